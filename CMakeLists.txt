@@ -1,0 +1,78 @@
+cmake_minimum_required(VERSION 3.21)
+project(runner LANGUAGES CXX)
+
+option(RUNNER_MODULE "Build the Python module" ON)
+option(RUNNER_CHECKS "Build the C++ checks in tests/native" OFF)
+option(RUNNER_WERROR "Treat warnings as errors" OFF)
+set(RUNNER_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+set(native "${PROJECT_SOURCE_DIR}/native")
+set(generated "${PROJECT_BINARY_DIR}/generated")
+include("${native}/cmake/generate.cmake")
+include_directories("${native}")
+
+# No contraction: a multiply-add is fused where the source says so, and an env plays the same game
+# on every CPU.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -ffp-contract=off -fno-math-errno)
+if(RUNNER_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(RUNNER_SANITIZE)
+  add_compile_options(-fsanitize=${RUNNER_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
+  add_link_options(-fsanitize=${RUNNER_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+add_library(runner_pool STATIC "${native}/core/pool.cpp")
+target_link_libraries(runner_pool PUBLIC Threads::Threads)
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS "${native}/kernels/*.cpp")
+add_library(runner_core STATIC
+  ${kernel_sources} "${native}/core/env_batch.cpp" "${generated}/env_tables.cpp")
+target_link_libraries(runner_core PUBLIC runner_pool)
+
+# The same source once for each instruction set; kernels/engine.cpp chooses at run time.
+function(add_instruction_set name)
+  add_library(simd_${name} OBJECT "${native}/kernels/simd/unit.cpp")
+  target_compile_definitions(simd_${name} PRIVATE RUNNER_ISA=${name})
+  target_compile_options(simd_${name} PRIVATE ${ARGN})
+  target_sources(runner_core PRIVATE $<TARGET_OBJECTS:simd_${name}>)
+endfunction()
+
+add_instruction_set(baseline)
+# The compiler is asked, because CMAKE_SYSTEM_PROCESSOR names the host in a macOS cross build.
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles([[
+#if !defined(__x86_64__) && !defined(_M_X64)
+#error not x86-64
+#endif
+int main() {}
+]] RUNNER_X86)
+if(RUNNER_X86)
+  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
+  target_compile_definitions(runner_core PRIVATE RUNNER_HAS_X86_KERNELS)
+endif()
+
+if(RUNNER_MODULE)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  # A top-level module, not one inside `runner`, so that a checkout's source folder finds it too.
+  pybind11_add_module(_runner_native NO_EXTRAS "${native}/module.cpp" "${generated}/source_digest.cpp")
+  target_link_libraries(_runner_native PRIVATE runner_core)
+  install(TARGETS _runner_native DESTINATION .)
+  install(FILES "${native}/_runner_native.pyi" DESTINATION .)
+  install(DIRECTORY conf DESTINATION runner)
+endif()
+
+if(RUNNER_CHECKS)
+  add_executable(check_pool tests/native/check_pool.cpp)
+  target_link_libraries(check_pool PRIVATE runner_pool)
+endif()

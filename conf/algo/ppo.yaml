@@ -1,0 +1,27 @@
+_target_: runner.algos.ppo.PPO
+
+horizon: 32
+minibatch_size: 512
+epochs: 1
+
+gamma: 0.99
+gae_lambda: 0.95
+normalise_advantages: true
+reward_clip: null
+reward_scale: 1.0
+
+clip: 0.2
+value_weight: 1.0
+entropy_weight: 0.005
+entropy_schedule: constant
+
+learning_rate: 0.003
+schedule: cosine
+optimiser:
+  name: muon
+  beta1: 0.9
+  beta2: 0.999
+  epsilon: 1.0e-8
+  max_gradient_norm: 1.0
+  muon_momentum: 0.9
+  muon_rate: 8.0

@@ -1,0 +1,35 @@
+# docs/config.md explains every key. Later entries win, and the command line wins over all.
+defaults:
+  - _self_
+  - env: breakout
+  - algo: ppo
+  - policy: mlp
+  - device: auto
+  - wandb: disabled
+  - optional recipe: ${env}/${algo}
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
+
+seed: 1
+total_steps: 1_000_000
+threads: auto
+backend: auto
+instruction_set: auto
+
+eval:
+  episodes: 256
+  greedy: false
+
+log:
+  interval: auto
+  console: auto
+  curve: true
+
+hydra:
+  # To the microsecond, so that runs which start together get a folder each.
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S_%f}
+  sweep:
+    dir: ${hydra.run.dir}
+  # Hydra would write .hydra/ before a job could refuse a folder that is taken.
+  output_subdir: null

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - breakout/starting
+  - _self_

@@ -1,0 +1,2 @@
+# @package _global_
+# No recipe: the groups' own defaults.

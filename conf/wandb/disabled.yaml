@@ -1,0 +1,6 @@
+mode: disabled
+project: runner
+entity: null
+group: null
+name: null
+tags: []

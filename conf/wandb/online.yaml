@@ -1,0 +1,5 @@
+defaults:
+  - disabled
+  - _self_
+
+mode: online

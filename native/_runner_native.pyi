@@ -1,0 +1,191 @@
+"""The C++ envs and kernels.
+
+Arrays are used in place. Each must be contiguous and of exactly the given dtype (TypeError
+otherwise) and shape (ValueError otherwise). An object keeps the arrays that it was built on.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float32]
+_Integers: TypeAlias = NDArray[np.int64]
+_Flags: TypeAlias = NDArray[np.bool_]
+
+source_digest: str
+functions: tuple[str, ...]
+
+class Pool:
+    def __init__(self, threads: int) -> None: ...
+    def set_spin(self, microseconds: int) -> None: ...
+    @property
+    def threads(self) -> int: ...
+
+def instruction_sets() -> list[str]: ...
+
+class Engine:
+    def __init__(self, instruction_set: str, pool: Pool) -> None: ...
+    def burn(self, rounds: int) -> float: ...
+
+class Parameter:
+    @property
+    def name(self) -> str: ...
+    @property
+    def integer(self) -> bool: ...
+    @property
+    def initial(self) -> float: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
+
+class Spec:
+    @property
+    def observation_size(self) -> int: ...
+    @property
+    def observation_low(self) -> float: ...
+    @property
+    def observation_high(self) -> float: ...
+    @property
+    def actions(self) -> int: ...
+    @property
+    def max_steps(self) -> int: ...
+    @property
+    def picture_width(self) -> int: ...
+    @property
+    def picture_height(self) -> int: ...
+
+def env_names() -> list[str]: ...
+def env_parameters(name: str) -> list[Parameter]: ...
+
+class EnvKind:
+    def __init__(self, name: str, parameters: Mapping[str, float]) -> None: ...
+    @property
+    def spec(self) -> Spec: ...
+    @property
+    def state_bytes(self) -> int: ...
+
+class EnvBatch:
+    def __init__(
+        self, kind: EnvKind, count: int, seed: int, first_index: int, pool: Pool
+    ) -> None: ...
+    def reset(self, seed: int) -> None: ...
+    def observe(self, observations: _Floats) -> None: ...
+    def step(
+        self,
+        actions: _Integers,
+        observations: _Floats,
+        rewards: _Floats,
+        terminated: _Flags,
+        truncated: _Flags,
+        final_observations: _Floats,
+    ) -> None: ...
+    def draw(self, pictures: NDArray[np.uint8]) -> None: ...
+    def take_totals(self) -> dict[str, float]: ...
+
+class Activation:
+    none: ClassVar[Activation]
+    relu: ClassVar[Activation]
+
+class Layer: ...
+
+class Dense(Layer):
+    def __init__(
+        self,
+        weight: _Floats,
+        bias: _Floats,
+        weight_gradient: _Floats,
+        bias_gradient: _Floats,
+        activation: Activation,
+    ) -> None: ...
+
+class Network:
+    def __init__(
+        self, offset: _Floats, scale: _Floats, limit: _Floats, layers: Sequence[Layer]
+    ) -> None: ...
+
+class Collect:
+    def __init__(
+        self,
+        engine: Engine,
+        network: Network,
+        envs: EnvBatch,
+        observations: _Floats,
+        actions: _Integers,
+        log_probs: _Floats,
+        values: _Floats,
+        rewards: _Floats,
+        terminated: _Flags,
+        truncated: _Flags,
+        final_values: _Floats,
+        greedy: bool,
+    ) -> None: ...
+    def run(self, first_step: int) -> None: ...
+
+def action_uniforms(seed: int, first_index: int, first_step: int, out: _Floats) -> None: ...
+
+class HeadNames:
+    @property
+    def columns(self) -> list[str]: ...
+    @property
+    def coefficients(self) -> list[str]: ...
+    @property
+    def diagnostics(self) -> list[str]: ...
+
+def head_names(engine: Engine) -> dict[str, HeadNames]: ...
+def gradient_shards(rows: int) -> int: ...
+
+class Gradient:
+    def __init__(
+        self,
+        engine: Engine,
+        network: Network,
+        head: str,
+        inputs: _Floats,
+        columns: Sequence[_Floats | _Integers],
+        coefficients: Sequence[_Floats],
+        totals: _Floats,
+    ) -> None: ...
+    def run(self, rows: _Integers) -> None: ...
+
+class Optimiser:
+    def __init__(
+        self,
+        engine: Engine,
+        parameters: _Floats,
+        gradients: _Floats,
+        first: _Floats,
+        second: _Floats,
+        steps: _Integers,
+        learning_rate: _Floats,
+        matrices: Sequence[tuple[int, int, int]],
+        beta1: float,
+        beta2: float,
+        epsilon: float,
+        max_gradient_norm: float,
+        muon_momentum: float,
+        muon_rate: float,
+        totals: _Floats,
+    ) -> None: ...
+    def run(self) -> None: ...
+
+def shuffle(pool: Pool, seed: int, stream: int, step: int, order: _Integers) -> None: ...
+def gae(
+    engine: Engine,
+    rewards: _Floats,
+    values: _Floats,
+    final_values: _Floats,
+    terminated: _Flags,
+    truncated: _Flags,
+    gamma: float,
+    gae_lambda: float,
+    reward_clip: float,
+    reward_scale: float,
+    normalise: bool,
+    advantages: _Floats,
+    returns: _Floats,
+    explained_variance: _Floats,
+) -> None: ...
+def moments(engine: Engine, rows: _Floats, mean: _Floats, variance: _Floats) -> None: ...

@@ -1,0 +1,140 @@
+#include "core/pool.hpp"
+
+#include <chrono>
+#include <stdexcept>
+#include <utility>
+
+#if defined(__x86_64__) || defined(_M_X64)
+#include <immintrin.h>
+#define RUNNER_X86
+#endif
+
+namespace runner {
+namespace {
+
+// The momentum of a dead unit decays into denormals, which some CPUs multiply a hundred times more
+// slowly. Setting the mode on every thread also keeps results free of the caller's mode.
+#ifdef RUNNER_X86
+class FlushDenormals {
+ public:
+  FlushDenormals() { _mm_setcsr(0x9FC0); }
+  ~FlushDenormals() { _mm_setcsr(saved_); }
+
+ private:
+  unsigned saved_ = _mm_getcsr();
+};
+#else
+struct FlushDenormals {};
+#endif
+
+// One turn of a busy wait. Yielding now and then lets a thread that shares this core go on.
+void relax(unsigned turn) {
+  if (turn % 256 == 0) std::this_thread::yield();
+#ifdef RUNNER_X86
+  _mm_pause();
+#endif
+}
+
+size_t checked_threads(int threads) {
+  if (threads < 1 || threads > 4096) throw std::invalid_argument("threads must be from 1 to 4096");
+  return size_t(threads);
+}
+
+}  // namespace
+
+Pool::Pool(int threads) : queues_(checked_threads(threads)) {
+  try {
+    for (int thread = 1; thread < threads; ++thread)
+      workers_.emplace_back(&Pool::work, this, thread);
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+Pool::~Pool() { stop(); }
+
+void Pool::stop() {
+  stopping_ = true;
+  announce();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void Pool::announce() {
+  ++generation_;
+  if (sleepers_ > 0) {
+    const std::lock_guard lock(mutex_);
+    wake_.notify_all();
+  }
+}
+
+void Pool::execute(i64 tasks, Job job) {
+  if (tasks >= i64(1) << 32) throw std::length_error("too many tasks for one job");
+  const std::lock_guard turn(turn_);
+  if (tasks <= 1 || threads() == 1) {
+    [[maybe_unused]] const FlushDenormals flush;
+    for (i64 task = 0; task < tasks; ++task) job.call(job.context, task, 0);
+    return;
+  }
+  job_ = job;
+  unfinished_.store(tasks, std::memory_order_relaxed);
+  for (int thread = 0; thread < threads(); ++thread) {
+    const i64 first = divide_up(tasks * thread, threads());
+    const i64 end = divide_up(tasks * (thread + 1), threads());
+    queues_[thread].range.store(u64(first) << 32 | u64(end), std::memory_order_release);
+  }
+  announce();
+  drain(0);
+  for (unsigned spin = 1; unfinished_.load(std::memory_order_acquire) > 0; ++spin) relax(spin);
+  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+}
+
+void Pool::drain(int thread) {
+  [[maybe_unused]] const FlushDenormals flush;
+  i64 finished = 0;
+  for (int offset = 0; offset < threads(); ++offset) {
+    std::atomic<u64>& queue = queues_[(thread + offset) % threads()].range;
+    u64 range = queue.load(std::memory_order_relaxed);
+    while (range >> 32 < u32(range)) {
+      if (!queue.compare_exchange_weak(range, range + (u64(1) << 32), std::memory_order_acquire,
+                                       std::memory_order_relaxed)) {
+        continue;
+      }
+      // Only now is job_ safe to read: it cannot change while this task is unfinished.
+      try {
+        job_.call(job_.context, i64(range >> 32), thread);
+      } catch (...) {
+        const std::lock_guard lock(mutex_);
+        if (!error_) error_ = std::current_exception();
+      }
+      ++finished;
+      range = queue.load(std::memory_order_relaxed);
+    }
+  }
+  if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
+}
+
+void Pool::wait_for_job(u64 seen) {
+  const auto deadline =
+      std::chrono::steady_clock::now() + std::chrono::microseconds(spin_microseconds_.load());
+  for (unsigned spin = 1; generation_ == seen; ++spin) {
+    if (spin % 64 == 1 && std::chrono::steady_clock::now() >= deadline) {
+      std::unique_lock lock(mutex_);
+      ++sleepers_;
+      wake_.wait(lock, [&] { return generation_ != seen; });
+      --sleepers_;
+    }
+    relax(spin);
+  }
+}
+
+void Pool::work(int thread) {
+  for (u64 seen = 0;;) {
+    wait_for_job(seen);
+    seen = generation_;
+    if (stopping_) return;
+    drain(thread);
+  }
+}
+
+}  // namespace runner

@@ -1,0 +1,77 @@
+// A small persistent thread pool. It is not OpenMP, because a second OpenMP runtime beside
+// torch's crashes on macOS.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "core/base.hpp"
+
+namespace runner {
+
+// Each thread starts on its own share of the tasks, which keeps data in its cache from one job to
+// the next, and then takes what the others have left. A job ends when its tasks are done, not when
+// every thread has turned up, so a thread that has no core holds up nothing.
+class Pool {
+ public:
+  // The calling thread counts as one of `threads`.
+  explicit Pool(int threads);
+  ~Pool();
+
+  int threads() const { return int(queues_.size()); }
+
+  // How long an idle thread spins before it sleeps. 0, the default, leaves the cores to others
+  // (torch) between jobs.
+  void set_spin(int microseconds) { spin_microseconds_ = microseconds; }
+
+  // Calls body(task, thread) for each task, with denormals flushed to zero, and rethrows the first
+  // exception. Callers take turns; a body must not call run.
+  template <class Body>
+  void run(i64 tasks, const Body& body) {
+    execute(tasks, {&body, [](const void* context, i64 task, int thread) {
+                      (*static_cast<const Body*>(context))(task, thread);
+                    }});
+  }
+
+  // Calls body(first, count, thread) on pieces of `total` items, `piece` at a time.
+  template <class Body>
+  void split(i64 total, i64 piece, const Body& body) {
+    run(divide_up(total, piece), [&](i64 task, int thread) {
+      body(task * piece, smaller(piece, total - task * piece), thread);
+    });
+  }
+
+ private:
+  struct Job {
+    const void* context;
+    void (*call)(const void* context, i64 task, int thread);
+  };
+  struct alignas(64) Queue {
+    std::atomic<u64> range{0};  // the next task in the high half, the end in the low half
+  };
+
+  void execute(i64 tasks, Job job);
+  void drain(int thread);
+  void work(int thread);
+  void wait_for_job(u64 seen);
+  void announce();
+  void stop();
+
+  std::vector<Queue> queues_;
+  std::atomic<int> spin_microseconds_{0};
+  std::vector<std::thread> workers_;
+  std::mutex turn_, mutex_;
+  std::condition_variable wake_;
+  std::exception_ptr error_;
+  alignas(64) Job job_{};
+  std::atomic<u64> generation_{0};
+  std::atomic<int> sleepers_{0};
+  std::atomic<bool> stopping_{false};
+  alignas(64) std::atomic<i64> unfinished_{0};
+};
+
+}  // namespace runner

@@ -1,0 +1,51 @@
+// Counter-based random numbers: a draw is a pure function of (seed, purpose, index, step), so no
+// result depends on which thread made it, or when.
+#pragma once
+
+#include "core/base.hpp"
+
+namespace runner {
+
+enum class Purpose : u32 { env = 0, action = 1, shuffle = 2 };
+
+struct RandomBlock {
+  u32 word[4];
+};
+
+// Philox4x32-10 (Salmon et al., 2011).
+static RUNNER_FN RandomBlock philox(u64 key, u32 c0, u32 c1, u32 c2, u32 c3) {
+  u32 k0 = u32(key), k1 = u32(key >> 32);
+  for (int round = 0; round < 10; ++round) {
+    const u64 a = u64(0xD2511F53u) * c0, b = u64(0xCD9E8D57u) * c2;
+    c0 = u32(b >> 32) ^ c1 ^ k0;
+    c1 = u32(b);
+    c2 = u32(a >> 32) ^ c3 ^ k1;
+    c3 = u32(a);
+    k0 += 0x9E3779B9u;
+    k1 += 0xBB67AE85u;
+  }
+  return {{c0, c1, c2, c3}};
+}
+
+static RUNNER_FN RandomBlock random_block(u64 seed, Purpose purpose, u32 index, u64 step) {
+  return philox(seed, u32(step), u32(step >> 32), index, u32(purpose));
+}
+
+// In [0, 1): 24 bits, so that the conversion is exact.
+static RUNNER_FN float unit_float(u32 bits) { return float(int(bits >> 8)) * (1.0f / 16777216.0f); }
+
+// One env's stream. Its only state is the count of draws, which is stored with the env.
+class Random {
+ public:
+  RUNNER_FN Random(u64 seed, u32 index, u64& draws) : seed_(seed), index_(index), draws_(draws) {}
+
+  RUNNER_FN u32 bits() { return random_block(seed_, Purpose::env, index_, draws_++).word[0]; }
+  RUNNER_FN int below(int count) { return int((u64(bits()) * u64(count)) >> 32); }
+
+ private:
+  u64 seed_;
+  u32 index_;
+  u64& draws_;
+};
+
+}  // namespace runner

@@ -1,0 +1,100 @@
+// The vector type that the kernels in kernels/simd/ are written over, for the instruction set that
+// this unit is compiled for. All of it has internal linkage, so that none can leak into a narrower
+// unit. `maximum` and `minimum` return their second argument where it is NaN.
+#pragma once
+
+#include "core/base.hpp"
+
+#if defined(__x86_64__) || defined(_M_X64)
+#include <immintrin.h>
+#endif
+
+#ifdef _MSC_VER
+#define RUNNER_INLINE __forceinline
+#define RUNNER_UNROLL
+#else
+#define RUNNER_INLINE inline __attribute__((always_inline))
+#define RUNNER_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+namespace runner {
+namespace {
+
+#if defined(__AVX512F__)
+#include "core/simd_avx512.hpp"
+#elif defined(__AVX2__)
+#include "core/simd_avx2.hpp"
+#elif defined(__x86_64__) || defined(_M_X64)
+#include "core/simd_sse2.hpp"
+#else
+#include "core/simd_scalar.hpp"
+#endif
+
+#ifndef RUNNER_MASKED_MEMORY
+RUNNER_INLINE Vec load_first(const float* from, i64 count) {
+  float lanes[kLanes] = {};
+  for (i64 i = 0; i < count; ++i) lanes[i] = from[i];
+  return load(lanes);
+}
+
+RUNNER_INLINE void store_first(float* to, Vec value, i64 count) {
+  float lanes[kLanes];
+  store(lanes, value);
+  for (i64 i = 0; i < count; ++i) to[i] = lanes[i];
+}
+#endif
+
+// For the end of a row: no memory past `left` floats is touched, and missing lanes are zero.
+RUNNER_INLINE Vec load(const float* from, i64 left) {
+  return left >= kLanes ? load(from) : load_first(from, left);
+}
+
+RUNNER_INLINE void store(float* to, Vec value, i64 left) {
+  left >= kLanes ? store(to, value) : store_first(to, value, left);
+}
+
+RUNNER_INLINE Vec zeros() { return splat(0); }
+RUNNER_INLINE Vec operator-(Vec a) { return zeros() - a; }
+RUNNER_INLINE void operator+=(Vec& a, Vec b) { a = a + b; }
+
+RUNNER_INLINE Mask first_lanes(i64 count) {
+  constexpr float kIndices[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load(kIndices) < splat(float(count));
+}
+
+RUNNER_INLINE float sum_lanes(Vec value) {
+  float lanes[kLanes];
+  store(lanes, value);
+  for (int half = kLanes / 2; half > 0; half /= 2) {
+    for (int i = 0; i < half; ++i) lanes[i] += lanes[i + half];
+  }
+  return lanes[0];
+}
+
+// e^x = 2^n e^r with |r| <= ln(2) / 2, where the series to r^7 is exact to float32.
+RUNNER_INLINE Vec exp(Vec x) {
+  x = minimum(splat(88), maximum(splat(-87), x));
+  const Vec rounder = splat(12582912);  // 1.5 * 2^23: adding it drops the fraction
+  const Vec n = fma(x, splat(1.44269504f), rounder) - rounder;
+  const Vec r = fma(n, splat(2.12194440e-4f), fma(n, splat(-0.693359375f), x));
+  constexpr float kSeries[] = {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1};
+  Vec sum = splat(1.0f / 5040);
+  RUNNER_UNROLL
+  for (float term : kSeries) sum = fma(sum, r, splat(term));
+  return sum * power_of_two(n);
+}
+
+// For x > 0: ln x = n ln(2) + 2 atanh((m - 1) / (m + 1)), with m = x / 2^n within sqrt(2) of 1.
+RUNNER_INLINE Vec log(Vec x) {
+  const Vec n = exponent(x * splat(1.41421356f));
+  const Vec m = x * power_of_two(-n);
+  const Vec s = (m - splat(1)) / (m + splat(1));
+  constexpr float kSeries[] = {2.0f / 7, 2.0f / 5, 2.0f / 3, 2};
+  Vec sum = splat(2.0f / 9);
+  RUNNER_UNROLL
+  for (float term : kSeries) sum = fma(sum, s * s, splat(term));
+  return fma(n, splat(0.693147181f), sum * s);
+}
+
+}  // namespace
+}  // namespace runner

@@ -1,0 +1,39 @@
+// The recursion of `gae` in runner/algos/ppo.py, for up to kTile envs: a lane is an env. It selects
+// and never multiplies by a flag, so that not even an infinity leaks across an episode's end.
+#pragma once
+
+#include "core/simd.hpp"
+#include "kernels/table.hpp"
+
+namespace runner {
+namespace {
+
+void advantages(const AdvantageTile& tile) {
+  const Vec gamma = splat(tile.gamma), decay = splat(tile.gamma * tile.lambda);
+  const Vec clip = splat(tile.reward_clip), scale = splat(tile.reward_scale);
+  Vec later[kTile / kLanes] = {};
+  for (i64 time = tile.horizon - 1; time >= 0; --time) {
+    const i64 row = time * tile.stride;
+    float terminated[kTile] = {}, truncated[kTile] = {};
+    for (i64 env = 0; env < tile.envs; ++env) {
+      terminated[env] = reinterpret_cast<const u8*>(tile.terminated)[row + env];
+      truncated[env] = reinterpret_cast<const u8*>(tile.truncated)[row + env];
+    }
+    for (i64 env = 0; env < tile.envs; env += kLanes) {
+      const i64 at = row + env, left = tile.envs - env;
+      const Mask dead = zeros() < load(terminated + env), cut = zeros() < load(truncated + env);
+      const Vec reward = minimum(clip, maximum(-clip, load(tile.rewards + at, left))) * scale;
+      const Vec value = load(tile.values + at, left);
+      const Vec next = select(cut, load(tile.final_values + at, left),
+                              load(tile.values + at + tile.stride, left));
+      Vec& advantage = later[env / kLanes];
+      advantage = reward - value +
+                  select(dead, zeros(), fma(gamma, next, select(cut, zeros(), decay * advantage)));
+      store(tile.advantages + at, advantage, left);
+      store(tile.returns + at, advantage + value, left);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace runner

@@ -1,0 +1,20 @@
+// Passes over a whole rollout. Sums are taken over fixed pieces in a fixed order, so the results
+// have the same bits on any number of threads.
+#pragma once
+
+#include "kernels/engine.hpp"
+
+namespace runner {
+
+// The twin of `gae` in runner/algos/ppo.py.
+void gae(const Engine& engine, const Array<const float>& rewards, const Array<const float>& values,
+         const Array<const float>& final_values, const Array<const bool>& terminated,
+         const Array<const bool>& truncated, float gamma, float gae_lambda, float reward_clip,
+         float reward_scale, bool normalise, const Array<float>& advantages,
+         const Array<float>& returns, const Array<float>& explained_variance);
+
+// The twin of `moments` in runner/policies/scaling.py.
+void moments(const Engine& engine, const Array<const float>& rows, const Array<float>& mean,
+             const Array<float>& variance);
+
+}  // namespace runner

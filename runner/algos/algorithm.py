@@ -1,0 +1,29 @@
+"""What the training loop knows of an algorithm."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Known before anything is built."""
+
+    memory: int  # bytes
+    operations_per_step: int  # the policy's own floating-point operations, to act and to fit
+
+
+class Algorithm(Protocol):
+    """Built as `cls(config, policy, envs, backend)`."""
+
+    steps_per_update: int
+
+    def update(self, index: int, progress: float) -> None:
+        """Collects and learns once. `index` counts updates; `progress` goes from 0 toward 1."""
+
+    def diagnostics(self) -> dict[str, float]:
+        """Latest values, beside those that the backend takes from the loss and the optimiser."""
+
+    def state(self) -> dict[str, Tensor]:
+        """Its live tensors, apart from the policy's."""

@@ -1,0 +1,1 @@
+"""Each step in plain torch: the oracle, and the path for any device and module."""

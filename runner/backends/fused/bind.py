@@ -1,0 +1,88 @@
+"""Binds each step to its kernel. A Python function's twin is the kernel that has its name."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from runner.backends.fused.network import NoTwinError, fuse_network, shared
+from runner.backends.meters import Meters
+from runner.backends.steps import Apply, Collect, Gradient
+from runner.envs.native import NativeEnvs
+from runner.extension import native
+from runner.optim.optimiser import Optimiser
+
+_CPU = torch.device("cpu")
+
+
+def name_of(function: Callable[..., object]) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def collect(step: Collect, engine: native.Engine) -> Callable[[int], None]:
+    if not isinstance(step.envs, NativeEnvs):
+        raise NoTwinError("the env is not a native one")
+    arrays = {name: shared(tensor) for name, tensor in vars(step.rollout).items()}
+    network = fuse_network(step.policy)
+    return native.Collect(engine, network, step.envs.batch, greedy=step.greedy, **arrays).run
+
+
+def apply(step: Apply, engine: native.Engine) -> Callable[[], None]:
+    if name_of(step.function) not in native.functions:
+        raise NoTwinError(f"{name_of(step.function)} has no kernel")
+    arrays = {name: shared(tensor) for name, tensor in {**step.inputs, **step.outputs}.items()}
+    return partial(getattr(native, name_of(step.function)), engine, **arrays, **step.settings)
+
+
+def gradient(step: Gradient, engine: native.Engine, meters: Meters) -> Callable[[Tensor], None]:
+    name = name_of(step.loss)
+    head = native.head_names(engine).get(name)
+    if head is None:
+        raise NoTwinError(f"the loss {name} has no kernel")
+    if {*step.columns, *step.coefficients} != {*head.columns, *head.coefficients}:
+        raise NoTwinError(f"the kernel for {name} takes other arguments")
+    totals = meters.totals(head.diagnostics, _CPU)
+    kernel = native.Gradient(
+        engine,
+        fuse_network(step.policy),
+        name,
+        shared(step.observations),
+        [shared(step.columns[column]) for column in head.columns],
+        [shared(step.coefficients[coefficient]) for coefficient in head.coefficients],
+        shared(totals.sums),
+    )
+
+    def run(rows: Tensor) -> None:
+        kernel.run(rows.numpy())
+        totals.count += 1
+
+    return run
+
+
+def optimise(optimiser: Optimiser, engine: native.Engine, meters: Meters) -> Callable[[], None]:
+    config, flat = optimiser.config, optimiser.flat
+    totals = meters.totals(["gradient_norm"], _CPU)
+    kernel = native.Optimiser(
+        engine,
+        shared(flat.parameters),
+        shared(flat.gradients),
+        shared(optimiser.first),
+        shared(optimiser.second),
+        shared(optimiser.steps),
+        shared(optimiser.learning_rate),
+        [(flat.offset(matrix), matrix.shape[0], matrix.shape[1]) for matrix in optimiser.matrices],
+        config.beta1,
+        config.beta2,
+        config.epsilon,
+        optimiser.max_gradient_norm,
+        config.muon_momentum,
+        config.muon_rate,
+        shared(totals.sums),
+    )
+
+    def run() -> None:
+        kernel.run()
+        totals.count += 1
+
+    return run

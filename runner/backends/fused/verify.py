@@ -1,0 +1,161 @@
+"""The Python is the truth: each kernel is compared with it before a run relies on it.
+
+So an edit to a loss, a policy or the optimiser takes effect, on the torch backend. The comparison
+uses copies, random weights and small random inputs, which reach branches (clipping, truncation)
+that a run's first batch would not.
+"""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from runner.backends.eager.collect import EagerCollect
+from runner.backends.eager.fit import EagerApply, EagerGradient, EagerOptimise
+from runner.backends.fused import bind
+from runner.backends.fused.network import NoTwinError
+from runner.backends.meters import Meters
+from runner.backends.rollout import Rollout
+from runner.backends.steps import Apply, Collect, Gradient
+from runner.envs.native import NativeEnvs
+from runner.extension import native
+from runner.optim.optimiser import Optimiser
+from runner.policies.policy import Policy
+
+# Runs one side on inputs drawn from the generator, and returns all that it computed.
+Trial = Callable[[bool, torch.Generator], dict[str, Tensor]]
+
+_ROWS = 96
+_TOLERANCE = 1e-4
+# Rounding can put one value on the other side of a ReLU or a clip; it does not do so twice running.
+_TRIES = 2
+
+
+def _compare(what: str, trial: Trial) -> None:
+    for seed in range(_TRIES):
+        try:
+            fused = trial(True, torch.Generator().manual_seed(seed))
+        except (TypeError, ValueError) as error:
+            raise NoTwinError(f"the kernel for {what} takes other arguments") from error
+        plain = trial(False, torch.Generator().manual_seed(seed))
+        wrong = [
+            name for name in plain if name not in fused or not _close(fused[name], plain[name])
+        ]
+        if not wrong:
+            return
+    raise NoTwinError(f"{what} in Python differs from its kernel, in {wrong[0]}")
+
+
+def _close(fused: Tensor, plain: Tensor) -> bool:
+    fused, plain = fused.double(), plain.double()
+    # A scalar is a mean of terms near 1, and may itself be near 0.
+    size = plain.norm() + (1e-6 if plain.dim() else 0.1)
+    return bool((fused - plain).norm() <= _TOLERANCE * size)
+
+
+def _random_like(tensor: Tensor, generator: torch.Generator, actions: int = 2) -> Tensor:
+    if tensor.is_floating_point():
+        return torch.randn(tensor.shape, generator=generator)
+    high = 2 if tensor.dtype == torch.bool else actions
+    return torch.randint(high, tensor.shape, generator=generator).to(tensor.dtype)
+
+
+@torch.no_grad()
+def _random_copy(policy: Policy, generator: torch.Generator) -> Policy:
+    policy = copy.deepcopy(policy)
+    for parameter in policy.parameters():
+        spread = 1 / math.sqrt(parameter.shape[-1]) if parameter.dim() > 1 else 0.1
+        parameter.data = spread * _random_like(parameter, generator)
+        parameter.grad = torch.zeros_like(parameter)
+    return policy
+
+
+def _scalars(meters: Meters) -> dict[str, Tensor]:
+    return {name: torch.tensor(mean) for name, mean in meters.take_means().items()}
+
+
+def collect(step: Collect, engine: native.Engine) -> None:
+    def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
+        assert isinstance(step.envs, NativeEnvs)
+        config = replace(step.envs.config, num_envs=_ROWS // 4)
+        envs = NativeEnvs(config, generator.initial_seed(), native.Pool(1))
+        rollout = Rollout.zeros(4, envs.count, envs.spaces, torch.device("cpu"))
+        small = Collect(_random_copy(step.policy, generator), envs, rollout, step.greedy)
+        (bind.collect(small, engine) if fused else EagerCollect(small))(0)
+        return vars(rollout)
+
+    _compare("the policy", trial)
+
+
+def apply(step: Apply, engine: native.Engine) -> None:
+    # Each length shrinks, and lengths that differ by one (times, with a bootstrap) still do.
+    tensors = [*step.inputs.values(), *step.outputs.values()]
+    shorter: dict[int, int] = {}
+    for length in sorted({length for tensor in tensors for length in tensor.shape}):
+        shorter[length] = shorter[length - 1] + 1 if length - 1 in shorter else min(length, 19)
+
+    def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
+        inputs, outputs = (
+            {
+                name: _random_like(tensor.new_empty([shorter[n] for n in tensor.shape]), generator)
+                for name, tensor in group.items()
+            }
+            for group in (step.inputs, step.outputs)
+        )
+        small = replace(step, inputs=inputs, outputs=outputs)
+        (bind.apply(small, engine) if fused else EagerApply(small))()
+        return outputs
+
+    _compare(bind.name_of(step.function), trial)
+
+
+def gradient(step: Gradient, engine: native.Engine) -> None:
+    def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
+        policy = _random_copy(step.policy, generator)
+        observations = torch.randn(_ROWS, *step.observations.shape[1:], generator=generator)
+        policy.scaling.offset.uniform_(-1, 1, generator=generator)
+        policy.scaling.scale.uniform_(0.5, 1.5, generator=generator)
+        with torch.no_grad():
+            actions = policy(observations)[0].shape[-1]
+        columns = {
+            name: _random_like(column.new_empty(_ROWS), generator, actions)
+            for name, column in step.columns.items()
+        }
+        # Log-probabilities near the policy's, so that ratios fall on both sides of any clip.
+        columns |= {
+            name: column - math.log(actions)
+            for name, column in columns.items()
+            if "log_prob" in name
+        }
+        # Every term gets a weight that shows, even one that this run has set to 0.
+        coefficients = {
+            name: torch.empty(()).uniform_(0.2, 0.6, generator=generator)
+            for name in step.coefficients
+        }
+        small, meters = Gradient(policy, step.loss, observations, columns, coefficients), Meters()
+        run = bind.gradient(small, engine, meters) if fused else EagerGradient(small, meters)
+        run(torch.arange(_ROWS))
+        gradients = [p.grad.flatten() for p in policy.parameters() if p.grad is not None]
+        return {"the gradient": torch.cat(gradients), **_scalars(meters)}
+
+    _compare(f"{bind.name_of(step.loss)} or the policy", trial)
+
+
+def optimise(optimiser: Optimiser, engine: native.Engine) -> None:
+    def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
+        shapes = ((24, 7), (24,), (9, 24), (9,))
+        module = torch.nn.ParameterList(torch.randn(s, generator=generator) for s in shapes)
+        small = copy.copy(optimiser)
+        Optimiser.__init__(small, optimiser.config, module, list(module)[::2])
+        small.learning_rate.fill_(1)
+        meters = Meters()
+        run = bind.optimise(small, engine, meters) if fused else EagerOptimise(small, meters)
+        for spread in (1, 0.01, 10):  # with and without clipping
+            small.flat.gradients.normal_(0, spread, generator=generator)
+            run()
+        return {"the weights": small.flat.parameters, **small.state(), **_scalars(meters)}
+
+    _compare("the optimiser", trial)

@@ -1,0 +1,35 @@
+"""`python -m runner eval RUN [overrides]`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from runner.api import evaluate
+from runner.cli.parser import Parser
+
+_DESCRIPTION = """\
+Scores a saved run by the first episode of each of many fresh envs. The run's folder is not changed.
+
+examples:
+  python -m runner eval outputs/DAY/TIME
+  python -m runner eval outputs/DAY/TIME eval.episodes=1024 seed=7 eval.greedy=true"""
+
+
+def main(words: Sequence[str]) -> int:
+    parser = Parser("eval", _DESCRIPTION)
+    parser.add_argument("run", metavar="RUN", help="a run folder, or one checkpoint file")
+    parser.add_argument(
+        "overrides",
+        nargs="*",
+        default=[],
+        metavar="KEY=VALUE",
+        help="eval.*, the env's parameters, seed, device, backend, threads or instruction_set",
+    )
+    parser.add_argument("--json", action="store_true", help="print the score as JSON")
+    arguments = parser.parse(words)
+    score = evaluate(arguments.run, *arguments.overrides)
+    if arguments.json:
+        print(json.dumps(asdict(score)))
+    else:
+        print(f"return {score}; an episode lasts {score.mean_length:,.0f} steps on average")
+    return 0

@@ -1,0 +1,81 @@
+"""`python -m runner [overrides]`."""
+
+import sys
+from collections.abc import Sequence
+
+from runner import __version__
+from runner.cli.parser import Parser
+from runner.config.groups import group_options
+from runner.errors import RunnerError
+
+_DESCRIPTION = """\
+Trains an agent, evaluates it, and leaves a run folder under outputs/.
+
+examples:
+  python -m runner                              train PPO on Breakout
+  python -m runner seed=2 total_steps=1e7       change any key
+  python -m runner -m algo.gamma=0.97,0.99      one run for each value
+  python -m runner wandb=online                 log to Weights & Biases
+  python -m runner --cfg job                    show every key and its value"""
+
+_EPILOG = """\
+other commands (each has --help):
+  eval RUN                 score a saved run again
+  bench                    measure speed and memory on this machine
+
+groups, chosen as GROUP=OPTION:
+{groups}
+
+keys that are often changed (docs/config.md explains all):
+  seed, total_steps        the run's seed, and its length in env steps
+  env.num_envs             envs that play side by side
+  policy.hidden_size, policy.num_layers
+  algo.learning_rate, algo.gamma, algo.horizon, algo.minibatch_size
+  backend, threads         auto, fused or torch; auto or a count
+  eval.episodes            episodes of the final evaluation; 0 skips it
+  hydra.run.dir            the run folder
+
+The tuned recipe for the env and algorithm is picked by itself; what you give here wins."""
+
+
+def main(words: Sequence[str]) -> int:
+    groups = "\n".join(f"  {name:<25}{', '.join(all)}" for name, all in group_options().items())
+    parser = Parser("", _DESCRIPTION, _EPILOG.format(groups=groups))
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument(
+        "-m", "--multirun", action="store_true", help="run each combination of values"
+    )
+    mode.add_argument("-c", "--cfg", choices=["job"], help="show the config, and do not train")
+    parser.add_argument("--version", action="version", version=f"runner {__version__}")
+    arguments = parser.parse(words)
+
+    if arguments.cfg:
+        _show_config(arguments.overrides)
+        return 0
+    from runner.config.launch import run_many, run_one
+
+    if not arguments.multirun:
+        run_one(arguments.overrides)
+        return 0
+    outcomes = run_many(arguments.overrides)
+    print()
+    for number, (overrides, outcome) in enumerate(outcomes):
+        if isinstance(outcome, RunnerError):
+            print(f"error: job {number} ({overrides}): {outcome}", file=sys.stderr)
+        else:
+            score = "none" if outcome.eval_return is None else f"{outcome.eval_return:.5g}"
+            print(f"job {number}: return {score:<9} {overrides}")
+    return int(any(isinstance(outcome, RunnerError) for _, outcome in outcomes))
+
+
+def _show_config(words: Sequence[str]) -> None:
+    from runner.config.compose import compose, hydra_instance, parse, task_tree
+    from runner.notices import Notices
+    from runner.runs.folder import to_yaml
+
+    with hydra_instance() as hydra:
+        tree = task_tree(compose(hydra, parse(words)))
+    from runner.config.schema import check_run
+
+    print(to_yaml(check_run(tree, Notices()).tree), end="")

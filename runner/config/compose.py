@@ -1,0 +1,126 @@
+"""Composition by Hydra, with its errors put in the user's terms."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from hydra import initialize_config_dir
+from hydra._internal.hydra import Hydra
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from runner.config.groups import CONF, group_options
+from runner.errors import InputError, unknown
+
+CONFIG_NAME = "config"
+_ALL_KEYS = "`python -m runner --cfg job` shows every key."
+# Text that Hydra's grammar would refuse or split, and that has one meaning: a path or a name.
+_FREE_TEXT = re.compile(r"(hydra\.(?:run|sweep)\.dir|wandb\.(?:name|group))=([^'\"].*)", re.DOTALL)
+
+
+@contextmanager
+def hydra_instance() -> Iterator[Hydra]:
+    """Ours, for the length of the block: the caller may be a Hydra app itself."""
+    callers = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        initialize_config_dir(str(CONF), job_name="runner", version_base="1.3")
+        ours = GlobalHydra.instance().hydra
+        assert ours is not None
+        yield ours
+    finally:
+        GlobalHydra.instance().hydra = callers
+
+
+@contextmanager
+def user_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        causes = [error, *filter(None, [error.__cause__])]
+        text = ": ".join(str(cause).split("\n\n")[0].split("\n    full_key")[0] for cause in causes)
+        if key := getattr(error, "full_key", None):
+            text = f"{key}: {text}"
+        raise InputError(" ".join(text.split())) from None
+
+
+def parse(words: Sequence[str]) -> list[Override]:
+    """Checks the options of groups too: Hydra would pass over a recipe that does not exist."""
+    groups, parser, overrides = group_options(), OverridesParser.create(), []
+    for word in words:
+        if not isinstance(word, str):
+            raise InputError(f"an override must be text like 'seed=1', not {word!r}.")
+        if re.match(r"device=.*:", word):  # cuda:3 cannot name a file
+            word = word.replace("device=", "device.name=", 1)
+        try:
+            override = parser.parse_overrides([word])[0]
+        except OverrideParseException:
+            if not (text := _FREE_TEXT.fullmatch(word)):
+                raise InputError(
+                    f"cannot read '{word}'. Write KEY=VALUE with no spaces around '='; quote text "
+                    "that has special characters, as in \"KEY='a (b)'\"."
+                ) from None
+            quoted = text[2].replace("'", r"\'")
+            override = parser.parse_overrides([f"{text[1]}='{quoted}'"])[0]
+        group = override.key_or_group
+        if group in groups and not override.is_delete():
+            sweep = override.is_discrete_sweep()
+            for option in override.sweep_string_iterator() if sweep else [override.value()]:
+                if option not in groups[group]:
+                    raise unknown(group, str(option), groups[group])
+        overrides.append(override)
+    return overrides
+
+
+def lines(overrides: Sequence[Override]) -> list[str]:
+    return [str(override.input_line) for override in overrides]
+
+
+def compose(hydra: Hydra, overrides: Sequence[Override], mode: RunMode = RunMode.RUN) -> DictConfig:
+    """The whole config, with Hydra's own node."""
+    if mode is RunMode.RUN:
+        for override in overrides:
+            if override.is_sweep_override():
+                raise InputError(
+                    f"'{override.input_line}' gives several values. Add -m to run each of them, "
+                    "write a list as [a,b], or write a decimal with a point."
+                )
+    with user_errors():
+        try:
+            return hydra.compose_config(CONFIG_NAME, lines(overrides), mode, from_shell=False)
+        except HydraException as error:
+            if missing := re.match(r"Could not override '([\w.]+)'", str(error)):
+                groups = [o for o in overrides if o.key_or_group in group_options()]
+                defaults = hydra.compose_config(CONFIG_NAME, lines(groups), mode)
+                keys = [*group_options(), *flat_keys(task_tree(defaults)), "hydra.run.dir"]
+                raise unknown("key", missing[1], keys, _ALL_KEYS) from None
+            raise
+
+
+def task_tree(config: DictConfig) -> dict[str, Any]:
+    """The config as plain data, with interpolations resolved, and without Hydra's node."""
+    with user_errors():
+        nodes = {str(key): config[key] for key in config if key != "hydra"}
+        return {
+            key: OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
+            if OmegaConf.is_config(node)
+            else node
+            for key, node in nodes.items()
+        }
+
+
+def flat_keys(tree: Mapping[str, Any], prefix: str = "") -> list[str]:
+    return [
+        key
+        for name, node in tree.items()
+        for key in (
+            flat_keys(node, f"{prefix}{name}.") if isinstance(node, dict) else [prefix + name]
+        )
+    ]

@@ -1,0 +1,114 @@
+"""Starts jobs through Hydra, once all that could be wrong with them has been checked."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import JobStatus, run_job
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig, open_dict
+
+from runner.config.compose import (
+    CONFIG_NAME,
+    compose,
+    hydra_instance,
+    lines,
+    parse,
+    task_tree,
+    user_errors,
+)
+from runner.errors import InputError, RunnerError
+from runner.notices import Notices
+from runner.runs.folder import claim, require_free
+from runner.runs.result import Result
+
+if TYPE_CHECKING:
+    from runner.runs.plan import Plan
+
+
+class _Unsaid(Notices):
+    """For a check ahead of time: the job itself will speak."""
+
+    def __call__(self, text: str) -> None:
+        pass
+
+
+def _plan(config: DictConfig, notices: Notices) -> "tuple[Plan, dict[str, Any]]":
+    # These import torch, which an error in composition should not wait for.
+    from runner.config.schema import check_run
+    from runner.runs.plan import make_plan
+
+    checked = check_run(task_tree(config), notices)
+    return make_plan(checked.config, notices), checked.tree
+
+
+def run_one(words: Sequence[str]) -> Result:
+    overrides = parse(words)
+    with hydra_instance() as hydra:
+        config = compose(hydra, overrides)
+    if config.hydra.mode is RunMode.MULTIRUN:
+        raise InputError("hydra.mode=MULTIRUN is not read. Use `python -m runner -m ...`.")
+    notices = Notices()
+    plan, tree = _plan(config, notices)
+    from runner.runs.run import Run
+
+    with user_errors():
+        callbacks = Callbacks(config)
+        folder = claim(Path(config.hydra.run.dir), tree)
+    callbacks.on_run_start(config=config, config_name=CONFIG_NAME)
+    job = run_job(
+        lambda _: Run(plan, tree, folder, notices).execute(),
+        config,
+        job_dir_key="hydra.run.dir",
+        job_subdir_key=None,
+        hydra_context=HydraContext(hydra.config_loader, callbacks),
+        configure_logging=False,
+    )
+    callbacks.on_run_end(config=config, config_name=CONFIG_NAME, job_return=job)
+    if job.status is JobStatus.FAILED:
+        raise job._return_value  # the public property would print a line of its own first
+    result: Result = job.return_value
+    return result
+
+
+def _sweep_job(config: DictConfig) -> Result | RunnerError:
+    """A job that fails does not stop the others."""
+    from runner.runs.run import Run
+
+    hydra, notices = HydraConfig.get(), Notices()
+    if config.log.console != "quiet":
+        print(f"\njob {hydra.job.num}: {' '.join(hydra.overrides.task)}", flush=True)
+    try:
+        plan, tree = _plan(config, notices)
+        folder = claim(Path(hydra.runtime.output_dir), tree, "hydra.sweep.dir")
+        return Run(plan, tree, folder, notices).execute()
+    except RunnerError as error:
+        return error
+
+
+def run_many(words: Sequence[str]) -> list[tuple[str, Result | RunnerError]]:
+    """Hydra's multirun. Returns each job's overrides and outcome."""
+    overrides = parse(words)
+    with hydra_instance() as hydra:
+        sweep = compose(hydra, overrides, RunMode.MULTIRUN)
+        if any(override.key_or_group == "hydra.run.dir" for override in overrides):
+            raise InputError("-m does not read hydra.run.dir. Give the folder as hydra.sweep.dir.")
+        with user_errors():
+            require_free(Path(sweep.hydra.sweep.dir), "hydra.sweep.dir")
+            jobs = BasicSweeper.split_arguments(overrides, None)[0]
+        folders = set()
+        for number, job in enumerate(jobs):
+            config = compose(hydra, parse(job))
+            _plan(config, _Unsaid())
+            with user_errors(), open_dict(config):
+                config.hydra.job.id = config.hydra.job.num = number
+                folder = Path(sweep.hydra.sweep.dir, str(config.hydra.sweep.subdir))
+            require_free(folder, "hydra.sweep.dir")
+            folders.add(folder)
+        if len(folders) < len(jobs):
+            raise InputError("hydra.sweep.subdir gives two jobs one folder. Use ${hydra.job.num}.")
+        batches = hydra.multirun(CONFIG_NAME, _sweep_job, lines(overrides))
+    return [(" ".join(job.overrides), job.return_value) for batch in batches for job in batch]

@@ -1,0 +1,91 @@
+"""Checks one value against a field's type, and turns floats into ints where the type is int."""
+
+import functools
+import math
+import types
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from pydantic import ConfigDict, TypeAdapter
+
+from runner.errors import InputError, nearest
+from runner.ranges import Range
+
+_NAMES = {int: "an integer", float: "a number", bool: "true or false", str: "text"}
+
+
+def _is_union(hint: object) -> bool:
+    return get_origin(hint) in (Union, types.UnionType)
+
+
+def describe(hint: Any) -> str:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        return f"{describe(arguments[0])} {arguments[1]}"
+    if origin is Literal:
+        return ("one of " if len(arguments) > 1 else "") + ", ".join(arguments)
+    if origin is tuple:
+        return f"a list like [a,b], each {describe(arguments[0])}"
+    if _is_union(hint):
+        return ", or ".join(map(describe, arguments))
+    return _NAMES.get(hint, "null")
+
+
+def _words(hint: Any) -> list[str]:
+    if _is_union(hint):
+        return [word for option in get_args(hint) for word in _words(option)]
+    return list(get_args(hint)) if get_origin(hint) is Literal else []
+
+
+@functools.cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True))
+
+
+@dataclass
+class Checker:
+    truncated: list[str] = field(default_factory=list)  # one phrase for each float that became int
+
+    def report(self, notice: Callable[[str], None]) -> None:
+        if self.truncated:
+            notice(f"floats became integers: {', '.join(self.truncated)}")
+
+    def check(self, key: str, value: object, hint: Any) -> Any:
+        try:
+            return self._convert(key, value, hint)
+        except ValueError:
+            guess = nearest(value, _words(hint)) if isinstance(value, str) else None
+            shown = "null" if value is None else value
+            raise InputError(
+                f"{key}={shown} is not allowed.{f' Did you mean {guess!r}?' if guess else ''} "
+                f"It takes {describe(hint)}."
+            ) from None
+
+    def _convert(self, key: str, value: object, hint: Any) -> Any:
+        origin, arguments = get_origin(hint), get_args(hint)
+        if _is_union(hint):
+            for option in arguments:
+                try:
+                    return self._convert(key, value, option)
+                except ValueError:
+                    continue
+            raise ValueError
+        if origin is tuple:
+            if not isinstance(value, list | tuple):
+                raise ValueError
+            return tuple(self._convert(f"{key}[{i}]", v, arguments[0]) for i, v in enumerate(value))
+        kind, allowed = arguments if origin is Annotated else (hint, Range())
+        if kind not in (int, float):
+            return _adapter(kind).validate_python(value)
+        if isinstance(value, bool):
+            raise ValueError
+        # An int does not go by way of a float, which would round a large seed.
+        exact = kind is int and not isinstance(value, float) and str(value).strip().isdecimal()
+        number = _adapter(int if exact else float).validate_python(value)
+        result = math.trunc(number) if kind is int else number
+        if result not in allowed:
+            raise ValueError
+        if kind is int and (isinstance(value, float) or result != number):
+            self.truncated.append(f"{key}={value} is {result}")
+        return result

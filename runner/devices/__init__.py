@@ -1,0 +1,1 @@
+"""What the machine has, and which of it a run uses."""

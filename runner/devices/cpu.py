@@ -1,0 +1,49 @@
+"""The CPU's part in a run: an instruction set, and threads that the kernels and torch share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from runner.errors import InputError
+from runner.extension import native
+
+# Longer than Python takes between two kernels, so that a thread sleeps only in a real pause.
+_SPIN_MICROSECONDS = 2000
+
+
+def choose_instruction_set(name: str) -> str:
+    usable = native.instruction_sets()
+    if name not in ("auto", *usable):
+        raise InputError(
+            f"instruction_set={name} does not run on this CPU. These do: {', '.join(usable)}."
+        )
+    return usable[0] if name == "auto" else name
+
+
+class Cores:
+    """Only one of the two thread pools, ours or torch's, may spin on the cores at a time."""
+
+    def __init__(self, threads: int, instruction_set: str) -> None:
+        self.threads = threads
+        self.pool = native.Pool(threads)
+        self.engine = native.Engine(instruction_set, self.pool)
+
+    @contextmanager
+    def given_to(self, *, kernels: bool) -> Iterator[None]:
+        self.pool.set_spin(_SPIN_MICROSECONDS if kernels else 0)
+        try:
+            with torch_threads(1 if kernels else self.threads):
+                yield
+        finally:
+            self.pool.set_spin(0)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,78 @@
+"""The cores and memory that this process may use, which in a container are not the host's."""
+
+import math
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from runner.errors import InputError
+
+
+def _cgroup_folders(controller: str, root: Path) -> Iterator[Path]:
+    """This process's cgroup and its ancestors, in versions 1 and 2: each one's limit applies."""
+    for line in _read(root / "proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers and controller not in controllers.split(","):
+            continue
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):
+            yield root / "sys/fs/cgroup" / (controller if controllers else "") / folder
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
+
+
+def _numbers(*paths: Path) -> list[int]:
+    """No limit is written as `max` or -1, and so drops out."""
+    return [int(word) for path in paths for word in _read(path).split() if word.isdigit()]
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    """The CPU affinity, cut to the cgroup's quota."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    for folder in _cgroup_folders("cpu", root):
+        names = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        match _numbers(*(folder / name for name in names)):
+            case [quota, period]:
+                # Down, because threads that spin past the quota get the whole process throttled.
+                cores = min(cores, max(1, math.floor(quota / period)))
+    return cores
+
+
+def usable_memory(root: Path = Path("/")) -> int:
+    """Bytes that are free, cut to the cgroup's limit."""
+    import psutil
+
+    limits = [int(psutil.virtual_memory().available)]
+    for folder in _cgroup_folders("memory", root):
+        limits += _numbers(folder / "memory.max", folder / "memory.limit_in_bytes")
+    return min(limits)
+
+
+def require_memory(needed: int, keys: str) -> None:
+    if needed > (free := usable_memory()):
+        raise InputError(
+            f"this needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free. "
+            f"Lower {keys}."
+        )
+
+
+def peak_memory() -> int:
+    """The most bytes that this process has had in memory."""
+    if sys.platform == "win32":
+        import psutil
+
+        return int(psutil.Process().memory_info().peak_wset)
+    # Linux's getrusage would count the parent's memory from before exec.
+    for line in _read(Path("/proc/self/status")).splitlines():
+        if line.startswith("VmHWM:"):
+            return int(line.split()[1]) * 1024
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

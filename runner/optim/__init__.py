@@ -1,0 +1,1 @@
+"""Flat parameters, the optimiser and schedules."""

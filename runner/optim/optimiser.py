@@ -1,0 +1,90 @@
+"""Gradient clipping, Adam and Muon on flat buffers. The twin is native/kernels/optimiser.cpp.
+
+torch.optim is not used: making one of its optimisers imports the compiler, which takes longer than
+a whole run, and its Muon works in bf16, which most CPUs emulate.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from runner.optim.flat import Flat
+from runner.ranges import Decay, NonNegative, Positive
+
+
+@dataclass(frozen=True)
+class OptimiserConfig:
+    name: Literal["adam", "muon"]
+    beta1: Decay
+    beta2: Decay
+    epsilon: Positive
+    max_gradient_norm: Positive | None
+    muon_momentum: Decay
+    muon_rate: NonNegative
+
+
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring every singular value near 1 (Jordan et al., 2024)."""
+    wide = matrix.shape[0] < matrix.shape[1]
+    x = (matrix.T if wide else matrix) / (torch.linalg.vector_norm(matrix) + 1e-7)
+    for _ in range(5):
+        gram = x.T @ x
+        x = torch.addmm(x, x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), beta=3.4445)
+    return x.T if wide else x
+
+
+class Optimiser:
+    """Muon on the hidden matrices, where the config asks for it, and Adam on all else."""
+
+    def __init__(
+        self, config: OptimiserConfig, module: nn.Module, hidden: Sequence[Tensor]
+    ) -> None:
+        self.config = config
+        self.flat = flat = Flat(module)
+        self.matrices = sorted(hidden, key=flat.offset) if config.name == "muon" else []
+        self.max_gradient_norm = config.max_gradient_norm or math.inf
+        self.learning_rate = flat.parameters.new_zeros(())
+        self.steps = flat.parameters.new_zeros((), dtype=torch.int64)
+        self.first = torch.zeros_like(flat.parameters)  # Adam's first moment; Muon's velocity
+        self.second = torch.zeros_like(flat.parameters)
+
+        buffers = (flat.parameters, flat.gradients, self.first, self.second)
+        self._muon = [[flat.view(b, matrix) for b in buffers[:3]] for matrix in self.matrices]
+        starts = [0, *(flat.offset(matrix) + matrix.numel() for matrix in self.matrices)]
+        ends = [*map(flat.offset, self.matrices), len(flat.parameters)]
+        self._adam = [[b[i:j] for b in buffers] for i, j in zip(starts, ends, strict=True) if i < j]
+
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors: copy out of them to save, and into them to restore."""
+        return {"first": self.first, "second": self.second, "steps": self.steps}
+
+    @torch.no_grad()
+    def step(self) -> Tensor:
+        """Returns the gradient's norm from before clipping."""
+        config = self.config
+        norm: Tensor = torch.linalg.vector_norm(self.flat.gradients)
+        self.flat.gradients.mul_((self.max_gradient_norm / (norm + 1e-6)).clamp_(max=1))
+
+        self.steps.add_(1)
+        step_size = self.learning_rate / _one_minus_power(config.beta1, self.steps)
+        second_correction = _one_minus_power(config.beta2, self.steps).rsqrt()
+        for weights, gradient, first, second in self._adam:
+            first.lerp_(gradient, 1 - config.beta1)
+            second.lerp_(gradient.square(), 1 - config.beta2)
+            size = second.sqrt().mul_(second_correction).add_(config.epsilon)
+            weights.addcdiv_(first * step_size, size, value=-1)
+
+        for weights, gradient, velocity in self._muon:
+            velocity.mul_(config.muon_momentum).add_(gradient)
+            direction = orthogonalise(gradient.add(velocity, alpha=config.muon_momentum))
+            weights.addcmul_(direction, self.learning_rate, value=-config.muon_rate)
+        return norm
+
+
+def _one_minus_power(beta: float, steps: Tensor) -> Tensor:
+    """1 - beta^steps, without the cancellation that float32 would suffer near beta = 1."""
+    return -torch.expm1(steps * (math.log(beta) if beta else -math.inf))

@@ -1,0 +1,74 @@
+"""Scaling of observations. It is part of the policy, and so is saved with it."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from runner.errors import InputError
+from runner.ranges import Count, Number
+
+# Running scaling cuts here, in standard deviations: a feature that was constant has a huge scale.
+_RUNNING_LIMIT = 10.0
+
+
+@dataclass(frozen=True)
+class ScalingConfig:
+    kind: Literal["none", "fixed", "running"]
+    offset: tuple[Number, ...]
+    scale: tuple[Number, ...]
+    repeats: tuple[Count, ...] | None
+
+    def per_feature(self, name: Literal["offset", "scale"], features: int) -> list[float]:
+        values: tuple[float, ...] = getattr(self, name)
+        repeats = (features,) if len(values) == 1 else self.repeats or (1,) * len(values)
+        if len(repeats) != len(values) or sum(repeats) != features:
+            raise InputError(
+                f"policy.scaling.{name} has {len(values)} values, which do not cover the env's "
+                f"{features} features. Give one value, or one for each feature, or set "
+                f"policy.scaling.repeats to {len(values)} counts that add up to {features}."
+            )
+        return [value for value, count in zip(values, repeats, strict=True) for _ in range(count)]
+
+
+def moments(rows: Tensor) -> dict[str, Tensor]:
+    """Each feature's mean and variance over `[sample, feature]`."""
+    mean = rows.mean(0)
+    return {"mean": mean, "variance": (rows - mean).square_().mean(0)}
+
+
+class Scaling(nn.Module):
+    """(observations - offset) * scale, cut to +-limit."""
+
+    offset: Tensor
+    scale: Tensor
+    limit: Tensor
+    variance: Tensor
+    count: Tensor
+
+    def __init__(self, config: ScalingConfig, features: int) -> None:
+        super().__init__()
+        self.running = config.kind == "running"
+        self.register_buffer("offset", torch.zeros(features))
+        self.register_buffer("scale", torch.ones(features))
+        self.register_buffer("limit", torch.tensor(_RUNNING_LIMIT if self.running else math.inf))
+        if config.kind == "fixed":
+            self.offset.copy_(torch.tensor(config.per_feature("offset", features)))
+            self.scale.copy_(torch.tensor(config.per_feature("scale", features)))
+        if self.running:
+            self.register_buffer("variance", torch.zeros(features))
+            self.register_buffer("count", torch.tensor(0))
+
+    def forward(self, observations: Tensor) -> Tensor:
+        scaled = (observations - self.offset).mul_(self.scale)
+        return scaled.clamp_(-self.limit, self.limit) if self.running else scaled
+
+    def absorb(self, mean: Tensor, variance: Tensor, count: int) -> None:
+        """Merges the moments of `count` more observations into the running ones."""
+        share = count / self.count.add_(count)
+        gap = mean - self.offset
+        self.variance.lerp_(variance, share).add_(gap.square() * share * (1 - share))
+        self.offset.add_(gap * share)
+        self.scale.copy_((self.variance + 1e-8).rsqrt())

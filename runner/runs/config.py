@@ -1,0 +1,52 @@
+"""The checked config of a run. conf/ holds the defaults, and docs/config.md the meanings."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from runner.algos.algorithm import Algorithm
+from runner.backends.backend import BackendName
+from runner.devices.choose import DeviceConfig
+from runner.envs.native import EnvConfig
+from runner.policies.policy import Policy
+from runner.ranges import Range, Seed, Threads
+from runner.runs.evaluation import EvalConfig
+from runner.runs.sinks.wandb import WandbConfig
+
+Built = TypeVar("Built", covariant=True)
+Steps = Annotated[int, Range(1, 10**15)]
+
+
+@dataclass(frozen=True)
+class Part(Generic[Built]):
+    """The class that a group's `_target_` names, and the group's other keys as its `Config`."""
+
+    target: type[Built]
+    config: Any
+
+    def build(self, *arguments: object) -> Built:
+        constructor: Any = self.target
+        built: Built = constructor(self.config, *arguments)
+        return built
+
+
+@dataclass(frozen=True)
+class LogConfig:
+    interval: Literal["auto"] | Steps
+    console: Literal["auto", "live", "plain", "quiet"]
+    curve: bool
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    seed: Seed
+    total_steps: Steps
+    threads: Literal["auto"] | Threads
+    backend: BackendName
+    instruction_set: Literal["auto", "avx512", "avx2", "baseline"]
+    device: DeviceConfig
+    env: EnvConfig
+    algo: Part[Algorithm]
+    policy: Part[Policy]
+    eval: EvalConfig
+    log: LogConfig
+    wandb: WandbConfig

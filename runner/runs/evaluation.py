@@ -1,0 +1,73 @@
+"""Scores a policy by the first episode of each of many fresh envs.
+
+The first episodes to *finish* would favour the short ones.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+
+from runner.backends.backend import Backend
+from runner.backends.rollout import Rollout
+from runner.backends.steps import Collect
+from runner.devices.cpu import Cores
+from runner.envs.native import EnvConfig, NativeEnvs
+from runner.policies.policy import Policy
+from runner.ranges import Range
+
+# Training's envs count from 0, so under no seed has it seen these envs' random numbers.
+_FIRST_INDEX = 2**31
+_ENVS_AT_ONCE = 256
+_HORIZON = 32
+
+
+@dataclass(frozen=True)
+class EvalConfig:
+    episodes: Annotated[int, Range(0, 10**7)]
+    greedy: bool
+
+
+@dataclass(frozen=True)
+class Score:
+    """Raw returns, with no clipping or scaling."""
+
+    episodes: int
+    mean: float
+    deviation: float
+    interval: list[float] | None  # 95%, of the mean; None from a single episode
+    mean_length: float
+
+    def __str__(self) -> str:
+        interval = " (95%: {:.5g} to {:.5g})".format(*self.interval) if self.interval else ""
+        return f"{self.mean:.5g}{interval} over {self.episodes:,} episodes"
+
+
+def evaluate(
+    policy: Policy, env: EnvConfig, config: EvalConfig, seed: int, cores: Cores, backend: Backend
+) -> Score:
+    returns, lengths = np.zeros((2, config.episodes))
+    for first in range(0, config.episodes, _ENVS_AT_ONCE):
+        count = min(_ENVS_AT_ONCE, config.episodes - first)
+        envs = NativeEnvs(replace(env, num_envs=count), seed, cores.pool, _FIRST_INDEX + first)
+        rollout = Rollout.zeros(_HORIZON, count, envs.spaces, backend.device)
+        collect = backend.collect(Collect(policy, envs, rollout, config.greedy))
+        playing, step = np.ones(count, bool), 0
+        with cores.given_to(kernels=backend.chosen["collect"] == "fused"):
+            while playing.any():
+                collect(step)
+                ended = (rollout.terminated | rollout.truncated).cpu().numpy()
+                counts = playing & (ended.cumsum(0) - ended == 0)  # [time, env]
+                rewards = np.where(counts, rollout.rewards.cpu().numpy(), 0)
+                returns[first : first + count] += rewards.sum(0, dtype=np.float64)
+                lengths[first : first + count] += counts.sum(0)
+                playing &= ~ended.any(0)
+                step += _HORIZON
+
+    mean, deviation, interval = float(returns.mean()), 0.0, None
+    if config.episodes > 1:
+        deviation = float(returns.std(ddof=1))
+        margin = 1.96 * deviation / math.sqrt(config.episodes)
+        interval = [mean - margin, mean + margin]
+    return Score(config.episodes, mean, deviation, interval, float(lengths.mean()))

@@ -1,0 +1,12 @@
+"""What `runner.train` returns."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Result:
+    run_dir: Path
+    eval_return: float | None  # None where eval.episodes=0
+    summary: dict[str, Any] = field(repr=False)  # the content of summary.json

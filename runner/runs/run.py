@@ -1,0 +1,128 @@
+"""A run from start to end: train, save, evaluate, and account for it however it ends."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from runner import __version__
+from runner.devices.limits import peak_memory
+from runner.notices import Notices
+from runner.runs import checkpoint
+from runner.runs.curve import draw_curve
+from runner.runs.evaluation import Score, evaluate
+from runner.runs.folder import FORMAT_VERSION, METRICS, write_summary
+from runner.runs.loop import Loop
+from runner.runs.parts import build_parts
+from runner.runs.plan import Plan
+from runner.runs.result import Result
+from runner.runs.sinks.console import LiveSink, PlainSink, duration, short
+from runner.runs.sinks.jsonl import JsonlSink
+from runner.runs.sinks.sink import Sink
+from runner.runs.sinks.wandb import WandbSink
+
+
+class Run:
+    """`tree` is the config as plain data, to be stored; `folder` is already claimed."""
+
+    def __init__(self, plan: Plan, tree: Mapping[str, Any], folder: Path, notices: Notices) -> None:
+        self._plan, self._config = plan, plan.config
+        self._tree = tree
+        self._folder = folder
+        self._notices = notices
+        self._parts = build_parts(plan, notices)
+        self._loop = Loop(self._parts, plan.config.total_steps, plan.config.log.interval)
+        self._parameters = sum(weights.numel() for weights in self._parts.policy.parameters())
+        self._title = f"{self._config.algo.target.__name__} on {self._config.env.name}"
+        self._sinks: list[Sink] = []
+        quiet = self._config.log.console == "quiet"
+        self._say: Callable[[str], None] = lambda text: None if quiet else print(text, flush=True)
+
+    def execute(self) -> Result:
+        try:
+            self._open_sinks()
+            self._loop.run(self._sinks)
+            self._save()
+            score = self._evaluate()
+        except KeyboardInterrupt:
+            self._save()
+            self._end("stopped", None)
+            raise
+        except Exception as error:
+            self._end("failed", None, str(error))
+            raise
+        summary = self._end("finished", score)
+        return Result(self._folder, summary["eval_return"], summary)
+
+    def _open_sinks(self) -> None:
+        config, hardware, steps = self._config, self._plan.hardware, self._loop.total_steps
+        self._sinks.append(JsonlSink(self._folder / METRICS))
+        if config.wandb.mode != "disabled":
+            self._sinks.append(WandbSink(config.wandb, self._tree, self._folder, self._notices))
+        self._say(
+            f"{self._title}, seed {config.seed}: {steps:,} steps in {self._loop.updates:,} updates, "
+            f"{self._parameters:,} parameters\n"
+            f"{self._parts.backend.name} backend on {hardware.device}, "
+            f"{hardware.threads} thread{'s' * (hardware.threads > 1)}, {hardware.instruction_set}"
+        )
+        terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+        if config.log.console == "live" or (config.log.console == "auto" and terminal):
+            self._sinks.append(LiveSink(steps))
+        elif config.log.console != "quiet":
+            self._sinks.append(PlainSink(steps))
+
+    def _save(self) -> None:
+        parts = self._parts
+        checkpoint.save(
+            self._folder, self._loop.steps, self._tree, parts.policy, parts.algo.state()
+        )
+
+    def _evaluate(self) -> Score | None:
+        config = self._config
+        if config.eval.episodes == 0:
+            return None
+        cores, backend = self._plan.hardware.start(config, self._notices)
+        return evaluate(self._parts.policy, config.env, config.eval, config.seed, cores, backend)
+
+    def _end(self, status: str, score: Score | None, error: str | None = None) -> dict[str, Any]:
+        summary = self._summary(status, score, error)
+        write_summary(self._folder, summary)
+        for sink in reversed(self._sinks):
+            sink.close(summary)
+        self._say(
+            f"{status}: {short(summary['steps'])} steps in {duration(summary['train_seconds'])} "
+            f"({short(summary['steps_per_second'])} steps/s)"
+            + (f"\nevaluation: return {score}" if score else "")
+            + f"\nrun folder: {self._folder}"
+        )
+        if self._config.log.curve and summary["steps"]:
+            draw_curve(self._folder, self._title, summary)
+        return summary
+
+    def _summary(self, status: str, score: Score | None, error: str | None) -> dict[str, Any]:
+        loop, hardware, backend = self._loop, self._plan.hardware, self._parts.backend
+        return {
+            "format_version": FORMAT_VERSION,
+            "runner_version": __version__,
+            "status": status,
+            "error": error,
+            "eval_return": score.mean if score else None,
+            "eval": asdict(score) if score else None,
+            "steps": loop.steps,
+            "train_seconds": loop.seconds,
+            "steps_per_second": loop.steps / loop.seconds if loop.steps else 0.0,
+            "seconds_by_step": loop.step_seconds(),
+            "backend": backend.name,
+            "backend_by_step": backend.chosen,
+            "device": str(hardware.device),
+            "inference_device": str(hardware.device),
+            "threads": hardware.threads,
+            "instruction_set": hardware.instruction_set,
+            "parameters": self._parameters,
+            "operations_per_step": self._plan.cost.operations_per_step,
+            "peak_memory_bytes": peak_memory(),
+            "weights_sha256": checkpoint.weights_sha256(self._parts.policy),
+            "notices": list(self._notices.said),
+        }
