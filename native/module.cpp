@@ -125,7 +125,8 @@ void bind_steps(py::module_& m) {
            "learning_rate"_a, "matrices"_a, "beta1"_a, "beta2"_a, "epsilon"_a,
            "max_gradient_norm"_a, "muon_momentum"_a, "muon_rate"_a, "totals"_a)
       .def("run", &Optimiser::run, Unlocked());
-  m.def("shuffle", shuffle, "pool"_a, "seed"_a, "stream"_a, "step"_a, "order"_a, Unlocked());
+  m.def("shuffle", shuffle, "pool"_a, "seed"_a, "stream"_a, "step"_a, "run"_a, "order"_a,
+        Unlocked());
 }
 
 // Each is the twin of the Python function of the same name: its arguments, then its results.

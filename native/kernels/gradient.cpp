@@ -93,8 +93,8 @@ void Gradient::run(const Array<const i64>& rows) {
 
   network_->pack(engine_);
   engine_.pool().split(total, shard_rows, [&](i64 first, i64 count, int thread) {
-    fit_shard(rows.data + first, count, head, shards_.data() + first / shard_rows * shard_stride(),
-              workspaces_[thread]);
+    fit_shard(rows.data + first, count, total - first, head,
+              shards_.data() + first / shard_rows * shard_stride(), workspaces_[thread]);
   });
   reduce(shards, total);
 }
@@ -111,7 +111,7 @@ void Gradient::locate(const i64* rows, i64 count, i64* checked, const float** in
   }
 }
 
-void Gradient::fit_shard(const i64* rows, i64 count, HeadTile head, float* shard,
+void Gradient::fit_shard(const i64* rows, i64 count, i64 known, HeadTile head, float* shard,
                          Workspace& space) const {
   const Kernels& kernels = engine_.kernels();
   head.outputs = space.network.outputs.data();
@@ -126,7 +126,7 @@ void Gradient::fit_shard(const i64* rows, i64 count, HeadTile head, float* shard
   locate(rows, smaller(kTile, count), indices[0], inputs[0]);
   for (i64 first = 0, now = 0; first < count; first += kTile, now ^= 1) {
     head.rows = smaller(kTile, count - first);
-    const i64 upcoming = smaller(kTile, count - first - head.rows);
+    const i64 upcoming = smaller(kTile, known - first - head.rows);
     locate(rows + first + head.rows, upcoming, indices[now ^ 1], inputs[now ^ 1]);
     float* out = space.columns.data();
     for (const Column& column : columns_) {

@@ -38,7 +38,9 @@ class Gradient {
   };
 
   void locate(const i64* rows, i64 count, i64* checked, const float** inputs) const;
-  void fit_shard(const i64* rows, i64 count, HeadTile head, float* shard, Workspace&) const;
+  // `known` rows may be read: those past `count` are only fetched, for the next shard.
+  void fit_shard(const i64* rows, i64 count, i64 known, HeadTile head, float* shard,
+                 Workspace&) const;
   void reduce(i64 shards, i64 rows);
   i64 shard_stride() const { return network_->shard_size() + kLineFloats; }
 

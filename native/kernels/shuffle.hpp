@@ -1,16 +1,19 @@
 #pragma once
 
+#include <numeric>
+
 #include "core/array.hpp"
 #include "core/pool.hpp"
 #include "core/random.hpp"
 
 namespace runner {
 
-// Fills `order` with a permutation that depends on (seed, stream, step) alone. A keyed Feistel
-// network gives each place its value without looking at any other, so the work is not serial as a
-// Fisher-Yates shuffle's is.
-inline void shuffle(Pool& pool, u64 seed, u32 stream, u64 step, const Array<i64>& order) {
-  const i64 count = order.axis(0, 1, "order");
+// Fills `order` with a permutation that depends on (seed, stream, step) alone, and in which each
+// `run` neighbours stay together. A keyed Feistel network gives each place its value without
+// looking at any other, so the work is not serial as a Fisher-Yates shuffle's is.
+inline void shuffle(Pool& pool, u64 seed, u32 stream, u64 step, i64 run, const Array<i64>& order) {
+  require(run >= 1 && order.axis(0, 1, "order") % run == 0, "run must divide the order's length");
+  const i64 count = order.shape[0] / run;
   require(count <= i64(1) << 32, "too many rows to shuffle");
   int bits = 6;  // with fewer, the halves are too short to mix evenly
   while (i64(1) << bits < count) ++bits;
@@ -31,11 +34,11 @@ inline void shuffle(Pool& pool, u64 seed, u32 stream, u64 step, const Array<i64>
     return high << low_bits | low;
   };
   pool.split(count, 4096, [&](i64 first, i64 size, int) {
-    i64* const out = order.data + first;
-    for (i64 i = 0; i < size; ++i) out[i] = permute(u32(first + i));
-    // Following a value's cycle until it is back in range keeps the map one to one.
-    for (i64 i = 0; i < size; ++i) {
-      while (out[i] >= count) out[i] = permute(u32(out[i]));
+    for (i64 place = first; place < first + size; ++place) {
+      u32 value = permute(u32(place));
+      // Following a value's cycle until it is back in range keeps the map one to one.
+      while (value >= count) value = permute(value);
+      std::iota(order.data + place * run, order.data + (place + 1) * run, value * run);
     }
   });
 }

@@ -168,7 +168,7 @@ class PPO:
                 },
             )
         )
-        self.minibatches = backend.minibatches(len(observations), config.minibatch_size, envs.seed)
+        self.minibatches = backend.minibatches(config.horizon, envs, config.minibatch_size)
         columns = {
             "actions": rollout.actions.flatten(),
             "old_log_probs": rollout.log_probs.flatten(),

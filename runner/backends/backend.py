@@ -13,6 +13,7 @@ from runner.backends.fused.network import NoTwinError
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Collect, Gradient
 from runner.devices.cpu import Cores
+from runner.envs.batch import Envs
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
 from runner.policies.policy import Size
@@ -102,14 +103,19 @@ class Backend:
 
         return run
 
-    def minibatches(self, samples: int, size: int, seed: int) -> Callable[[int], list[Tensor]]:
-        """Gives an epoch's row indices, by the epoch's number. The last may be a shorter one."""
-        host = torch.zeros(samples, dtype=torch.int64)
+    def minibatches(self, horizon: int, envs: Envs, size: int) -> Callable[[int], list[Tensor]]:
+        """Gives an epoch's indices into `[time * env]`, by the epoch's number.
+
+        The last minibatch may be a shorter one. In a large one, a few neighbouring envs of one time
+        stay together: they are independent samples anyway, and their memory is read in one sweep.
+        """
+        run = max(n for n in (1, 2, 4, 8, 16) if envs.count % n == 0 and n <= max(1, size // 64))
+        host = torch.zeros(horizon * envs.count, dtype=torch.int64)
         array, order = host.numpy(), host.to(self.device)
         pieces = list(order.split(size))
 
         def shuffled(epoch: int) -> list[Tensor]:
-            native.shuffle(self._cores.pool, seed, 0, epoch, array)
+            native.shuffle(self._cores.pool, envs.seed, envs.first_index, epoch, run, array)
             order.copy_(host)
             return pieces
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -26,8 +27,10 @@ class Rollout:
         def steps(dtype: torch.dtype = torch.float32) -> Tensor:
             return torch.zeros(horizon, envs, dtype=dtype, device=device)
 
+        # numpy asks Linux for huge pages and torch does not; the fit reads these rows at random.
+        observations = np.full((horizon + 1, envs, spaces.observation_size), 0, np.float32)
         return Rollout(
-            observations=torch.zeros(horizon + 1, envs, spaces.observation_size, device=device),
+            observations=torch.from_numpy(observations).to(device),
             actions=steps(torch.int64),
             log_probs=steps(),
             values=torch.zeros(horizon + 1, envs, device=device),

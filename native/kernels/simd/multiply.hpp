@@ -19,6 +19,11 @@ constexpr int rows_for(int vectors) {
   return fit >= 8 ? 8 : fit >= 6 ? 6 : 4;
 }
 
+RUNNER_INLINE void prefetch_row(const float* row, i64 width) {
+  for (i64 at = 0; at < width; at += kLineFloats) prefetch(row + at);
+  prefetch(row + width - 1);
+}
+
 template <int kRows, int kVectors>
 RUNNER_INLINE void multiply_block(const Product& p, i64 row, i64 column) {
   Vec sums[kRows][kVectors];
@@ -33,15 +38,27 @@ RUNNER_INLINE void multiply_block(const Product& p, i64 row, i64 column) {
   const i64 a_row = p.a_row, a_column = p.a_column, b_row = p.b_row;
   const float* a = p.a + row * a_row;
   const float* b = p.b + column;
-  for (i64 k = p.k; k > 0; --k, a += a_column, b += b_row) {
-    Vec right[kVectors];
-    RUNNER_UNROLL
-    for (int v = 0; v < kVectors; ++v) right[v] = load(b + v * kLanes);
-    RUNNER_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const Vec left = splat(a[r * a_row]);
+  // The block's share of the upcoming rows is asked for a row at a time, between stretches of k:
+  // all at once, they would fill the queue of cache misses and stall the arithmetic.
+  i64 next = row;
+  const i64 last = column == 0 ? smaller(row + kRows, p.upcoming.count) : 0;
+  for (i64 left_in_k = p.k; left_in_k > 0 || next < last;) {
+    i64 stretch = left_in_k;
+    if (next < last) {
+      prefetch_row(p.upcoming.rows[next++], p.upcoming.width);
+      stretch = p.k / kRows;
+    }
+    left_in_k -= stretch;
+    for (; stretch > 0; --stretch, a += a_column, b += b_row) {
+      Vec right[kVectors];
       RUNNER_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = fma(left, right[v], sums[r][v]);
+      for (int v = 0; v < kVectors; ++v) right[v] = load(b + v * kLanes);
+      RUNNER_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const Vec left = splat(a[r * a_row]);
+        RUNNER_UNROLL
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = fma(left, right[v], sums[r][v]);
+      }
     }
   }
   const bool relu = p.activation == Activation::relu;
@@ -56,20 +73,11 @@ RUNNER_INLINE void multiply_block(const Product& p, i64 row, i64 column) {
   }
 }
 
-RUNNER_INLINE void prefetch_rows(const Upcoming& upcoming, i64 first, i64 end) {
-  for (i64 i = first; i < smaller(end, upcoming.count); ++i) {
-    const float* row = upcoming.rows[i];
-    for (i64 at = 0; at < upcoming.width; at += kLineFloats) prefetch(row + at);
-    prefetch(row + upcoming.width - 1);
-  }
-}
-
 template <int kVectors>
 void multiply_panel(const Product& p, i64 column) {
   constexpr int kRows = rows_for(kVectors);
   i64 row = 0;
   const auto block = [&]<int kCount>() {
-    if (column == 0) prefetch_rows(p.upcoming, row, row + kCount);
     multiply_block<kCount, kVectors>(p, row, column);
     row += kCount;
   };
