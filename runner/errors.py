@@ -20,7 +20,7 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` most likely meant. Keys also match by their last part alone."""
     choices = list(choices)
     last = word.lower().rpartition(".")[2]
-    for cutoff, text, part in ((0.85, word.lower(), False), (0.7, last, True)):
+    for cutoff, text, part in ((0.85, word.lower(), False), (0.65, last, True)):
         by_text = {(c.rpartition(".")[2] if part else c).lower(): c for c in reversed(choices)}
         if found := difflib.get_close_matches(text, by_text, n=1, cutoff=cutoff):
             return by_text[found[0]]

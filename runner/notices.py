@@ -13,3 +13,7 @@ class Notices:
         if text not in self.said:
             self.said.append(text)
             print(f"note: {text}", file=sys.stderr, flush=True)
+
+
+def unsaid(text: str) -> None:
+    """For a check ahead of time: the run itself will say it."""

@@ -1,5 +1,6 @@
 name: probe
 num_envs: 64
+solved_at: null
 length: 1
 actions: 2
 truncate: 0

@@ -89,7 +89,7 @@ class Backend:
         )
 
     def rescale(self, scaling: Scaling, observations: Tensor) -> Callable[[], None]:
-        """Brings running scaling up to date with `[sample, feature]`; other kinds stay as they are."""
+        """Brings running scaling up to date with `[sample, feature]`; other kinds stay put."""
         if not scaling.running:
             return lambda: None
         mean, variance = torch.zeros_like(scaling.offset), torch.zeros_like(scaling.offset)
@@ -112,7 +112,7 @@ class Backend:
         run = max(n for n in (1, 2, 4, 8, 16) if envs.count % n == 0 and n <= max(1, size // 64))
         host = torch.zeros(horizon * envs.count, dtype=torch.int64)
         array, order = host.numpy(), host.to(self.device)
-        pieces = list(order.split(size))
+        pieces = [order[first : first + size] for first in range(0, len(order), size)]
 
         def shuffled(epoch: int) -> list[Tensor]:
             native.shuffle(self._cores.pool, envs.seed, envs.first_index, epoch, run, array)

@@ -70,12 +70,11 @@ def main(words: Sequence[str]) -> int:
 
 
 def _show_config(words: Sequence[str]) -> None:
-    from runner.config.compose import compose, hydra_instance, parse, task_tree
+    from runner.config.compose import compose_tree
     from runner.notices import Notices
     from runner.runs.folder import to_yaml
 
-    with hydra_instance() as hydra:
-        tree = task_tree(compose(hydra, parse(words)))
+    tree = compose_tree(words)
     from runner.config.schema import check_run
 
     print(to_yaml(check_run(tree, Notices()).tree), end="")

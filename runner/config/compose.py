@@ -116,6 +116,11 @@ def task_tree(config: DictConfig) -> dict[str, Any]:
         }
 
 
+def compose_tree(words: Sequence[str]) -> dict[str, Any]:
+    with hydra_instance() as hydra:
+        return task_tree(compose(hydra, parse(words)))
+
+
 def flat_keys(tree: Mapping[str, Any], prefix: str = "") -> list[str]:
     return [
         key

@@ -1,12 +1,13 @@
 """Starts jobs through Hydra, once all that could be wrong with them has been checked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Override
 from hydra.core.utils import JobStatus, run_job
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, open_dict
@@ -21,7 +22,7 @@ from runner.config.compose import (
     user_errors,
 )
 from runner.errors import InputError, RunnerError
-from runner.notices import Notices
+from runner.notices import Notices, unsaid
 from runner.runs.folder import claim, require_free
 from runner.runs.result import Result
 
@@ -29,14 +30,7 @@ if TYPE_CHECKING:
     from runner.runs.plan import Plan
 
 
-class _Unsaid(Notices):
-    """For a check ahead of time: the job itself will speak."""
-
-    def __call__(self, text: str) -> None:
-        pass
-
-
-def _plan(config: DictConfig, notices: Notices) -> "tuple[Plan, dict[str, Any]]":
+def _plan(config: DictConfig, notices: Callable[[str], None]) -> "tuple[Plan, dict[str, Any]]":
     # These import torch, which an error in composition should not wait for.
     from runner.config.schema import check_run
     from runner.runs.plan import make_plan
@@ -45,8 +39,16 @@ def _plan(config: DictConfig, notices: Notices) -> "tuple[Plan, dict[str, Any]]"
     return make_plan(checked.config, notices), checked.tree
 
 
+def _refuse(overrides: Sequence[Override], prefix: str, advice: str) -> None:
+    for override in overrides:
+        if override.key_or_group.startswith(prefix):
+            raise InputError(f"{override.key_or_group} would have no effect. {advice}")
+
+
 def run_one(words: Sequence[str]) -> Result:
     overrides = parse(words)
+    for prefix in ("hydra.sweep", "hydra.launcher", "hydra/sweeper", "hydra/launcher"):
+        _refuse(overrides, prefix, "It is for -m; a single run's folder is hydra.run.dir.")
     with hydra_instance() as hydra:
         config = compose(hydra, overrides)
     if config.hydra.mode is RunMode.MULTIRUN:
@@ -94,15 +96,14 @@ def run_many(words: Sequence[str]) -> list[tuple[str, Result | RunnerError]]:
     overrides = parse(words)
     with hydra_instance() as hydra:
         sweep = compose(hydra, overrides, RunMode.MULTIRUN)
-        if any(override.key_or_group == "hydra.run.dir" for override in overrides):
-            raise InputError("-m does not read hydra.run.dir. Give the folder as hydra.sweep.dir.")
+        _refuse(overrides, "hydra.run.", "With -m, give the folder as hydra.sweep.dir.")
         with user_errors():
             require_free(Path(sweep.hydra.sweep.dir), "hydra.sweep.dir")
             jobs = BasicSweeper.split_arguments(overrides, None)[0]
         folders = set()
         for number, job in enumerate(jobs):
             config = compose(hydra, parse(job))
-            _plan(config, _Unsaid())
+            _plan(config, unsaid)
             with user_errors(), open_dict(config):
                 config.hydra.job.id = config.hydra.job.num = number
                 folder = Path(sweep.hydra.sweep.dir, str(config.hydra.sweep.subdir))

@@ -9,7 +9,7 @@ from runner.errors import InputError, unknown
 
 # All else would change what the weights mean, or applies to training alone.
 _EVALUATION_KEYS = ("eval.", "env.", "device.", "seed", "threads", "backend", "instruction_set")
-_FIXED_KEYS = ("env.name", "env.num_envs")
+_FIXED_KEYS = ("env.name", "env.num_envs", "env.solved_at")
 # They described the machine that trained, which need not be this one.
 _MACHINE: dict[str, Any] = {
     "device": {"name": "auto"},

@@ -58,8 +58,8 @@ def usable_memory(root: Path = Path("/")) -> int:
 def require_memory(needed: int, keys: str) -> None:
     if needed > (free := usable_memory()):
         raise InputError(
-            f"this needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free. "
-            f"Lower {keys}."
+            f"this needs about {needed / 1e9:,.1f} GB of memory, "
+            f"and {free / 1e9:,.1f} GB are free. Lower {keys}."
         )
 
 

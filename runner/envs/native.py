@@ -7,7 +7,7 @@ from typing import Annotated
 from runner.envs.batch import Flags, Floats, Integers, Spaces
 from runner.errors import unknown
 from runner.extension import native
-from runner.ranges import Count, Range
+from runner.ranges import Count, Number, Range
 
 
 def parameter_types(name: str) -> dict[str, object]:
@@ -24,7 +24,8 @@ def parameter_types(name: str) -> dict[str, object]:
 class EnvConfig:
     name: str
     num_envs: Count
-    parameters: Mapping[str, float]  # in the config, these stand beside the other two
+    parameters: Mapping[str, float]  # in the config, these stand beside the other keys
+    solved_at: Number | None = None  # the mean return that counts as solving it
 
     def kind(self) -> native.EnvKind:
         return native.EnvKind(self.name, self.parameters)

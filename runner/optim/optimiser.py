@@ -30,7 +30,7 @@ class OptimiserConfig:
 def orthogonalise(matrix: Tensor) -> Tensor:
     """Five Newton-Schulz steps, which bring every singular value near 1 (Jordan et al., 2024)."""
     wide = matrix.shape[0] < matrix.shape[1]
-    x = (matrix.T if wide else matrix) / (torch.linalg.vector_norm(matrix) + 1e-7)
+    x: Tensor = (matrix.T if wide else matrix) / (torch.linalg.vector_norm(matrix) + 1e-7)
     for _ in range(5):
         gram = x.T @ x
         x = torch.addmm(x, x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), beta=3.4445)

@@ -21,40 +21,35 @@ CURVE = "curve.png"
 SWEEP = "multirun.yaml"  # Hydra's
 
 
-def require_free(path: Path, key: str) -> None:
-    """Refuses a folder that cannot be written, or in which a run would overwrite something."""
+def require_writable(folder: Path, advice: str) -> None:
+    """The folder need not exist yet, and is not made."""
     try:
-        names = (CONFIG, METRICS, SUMMARY, CHECKPOINTS, CURVE, SWEEP)
-        if taken := [name for name in names if os.path.lexists(path / name)]:
-            raise _taken(path, taken[0], key)
-        existing = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
-        tempfile.TemporaryFile(dir=existing).close()
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        raise _unwritable(path, error, key) from None
+        raise InputError(f"cannot write to {folder}: {error.strerror}. {advice}") from None
 
 
-def claim(path: Path, tree: Mapping[str, Any], key: str = "hydra.run.dir") -> Path:
+def require_free(folder: Path, key: str) -> None:
+    """Refuses a folder that cannot be written, or in which a run would overwrite something."""
+    advice = f"Give another folder as {key}=PATH."
+    for name in (CONFIG, METRICS, SUMMARY, CHECKPOINTS, CURVE, SWEEP):
+        if os.path.lexists(folder / name):
+            raise InputError(f"{folder} already holds a run ({name}). {advice}")
+    require_writable(folder, advice)
+
+
+def claim(folder: Path, tree: Mapping[str, Any], key: str = "hydra.run.dir") -> Path:
     """Makes the folder this run's own by creating its config file, which only one process can."""
-    require_free(path, key)
+    require_free(folder, key)
     try:
-        path.mkdir(parents=True, exist_ok=True)
-        with (path / CONFIG).open("x", encoding="utf-8") as file:
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / CONFIG).open("x", encoding="utf-8") as file:
             file.write(f"# format_version: {FORMAT_VERSION}\n{to_yaml(tree)}")
     except OSError as error:
-        if (path / CONFIG).exists() and isinstance(error, FileExistsError):
-            raise _taken(path, CONFIG, key) from None
-        raise _unwritable(path, error, key) from None
-    return path.absolute()
-
-
-def _taken(path: Path, name: str, key: str) -> InputError:
-    return InputError(f"{path} already holds a run ({name}). Give a new folder as {key}=PATH.")
-
-
-def _unwritable(path: Path, error: OSError, key: str) -> InputError:
-    return InputError(
-        f"cannot write to {path}: {error.strerror}. Give another folder as {key}=PATH."
-    )
+        require_free(folder, key)  # explains it, where another run was quicker
+        raise InputError(f"cannot write to {folder}: {error.strerror}.") from None
+    return folder.absolute()
 
 
 class _ListsOnOneLine(yaml.SafeDumper):

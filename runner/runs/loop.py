@@ -35,11 +35,11 @@ class Loop:
             for index in range(self.updates):
                 algo.update(index, index / self.updates)
                 self.steps += algo.steps_per_update
-                if (index + 1) % self._updates_per_record and index + 1 < self.updates:
-                    self.seconds = time.perf_counter() - start
-                    continue
-                learning = self._diagnostics()  # first, since it waits for the device
                 self.seconds = time.perf_counter() - start
+                if (index + 1) % self._updates_per_record and index + 1 < self.updates:
+                    continue
+                learning = self._diagnostics()
+                self.seconds = time.perf_counter() - start  # again: that waited for the device
                 record = self._speed() | self._episodes() | learning | self.step_seconds("seconds_")
                 for sink in sinks:
                     sink.log(record)

@@ -62,8 +62,8 @@ class Run:
         if config.wandb.mode != "disabled":
             self._sinks.append(WandbSink(config.wandb, self._tree, self._folder, self._notices))
         self._say(
-            f"{self._title}, seed {config.seed}: {steps:,} steps in {self._loop.updates:,} updates, "
-            f"{self._parameters:,} parameters\n"
+            f"{self._title}, seed {config.seed}: {steps:,} steps "
+            f"in {self._loop.updates:,} updates, {self._parameters:,} parameters\n"
             f"{self._parts.backend.name} backend on {hardware.device}, "
             f"{hardware.threads} thread{'s' * (hardware.threads > 1)}, {hardware.instruction_set}"
         )
@@ -95,6 +95,7 @@ class Run:
             f"{status}: {short(summary['steps'])} steps in {duration(summary['train_seconds'])} "
             f"({short(summary['steps_per_second'])} steps/s)"
             + (f"\nevaluation: return {score}" if score else "")
+            + {True: ", solved", False: ", not solved", None: ""}[summary["solved"]]
             + f"\nrun folder: {self._folder}"
         )
         if self._config.log.curve and summary["steps"]:
@@ -103,12 +104,14 @@ class Run:
 
     def _summary(self, status: str, score: Score | None, error: str | None) -> dict[str, Any]:
         loop, hardware, backend = self._loop, self._plan.hardware, self._parts.backend
+        target = self._config.env.solved_at
         return {
             "format_version": FORMAT_VERSION,
             "runner_version": __version__,
             "status": status,
             "error": error,
             "eval_return": score.mean if score else None,
+            "solved": score.mean >= target if score and target is not None else None,
             "eval": asdict(score) if score else None,
             "steps": loop.steps,
             "train_seconds": loop.seconds,

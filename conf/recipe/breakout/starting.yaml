@@ -11,7 +11,6 @@ algo:
   clip: 0.3
 
 policy:
-  # The ball and the paddle must stand out against 108 brick flags, or nothing is learnt.
   scaling:
     kind: fixed
     offset: [0.45, 0.9455, 0.47, 0.5, 0, 0, 0.2, 0.5, 0.5, 0.75, 0.5]

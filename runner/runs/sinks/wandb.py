@@ -1,6 +1,7 @@
 """Weights & Biases. This is the only file that imports wandb, and only when it is switched on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -44,17 +45,33 @@ class WandbSink:
                 settings=wandb.Settings(console="off", quiet=True, init_timeout=_START_SECONDS),
             )
 
-        try:
-            self._run = start(config.mode)
-        except wandb.Error as error:
-            if config.mode != "online":
-                raise
-            notice(f"W&B logs offline, because it could not start online: {error}")
-            self._run = start("offline")
+        self._notice = notice
+        self._run: wandb.Run | None = None
+        with self._harmless():
+            try:
+                self._run = start(config.mode)
+            except wandb.Error as error:
+                if config.mode != "online":
+                    raise
+                notice(f"W&B logs offline, because it could not start online: {error}")
+                self._run = start("offline")
 
     def log(self, record: Record) -> None:
-        self._run.log(dict(record), step=int(record["step"]), commit=True)
+        if self._run is not None:
+            with self._harmless():
+                self._run.log(dict(record), step=int(record["step"]), commit=True)
 
     def close(self, summary: Summary) -> None:
-        self._run.summary.update(dict(summary))
-        self._run.finish(exit_code=0 if summary["status"] == "finished" else 1)
+        if self._run is not None:
+            with self._harmless():
+                self._run.summary.update(dict(summary))
+                self._run.finish(exit_code=0 if summary["status"] == "finished" else 1)
+
+    @contextmanager
+    def _harmless(self) -> Iterator[None]:
+        """The run folder has everything, so a dashboard is not worth a run."""
+        try:
+            yield
+        except Exception as error:
+            self._run = None
+            self._notice(f"W&B logs no more: {type(error).__name__}: {error}")

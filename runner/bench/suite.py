@@ -1,0 +1,141 @@
+"""Runs the measurements and relates them to each other. docs/performance.md has the method."""
+
+import platform
+import statistics
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from runner import __version__
+from runner.bench.machine import REFERENCE_PEAK, Peaks, cpu_name
+from runner.bench.measure import env_steps_per_second, run_command, run_here
+from runner.config.compose import compose_tree
+from runner.config.schema import check_run
+from runner.devices.cpu import Cores
+from runner.errors import InputError
+from runner.notices import unsaid
+from runner.runs.plan import make_plan
+
+FORMAT_VERSION = 1
+Row = dict[str, Any]
+
+_OWN_KEYS = {"threads": "--threads", "seed": "--first-seed", "backend": "--backends"}
+# Steps a second are measured on a recipe that stays fixed while the default one is tuned.
+_SPEED_RECIPES = {"breakout": "recipe=breakout/starting"}
+
+
+class Suite:
+    def __init__(
+        self,
+        overrides: Sequence[str],
+        thread_counts: Sequence[int],
+        backends: Sequence[str],
+        repeats: int,
+        seeds: range,
+    ) -> None:
+        for key, option in _OWN_KEYS.items():
+            if any(word.startswith(f"{key}=") for word in overrides):
+                raise InputError(f"bench sets {key} itself. Use {option}.")
+        self._threads = sorted(set(thread_counts))
+        self._overrides = ["device=cpu", *overrides, f"threads={self._threads[-1]}"]
+        config = check_run(compose_tree(self._overrides), unsaid).config
+        self._plan = make_plan(config, unsaid)
+        self._backends, self._repeats, self._seeds = backends, repeats, seeds
+        self._peaks = Peaks(self._threads, self._plan.hardware.instruction_set)
+
+    def run(self, sections: Sequence[str], progress: Callable[[str], None]) -> Row:
+        measured = {}
+        for name in sections:
+            progress(f"measuring {name}")
+            self._peaks.measure()
+            measured[name] = getattr(self, f"_measure_{name}")()
+        self._peaks.measure()
+
+        peaks = self._peaks.best  # final only now
+        for row in measured.get("speed", []):
+            row["share_of_peak"] = row["operations_per_second"] / peaks[row["threads"]]
+        if solve := measured.get("solve"):
+            scale = peaks[self._threads[-1]] / REFERENCE_PEAK
+            solve["median_scaled_seconds"] = solve["median_seconds"] * scale
+        return {
+            "format_version": FORMAT_VERSION,
+            "machine": {
+                "cpu": cpu_name(),
+                "system": platform.system(),
+                "instruction_set": self._plan.hardware.instruction_set,
+                "runner": __version__,
+                "torch": torch.__version__,
+            },
+            "env_name": self._plan.config.env.name,
+            "overrides": self._overrides,
+            "peak": [{"threads": n, "operations_per_second": peak} for n, peak in peaks.items()],
+            **measured,
+        }
+
+    def _measure_env(self) -> list[Row]:
+        rows = []
+        for threads in self._threads:
+            cores = Cores(threads, self._plan.hardware.instruction_set)
+            rates = [
+                env_steps_per_second(self._plan.config.env, cores) for _ in range(self._repeats)
+            ]
+            rows.append({"threads": threads, "steps_per_second": max(rates)})
+        return rows
+
+    def _measure_speed(self) -> list[Row]:
+        recipe = _SPEED_RECIPES.get(self._plan.config.env.name)
+        overrides = [*filter(None, [recipe]), *self._overrides, "eval.episodes=0"]
+        runs: dict[tuple[str, int], list[Row]] = {
+            (backend, threads): [] for backend in self._backends for threads in self._threads
+        }
+        # In turns, so that a slow minute on a shared machine falls on every row alike.
+        for _ in range(self._repeats):
+            for (backend, threads), summaries in runs.items():
+                summaries.append(run_here([*overrides, f"backend={backend}", f"threads={threads}"]))
+                self._peaks.measure()
+
+        best = {key: max(found, key=lambda s: s["steps_per_second"]) for key, found in runs.items()}
+        rate = {key: summary["steps_per_second"] for key, summary in best.items()}
+        return [
+            {
+                "backend": summary["backend"],
+                "threads": threads,
+                "steps": summary["steps"],
+                "steps_per_second": rate[backend, threads],
+                "median_steps_per_second": statistics.median(
+                    run["steps_per_second"] for run in runs[backend, threads]
+                ),
+                "operations_per_second": rate[backend, threads] * summary["operations_per_step"],
+                "over_one_thread": _ratio(rate[backend, threads], rate.get((backend, 1))),
+                "over_torch": _ratio(rate[backend, threads], rate.get(("torch", threads))),
+                "seconds_by_step": summary["seconds_by_step"],
+            }
+            for (backend, threads), summary in best.items()
+        ]
+
+    def _measure_solve(self) -> Row:
+        runs = []
+        for seed in self._seeds:
+            summary = run_here([*self._overrides, f"seed={seed}"])
+            kept = ("backend", "steps", "train_seconds", "eval_return", "solved")
+            runs.append({"seed": seed} | {key: summary[key] for key in kept})
+            self._peaks.measure()
+        return {
+            "solved_at": self._plan.config.env.solved_at,
+            "solved": sum(bool(run["solved"]) for run in runs),
+            "median_seconds": statistics.median(run["train_seconds"] for run in runs),
+            "runs": runs,
+        }
+
+    def _measure_memory(self) -> list[Row]:
+        steps = self._plan.config.total_steps
+        summaries = [
+            run_command([*self._overrides, f"total_steps={n}"]) for n in (steps, 10 * steps)
+        ]
+        kept = ("steps", "peak_memory_bytes", "train_seconds", "command_seconds")
+        return [{key: summary[key] for key in kept} for summary in summaries]
+
+
+def _ratio(rate: float, other: float | None) -> float | None:
+    return rate / other if other else None

@@ -1,0 +1,102 @@
+"""A bench result as tables."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from runner.bench.suite import Row
+from runner.runs.sinks.console import short
+
+
+def _times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.2f}x"
+
+
+def show(result: Row) -> None:
+    console = Console(highlight=False, markup=False)
+
+    def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        grid = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+        for name in header:
+            grid.add_column(name, justify="right")
+        for row in rows:
+            grid.add_row(*map(str, row))
+        console.print(Text(f"\n{title}", "bold"), grid)
+
+    machine = result["machine"]
+    console.print(f"{machine['cpu']}, {machine['instruction_set']}, torch {machine['torch']}")
+    table(
+        "Peak of pure multiply-adds",
+        ("threads", "GFLOP/s"),
+        ((row["threads"], f"{row['operations_per_second'] / 1e9:.0f}") for row in result["peak"]),
+    )
+    if rows := result.get("env"):
+        table(
+            f"{result['env_name']} alone, with random actions",
+            ("threads", "steps/s"),
+            ((row["threads"], short(row["steps_per_second"])) for row in rows),
+        )
+    if rows := result.get("speed"):
+        table(
+            f"The whole loop, {short(rows[0]['steps'])} steps",
+            ("backend", "threads", "steps/s", "median", "of peak", "vs 1 thread", "vs torch"),
+            (
+                (
+                    row["backend"],
+                    row["threads"],
+                    short(row["steps_per_second"]),
+                    short(row["median_steps_per_second"]),
+                    f"{row['share_of_peak']:.1%}",
+                    _times(row["over_one_thread"]),
+                    _times(row["over_torch"]),
+                )
+                for row in rows
+            ),
+        )
+        table(
+            "Each phase alone, in steps/s (and its share of the time)",
+            ("backend", "threads", *rows[0]["seconds_by_step"]),
+            ((row["backend"], row["threads"], *_phases(row)) for row in rows),
+        )
+    if solve := result.get("solve"):
+        table(
+            "Time to solve",
+            ("seed", "backend", "steps", "seconds", "return"),
+            (
+                (
+                    run["seed"],
+                    run["backend"],
+                    short(run["steps"]),
+                    f"{run['train_seconds']:.2f}",
+                    "" if run["eval_return"] is None else f"{run['eval_return']:.5g}",
+                )
+                for run in solve["runs"]
+            ),
+        )
+        if solve["solved_at"] is not None:
+            count = f"{solve['solved']} of {len(solve['runs'])}"
+            console.print(f"{count} seeds reach {solve['solved_at']:g}")
+        scaled = f"{solve['median_scaled_seconds']:.2f} scaled seconds"
+        console.print(f"median {solve['median_seconds']:.2f} s, which is {scaled}")
+    if rows := result.get("memory"):
+        table(
+            "The whole command, in a process of its own",
+            ("steps", "peak MB", "training s", "command s"),
+            (
+                (
+                    short(row["steps"]),
+                    f"{row['peak_memory_bytes'] / 1e6:.1f}",
+                    f"{row['train_seconds']:.2f}",
+                    f"{row['command_seconds']:.2f}",
+                )
+                for row in rows
+            ),
+        )
+
+
+def _phases(row: Row) -> list[str]:
+    seconds = row["seconds_by_step"].values()
+    return [f"{short(row['steps'] / s)} ({s / sum(seconds):.0%})" if s else "" for s in seconds]

@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Installs the last commit in each way that a user might, and trains with it. The Python on the
+# PATH lends its packages, so that only runner itself is built.
+set -euo pipefail
+repository=$(git rev-parse --show-toplevel)
+packages=$(python -c "import sysconfig; print(sysconfig.get_path('purelib'))")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+git clone --quiet "$repository" "$work/checkout"
+mkdir "$work/elsewhere"
+unset PYTHONPATH
+
+python -m venv "$work/venv"
+python="$work/venv/bin/python"
+echo "$packages" >"$("$python" -c "import sysconfig; print(sysconfig.get_path('purelib'))")/lent.pth"
+install() { "$python" -m pip install --quiet --force-reinstall --no-deps "$@"; }
+train_in() {
+  (cd "$1" && "$python" -m runner env=breakout device=auto) | tee "$work/log" | tail -n 3
+  grep -q "^fused backend" "$work/log"
+  "$python" -I -c "import sys, _runner_native as m; assert m.__file__.startswith(sys.prefix)"
+}
+
+echo "== a wheel built from the sdist, outside the checkout"
+"$python" -m pip install --quiet build
+"$python" -m build --outdir "$work/dist" "$work/checkout" >"$work/log" 2>&1 || { cat "$work/log"; exit 1; }
+install "$work"/dist/*.whl
+train_in "$work/elsewhere"
+
+echo "== pip install git+file://..., outside the checkout"
+install "git+file://$work/checkout"
+train_in "$work/elsewhere"
+
+echo "== pip install ., inside the checkout"
+(cd "$work/checkout" && install .)
+train_in "$work/checkout"

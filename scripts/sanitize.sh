@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Runs the native code's tests under ASan and UBSan, and the thread pool's under TSan (Linux, GCC).
+# `make sanitize` calls it with the venv on the PATH.
+set -euo pipefail
+build=${1:-build}
+configure() { cmake -S . -B "$build/$1" -G Ninja -DRUNNER_WERROR=ON "${@:2}" >/dev/null; }
+
+configure tsan -DRUNNER_SANITIZE=thread -DRUNNER_MODULE=OFF -DRUNNER_CHECKS=ON
+cmake --build "$build/tsan" --target check_pool
+# Older TSan runtimes fail under the address randomisation of newer kernels.
+if setarch -R true 2>/dev/null; then setarch -R "$build/tsan/check_pool"; else "$build/tsan/check_pool"; fi
+
+configure asan -DRUNNER_SANITIZE=address,undefined \
+  -DPython_EXECUTABLE="$(command -v python)" -Dpybind11_DIR="$(python -m pybind11 --cmakedir)"
+cmake --build "$build/asan"
+# Little is inlined in this build, so it shows any function that a wide unit would share.
+if nm -C "$build"/asan/CMakeFiles/simd_*.dir/native/kernels/simd/*.o | grep ' W '; then
+  echo "error: the linker may use these wide functions on a narrower CPU; make them static" >&2
+  exit 1
+fi
+# Python is not built with ASan, so its runtime must be loaded first, and libstdc++ with it for
+# exceptions to work. Python itself frees little at exit, which would count as leaks.
+LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
+  ASAN_OPTIONS=detect_leaks=0 python - "$build/asan" <<'PYTHON'
+import importlib.machinery, importlib.util, sys
+
+# By its path: an editable install would otherwise win with the ordinary build.
+spec = importlib.machinery.PathFinder.find_spec("_runner_native", [sys.argv[1]])
+sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(sys.modules[spec.name])
+
+import pytest
+
+folders = ["tests/native", "tests/envs", "tests/backends", "tests/optim", "tests/algos"]
+sys.exit(pytest.main(["-q", "--capture=sys", "-m", "not slow", *folders]))
+PYTHON

@@ -1,0 +1,99 @@
+"""An edit to the Python takes effect: its step falls back to torch, and the run says so."""
+
+import functools
+from dataclasses import replace
+
+import pytest
+import torch
+
+from runner.algos import ppo
+from runner.optim import optimiser
+from runner.policies.categorical import Categorical
+from runner.policies.policy import Policy
+from tests.backends.test_gradient import random_step
+from tests.building import make_backend
+
+
+def edit(monkeypatch, owner, name, change):
+    """As if the function's body had been edited: its name stays."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def edited(*arguments, **keywords):
+        return change(original, *arguments, **keywords)
+
+    monkeypatch.setattr(owner, name, edited)
+
+
+def penalise_logits(loss, logits, values, **rest):
+    results = loss(logits, values, **rest)
+    return results | {"loss": results["loss"] + 0.01 * logits.square().mean()}
+
+
+def widen_the_clip(loss, *outputs, clip, **rest):
+    return loss(*outputs, clip=clip * 1.5, **rest)
+
+
+def log_one_more_thing(loss, logits, values, **rest):
+    return loss(logits, values, **rest) | {"mean_value": values.mean()}
+
+
+def ignore_truncation(gae, *, final_values, **rest):
+    return gae(final_values=0 * final_values, **rest)
+
+
+def sharpen(forward, *arguments):
+    logits, values = forward(*arguments)
+    return 1.1 * logits, values
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "change", "steps"),
+    [
+        (ppo, "ppo_loss", penalise_logits, {"gradient"}),
+        (ppo, "ppo_loss", widen_the_clip, {"gradient"}),
+        (ppo, "ppo_loss", log_one_more_thing, {"gradient"}),
+        (ppo, "gae", ignore_truncation, {"gae"}),
+        (optimiser, "orthogonalise", lambda original, m: 0.99 * original(m), {"optimise"}),
+        (Categorical, "sample", lambda original, self, u: original(self, u * u), {"collect"}),
+        (Policy, "forward", sharpen, {"collect", "gradient"}),
+    ],
+)
+def test_an_edited_function_is_run_in_torch(train, monkeypatch, capsys, owner, name, change, steps):
+    edit(monkeypatch, owner, name, change)
+    summary = train("total_steps=4096", "eval.episodes=0").summary
+    assert {step for step, used in summary["backend_by_step"].items() if used == "torch"} == steps
+    assert summary["backend"] == "mixed"
+    said = capsys.readouterr().err
+    assert all(f"the {step} step runs in torch, because" in said for step in steps)
+
+
+def test_an_edited_loss_is_the_one_that_is_learnt(train, monkeypatch):
+    def prefer_to_lose(loss, *outputs, advantages, **rest):
+        return loss(*outputs, advantages=-advantages, **rest)
+
+    edit(monkeypatch, ppo, "ppo_loss", prefer_to_lose)
+    assert train().eval_return < 0.05
+
+
+def test_a_loss_or_layer_without_a_kernel_is_named():
+    said, step = [], random_step(5, 3, 8, 1, 10)
+    backend = make_backend("auto", notice=said.append)
+    backend.gradient(replace(step, loss=functools.partial(ppo.ppo_loss)))
+    step.policy.layers[1] = torch.nn.Softsign()
+    backend.gradient(step)
+    assert said == [
+        "the gradient step runs in torch, because the loss partial has no kernel",
+        "the gradient step runs in torch, because the layer Softsign() has no kernel",
+    ]
+
+
+@pytest.mark.parametrize(("width", "depth"), [(1, 1), (3, 12), (700, 3)])
+def test_the_check_passes_on_odd_networks_and_changes_nothing(instruction_set, width, depth):
+    step = random_step(9, 3, width, depth, 10)
+    before, state = [p.clone() for p in step.policy.parameters()], torch.get_rng_state()
+    backend = make_backend("fused", instruction_set)
+    backend.gradient(step)
+    assert backend.name == "fused"
+    assert all(map(torch.equal, before, step.policy.parameters()))
+    assert torch.equal(state, torch.get_rng_state())

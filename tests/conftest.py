@@ -1,0 +1,39 @@
+import itertools
+import os
+
+import pytest
+from hypothesis import settings
+
+import runner
+from runner.extension import native
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=25)
+settings.load_profile("seeded")
+
+# No test may reach W&B's service, whatever the developer's own settings are.
+for name in [name for name in os.environ if name.startswith("WANDB_")]:
+    del os.environ[name]
+os.environ.update(WANDB_ERROR_REPORTING="false", WANDB_BASE_URL="http://127.0.0.1:9")
+
+
+@pytest.fixture(scope="session", params=native.instruction_sets())
+def instruction_set(request):
+    return request.param
+
+
+@pytest.fixture(params=["torch", "fused"])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def train(tmp_path):
+    """`runner.train` on the probe env and the CPU, quietly, into a new folder."""
+    numbers = itertools.count()
+
+    def run(*overrides):
+        folder = tmp_path / f"run{next(numbers)}"
+        fixed = ("device=cpu", "log.console=quiet", "log.curve=false", f"hydra.run.dir='{folder}'")
+        return runner.train("env=probe", *fixed, *overrides)
+
+    return run

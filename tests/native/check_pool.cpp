@@ -1,0 +1,87 @@
+// The thread pool under stress; scripts/sanitize.sh runs it under ThreadSanitizer. The tasks use
+// plain memory, so any ordering that the pool fails to give shows up as a race.
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+
+#include "core/pool.hpp"
+
+using namespace runner;
+
+namespace {
+
+void check(bool condition, const char* claim) {
+  if (condition) return;
+  std::printf("FAILED: %s\n", claim);
+  std::exit(1);
+}
+
+void each_task_runs_once_and_sees_earlier_jobs(Pool& pool) {
+  std::vector<int> counts(97), expected(97), by_thread(size_t(pool.threads()));
+  int total = 0;
+  for (int job = 0; job < 2000; ++job) {
+    const int tasks = job * 31 % 98;
+    pool.run(tasks, [&](i64 task, int thread) {
+      ++counts[size_t(tasks - 1 - task)];
+      ++by_thread[size_t(thread)];
+    });
+    for (int task = 0; task < tasks; ++task) ++expected[size_t(task)];
+    total += tasks;
+    check(counts == expected, "each task runs once");
+    if (job % 500 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(3));
+  }
+  for (int done : by_thread) total -= done;
+  check(total == 0, "a thread's index is its own");
+}
+
+void every_thread_takes_part(Pool& pool) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(5));  // so that they must be woken
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+  std::atomic<int> arrived = 0;
+  pool.run(pool.threads(), [&](i64, int) {
+    for (++arrived; arrived < pool.threads(); std::this_thread::yield()) {
+      check(std::chrono::steady_clock::now() < deadline, "every thread takes part");
+    }
+  });
+}
+
+void an_exception_reaches_the_caller(Pool& pool) {
+  bool caught = false;
+  try {
+    pool.run(50, [](i64 task, int) {
+      if (task % 7 == 6) throw std::runtime_error("on purpose");
+    });
+  } catch (const std::runtime_error&) {
+    caught = true;
+  }
+  check(caught, "an exception reaches the caller");
+}
+
+void callers_take_turns(Pool& pool) {
+  std::vector<int> counts(16);
+  const auto call = [&] {
+    for (int job = 0; job < 300; ++job)
+      pool.run(16, [&](i64 task, int) { ++counts[size_t(task)]; });
+  };
+  std::thread other(call);
+  call();
+  other.join();
+  check(counts == std::vector<int>(16, 600), "callers take turns");
+}
+
+}  // namespace
+
+int main() {
+  for (int threads : {1, 2, 3, 8}) {
+    for (int spin : {0, 200}) {
+      Pool pool(threads);
+      pool.set_spin(spin);
+      an_exception_reaches_the_caller(pool);
+      each_task_runs_once_and_sees_earlier_jobs(pool);
+      every_thread_takes_part(pool);
+      callers_take_turns(pool);
+    }
+    for (int i = 0; i < 50; ++i) Pool ends_while_its_threads_start(threads);
+  }
+  std::puts("the thread pool's checks pass");
+}

@@ -1,0 +1,248 @@
+"""Nothing that Python passes can make the C++ read or write out of bounds."""
+
+import ast
+import gc
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from runner.extension import native, source_digest
+
+SOURCES = Path(__file__).parents[2] / "native"
+
+
+def floats(*shape):
+    return np.zeros(shape, np.float32)
+
+
+def flags(*shape):
+    return np.zeros(shape, np.bool_)
+
+
+def engine():
+    return native.Engine(native.instruction_sets()[0], native.Pool(2))
+
+
+def dense_arguments(inputs=3, outputs=3):
+    return {
+        "weight": floats(outputs, inputs),
+        "bias": floats(outputs),
+        "weight_gradient": floats(outputs, inputs),
+        "bias_gradient": floats(outputs),
+        "activation": native.Activation.none,
+    }
+
+
+def network_arguments(inputs=3, outputs=3):
+    layers = [native.Dense(**dense_arguments(inputs, outputs))]
+    return {"offset": floats(inputs), "scale": floats(inputs), "limit": floats(), "layers": layers}
+
+
+def batch():
+    return native.EnvBatch(native.EnvKind("probe", {}), 5, 0, 0, native.Pool(2))
+
+
+def step_arguments():
+    return {
+        "actions": np.zeros(5, np.int64),
+        "observations": floats(5, 3),
+        "rewards": floats(5),
+        "terminated": flags(5),
+        "truncated": flags(5),
+        "final_observations": floats(5, 3),
+    }
+
+
+def rollout_arguments():
+    return {
+        "rewards": floats(2, 5),
+        "values": floats(3, 5),
+        "final_values": floats(2, 5),
+        "terminated": flags(2, 5),
+        "truncated": flags(2, 5),
+    }
+
+
+def collect_arguments():
+    return rollout_arguments() | {
+        "engine": engine(),
+        "network": native.Network(**network_arguments()),
+        "envs": batch(),
+        "observations": floats(3, 5, 3),
+        "actions": np.zeros((2, 5), np.int64),
+        "log_probs": floats(2, 5),
+        "greedy": False,
+    }
+
+
+def gradient_arguments():
+    return {
+        "engine": engine(),
+        "network": native.Network(**network_arguments()),
+        "head": "ppo_loss",
+        "inputs": floats(9, 3),
+        "columns": [np.zeros(9, np.int64), floats(9), floats(9), floats(9)],
+        "coefficients": [floats(), floats(), floats()],
+        "totals": floats(6),
+    }
+
+
+def optimiser_arguments():
+    settings = ("beta1", "beta2", "epsilon", "max_gradient_norm", "muon_momentum", "muon_rate")
+    return {
+        "engine": engine(),
+        **{name: floats(12) for name in ("parameters", "gradients", "first", "second")},
+        "steps": np.zeros((), np.int64),
+        "learning_rate": floats(),
+        "matrices": [(2, 3, 2)],
+        **dict.fromkeys(settings, 0.5),
+        "totals": floats(1),
+    }
+
+
+def gae_arguments():
+    return rollout_arguments() | {
+        "engine": engine(),
+        **dict.fromkeys(("gamma", "gae_lambda", "reward_clip", "reward_scale"), 1.0),
+        "normalise": True,
+        "advantages": floats(2, 5),
+        "returns": floats(2, 5),
+        "explained_variance": floats(),
+    }
+
+
+def moments_arguments():
+    return {"engine": engine(), "rows": floats(7, 3), "mean": floats(3), "variance": floats(3)}
+
+
+CALLS = {
+    "step": (lambda **arguments: batch().step(**arguments), step_arguments),
+    "dense": (native.Dense, dense_arguments),
+    "network": (native.Network, network_arguments),
+    "collect": (native.Collect, collect_arguments),
+    "gradient": (native.Gradient, gradient_arguments),
+    "optimiser": (native.Optimiser, optimiser_arguments),
+    "gae": (native.gae, gae_arguments),
+    "moments": (native.moments, moments_arguments),
+}
+
+
+def spoiled(value):
+    if isinstance(value, np.ndarray):
+        yield value.astype(np.float64)
+        yield np.zeros((*value.shape, 1), value.dtype)
+        for axis in range(value.ndim):
+            yield np.concatenate([value, value], axis)
+        if value.size > 1:
+            yield np.stack([value, value], -1)[..., 0]  # the right shape, with gaps
+    if isinstance(value, list) and not isinstance(value[0], tuple):
+        yield value[:-1]
+        yield from ([*value[:-1], last] for last in spoiled(value[-1]))
+    if type(value).__module__ == native.__name__ or isinstance(value, np.ndarray):
+        yield None
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_each_argument_is_refused_in_a_wrong_form(name):
+    call, make = CALLS[name]
+    call(**make())
+    for key, value in make().items():
+        for wrong in spoiled(value):
+            if (name, key) == ("moments", "rows") and np.shape(wrong) == (14, 3):
+                continue  # any number of rows will do
+            with pytest.raises((TypeError, ValueError)):
+                call(**make() | {key: wrong})
+
+
+def test_a_read_only_array_is_refused_as_an_output():
+    observations = floats(5, 3)
+    observations.flags.writeable = False
+    with pytest.raises(TypeError):
+        batch().observe(observations)
+
+
+@pytest.mark.parametrize("action", [-1, 2, 2**32])
+def test_an_action_out_of_range_reaches_no_env(action):
+    envs, arguments = batch(), step_arguments()
+    arguments["actions"][4] = action
+    with pytest.raises(ValueError, match="for env 4 is not from 0 to 1"):
+        envs.step(**arguments)
+    assert envs.take_totals()["episodes"] == 0
+
+
+@pytest.mark.parametrize("row", [-1, 9, 2**62])
+def test_a_row_out_of_range_is_refused(row):
+    with pytest.raises(ValueError, match="is not from 0 to 8"):
+        native.Gradient(**gradient_arguments()).run(np.array([0] * 300 + [row]))
+
+
+@pytest.mark.parametrize(
+    "matrices", [[(-1, 2, 2)], [(10, 2, 2)], [(0, 2, 2), (3, 2, 2)], [(0, 2**62, 4)], [(0, 0, 2)]]
+)
+def test_a_matrix_outside_the_parameters_is_refused(matrices):
+    with pytest.raises(ValueError, match="inside the parameters"):
+        native.Optimiser(**optimiser_arguments() | {"matrices": matrices})
+
+
+def test_a_network_that_does_not_fit_the_env_is_refused():
+    network = native.Network(**network_arguments(outputs=2))
+    with pytest.raises(ValueError, match="a logit for each action"):
+        native.Collect(**collect_arguments() | {"network": network})
+
+
+@pytest.mark.parametrize("parameters", [{"actions": 0}, {"actions": np.nan}, {"colour": 1}])
+def test_a_bad_env_parameter_is_refused(parameters):
+    with pytest.raises(ValueError, match="probe"):
+        native.EnvKind("probe", parameters)
+
+
+def test_a_kernel_keeps_what_it_was_built_on_alive():
+    arguments = collect_arguments()
+    collect, terminated = native.Collect(**arguments), arguments["terminated"]
+    del arguments
+    gc.collect()
+    collect.run(0)
+    assert terminated.all()
+
+
+def test_nan_weights_still_give_legal_actions():
+    dense = native.Dense(**dense_arguments() | {"bias": np.full(3, np.nan, np.float32)})
+    network = native.Network(**network_arguments() | {"layers": [dense]})
+    arguments = collect_arguments() | {"network": network}
+    native.Collect(**arguments).run(0)
+    assert np.isin(arguments["actions"], (0, 1)).all()
+    assert np.isnan(arguments["log_probs"]).all()
+
+
+def test_the_kernels_leave_the_callers_floating_point_mode_alone():
+    native.moments(**moments_arguments())
+    assert np.float32(1e-38) / np.float32(100) > 0
+
+
+def test_the_stub_names_what_the_module_has():
+    stub = ast.parse((SOURCES / "_runner_native.pyi").read_text())
+
+    def declared(node):
+        names = [
+            n.target.id if isinstance(n, ast.AnnAssign) else getattr(n, "name", "_")
+            for n in node.body
+        ]
+        return {name for name in names if not name.startswith("_")}
+
+    def public(thing):
+        return {name for name in vars(thing) if not name.startswith("_")} - {"name", "value"}
+
+    assert declared(stub) == public(native)
+    for node in stub.body:
+        if isinstance(node, ast.ClassDef):
+            assert declared(node) - {"name"} == public(getattr(native, node.name)), node.name
+
+
+def test_an_edit_to_the_cpp_changes_the_digest(tmp_path):
+    copy = shutil.copytree(SOURCES, tmp_path / "native")
+    assert source_digest(copy) == native.source_digest
+    with (copy / "envs" / "breakout.hpp").open("a") as header:
+        header.write("// an edit\n")
+    assert source_digest(copy) != native.source_digest

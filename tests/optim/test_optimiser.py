@@ -1,0 +1,83 @@
+"""Both backends' optimiser steps against independent answers."""
+
+import copy
+
+import pytest
+import torch
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from runner.optim.optimiser import Optimiser
+from runner.optim.schedules import decay
+from tests.building import assert_close, make_backend, optimiser_config, random_policy
+
+
+def polar_steps(matrix):
+    """What five Newton-Schulz steps do to the singular values, in float64."""
+    left, values, right = torch.linalg.svd(matrix.double(), full_matrices=False)
+    values = values / values.norm()
+    for _ in range(5):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    return left * values @ right
+
+
+def check_against_torch_optim(backend, config, features, width, depth):
+    policy = random_policy(features, 3, width, depth)
+    twin = copy.deepcopy(policy).double()
+    optimiser = Optimiser(config, policy, policy.hidden_matrices())
+    optimiser.learning_rate.fill_(0.01)
+    step = backend.optimise(optimiser)
+
+    velocities = {w: torch.zeros_like(w) for w in twin.hidden_matrices() if config.name == "muon"}
+    rest = [parameter for parameter in twin.parameters() if parameter not in velocities]
+    adam = torch.optim.Adam(rest, 0.01, (config.beta1, config.beta2), config.epsilon)
+    for spread in (1.0, 1e-3, 0.1, 30.0):
+        for ours, theirs in zip(policy.parameters(), twin.parameters(), strict=True):
+            theirs.grad = ours.grad.normal_(0, spread).double()
+        norm = torch.nn.utils.clip_grad_norm_(twin.parameters(), config.max_gradient_norm or 1e30)
+        adam.step()
+        for weight, velocity in velocities.items():
+            velocity.mul_(0.9).add_(weight.grad)
+            weight.data -= 8 * 0.01 * polar_steps(weight.grad + 0.9 * velocity)
+        step()
+        assert backend.meters.take_means()["gradient_norm"] == pytest.approx(norm.item(), rel=1e-5)
+    for ours, theirs in zip(policy.parameters(), twin.parameters(), strict=True):
+        assert_close(ours, theirs, 1e-4)
+
+
+CASES = {
+    "name": st.sampled_from(["adam", "muon"]),
+    "limit": st.sampled_from([None, 0.5]),
+    "beta1": st.sampled_from([0.0, 0.9]),
+    "sizes": st.tuples(st.integers(1, 130), st.integers(1, 70), st.integers(0, 3)),
+}
+
+
+@given(**CASES)
+def test_the_plain_step_is_adam_and_muon(name, limit, beta1, sizes):
+    config = optimiser_config(name=name, max_gradient_norm=limit, beta1=beta1)
+    check_against_torch_optim(make_backend("torch"), config, *sizes)
+
+
+@given(**CASES)
+@example(name="muon", limit=0.5, beta1=0.9, sizes=(150, 137, 2))  # shared among threads
+def test_the_fused_step_is_adam_and_muon(instruction_set, name, limit, beta1, sizes):
+    config = optimiser_config(name=name, max_gradient_norm=limit, beta1=beta1)
+    check_against_torch_optim(make_backend("fused", instruction_set), config, *sizes)
+
+
+def test_a_zero_gradient_moves_nothing(backend):
+    policy = random_policy(5, 3, 8, 2)
+    optimiser = Optimiser(optimiser_config(), policy, policy.hidden_matrices())
+    optimiser.learning_rate.fill_(1)
+    before = optimiser.flat.parameters.clone()
+    make_backend(backend).optimise(optimiser)()
+    assert torch.equal(optimiser.flat.parameters, before)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "factors"),
+    [("constant", [1, 1, 1]), ("linear", [1, 2 / 3, 0]), ("cosine", [1, 0.75, 0])],
+)
+def test_schedules_fall_as_named(schedule, factors):
+    assert [decay(schedule, progress) for progress in (0, 1 / 3, 1)] == pytest.approx(factors)

@@ -1,0 +1,121 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+import yaml
+from matplotlib.image import imread
+
+from runner.algos.ppo import PPO
+from runner.errors import InputError, TrainingError
+from runner.runs.folder import claim
+
+
+def records(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+def test_a_run_leaves_its_folder(train, backend):
+    result = train(f"backend={backend}", "total_steps=1e4", "log.interval=4096", "log.curve=true")
+    folder, summary = result.run_dir, result.summary
+    names = {"config.yaml", "metrics.jsonl", "summary.json", "checkpoints", "curve.png"}
+    assert {path.name for path in folder.iterdir()} == names
+    assert json.loads((folder / "summary.json").read_text()) == summary
+    assert repr(yaml.safe_load((folder / "config.yaml").read_text())["total_steps"]) == "10000"
+    expected = {
+        "format_version": 1,
+        "status": "finished",
+        "steps": 10240,
+        "backend": backend,
+        "device": "cpu",
+        "inference_device": "cpu",
+        "parameters": 4 * 32 + 33 * 32 + 33 * 3,
+        "eval_return": result.eval_return,
+    }
+    assert {key: summary[key] for key in expected} == expected
+    assert summary["steps_per_second"] == pytest.approx(10240 / summary["train_seconds"])
+    assert [(r["step"], r["episodes"]) for r in records(folder)] == [
+        (4096, 4096),
+        (8192, 4096),
+        (10240, 2048),
+    ]
+    diagnostics = {
+        "loss",
+        "policy_loss",
+        "value_loss",
+        "entropy",
+        "kl",
+        "clip_fraction",
+        "gradient_norm",
+    }
+    assert diagnostics | {"explained_variance", "episode_return"} < set(records(folder)[0])
+    picture = imread(folder / "curve.png")
+    assert (picture[..., 2] - picture[..., 0] > 0.3).sum() > 500  # the blue of the curves
+
+
+def test_the_learning_rate_follows_its_schedule(train):
+    result = train("total_steps=8192", "algo.learning_rate=0.004", "algo.schedule=linear")
+    rates = [record["learning_rate"] for record in records(result.run_dir)]
+    assert rates == pytest.approx([0.004, 0.003, 0.002, 0.001])
+
+
+def test_a_run_in_which_no_episode_ends_still_gets_its_curve(train):
+    result = train("env.length=1000", "total_steps=1", "eval.episodes=0", "log.curve=true")
+    assert result.eval_return is None
+    assert "episode_return" not in records(result.run_dir)[0]
+    assert (result.run_dir / "curve.png").exists()
+
+
+def test_a_run_that_diverges_is_marked_failed(train, tmp_path, backend):
+    with pytest.raises(TrainingError, match="diverged"):
+        train("algo.learning_rate=1e12", f"backend={backend}")
+    assert json.loads((tmp_path / "run0" / "summary.json").read_text())["status"] == "failed"
+    assert not (tmp_path / "run0" / "checkpoints").exists()
+
+
+def test_an_interrupted_run_is_saved_and_marked_stopped(train, tmp_path, monkeypatch):
+    def update(self, index, progress, original=PPO.update):
+        if index == 3:
+            raise KeyboardInterrupt
+        original(self, index, progress)
+
+    monkeypatch.setattr(PPO, "update", update)
+    with pytest.raises(KeyboardInterrupt):
+        train()
+    summary = json.loads((tmp_path / "run0" / "summary.json").read_text())
+    assert (summary["status"], summary["steps"]) == ("stopped", 3 * 2048)
+    assert len(list((tmp_path / "run0" / "checkpoints").iterdir())) == 1
+
+
+def test_runs_in_one_process_share_no_state_and_leave_torchs_alone(train, backend):
+    state, threads = torch.get_rng_state(), torch.get_num_threads()
+    first = train("total_steps=5000", f"backend={backend}")
+    assert torch.equal(state, torch.get_rng_state())
+    assert torch.get_num_threads() == threads
+    train("total_steps=5000", "seed=5", "threads=1", "policy.hidden_size=7")
+    torch.manual_seed(123)
+    with torch.no_grad():
+        again = train("total_steps=5000", f"backend={backend}")
+    assert again.summary["weights_sha256"] == first.summary["weights_sha256"]
+
+
+def test_a_folder_is_claimed_only_once(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    claim(tmp_path, {"seed": 1})
+    with pytest.raises(InputError, match="already holds a run"):
+        claim(tmp_path, {"seed": 2})
+    assert yaml.safe_load((tmp_path / "config.yaml").read_text()) == {"seed": 1}
+
+
+@pytest.mark.slow
+def test_heavy_packages_are_imported_only_when_they_are_needed(tmp_path):
+    script = f"""
+import sys, runner
+assert not {{"torch", "hydra", "numpy"}} & set(sys.modules)
+runner.make_vec("breakout")
+assert "torch" not in sys.modules
+runner.train("env=probe", "device=cpu", "log.curve=false", "hydra.run.dir='{tmp_path}'")
+assert not {{"wandb", "matplotlib", "torch._dynamo"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,0 +1,110 @@
+"""Loading and evaluating what a run has stored."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors
+import safetensors.torch
+
+import runner
+from runner.errors import InputError
+from runner.runs.checkpoint import weights_sha256
+from tests.envs.test_breakout import first_episodes
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+
+
+@pytest.mark.parametrize("scaling", ["fixed", "running"])
+def test_a_policy_that_was_trained_with_scaling_scores_the_same_when_loaded(
+    train, backend, scaling
+):
+    shifted = ("policy.scaling.offset=[3]", "policy.scaling.scale=[-2]") * (scaling == "fixed")
+    task = ("env.actions=6", "total_steps=30000", "eval.episodes=1000", f"backend={backend}")
+    result = train(*task, f"policy.scaling.kind={scaling}", *shifted)
+    assert 0.25 < result.eval_return < 1  # neither chance nor perfect, so a change would show
+    again = runner.evaluate(result.run_dir, f"backend={backend}", "device=cpu")
+    assert again.mean == result.eval_return
+
+    agent = runner.load(result.run_dir, seed=0)
+    assert weights_sha256(agent.policy) == result.summary["weights_sha256"]
+    envs = runner.make_vec("probe", 4000, actions=6)
+    assert envs.step(agent.act(envs.reset()[0]))[1].mean() == pytest.approx(again.mean, abs=0.06)
+
+
+def test_evaluation_counts_one_whole_episode_of_each_env(train):
+    # An untrained player's episodes vary in length, so the first to finish would score lower.
+    untrained = ("env=breakout", "total_steps=1", "algo.learning_rate=0", "eval.episodes=2000")
+    result = train(*untrained)
+    scores, steps = first_episodes(runner.load(result.run_dir, seed=0).act, 2000)
+    score = result.summary["eval"]
+    assert score["mean"] == pytest.approx(scores.mean(), abs=4 * scores.std() / 1000**0.5)
+    assert score["mean_length"] == pytest.approx(steps.mean(), abs=4 * steps.std() / 1000**0.5)
+    assert np.diff(score["interval"]) == pytest.approx(
+        2 * 1.96 * scores.std() / 2000**0.5, rel=0.15
+    )
+
+
+def test_evaluation_reports_raw_returns(train, backend):
+    task = (
+        "env.length=70",
+        "env.step_reward=5",
+        "env.prize=0",
+        "total_steps=1",
+        "eval.episodes=300",
+    )
+    result = train(*task, "algo.reward_clip=1", "algo.reward_scale=0.1", f"backend={backend}")
+    assert (result.eval_return, result.summary["eval"]["mean_length"]) == (350, 70)
+
+
+@pytest.mark.parametrize("greedy", [False, True])
+def test_the_agent_acts_as_its_evaluation_did_unless_told_otherwise(train, greedy):
+    agent = runner.load(train("total_steps=1", f"eval.greedy={greedy}").run_dir)
+    observations = np.tile([0, 1, 0], (200, 1))
+    assert len(set(agent.act(observations))) == (1 if greedy else 2)
+    assert len(set(agent.act(observations, greedy=not greedy))) == (2 if greedy else 1)
+    assert agent.act(observations[0]) in (0, 1)
+    for wrong, message in ((np.zeros((2, 4)), r"shape \[envs, 3\]"), ([0, np.nan, 0], "finite")):
+        with pytest.raises(InputError, match=message):
+            agent.act(wrong)
+
+
+def test_a_run_folder_of_format_1_opens():
+    summary = json.loads((FORMAT_1 / "summary.json").read_text())
+    assert weights_sha256(runner.load(FORMAT_1).policy) == summary["weights_sha256"]
+    assert runner.evaluate(FORMAT_1).mean == pytest.approx(summary["eval_return"], abs=0.01)
+
+
+def with_metadata(change):
+    def spoil(path):
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = change(file.metadata())
+        safetensors.torch.save_file(safetensors.torch.load(path.read_bytes()), path, metadata)
+
+    return spoil
+
+
+def with_config(old, new):
+    return with_metadata(lambda m: m | {"config": m["config"].replace(old, new)})
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (Path.unlink, "has no checkpoint"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-9]), "is damaged"),
+        (with_metadata(lambda _: None), "not a checkpoint of runner"),
+        (with_metadata(lambda m: m | {"format_version": "99"}), "Upgrade runner"),
+        (with_metadata(lambda m: m | {"config": "[1]"}), "is damaged"),
+        (with_config('"hidden_size": 8', '"hidden_size": 7'), "do not fit"),
+        (with_config('"hidden_size": 8', '"hidden_size": 100000000'), "do not fit"),
+        (with_config("runner.policies.mlp.MLP", "this.s"), "not one of runner's own"),
+    ],
+)
+def test_a_spoiled_checkpoint_gets_a_clear_error(tmp_path, spoil, message):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "run")
+    spoil(next((folder / "checkpoints").iterdir()))
+    with pytest.raises(InputError, match=message):
+        runner.load(folder)
