@@ -53,6 +53,19 @@ RUNNER_INLINE void store(float* to, Vec value, i64 left) {
   left >= kLanes ? store(to, value) : store_first(to, value, left);
 }
 
+RUNNER_INLINE void transpose_4x4(const float* from, i64 from_row, float* to, i64 to_row) {
+#if defined(__x86_64__) || defined(_M_X64)
+  __m128 rows[4];
+  for (int i = 0; i < 4; ++i) rows[i] = _mm_loadu_ps(from + i * from_row);
+  _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
+  for (int i = 0; i < 4; ++i) _mm_storeu_ps(to + i * to_row, rows[i]);
+#else
+  for (int i = 0; i < 4; ++i) {
+    for (int j = 0; j < 4; ++j) to[j * to_row + i] = from[i * from_row + j];
+  }
+#endif
+}
+
 RUNNER_INLINE Vec zeros() { return splat(0); }
 RUNNER_INLINE Vec operator-(Vec a) { return zeros() - a; }
 RUNNER_INLINE void operator+=(Vec& a, Vec b) { a = a + b; }

@@ -19,7 +19,6 @@ RUNNER_INLINE Vec fma(Vec a, Vec b, Vec c) { return {_mm256_fmadd_ps(a.v, b.v, c
 RUNNER_INLINE Mask operator<(Vec a, Vec b) { return {_mm256_cmp_ps(a.v, b.v, _CMP_LT_OQ)}; }
 RUNNER_INLINE Mask operator==(Vec a, Vec b) { return {_mm256_cmp_ps(a.v, b.v, _CMP_EQ_OQ)}; }
 RUNNER_INLINE Vec select(Mask m, Vec a, Vec b) { return {_mm256_blendv_ps(b.v, a.v, m.v)}; }
-RUNNER_INLINE void prefetch(const void* at) { _mm_prefetch((const char*)at, _MM_HINT_T0); }
 RUNNER_INLINE Vec maximum(Vec a, Vec b) { return {_mm256_max_ps(a.v, b.v)}; }
 RUNNER_INLINE Vec minimum(Vec a, Vec b) { return {_mm256_min_ps(a.v, b.v)}; }
 RUNNER_INLINE Vec sqrt(Vec a) { return {_mm256_sqrt_ps(a.v)}; }

@@ -19,7 +19,6 @@ RUNNER_INLINE Vec fma(Vec a, Vec b, Vec c) { return {_mm512_fmadd_ps(a.v, b.v, c
 RUNNER_INLINE Mask operator<(Vec a, Vec b) { return {_mm512_cmp_ps_mask(a.v, b.v, _CMP_LT_OQ)}; }
 RUNNER_INLINE Mask operator==(Vec a, Vec b) { return {_mm512_cmp_ps_mask(a.v, b.v, _CMP_EQ_OQ)}; }
 RUNNER_INLINE Vec select(Mask m, Vec a, Vec b) { return {_mm512_mask_blend_ps(m.v, b.v, a.v)}; }
-RUNNER_INLINE void prefetch(const void* at) { _mm_prefetch((const char*)at, _MM_HINT_T0); }
 
 // The forms with a full mask compile to the same code, and spare a false warning in GCC 12.
 constexpr __mmask16 kAll = 0xFFFF;

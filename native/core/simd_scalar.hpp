@@ -19,7 +19,6 @@ RUNNER_INLINE Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
 RUNNER_INLINE Mask operator<(Vec a, Vec b) { return {a.v < b.v}; }
 RUNNER_INLINE Mask operator==(Vec a, Vec b) { return {a.v == b.v}; }
 RUNNER_INLINE Vec select(Mask m, Vec a, Vec b) { return m.v ? a : b; }
-RUNNER_INLINE void prefetch(const void*) {}
 RUNNER_INLINE Vec maximum(Vec a, Vec b) { return a.v > b.v ? a : b; }
 RUNNER_INLINE Vec minimum(Vec a, Vec b) { return a.v < b.v ? a : b; }
 RUNNER_INLINE Vec sqrt(Vec a) { return {sqrtf(a.v)}; }

@@ -21,7 +21,6 @@ RUNNER_INLINE Mask operator==(Vec a, Vec b) { return {_mm_cmpeq_ps(a.v, b.v)}; }
 RUNNER_INLINE Vec select(Mask m, Vec a, Vec b) {
   return {_mm_or_ps(_mm_and_ps(m.v, a.v), _mm_andnot_ps(m.v, b.v))};
 }
-RUNNER_INLINE void prefetch(const void* at) { _mm_prefetch((const char*)at, _MM_HINT_T0); }
 RUNNER_INLINE Vec maximum(Vec a, Vec b) { return {_mm_max_ps(a.v, b.v)}; }
 RUNNER_INLINE Vec minimum(Vec a, Vec b) { return {_mm_min_ps(a.v, b.v)}; }
 RUNNER_INLINE Vec sqrt(Vec a) { return {_mm_sqrt_ps(a.v)}; }

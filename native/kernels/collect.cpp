@@ -2,6 +2,8 @@
 
 namespace runner {
 
+constexpr i64 kTilesPerThread = 16;
+
 Collect::Collect(Engine engine, std::shared_ptr<Network> network, std::shared_ptr<EnvBatch> envs,
                  Rollout rollout, bool greedy)
     : engine_(std::move(engine)),
@@ -29,8 +31,9 @@ Collect::Collect(Engine engine, std::shared_ptr<Network> network, std::shared_pt
 
 void Collect::run(u64 first_step) {
   network_->pack(engine_);
-  // No env's results depend on its tile, so tiles may shrink to give every thread one.
-  const i64 share = divide_up(envs_->count(), engine_.pool().threads());
+  // No env's results depend on its tile, so tiles may shrink until each thread has several, and the
+  // wait for the last one is short. Below 16 envs, vectors would be part empty.
+  const i64 share = divide_up(envs_->count(), kTilesPerThread * engine_.pool().threads());
   engine_.pool().split(envs_->count(), smaller(kTile, round_up(share, kLineFloats)),
                        [&](i64 first, i64 count, int thread) {
                          play(first, count, first_step, workspaces_[thread]);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <span>
 
+#include "core/prefetch.hpp"
+
 namespace runner {
 namespace {
 
@@ -133,6 +135,8 @@ void Gradient::fit_shard(const i64* rows, i64 count, i64 known, HeadTile head, f
       std::visit(
           [&](const auto& values) {
             for (i64 i = 0; i < head.rows; ++i) out[i] = float(values.data[indices[now][i]]);
+            // Large minibatches come in runs of neighbours, which share cache lines.
+            for (i64 i = 0; i < upcoming; i += 8) prefetch(values.data + indices[now ^ 1][i]);
           },
           column);
       out += kTile;

@@ -14,7 +14,7 @@ from runner.runs.folder import require_writable, write_whole
 
 _SECTIONS = ("env", "speed", "solve", "memory")
 _DESCRIPTION = """\
-Measures this machine's CPU path beside its own peak of multiply-adds, in about a minute. Prints
+Measures this machine's CPU path beside its own peak of multiply-adds, in a few minutes. Prints
 tables and writes JSON. Run nothing else meanwhile.
 
 examples:
@@ -44,7 +44,7 @@ def main(words: Sequence[str]) -> int:
         ("--only", ",".join(_SECTIONS), "what to measure"),
         ("--backends", "fused,torch", "backends to time"),
         ("--threads", doubling, "thread counts to time"),
-        ("--repeats", "3", "runs of each speed row; the best counts"),
+        ("--repeats", "5", "runs of each speed row; the best counts"),
         ("--seeds", "10", "seeds to solve"),
         ("--first-seed", "1", "the first of them"),
     ):

@@ -5,6 +5,7 @@
 // multiply-adds in the order of k, whichever block it falls in: its bits do not depend on tiling.
 #pragma once
 
+#include "core/prefetch.hpp"
 #include "core/simd.hpp"
 #include "kernels/table.hpp"
 

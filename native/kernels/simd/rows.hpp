@@ -7,18 +7,33 @@
 namespace runner {
 namespace {
 
+// Several rows at a time, which share each load of an offset and a scale.
+template <int kRows>
+RUNNER_INLINE void scale_block(const float* const* rows, i64 width, const float* offset,
+                               const float* scale, float limit, float* out) {
+  const Vec low = splat(-limit), high = splat(limit);
+  const float* from[kRows];
+  for (int r = 0; r < kRows; ++r) from[r] = rows[r];
+  const auto scale_at = [&](i64 j, auto read) {
+    const Vec centre = load(offset + j), factor = load(scale + j);
+    RUNNER_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      store(out + r * padded(width) + j,
+            minimum(high, maximum(low, (read(from[r] + j) - centre) * factor)));
+    }
+  };
+  i64 j = 0;
+  for (; j + kLanes <= width; j += kLanes) scale_at(j, [](const float* at) { return load(at); });
+  if (j < width) scale_at(j, [&](const float* at) { return load_first(at, width - j); });
+}
+
 void scale_rows(const float* const* rows, i64 count, i64 width, const float* offset,
                 const float* scale, float limit, float* out) {
-  const Vec low = splat(-limit), high = splat(limit);
-  const auto scaled = [=](Vec value, i64 j) {
-    return minimum(high, maximum(low, (value - load(offset + j)) * load(scale + j)));
-  };
-  for (i64 i = 0; i < count; ++i, out += padded(width)) {
-    const float* row = rows[i];
-    i64 j = 0;
-    for (; j + kLanes <= width; j += kLanes) store(out + j, scaled(load(row + j), j));
-    if (j < width) store(out + j, scaled(load_first(row + j, width - j), j));
-  }
+  i64 i = 0;
+  for (; i + 4 <= count; i += 4)
+    scale_block<4>(rows + i, width, offset, scale, limit, out + i * padded(width));
+  for (; i < count; ++i)
+    scale_block<1>(rows + i, width, offset, scale, limit, out + i * padded(width));
 }
 
 void back_through(Activation activation, const float* outputs, float* gradients, i64 rows,
@@ -39,8 +54,15 @@ void back_through(Activation activation, const float* outputs, float* gradients,
 }
 
 void transpose(const float* from, i64 from_row, i64 rows, i64 columns, float* to, i64 to_row) {
+  const i64 whole_rows = rows / 4 * 4, whole_columns = columns / 4 * 4;
+  for (i64 j = 0; j < whole_columns; j += 4) {
+    for (i64 i = 0; i < whole_rows; i += 4) {
+      transpose_4x4(from + i * from_row + j, from_row, to + j * to_row + i, to_row);
+    }
+  }
   for (i64 j = 0; j < columns; ++j) {
-    for (i64 i = 0; i < rows; ++i) to[j * to_row + i] = from[i * from_row + j];
+    for (i64 i = j < whole_columns ? whole_rows : 0; i < rows; ++i)
+      to[j * to_row + i] = from[i * from_row + j];
   }
 }
 
