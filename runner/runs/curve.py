@@ -38,7 +38,7 @@ def draw_curve(folder: Path, title: str, summary: Mapping[str, Any]) -> None:
             )
         axes.set_title(name.replace("_", " "), loc="left", fontsize=10)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.tick_params(labelsize=9)
+        axes.tick_params(labelsize=9, labelbottom=name not in small[:-1])
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
     if (score := summary["eval_return"]) is not None:
