@@ -20,9 +20,11 @@ include_directories("${native}")
 
 # No contraction: a multiply-add is fused where the source says so, and an env plays the same game
 # on every CPU.
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -ffp-contract=off -fno-math-errno)
-if(RUNNER_WERROR)
-  add_compile_options(-Werror)
+if(MSVC)
+  add_compile_options(/W3 /fp:precise /permissive- /utf-8 $<$<BOOL:${RUNNER_WERROR}>:/WX>)
+else()
+  add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -ffp-contract=off -fno-math-errno
+    $<$<BOOL:${RUNNER_WERROR}>:-Werror>)
 endif()
 if(RUNNER_SANITIZE)
   add_compile_options(-fsanitize=${RUNNER_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
@@ -41,12 +43,11 @@ target_link_libraries(runner_core PUBLIC runner_pool)
 # The same source once for each instruction set; kernels/engine.cpp chooses at run time.
 function(add_instruction_set name)
   add_library(simd_${name} OBJECT "${native}/kernels/simd/unit.cpp")
-  target_compile_definitions(simd_${name} PRIVATE RUNNER_ISA=${name})
+  target_compile_definitions(simd_${name} PRIVATE RUNNER_ISA=${name} RUNNER_TABLE=kernels_${name})
   target_compile_options(simd_${name} PRIVATE ${ARGN})
   target_sources(runner_core PRIVATE $<TARGET_OBJECTS:simd_${name}>)
 endfunction()
 
-add_instruction_set(baseline)
 # The compiler is asked, because CMAKE_SYSTEM_PROCESSOR names the host in a macOS cross build.
 include(CheckCXXSourceCompiles)
 check_cxx_source_compiles([[
@@ -55,10 +56,20 @@ check_cxx_source_compiles([[
 #endif
 int main() {}
 ]] RUNNER_X86)
-if(RUNNER_X86)
-  add_instruction_set(avx2 -mavx2 -mfma)
-  add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
-  target_compile_definitions(runner_core PRIVATE RUNNER_HAS_X86_KERNELS)
+if(NOT RUNNER_X86)
+  add_instruction_set(neon)
+elseif(MSVC)
+  add_instruction_set(baseline)
+  add_instruction_set(avx2 /arch:AVX2)
+  add_instruction_set(avx512 /arch:AVX512)
+else()
+  if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # GCC spills wide registers with aligned moves, and on Windows cannot align the stack for them.
+    set(unaligned -Wa,-muse-unaligned-vector-move)
+  endif()
+  add_instruction_set(baseline)
+  add_instruction_set(avx2 -mavx2 -mfma ${unaligned})
+  add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma ${unaligned})
 endif()
 
 if(RUNNER_MODULE)
@@ -66,6 +77,9 @@ if(RUNNER_MODULE)
   find_package(pybind11 CONFIG REQUIRED)
   # A top-level module, not one inside `runner`, so that a checkout's source folder finds it too.
   pybind11_add_module(_runner_native NO_EXTRAS "${native}/module.cpp" "${generated}/source_digest.cpp")
+  if(NOT MSVC)  # nothing here is hot, and this halves the longest compilation
+    target_compile_options(_runner_native PRIVATE -O1)
+  endif()
   target_link_libraries(_runner_native PRIVATE runner_core)
   install(TARGETS _runner_native DESTINATION .)
   install(FILES "${native}/_runner_native.pyi" DESTINATION .)
@@ -75,4 +89,6 @@ endif()
 if(RUNNER_CHECKS)
   add_executable(check_pool tests/native/check_pool.cpp)
   target_link_libraries(check_pool PRIVATE runner_pool)
+  add_executable(check_kernels tests/native/check_kernels.cpp)
+  target_link_libraries(check_kernels PRIVATE runner_core)
 endif()

@@ -1,6 +1,6 @@
 # make train [ARGS="seed=2"]   set everything up, and train Breakout
 # make test                    set everything up, and run the tests
-# make lint, make sanitize     see docs/development.md
+# make lint, sanitize, targets see docs/development.md
 PYTHON ?= python3
 VENV ?= .venv
 BUILD ?= build
@@ -11,7 +11,7 @@ PIP := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
 NATIVE := $(shell find native) CMakeLists.txt pyproject.toml
 CPP := $(shell find native tests -name '*.cpp' -o -name '*.hpp')
 
-.PHONY: install train test lint sanitize
+.PHONY: install train test lint sanitize targets
 install: $(VENV)/.built
 
 train: install
@@ -47,3 +47,6 @@ lint: $(VENV)/.linters
 
 sanitize: install
 	PATH="$(BIN):$$PATH" scripts/sanitize.sh $(BUILD)
+
+targets:
+	scripts/check_targets.sh $(BUILD)

@@ -15,6 +15,11 @@ total_steps: 1_000_000
 threads: auto
 backend: auto
 instruction_set: auto
+inference_device: auto
+precision: float32
+compile: false
+overlap: false
+rank_timeout: 120.0
 
 eval:
   episodes: 256

@@ -183,9 +183,13 @@ def gae(
     gae_lambda: float,
     reward_clip: float,
     reward_scale: float,
-    normalise: bool,
     advantages: _Floats,
     returns: _Floats,
+    mean: _Floats,
+    variance: _Floats,
     explained_variance: _Floats,
+) -> None: ...
+def standardise(
+    engine: Engine, values: _Floats, mean: _Floats, variance: _Floats, standardised: _Floats
 ) -> None: ...
 def moments(engine: Engine, rows: _Floats, mean: _Floats, variance: _Floats) -> None: ...

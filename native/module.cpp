@@ -132,10 +132,12 @@ void bind_steps(py::module_& m) {
 // Each is the twin of the Python function of the same name: its arguments, then its results.
 void bind_functions(py::module_& m) {
   m.def("gae", gae, "engine"_a, "rewards"_a, "values"_a, "final_values"_a, "terminated"_a,
-        "truncated"_a, "gamma"_a, "gae_lambda"_a, "reward_clip"_a, "reward_scale"_a, "normalise"_a,
-        "advantages"_a, "returns"_a, "explained_variance"_a, Unlocked());
+        "truncated"_a, "gamma"_a, "gae_lambda"_a, "reward_clip"_a, "reward_scale"_a, "advantages"_a,
+        "returns"_a, "mean"_a, "variance"_a, "explained_variance"_a, Unlocked());
+  m.def("standardise", standardise, "engine"_a, "values"_a, "mean"_a, "variance"_a,
+        "standardised"_a, Unlocked());
   m.def("moments", moments, "engine"_a, "rows"_a, "mean"_a, "variance"_a, Unlocked());
-  m.attr("functions") = py::make_tuple("gae", "moments");
+  m.attr("functions") = py::make_tuple("gae", "standardise", "moments");
 }
 
 }  // namespace

@@ -29,9 +29,12 @@ def train(*overrides: str) -> Result:
 def load(run: str | os.PathLike[str], *, seed: int | None = None) -> Agent:
     """The agent in a run folder, or in one checkpoint file. `seed` is for its sampled actions."""
     from runner.config.schema import check_run
+    from runner.config.values import Checker
+    from runner.ranges import Seed
     from runner.runs.agent import Agent
     from runner.runs.checkpoint import read
 
+    seed = Checker().check("seed", seed, Seed | None)
     checkpoint = read(Path(run))
     config = check_run(checkpoint.tree, Notices()).config
     return Agent(_restore(checkpoint, config), config.env.spaces(), config.eval.greedy, seed)
@@ -39,19 +42,24 @@ def load(run: str | os.PathLike[str], *, seed: int | None = None) -> Agent:
 
 def evaluate(run: str | os.PathLike[str], *overrides: str) -> Score:
     """Scores a saved run, as `python -m runner eval` does."""
+    from runner.backends.backend import Backend
     from runner.config.schema import check_run
     from runner.config.stored import for_evaluation
+    from runner.devices.compute import torch_defaults
     from runner.runs import evaluation
     from runner.runs.checkpoint import read
-    from runner.runs.plan import choose_hardware
+    from runner.runs.plan import hardware_options
 
     checkpoint, notices = read(Path(run)), Notices()
     config = check_run(for_evaluation(checkpoint.tree, overrides), notices).config
     if config.eval.episodes == 0:
         raise InputError("eval.episodes is 0. Give a count, as in eval.episodes=256.")
-    cores, backend = choose_hardware(config, notices).start(config, notices)
-    policy = _restore(checkpoint, config).to(backend.device)
-    return evaluation.evaluate(policy, config.env, config.eval, config.seed, cores, backend)
+    if config.device.name == "fastest":
+        raise InputError("device=fastest times training. To evaluate, use auto or name a device.")
+    backend = Backend(config.backend, hardware_options(config, notices)[0].for_acting(), notices)
+    policy = _restore(checkpoint, config)
+    with torch_defaults():
+        return evaluation.evaluate(policy, config.env, config.eval, config.seed, backend)
 
 
 def _restore(checkpoint: Checkpoint, config: RunConfig) -> Policy:

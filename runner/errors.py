@@ -1,6 +1,7 @@
 """Errors that the user can act on. The command line shows these without a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -17,14 +18,25 @@ class TrainingError(RunnerError):
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
-    """The choice that `word` most likely meant. Keys also match by their last part alone."""
-    choices = list(choices)
-    last = word.lower().rpartition(".")[2]
-    for cutoff, text, part in ((0.85, word.lower(), False), (0.65, last, True)):
-        by_text = {(c.rpartition(".")[2] if part else c).lower(): c for c in reversed(choices)}
+    """The choice that `word` most likely meant. A key also matches by its last part, or as `lr`."""
+    choices = list(choices)[::-1]  # so that of equals, the first wins
+    last = _last_part(word)
+    for text, by_text, cutoff in (
+        (word.lower(), {choice.lower(): choice for choice in choices}, 0.85),
+        (last, {_initials(choice): choice for choice in choices if "_" in choice}, 1.0),
+        (last, {_last_part(choice): choice for choice in choices}, 0.65),
+    ):
         if found := difflib.get_close_matches(text, by_text, n=1, cutoff=cutoff):
             return by_text[found[0]]
     return None
+
+
+def _last_part(key: str) -> str:
+    return re.split(r"[./]", key.lower())[-1]
+
+
+def _initials(key: str) -> str:
+    return "".join(word[:1] for word in _last_part(key).split("_"))
 
 
 def unknown(kind: str, word: str, choices: Iterable[str], listed: str | None = None) -> InputError:

@@ -17,7 +17,7 @@ class Range:
         return above and (value < self.high if self.open_high else value <= self.high)
 
     def __str__(self) -> str:
-        low, high = (f"{x:,.0f}" if 1 <= x < 1e19 else f"{x:g}" for x in (self.low, self.high))
+        low, high = (f"{int(x):,}" if x % 1 == 0 else f"{x:g}" for x in (self.low, self.high))
         start = f"above {low}" if self.open_low else f"from {low}"
         return f"{start} {'to below' if self.open_high else 'up to'} {high}"
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 import torch
 
 from runner.backends.backend import Backend
-from runner.devices.cpu import Cores
+from runner.devices.compute import PLAIN
+from runner.devices.hardware import Hardware
 from runner.envs.batch import Spaces
 from runner.envs.native import EnvConfig, NativeEnvs
 from runner.extension import native
@@ -23,9 +24,8 @@ def refuse(text):
 
 def make_backend(name, instruction_set=None, threads=2, notice=refuse):
     """By default a fallback fails the test, so that "fused" is sure to mean the kernels."""
-    return Backend(
-        name, CPU, Cores(threads, instruction_set or native.instruction_sets()[0]), notice
-    )
+    hardware = Hardware(PLAIN, PLAIN, threads, instruction_set or native.instruction_sets()[0])
+    return Backend(name, hardware, notice)
 
 
 def make_envs(name, count, seed=0, threads=1, **parameters):

@@ -33,7 +33,7 @@ def train(tmp_path):
 
     def run(*overrides):
         folder = tmp_path / f"run{next(numbers)}"
-        fixed = ("device=cpu", "log.console=quiet", "log.curve=false", f"hydra.run.dir='{folder}'")
+        fixed = ("device=cpu", "log.console=quiet", "log.curve=false", f"hydra.run.dir={folder}")
         return runner.train("env=probe", *fixed, *overrides)
 
     return run

@@ -4,9 +4,10 @@
 #include <stdexcept>
 #include <utility>
 
-#if defined(__x86_64__) || defined(_M_X64)
-#include <immintrin.h>
-#define RUNNER_X86
+#include "core/target.hpp"
+
+#ifndef _WIN32
+#include <pthread.h>
 #endif
 
 namespace runner {
@@ -23,6 +24,19 @@ class FlushDenormals {
  private:
   unsigned saved_ = _mm_getcsr();
 };
+#elif defined(__GNUC__)
+class FlushDenormals {
+ public:
+  FlushDenormals() {
+    __asm__ volatile("mrs %0, fpcr" : "=r"(saved_));
+    set(u64(1) << 24);
+  }
+  ~FlushDenormals() { set(saved_); }
+
+ private:
+  static void set(u64 mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+  u64 saved_;
+};
 #else
 struct FlushDenormals {};
 #endif
@@ -32,7 +46,18 @@ void relax(unsigned turn) {
   if (turn % 256 == 0) std::this_thread::yield();
 #ifdef RUNNER_X86
   _mm_pause();
+#elif defined(__GNUC__)
+  __asm__ volatile("isb");
 #endif
+}
+
+// How many forks lie between the first process and this one.
+int forks() {
+  static std::atomic<int> count = 0;
+#ifndef _WIN32
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++count; });
+#endif
+  return count;
 }
 
 size_t checked_threads(int threads) {
@@ -42,36 +67,42 @@ size_t checked_threads(int threads) {
 
 }  // namespace
 
-Pool::Pool(int threads) : queues_(checked_threads(threads)) {
+Pool::Pool(int threads) : queues_(checked_threads(threads)), forks_(forks()) {
   try {
     for (int thread = 1; thread < threads; ++thread)
-      workers_.emplace_back(&Pool::work, this, thread);
+      crew_->workers.emplace_back(&Pool::work, this, thread);
   } catch (...) {
     stop();
     throw;
   }
 }
 
-Pool::~Pool() { stop(); }
+Pool::~Pool() {
+  if (forks() == forks_) {
+    stop();
+  } else {
+    (void)crew_.release();  // its threads stayed in the parent, and destroying it waits for them
+  }
+}
 
 void Pool::stop() {
   stopping_ = true;
   announce();
-  for (std::thread& worker : workers_) worker.join();
+  for (std::thread& worker : crew_->workers) worker.join();
 }
 
 void Pool::announce() {
   ++generation_;
   if (sleepers_ > 0) {
     const std::lock_guard lock(mutex_);
-    wake_.notify_all();
+    crew_->wake.notify_all();
   }
 }
 
 void Pool::execute(i64 tasks, Job job) {
   if (tasks >= i64(1) << 32) throw std::length_error("too many tasks for one job");
   const std::lock_guard turn(turn_);
-  if (tasks <= 1 || threads() == 1) {
+  if (tasks <= 1 || threads() == 1 || forks() != forks_) {
     [[maybe_unused]] const FlushDenormals flush;
     for (i64 task = 0; task < tasks; ++task) job.call(job.context, task, 0);
     return;
@@ -121,7 +152,7 @@ void Pool::wait_for_job(u64 seen) {
     if (spin % 64 == 1 && std::chrono::steady_clock::now() >= deadline) {
       std::unique_lock lock(mutex_);
       ++sleepers_;
-      wake_.wait(lock, [&] { return generation_ != seen; });
+      crew_->wake.wait(lock, [&] { return generation_ != seen; });
       --sleepers_;
     }
     relax(spin);

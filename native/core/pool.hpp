@@ -5,6 +5,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -50,6 +51,10 @@ class Pool {
     const void* context;
     void (*call)(const void* context, i64 task, int thread);
   };
+  struct Crew {
+    std::vector<std::thread> workers;
+    std::condition_variable wake;
+  };
   struct alignas(64) Queue {
     std::atomic<u64> range{0};  // the next task in the high half, the end in the low half
   };
@@ -63,9 +68,9 @@ class Pool {
 
   std::vector<Queue> queues_;
   std::atomic<int> spin_microseconds_{0};
-  std::vector<std::thread> workers_;
+  int forks_;  // when it was made: in a forked child, the caller does all the work
+  std::unique_ptr<Crew> crew_ = std::make_unique<Crew>();
   std::mutex turn_, mutex_;
-  std::condition_variable wake_;
   std::exception_ptr error_;
   alignas(64) Job job_{};
   std::atomic<u64> generation_{0};

@@ -4,10 +4,7 @@
 #pragma once
 
 #include "core/base.hpp"
-
-#if defined(__x86_64__) || defined(_M_X64)
-#include <immintrin.h>
-#endif
+#include "core/target.hpp"
 
 #ifdef _MSC_VER
 #define RUNNER_INLINE __forceinline
@@ -24,10 +21,10 @@ namespace {
 #include "core/simd_avx512.hpp"
 #elif defined(__AVX2__)
 #include "core/simd_avx2.hpp"
-#elif defined(__x86_64__) || defined(_M_X64)
+#elif defined(RUNNER_X86)
 #include "core/simd_sse2.hpp"
 #else
-#include "core/simd_scalar.hpp"
+#include "core/simd_neon.hpp"
 #endif
 
 #ifndef RUNNER_MASKED_MEMORY
@@ -54,14 +51,19 @@ RUNNER_INLINE void store(float* to, Vec value, i64 left) {
 }
 
 RUNNER_INLINE void transpose_4x4(const float* from, i64 from_row, float* to, i64 to_row) {
-#if defined(__x86_64__) || defined(_M_X64)
+#if defined(RUNNER_X86)
   __m128 rows[4];
   for (int i = 0; i < 4; ++i) rows[i] = _mm_loadu_ps(from + i * from_row);
   _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
   for (int i = 0; i < 4; ++i) _mm_storeu_ps(to + i * to_row, rows[i]);
 #else
-  for (int i = 0; i < 4; ++i) {
-    for (int j = 0; j < 4; ++j) to[j * to_row + i] = from[i * from_row + j];
+  const float32x4x2_t upper = vtrnq_f32(vld1q_f32(from), vld1q_f32(from + from_row));
+  const float32x4x2_t lower =
+      vtrnq_f32(vld1q_f32(from + 2 * from_row), vld1q_f32(from + 3 * from_row));
+  for (int i = 0; i < 2; ++i) {
+    const float32x4_t a = upper.val[i], b = lower.val[i];
+    vst1q_f32(to + i * to_row, vcombine_f32(vget_low_f32(a), vget_low_f32(b)));
+    vst1q_f32(to + (i + 2) * to_row, vcombine_f32(vget_high_f32(a), vget_high_f32(b)));
   }
 #endif
 }

@@ -193,12 +193,12 @@ struct Breakout {
       return false;
     }
     if (box.top > brick_y(kRows)) return true;
-    const Reach near = reach(box);
+    const Reach nearby = reach(box);
     u32 standing = 0;
     for (int row = 0; row < kRows; ++row) {
-      standing |= bricks[row] & -u32((row >= near.first_row) & (row <= near.last_row));
+      standing |= bricks[row] & -u32((row >= nearby.first_row) & (row <= nearby.last_row));
     }
-    return (standing & ((2u << near.last_column) - 1)) >> near.first_column == 0;
+    return (standing & ((2u << nearby.last_column) - 1)) >> nearby.first_column == 0;
   }
 
   // Tries a face that the ball would touch at `stop`, and that spans `length` from `start`.
@@ -218,9 +218,9 @@ struct Breakout {
     Contact best;
     const Box box = path(1);
     if (box.top <= brick_y(kRows)) {
-      const Reach near = reach(box);
-      for (int row = near.first_row; row <= near.last_row; ++row) {
-        for (int column = near.first_column; column <= near.last_column; ++column) {
+      const Reach nearby = reach(box);
+      for (int row = nearby.first_row; row <= nearby.last_row; ++row) {
+        for (int column = nearby.first_column; column <= nearby.last_column; ++column) {
           if (!(bricks[row] >> column & 1)) continue;
           const float left = brick_x(column), top = brick_y(row);
           if (vx != 0) {

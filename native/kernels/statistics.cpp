@@ -42,8 +42,9 @@ Sums total(const std::vector<Sums>& parts, size_t first, size_t stride) {
 void gae(const Engine& engine, const Array<const float>& rewards, const Array<const float>& values,
          const Array<const float>& final_values, const Array<const bool>& terminated,
          const Array<const bool>& truncated, float gamma, float gae_lambda, float reward_clip,
-         float reward_scale, bool normalise, const Array<float>& advantages,
-         const Array<float>& returns, const Array<float>& explained_variance) {
+         float reward_scale, const Array<float>& advantages, const Array<float>& returns,
+         const Array<float>& mean, const Array<float>& variance,
+         const Array<float>& explained_variance) {
   const i64 horizon = rewards.axis(0, 2, "rewards"), envs = rewards.axis(1, 2, "rewards");
   values.expect({horizon + 1, envs}, "values");
   final_values.expect(rewards.shape, "final_values");
@@ -51,6 +52,8 @@ void gae(const Engine& engine, const Array<const float>& rewards, const Array<co
   truncated.expect(rewards.shape, "truncated");
   advantages.expect(rewards.shape, "advantages");
   returns.expect(rewards.shape, "returns");
+  mean.expect({}, "mean");
+  variance.expect({}, "variance");
   explained_variance.expect({}, "explained_variance");
 
   std::vector<Sums> parts(size_t(2 * divide_up(envs, kTile)));  // [tile, advantages and returns]
@@ -77,15 +80,21 @@ void gae(const Engine& engine, const Array<const float>& rewards, const Array<co
   const Sums errors = total(parts, 0, 2);
   *explained_variance.data =
       float(1 - errors.variance(samples) / (total(parts, 1, 2).variance(samples) + 1e-12));
-  if (!normalise) return;
+  *mean.data = float(errors.values / samples);
+  *variance.data = float(errors.variance(samples));
+}
 
-  const float mean = float(errors.values / samples);
-  const float scale = float(1 / (std::sqrt(errors.variance(samples)) + 1e-8));
-  engine.pool().split(envs, kTile, [&](i64 first, i64 count, int) {
-    for (i64 time = 0; time < horizon; ++time) {
-      float* row = advantages.data + time * envs + first;
-      for (i64 env = 0; env < count; ++env) row[env] = (row[env] - mean) * scale;
-    }
+void standardise(const Engine& engine, const Array<const float>& values,
+                 const Array<const float>& mean, const Array<const float>& variance,
+                 const Array<float>& standardised) {
+  const i64 count = values.axis(0, 1, "values");
+  standardised.expect({count}, "standardised");
+  const float centre = *mean.expect({}, "mean").data;
+  const float scale = 1 / (std::sqrt(*variance.expect({}, "variance").data) + 1e-8f);
+  engine.pool().split(count, 8192, [&, centre, scale](i64 first, i64 size, int) {
+    const float* in = values.data + first;
+    float* out = standardised.data + first;
+    for (i64 i = 0; i < size; ++i) out[i] = (in[i] - centre) * scale;
   });
 }
 

@@ -10,8 +10,14 @@ namespace runner {
 void gae(const Engine& engine, const Array<const float>& rewards, const Array<const float>& values,
          const Array<const float>& final_values, const Array<const bool>& terminated,
          const Array<const bool>& truncated, float gamma, float gae_lambda, float reward_clip,
-         float reward_scale, bool normalise, const Array<float>& advantages,
-         const Array<float>& returns, const Array<float>& explained_variance);
+         float reward_scale, const Array<float>& advantages, const Array<float>& returns,
+         const Array<float>& mean, const Array<float>& variance,
+         const Array<float>& explained_variance);
+
+// The twin of `standardise` in runner/policies/scaling.py. The result may replace the values.
+void standardise(const Engine& engine, const Array<const float>& values,
+                 const Array<const float>& mean, const Array<const float>& variance,
+                 const Array<float>& standardised);
 
 // The twin of `moments` in runner/policies/scaling.py.
 void moments(const Engine& engine, const Array<const float>& rows, const Array<float>& mean,

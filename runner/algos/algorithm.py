@@ -17,7 +17,7 @@ class Cost:
 class Algorithm(Protocol):
     """Built as `cls(config, policy, envs, backend)`."""
 
-    steps_per_update: int
+    steps_per_update: int  # of its own envs
 
     def update(self, index: int, progress: float) -> None:
         """Collects and learns once. `index` counts updates; `progress` goes from 0 toward 1."""

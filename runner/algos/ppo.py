@@ -1,7 +1,7 @@
 """Proximal policy optimisation (Schulman et al., 2017).
 
-`gae` and `ppo_loss` have fused twins of the same names. Edit them freely: a run compares each with
-its twin, and takes the Python where they differ.
+`gae` and `ppo_loss` have fused twins of the same names. Edit them freely: a run notices, says so,
+and takes the Python.
 """
 
 import math
@@ -70,7 +70,6 @@ def gae(
     gae_lambda: float,
     reward_clip: float,
     reward_scale: float,
-    normalise: bool,
 ) -> dict[str, Tensor]:
     """Generalised advantage estimation over `[time, env]`; `values` has one time more.
 
@@ -89,10 +88,13 @@ def gae(
 
     returns = advantages + values[:-1]
     variance = advantages.var(correction=0)
-    explained_variance = 1 - variance / (returns.var(correction=0) + 1e-12)
-    if normalise:
-        advantages = (advantages - advantages.mean()) / (variance.sqrt() + 1e-8)
-    return {"advantages": advantages, "returns": returns, "explained_variance": explained_variance}
+    return {
+        "advantages": advantages,
+        "returns": returns,
+        "mean": advantages.mean(),
+        "variance": variance,
+        "explained_variance": 1 - variance / (returns.var(correction=0) + 1e-12),
+    }
 
 
 def ppo_loss(
@@ -140,7 +142,7 @@ class PPO:
         )
         observations = rollout.observations[:-1].flatten(0, 1)
         advantages, returns = torch.zeros_like(rollout.rewards), torch.zeros_like(rollout.rewards)
-        self.explained_variance = returns.new_zeros(())
+        mean, variance, self.explained_variance = (returns.new_zeros(()) for _ in range(3))
         self.coefficients = {
             name: returns.new_full((), getattr(config, name))
             for name in ("clip", "value_weight", "entropy_weight")
@@ -157,6 +159,8 @@ class PPO:
                 outputs={
                     "advantages": advantages,
                     "returns": returns,
+                    "mean": mean,
+                    "variance": variance,
                     "explained_variance": self.explained_variance,
                 },
                 settings={
@@ -164,10 +168,11 @@ class PPO:
                     "gae_lambda": config.gae_lambda,
                     "reward_clip": config.reward_clip or math.inf,
                     "reward_scale": config.reward_scale,
-                    "normalise": config.normalise_advantages,
                 },
+                serial=True,
             )
         )
+        self.normalise = backend.standardise(advantages, mean, variance)
         self.minibatches = backend.minibatches(config.horizon, envs, config.minibatch_size)
         columns = {
             "actions": rollout.actions.flatten(),
@@ -190,6 +195,8 @@ class PPO:
 
         self.collect(index * config.horizon)
         self.estimate()
+        if config.normalise_advantages:
+            self.normalise()
         for epoch in range(config.epochs):
             for rows in self.minibatches(index * config.epochs + epoch):
                 self.gradient(rows)

@@ -1,42 +1,51 @@
-"""Chooses, step by step, between the fused kernel and plain torch."""
+"""Carries out an algorithm's steps: fused or in torch, on the chosen devices and ranks."""
 
-from collections.abc import Callable
-from typing import Literal, ParamSpec
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 import torch
 from torch import Tensor
 
-from runner.backends.eager.collect import EagerCollect
-from runner.backends.eager.fit import EagerApply, EagerGradient, EagerOptimise
-from runner.backends.fused import bind, verify
-from runner.backends.fused.network import NoTwinError
+from runner.backends.actor import Actor, Play
+from runner.backends.choice import BackendName, Chooser
+from runner.backends.fused.bind import name_of
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Collect, Gradient
 from runner.devices.cpu import Cores
+from runner.devices.group import Group
+from runner.devices.hardware import Hardware
+from runner.devices.transfer import CPU, transfer, zeros
 from runner.envs.batch import Envs
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
 from runner.policies.policy import Size
-from runner.policies.scaling import Scaling, moments
-
-BackendName = Literal["auto", "torch", "fused"]
-Arguments = ParamSpec("Arguments")
+from runner.policies.scaling import Scaling, moments, standardise
 
 
 class Backend:
-    """Each method binds a step of runner/backends/steps.py, and returns what runs it."""
+    """Each method binds a step of runner/backends/steps.py, and returns what runs it.
+
+    Over several ranks, each has a share of the envs and of each minibatch, and the steps together
+    compute what one rank would on the whole.
+    """
 
     def __init__(
-        self, wanted: BackendName, device: torch.device, cores: Cores, notice: Callable[[str], None]
+        self,
+        wanted: BackendName,
+        hardware: Hardware,
+        notice: Callable[[str], None],
+        group: Group | None = None,
     ) -> None:
-        self.device = device
+        self.hardware = hardware
+        self.device = hardware.learner.device  # where an algorithm keeps its tensors
+        self.group = group or Group()
         self.meters = Meters()
-        self.chosen: dict[str, str] = {}  # "fused" or "torch", by step
-        self._cores = cores
-        self._notice = notice
-        self._may_fuse = wanted != "torch" and device.type == "cpu"
-        if wanted != "torch" and not self._may_fuse:
-            notice(f"using the torch backend, because the fused one does not run on {device}")
+        self.cores = self.actor_cores = Cores(hardware.threads, hardware.instruction_set)
+        if hardware.overlap:
+            shares = hardware.thread_shares()
+            self.cores, self.actor_cores = (Cores(n, hardware.instruction_set) for n in shares)
+        self._chooser = Chooser(wanted, self.meters, notice)
+        self._actors: list[Actor] = []
 
     @staticmethod
     def memory(policy: Size, minibatch_size: int, num_envs: int) -> int:
@@ -48,45 +57,84 @@ class Backend:
         )
 
     @property
+    def chosen(self) -> dict[str, str]:
+        """ "fused" or "torch", by step."""
+        return self._chooser.chosen
+
+    @property
     def name(self) -> str:
         names = set(self.chosen.values())
         return names.pop() if len(names) == 1 else "mixed"
 
-    def collect(self, step: Collect) -> Callable[[int], None]:
-        engine = self._cores.engine
-        return self._choose(
-            "collect",
-            lambda: bind.collect(step, engine),
-            lambda: verify.collect(step, engine),
-            lambda: EagerCollect(step),
+    def arithmetic(self) -> str:
+        """What decides the last bits of the learner's results."""
+        hardware = self.hardware
+        return str(
+            (hardware.learner.model(), hardware.instruction_set, hardware.threads, self.chosen)
         )
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Run the bound steps inside this."""
+        with ExitStack() as stack:
+            for compute in dict.fromkeys([self.hardware.actor, self.hardware.learner]):
+                stack.enter_context(compute.active())
+            stack.enter_context(self.cores.given_to(kernels=not self._chooser.torch_on_host))
+            for actor in self._actors:
+                stack.callback(actor.close)
+            yield
+
+    def collect(self, step: Collect) -> Callable[[int], None]:
+        hardware = self.hardware
+
+        def bind(own: Collect) -> Play:
+            run = self._chooser.collect(own, hardware.actor, self.actor_cores.engine)
+
+            def play(first_step: int) -> dict[str, float]:
+                run(first_step)
+                return own.envs.take_totals()
+
+            return play
+
+        if hardware.actor.device == self.device and not hardware.overlap:
+            play = bind(step)
+        else:
+            play = Actor(step, hardware.actor.device, bind, hardware.overlap)
+            self._actors.append(play)
+        return self.meters.timed("collect", lambda first: self.meters.episodes.update(play(first)))
 
     def apply(self, step: Apply) -> Callable[[], None]:
-        engine = self._cores.engine
-        return self._choose(
-            bind.name_of(step.function),
-            lambda: bind.apply(step, engine),
-            lambda: verify.apply(step, engine),
-            lambda: EagerApply(step),
-        )
+        run = self._chooser.apply(step, self.hardware.learner, self.cores.engine)
+        return self.meters.timed(name_of(step.function), run)
 
     def gradient(self, step: Gradient) -> Callable[[Tensor], None]:
-        engine = self._cores.engine
-        return self._choose(
-            "gradient",
-            lambda: bind.gradient(step, engine, self.meters),
-            lambda: verify.gradient(step, engine),
-            lambda: EagerGradient(step, self.meters),
-        )
+        run = self._chooser.gradient(step, self.hardware.learner, self.cores.engine)
+        return self.meters.timed("gradient", run)
 
     def optimise(self, optimiser: Optimiser) -> Callable[[], None]:
-        engine = self._cores.engine
-        return self._choose(
-            "optimise",
-            lambda: bind.optimise(optimiser, engine, self.meters),
-            lambda: verify.optimise(optimiser, engine),
-            lambda: EagerOptimise(optimiser, self.meters),
-        )
+        """Averages the gradient over the ranks, and steps."""
+        run = self._chooser.optimise(optimiser, self.hardware.learner, self.cores.engine)
+        step = self.meters.timed("optimise", run)
+        if self.group.ranks.count == 1:
+            return step
+        reduce = self.meters.timed("reduce", self.group.average)
+
+        def reduce_and_step() -> None:
+            reduce(optimiser.flat.gradients)
+            step()
+
+        return reduce_and_step
+
+    def standardise(self, values: Tensor, mean: Tensor, variance: Tensor) -> Callable[[], None]:
+        """In place, over all ranks, from this rank's mean and variance."""
+        inputs = {"values": values.view(-1), "mean": mean, "variance": variance}
+        apply = self.apply(Apply(standardise, inputs, {"standardised": values.view(-1)}))
+
+        def run() -> None:
+            self.group.pool_moments(mean, variance)
+            apply()
+
+        return run
 
     def rescale(self, scaling: Scaling, observations: Tensor) -> Callable[[], None]:
         """Brings running scaling up to date with `[sample, feature]`; other kinds stay put."""
@@ -99,7 +147,8 @@ class Backend:
 
         def run() -> None:
             measure()
-            scaling.absorb(mean, variance, len(observations))
+            self.group.pool_moments(mean, variance)
+            scaling.absorb(mean, variance, len(observations) * self.group.ranks.count)
 
         return run
 
@@ -110,32 +159,14 @@ class Backend:
         stay together: they are independent samples anyway, and their memory is read in one sweep.
         """
         run = max(n for n in (1, 2, 4, 8, 16) if envs.count % n == 0 and n <= max(1, size // 64))
-        host = torch.zeros(horizon * envs.count, dtype=torch.int64)
+        size = self.group.ranks.share(size)
+        host = zeros([horizon * envs.count], torch.int64, CPU, self.device)
         array, order = host.numpy(), host.to(self.device)
         pieces = [order[first : first + size] for first in range(0, len(order), size)]
 
         def shuffled(epoch: int) -> list[Tensor]:
-            native.shuffle(self._cores.pool, envs.seed, envs.first_index, epoch, run, array)
-            order.copy_(host)
+            native.shuffle(self.cores.pool, envs.seed, envs.first_index, epoch, run, array)
+            transfer([order], [host])
             return pieces
 
         return shuffled
-
-    def _choose(
-        self,
-        name: str,
-        fused: Callable[[], Callable[Arguments, None]],
-        check: Callable[[], None],
-        eager: Callable[[], Callable[Arguments, None]],
-    ) -> Callable[Arguments, None]:
-        if self._may_fuse:
-            try:
-                run = fused()
-                check()
-            except NoTwinError as reason:
-                self._notice(f"the {name} step runs in torch, because {reason}")
-            else:
-                self.chosen[name] = "fused"
-                return self.meters.timed(name, run)
-        self.chosen[name] = "torch"
-        return self.meters.timed(name, eager())

@@ -1,6 +1,7 @@
 """Diagnostics and seconds. Diagnostics add up on their device and are read once a log interval."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import ParamSpec
 
@@ -21,6 +22,7 @@ class Totals:
 class Meters:
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}  # by step, since the start
+        self.episodes: Counter[str] = Counter()  # as `Envs.take_totals` gives them
         self._totals: list[Totals] = []
 
     def totals(self, names: Sequence[str], device: torch.device) -> Totals:
@@ -37,6 +39,11 @@ class Meters:
                 totals.sums.zero_()
                 totals.count = 0
         return means
+
+    def take_episodes(self) -> dict[str, float]:
+        """Since the last call."""
+        totals, self.episodes = self.episodes, Counter()
+        return dict(totals)
 
     def timed(self, name: str, step: Callable[Arguments, None]) -> Callable[Arguments, None]:
         seconds, now = self.seconds, time.perf_counter

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from runner.devices.transfer import CPU, zeros
 from runner.envs.batch import Spaces
 
 
@@ -23,17 +23,15 @@ class Rollout:
     final_values: Tensor  # of the final observation where truncated, and 0 elsewhere
 
     @staticmethod
-    def zeros(horizon: int, envs: int, spaces: Spaces, device: torch.device) -> "Rollout":
+    def zeros(horizon: int, envs: int, spaces: Spaces, device: torch.device = CPU) -> "Rollout":
         def steps(dtype: torch.dtype = torch.float32) -> Tensor:
-            return torch.zeros(horizon, envs, dtype=dtype, device=device)
+            return zeros((horizon, envs), dtype, device)
 
-        # numpy asks Linux for huge pages and torch does not; the fit reads these rows at random.
-        observations = np.full((horizon + 1, envs, spaces.observation_size), 0, np.float32)
         return Rollout(
-            observations=torch.from_numpy(observations).to(device),
+            observations=zeros((horizon + 1, envs, spaces.observation_size), torch.float32, device),
             actions=steps(torch.int64),
             log_probs=steps(),
-            values=torch.zeros(horizon + 1, envs, device=device),
+            values=zeros((horizon + 1, envs), torch.float32, device),
             rewards=steps(),
             terminated=steps(torch.bool),
             truncated=steps(torch.bool),
@@ -43,3 +41,10 @@ class Rollout:
     @staticmethod
     def memory(horizon: int, envs: int, spaces: Spaces) -> int:
         return (horizon + 1) * envs * (4 * spaces.observation_size + 26)
+
+    def tensors(self) -> list[Tensor]:
+        return list(vars(self).values())
+
+    def counterpart(self, device: torch.device) -> "Rollout":
+        """An empty one on `device`, to be copied into this one."""
+        return Rollout(*(zeros(t.shape, t.dtype, device, t.device) for t in self.tensors()))

@@ -33,6 +33,8 @@ class Apply:
     inputs: Tensors
     outputs: Tensors
     settings: Mapping[str, float | bool] = field(default_factory=dict)
+    # A long chain of small operations: the host does it sooner than a device without a kernel.
+    serial: bool = False
 
 
 @dataclass(frozen=True)

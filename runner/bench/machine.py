@@ -1,8 +1,6 @@
 """What the cores can do at best. All else is reported as a ratio to it."""
 
-import platform
 import time
-from pathlib import Path
 
 from runner.devices.cpu import Cores
 
@@ -31,11 +29,3 @@ class Peaks:
                     operations = cores.engine.burn(_ROUNDS)
                     rate = operations / (time.perf_counter() - start)
                     self.best[threads] = max(self.best[threads], rate)
-
-
-def cpu_name() -> str:
-    info = Path("/proc/cpuinfo")
-    for line in info.read_text().splitlines() if info.exists() else []:
-        if line.startswith("model name"):
-            return line.partition(":")[2].strip()
-    return platform.processor() or platform.machine()

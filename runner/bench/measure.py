@@ -6,7 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from runner.devices.cpu import Cores
 from runner.envs.native import EnvConfig, NativeEnvs
 from runner.errors import TrainingError
 from runner.runs.folder import SUMMARY
+from runner.runs.result import Result
 
 _ENV_STEPS = 2_000_000
 
@@ -36,11 +38,16 @@ def env_steps_per_second(config: EnvConfig, cores: Cores) -> float:
         return actions.size / (time.perf_counter() - start)
 
 
-def run_here(overrides: Sequence[str]) -> dict[str, Any]:
-    """A run's summary. Its folder is thrown away."""
+@contextmanager
+def temporary_run(overrides: Sequence[str]) -> Iterator[Result]:
+    """A quiet run, whose folder is thrown away after the block."""
     with tempfile.TemporaryDirectory() as folder:
-        quiet = ("log.console=quiet", "log.curve=false", f"hydra.run.dir='{folder}'")
-        return train(*overrides, *quiet).summary
+        yield train(*overrides, "log.console=quiet", "log.curve=false", f"hydra.run.dir={folder}")
+
+
+def run_here(overrides: Sequence[str]) -> dict[str, Any]:
+    with temporary_run(overrides) as result:
+        return result.summary
 
 
 def run_command(overrides: Sequence[str]) -> dict[str, Any]:
@@ -50,7 +57,7 @@ def run_command(overrides: Sequence[str]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         done = subprocess.run(
-            [sys.executable, "-m", "runner", *overrides, f"hydra.run.dir='{folder}'"],
+            [sys.executable, "-m", "runner", *overrides, f"hydra.run.dir={folder}"],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
             capture_output=True,
             text=True,

@@ -8,11 +8,11 @@ from typing import Any
 import torch
 
 from runner import __version__
-from runner.bench.machine import REFERENCE_PEAK, Peaks, cpu_name
+from runner.bench.machine import REFERENCE_PEAK, Peaks
 from runner.bench.measure import env_steps_per_second, run_command, run_here
 from runner.config.compose import compose_tree
 from runner.config.schema import check_run
-from runner.devices.cpu import Cores
+from runner.devices.cpu import Cores, cpu_name
 from runner.errors import InputError
 from runner.notices import unsaid
 from runner.runs.plan import make_plan
@@ -41,8 +41,9 @@ class Suite:
         self._overrides = ["device=cpu", *overrides, f"threads={self._threads[-1]}"]
         config = check_run(compose_tree(self._overrides), unsaid).config
         self._plan = make_plan(config, unsaid)
+        self._instruction_set = self._plan.options[0].instruction_set
         self._backends, self._repeats, self._seeds = backends, repeats, seeds
-        self._peaks = Peaks(self._threads, self._plan.hardware.instruction_set)
+        self._peaks = Peaks(self._threads, self._instruction_set)
 
     def run(self, sections: Sequence[str], progress: Callable[[str], None]) -> Row:
         measured = {}
@@ -63,7 +64,7 @@ class Suite:
             "machine": {
                 "cpu": cpu_name(),
                 "system": platform.system(),
-                "instruction_set": self._plan.hardware.instruction_set,
+                "instruction_set": self._instruction_set,
                 "runner": __version__,
                 "torch": torch.__version__,
             },
@@ -76,7 +77,7 @@ class Suite:
     def _measure_env(self) -> list[Row]:
         rows = []
         for threads in self._threads:
-            cores = Cores(threads, self._plan.hardware.instruction_set)
+            cores = Cores(threads, self._instruction_set)
             rates = [
                 env_steps_per_second(self._plan.config.env, cores) for _ in range(self._repeats)
             ]

@@ -1,16 +1,22 @@
 """The entry point: picks a command, and turns errors into messages and exit codes."""
 
-import sys
+import signal
 from collections.abc import Sequence
 from importlib import import_module
 
 from runner.errors import InputError, RunnerError, unknown
+from runner.notices import say
 
 # Each module has `main(words) -> int`.
-_COMMANDS = {"eval": "evaluate", "bench": "bench"}
+_COMMANDS = {"eval": "evaluate", "bench": "bench", "doctor": "doctor"}
+
+
+def _stop(number: int, frame: object) -> None:
+    raise KeyboardInterrupt(number)
 
 
 def main(words: Sequence[str]) -> int:
+    before = signal.signal(signal.SIGTERM, _stop)  # so that it saves the run, as Ctrl-C does
     try:
         module = "train"
         if words and words[0].replace("-", "").isalpha() and not words[0].startswith("-"):
@@ -20,12 +26,15 @@ def main(words: Sequence[str]) -> int:
             module, words = _COMMANDS[words[0]], words[1:]
         status: int = import_module(f"runner.cli.{module}").main(words)
     except RunnerError as error:
-        print(f"error: {error}", file=sys.stderr)
+        say(f"error: {error}", stderr=True)
         return 2 if isinstance(error, InputError) else 1
     except ModuleNotFoundError as error:
-        print(f"error: {error}. Run `make`, or `pip install .`, in the checkout.", file=sys.stderr)
+        say(f"error: {error}. Run `make`, or `pip install .`, in the checkout.", stderr=True)
         return 2
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        return 130
+    except KeyboardInterrupt as stop:
+        cause = signal.Signals(stop.args[0]) if stop.args else signal.SIGINT
+        say(f"stopped by {cause.name}", stderr=True)
+        return 128 + cause
+    finally:
+        signal.signal(signal.SIGTERM, before)
     return status

@@ -1,12 +1,12 @@
 """`python -m runner [overrides]`."""
 
-import sys
 from collections.abc import Sequence
 
 from runner import __version__
 from runner.cli.parser import Parser
 from runner.config.groups import group_options
 from runner.errors import RunnerError
+from runner.notices import Notices, say
 
 _DESCRIPTION = """\
 Trains an agent, evaluates it, and leaves a run folder under outputs/.
@@ -22,6 +22,7 @@ _EPILOG = """\
 other commands (each has --help):
   eval RUN                 score a saved run again
   bench                    measure speed and memory on this machine
+  doctor                   show what this machine has, and check its devices
 
 groups, chosen as GROUP=OPTION:
 {groups}
@@ -32,6 +33,8 @@ keys that are often changed (docs/config.md explains all):
   policy.hidden_size, policy.num_layers
   algo.learning_rate, algo.gamma, algo.horizon, algo.minibatch_size
   backend, threads         auto, fused or torch; auto or a count
+  inference_device         where the policy acts: auto, cpu, gpu, cuda:N or mps
+  precision                float32, tf32 or bf16
   eval.episodes            episodes of the final evaluation; 0 skips it
   hydra.run.dir            the run folder
 
@@ -59,22 +62,21 @@ def main(words: Sequence[str]) -> int:
         run_one(arguments.overrides)
         return 0
     outcomes = run_many(arguments.overrides)
-    print()
+    say("")
     for number, (overrides, outcome) in enumerate(outcomes):
         if isinstance(outcome, RunnerError):
-            print(f"error: job {number} ({overrides}): {outcome}", file=sys.stderr)
+            say(f"error: job {number} ({overrides}): {outcome}", stderr=True)
         else:
             score = "none" if outcome.eval_return is None else f"{outcome.eval_return:.5g}"
-            print(f"job {number}: return {score:<9} {overrides}")
+            say(f"job {number}: return {score:<9} {overrides}")
     return int(any(isinstance(outcome, RunnerError) for _, outcome in outcomes))
 
 
 def _show_config(words: Sequence[str]) -> None:
     from runner.config.compose import compose_tree
-    from runner.notices import Notices
     from runner.runs.folder import to_yaml
 
     tree = compose_tree(words)
     from runner.config.schema import check_run
 
-    print(to_yaml(check_run(tree, Notices()).tree), end="")
+    say(to_yaml(check_run(tree, Notices()).tree).rstrip())

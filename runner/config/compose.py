@@ -1,5 +1,6 @@
 """Composition by Hydra, with its errors put in the user's terms."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from hydra import initialize_config_dir
 from hydra._internal.hydra import Hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -21,8 +22,9 @@ from runner.errors import InputError, unknown
 
 CONFIG_NAME = "config"
 _ALL_KEYS = "`python -m runner --cfg job` shows every key."
-# Text that Hydra's grammar would refuse or split, and that has one meaning: a path or a name.
-_FREE_TEXT = re.compile(r"(hydra\.(?:run|sweep)\.dir|wandb\.(?:name|group))=([^'\"].*)", re.DOTALL)
+# Paths and names, which Hydra's grammar would refuse, split, or read as numbers (2026_01_05).
+_FOLDER = re.compile(r"(hydra\.(?:run|sweep)\.dir)=(?!['\"])(.*)", re.DOTALL)
+_NAME = re.compile(r"(wandb\.(?:project|entity|group|name))=(?!['\"]|null$)([^,]+)")
 
 
 @contextmanager
@@ -51,28 +53,42 @@ def user_errors() -> Iterator[None]:
         raise InputError(" ".join(text.split())) from None
 
 
-def parse(words: Sequence[str]) -> list[Override]:
-    """Checks the options of groups too: Hydra would pass over a recipe that does not exist."""
-    groups, parser, overrides = group_options(), OverridesParser.create(), []
+def _as_hydra_reads_it(word: str) -> str:
+    if not isinstance(word, str):
+        raise InputError(f"an override must be text like 'seed=1', not {word!r}.")
+    if re.match(r"device=.*:", word):  # cuda:3 cannot name a file
+        return word.replace("device=", "device.name=", 1)
+    if match := _FOLDER.fullmatch(word) or _NAME.fullmatch(word):
+        key, text = match.groups()
+        if not text:
+            raise InputError(f"{key} is empty. Give a folder, or leave it out.")
+        # A shell leaves a ~ alone after KEY=.
+        text = os.path.expanduser(text) if match.re is _FOLDER else text  # noqa: PTH111
+        return f"{key}={QuotedString(text, Quote.single).with_quotes()}"
+    return word
+
+
+def parse(words: Sequence[str], hydra: Hydra | None = None) -> list[Override]:
+    """Checks the options of groups too: Hydra would pass over a recipe that does not exist.
+
+    `hydra` is needed for glob(...) alone.
+    """
+    parser = OverridesParser.create(hydra.config_loader if hydra else None)
+    groups, overrides = group_options(), []
     for word in words:
-        if not isinstance(word, str):
-            raise InputError(f"an override must be text like 'seed=1', not {word!r}.")
-        if re.match(r"device=.*:", word):  # cuda:3 cannot name a file
-            word = word.replace("device=", "device.name=", 1)
         try:
-            override = parser.parse_overrides([word])[0]
+            override = parser.parse_overrides([_as_hydra_reads_it(word)])[0]
         except OverrideParseException:
-            if not (text := _FREE_TEXT.fullmatch(word)):
-                raise InputError(
-                    f"cannot read '{word}'. Write KEY=VALUE with no spaces around '='; quote text "
-                    "that has special characters, as in \"KEY='a (b)'\"."
-                ) from None
-            quoted = text[2].replace("'", r"\'")
-            override = parser.parse_overrides([f"{text[1]}='{quoted}'"])[0]
+            raise InputError(
+                f"cannot read '{word}'. Write KEY=VALUE with no spaces around '='; quote text "
+                "that has special characters, as in \"KEY='a (b)'\"."
+            ) from None
         group = override.key_or_group
-        if group in groups and not override.is_delete():
-            sweep = override.is_discrete_sweep()
-            for option in override.sweep_string_iterator() if sweep else [override.value()]:
+        sweep = override.is_sweep_override()
+        if group in groups and not override.is_delete() and (hydra or not sweep):
+            with user_errors():
+                options = list(override.sweep_string_iterator()) if sweep else [override.value()]
+            for option in options:
                 if option not in groups[group]:
                     raise unknown(group, str(option), groups[group])
         overrides.append(override)
@@ -102,6 +118,8 @@ def compose(hydra: Hydra, overrides: Sequence[Override], mode: RunMode = RunMode
                 keys = [*group_options(), *flat_keys(task_tree(defaults)), "hydra.run.dir"]
                 raise unknown("key", missing[1], keys, _ALL_KEYS) from None
             raise
+        except (TypeError, ValueError) as error:  # such as a key below a list
+            raise InputError(f"cannot apply {' '.join(lines(overrides))}: {error}") from None
 
 
 def task_tree(config: DictConfig) -> dict[str, Any]:

@@ -21,8 +21,9 @@ from runner.config.compose import (
     task_tree,
     user_errors,
 )
+from runner.devices.ranks import ALONE, Ranks, launched_ranks
 from runner.errors import InputError, RunnerError
-from runner.notices import Notices, unsaid
+from runner.notices import Notices, say, unsaid
 from runner.runs.folder import claim, require_free
 from runner.runs.result import Result
 
@@ -30,19 +31,33 @@ if TYPE_CHECKING:
     from runner.runs.plan import Plan
 
 
-def _plan(config: DictConfig, notices: Callable[[str], None]) -> "tuple[Plan, dict[str, Any]]":
+# The keys that choose hardware may differ from machine to machine.
+_SHARED_BY_RANKS = ("seed", "total_steps", "overlap", "env", "algo", "policy", "log")
+
+
+def _plan(
+    config: DictConfig, notices: Callable[[str], None], ranks: Ranks = ALONE
+) -> "tuple[Plan, dict[str, Any]]":
     # These import torch, which an error in composition should not wait for.
     from runner.config.schema import check_run
     from runner.runs.plan import make_plan
 
     checked = check_run(task_tree(config), notices)
-    return make_plan(checked.config, notices), checked.tree
+    return make_plan(checked.config, notices, ranks), checked.tree
 
 
 def _refuse(overrides: Sequence[Override], prefix: str, advice: str) -> None:
     for override in overrides:
         if override.key_or_group.startswith(prefix):
             raise InputError(f"{override.key_or_group} would have no effect. {advice}")
+
+
+def _require_one_config(trees: Sequence[dict[str, Any]]) -> None:
+    for rank, tree in enumerate(trees):
+        if keys := [key for key in _SHARED_BY_RANKS if tree[key] != trees[0][key]]:
+            raise InputError(
+                f"rank {rank} and rank 0 differ in {keys[0]}. Give all the same overrides."
+            )
 
 
 def run_one(words: Sequence[str]) -> Result:
@@ -53,16 +68,22 @@ def run_one(words: Sequence[str]) -> Result:
         config = compose(hydra, overrides)
     if config.hydra.mode is RunMode.MULTIRUN:
         raise InputError("hydra.mode=MULTIRUN is not read. Use `python -m runner -m ...`.")
-    notices = Notices()
-    plan, tree = _plan(config, notices)
-    from runner.runs.run import Run
+    ranks = launched_ranks()
+    notices = Notices(aloud=ranks.leads)
+    plan, tree = _plan(config, notices, ranks)
+    from runner.devices.group import Group
+    from runner.runs.run import run
 
     with user_errors():
-        callbacks = Callbacks(config)
-        folder = claim(Path(config.hydra.run.dir), tree)
+        callbacks, wanted = Callbacks(config), Path(config.hydra.run.dir)
+    group = Group(ranks, plan.config.rank_timeout)
+    _require_one_config(group.gather(tree))
+    folder = group.from_leader(lambda: claim(wanted, tree))
+    if not ranks.leads:  # Hydra would make a folder for it
+        return run(plan, tree, folder, notices, group)
     callbacks.on_run_start(config=config, config_name=CONFIG_NAME)
     job = run_job(
-        lambda _: Run(plan, tree, folder, notices).execute(),
+        lambda _: run(plan, tree, folder, notices, group),
         config,
         job_dir_key="hydra.run.dir",
         job_subdir_key=None,
@@ -78,28 +99,34 @@ def run_one(words: Sequence[str]) -> Result:
 
 def _sweep_job(config: DictConfig) -> Result | RunnerError:
     """A job that fails does not stop the others."""
-    from runner.runs.run import Run
+    from runner.devices.group import Group
+    from runner.runs.run import run
 
     hydra, notices = HydraConfig.get(), Notices()
     if config.log.console != "quiet":
-        print(f"\njob {hydra.job.num}: {' '.join(hydra.overrides.task)}", flush=True)
+        say(f"\njob {hydra.job.num}: {' '.join(hydra.overrides.task)}")
     try:
         plan, tree = _plan(config, notices)
         folder = claim(Path(hydra.runtime.output_dir), tree, "hydra.sweep.dir")
-        return Run(plan, tree, folder, notices).execute()
+        return run(plan, tree, folder, notices, Group())
     except RunnerError as error:
         return error
 
 
 def run_many(words: Sequence[str]) -> list[tuple[str, Result | RunnerError]]:
     """Hydra's multirun. Returns each job's overrides and outcome."""
-    overrides = parse(words)
+    if launched_ranks().count > 1:
+        raise InputError("-m does not work under torchrun. Start torchrun once for each job.")
     with hydra_instance() as hydra:
+        overrides = parse(words, hydra)
+        _refuse(overrides, "hydra.sweeper.params", "Give the values as KEY=A,B.")
         sweep = compose(hydra, overrides, RunMode.MULTIRUN)
         _refuse(overrides, "hydra.run.", "With -m, give the folder as hydra.sweep.dir.")
         with user_errors():
             require_free(Path(sweep.hydra.sweep.dir), "hydra.sweep.dir")
             jobs = BasicSweeper.split_arguments(overrides, None)[0]
+        if not jobs:
+            raise InputError("-m has no job to run: a range or glob in the overrides is empty.")
         folders = set()
         for number, job in enumerate(jobs):
             config = compose(hydra, parse(job))

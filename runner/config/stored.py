@@ -7,16 +7,18 @@ from typing import Any
 from runner.config.compose import flat_keys, parse
 from runner.errors import InputError, unknown
 
-# All else would change what the weights mean, or applies to training alone.
-_EVALUATION_KEYS = ("eval.", "env.", "device.", "seed", "threads", "backend", "instruction_set")
-_FIXED_KEYS = ("env.name", "env.num_envs", "env.solved_at")
 # They described the machine that trained, which need not be this one.
 _MACHINE: dict[str, Any] = {
     "device": {"name": "auto"},
     "threads": "auto",
     "backend": "auto",
     "instruction_set": "auto",
+    "inference_device": "auto",
+    "compile": False,
 }
+# All else would change what the weights mean, or applies to training alone.
+_EVALUATION_KEYS = ("eval.", "env.", "seed", "precision", *_MACHINE)
+_FIXED_KEYS = ("env.name", "env.num_envs", "env.solved_at")
 
 
 def for_evaluation(stored: Mapping[str, Any], words: Sequence[str]) -> dict[str, Any]:

@@ -12,7 +12,12 @@ from pydantic import ConfigDict, TypeAdapter
 from runner.errors import InputError, nearest
 from runner.ranges import Range
 
-_NAMES = {int: "an integer", float: "a number", bool: "true or false", str: "text"}
+_NAMES = {
+    int: "an integer",
+    float: "a number",
+    bool: "true or false",
+    str: "text (in quotes, where it looks like a number)",
+}
 
 
 def _is_union(hint: object) -> bool:
@@ -40,7 +45,7 @@ def _words(hint: Any) -> list[str]:
 
 @functools.cache
 def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True))
+    return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False))
 
 
 @dataclass

@@ -1,7 +1,9 @@
 """The CPU's part in a run: an instruction set, and threads that the kernels and torch share."""
 
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 
@@ -10,6 +12,14 @@ from runner.extension import native
 
 # Longer than Python takes between two kernels, so that a thread sleeps only in a real pause.
 _SPIN_MICROSECONDS = 2000
+
+
+def cpu_name() -> str:
+    info = Path("/proc/cpuinfo")
+    for line in info.read_text().splitlines() if info.exists() else []:
+        if line.startswith("model name"):
+            return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
 
 
 def choose_instruction_set(name: str) -> str:

@@ -55,10 +55,11 @@ def usable_memory(root: Path = Path("/")) -> int:
     return min(limits)
 
 
-def require_memory(needed: int, keys: str) -> None:
-    if needed > (free := usable_memory()):
+def require_memory(needed: int, keys: str, free: int | None = None, what: str = "memory") -> None:
+    free = usable_memory() if free is None else free
+    if needed > free:
         raise InputError(
-            f"this needs about {needed / 1e9:,.1f} GB of memory, "
+            f"this needs about {needed / 1e9:,.1f} GB of {what}, "
             f"and {free / 1e9:,.1f} GB are free. Lower {keys}."
         )
 

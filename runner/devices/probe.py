@@ -1,32 +1,49 @@
 """Whether a device really works. Some say that they are available and fail on first use."""
 
+import textwrap
+import warnings
+from contextlib import nullcontext
+
 import torch
+from torch.nn.functional import linear
+
+_TOLERANCE = 0.02  # of the step's size: far above bf16's rounding, and far below any real fault
 
 
-def _train_one_step(device: torch.device) -> torch.Tensor:
-    """Two layers, backward and an Adam-like step, with no use of torch's random state."""
+def _one_step(device: torch.device, bf16: bool = False) -> torch.Tensor:
+    """Three layers, backward and an Adam-like step, with no use of torch's random state."""
     generator = torch.Generator().manual_seed(0)
-    inputs, first, second = (
-        torch.randn(shape, generator=generator).to(device) for shape in ((16, 8), (8, 8), (4, 8))
-    )
-    weights = [first.requires_grad_(), second.requires_grad_()]
+    shapes = ((32, 8), (16, 8), (16, 16), (4, 16))
+    hidden, *start = (torch.randn(s, generator=generator, device="cpu") / 3 for s in shapes)
+    weights = [weight.to(device, copy=True).requires_grad_() for weight in start]
     with torch.enable_grad():
-        hidden = torch.nn.functional.linear(inputs, first).relu()
-        loss = torch.nn.functional.linear(hidden, second).log_softmax(-1).square().mean()
-        gradients = torch.autograd.grad(loss, weights)
+        with torch.autocast(device.type, torch.bfloat16) if bf16 else nullcontext():
+            hidden = linear(linear(hidden.to(device), weights[0]).tanh(), weights[1]).relu()
+            outputs = linear(hidden, weights[2])
+        if bf16 and outputs.dtype != torch.bfloat16:
+            raise RuntimeError("torch.amp does not give bf16 there")
+        gradients = torch.autograd.grad(outputs.float().log_softmax(-1).square().mean(), weights)
     with torch.no_grad():
         for weight, gradient in zip(weights, gradients, strict=True):
             weight.addcdiv_(gradient, gradient.square().add(1).sqrt(), value=-1)
-        return torch.cat([weight.flatten() for weight in weights]).cpu()
+        return torch.cat(
+            [(new.cpu() - old).flatten() for new, old in zip(weights, start, strict=True)]
+        )
 
 
-def probe(device: torch.device) -> str | None:
+def first_line(error: BaseException) -> str:
+    return textwrap.shorten(f"{type(error).__name__}: {str(error).strip()}".splitlines()[0], 160)
+
+
+def probe(device: torch.device, bf16: bool = False) -> str | None:
     """Why the device does not work, or None where it does."""
     try:
-        result = _train_one_step(device)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the reason that we return says it
+            step = _one_step(device, bf16)
     except Exception as error:  # a driver can raise anything
-        return f"{type(error).__name__}: {str(error).strip().splitlines()[0] if str(error) else ''}"
-    # Loose enough for TF32, which the caller may have switched on.
-    if not torch.allclose(result, _train_one_step(torch.device("cpu")), atol=0.05):
+        return first_line(error)
+    expected = _one_step(torch.device("cpu"))
+    if not (step - expected).norm() < _TOLERANCE * expected.norm():
         return "its results differ from the CPU's"
     return None

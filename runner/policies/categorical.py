@@ -14,14 +14,15 @@ class Categorical:
         self._log_probs = self._logits.log_softmax(0)
 
     def sample(self, uniforms: Tensor) -> Tensor:
-        """Inverts the distribution function at `uniforms`, `[sample]` in [0, 1).
-
-        It counts among all actions but the last, so no rounding or NaN can give an illegal one.
-        """
-        return (self._log_probs[:-1].exp().cumsum(0) < uniforms).sum(0)
+        """Inverts the distribution function at `uniforms`, `[sample]` in [0, 1)."""
+        return self._in_range((self._log_probs[:-1].exp().cumsum(0) < uniforms).sum(0))
 
     def likeliest(self) -> Tensor:
-        return self._logits.argmax(0)
+        return self._in_range(self._logits.argmax(0))
+
+    def _in_range(self, actions: Tensor) -> Tensor:
+        # Right arithmetic never leaves the range, but some devices' kernels have.
+        return actions.clamp_(0, len(self._logits) - 1)
 
     def log_prob(self, actions: Tensor) -> Tensor:
         return self._log_probs.gather(0, actions[None])[0]

@@ -1,6 +1,7 @@
 """A multilayer perceptron, with one trunk for the policy and the value."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated
@@ -22,8 +23,8 @@ class MLPConfig:
     def widths(self, spaces: Spaces) -> list[int]:
         return [spaces.observation_size, *[self.hidden_size] * self.num_layers, spaces.actions + 1]
 
-    def check(self, spaces: Spaces) -> None:
-        Scaling(self.scaling, spaces.observation_size)
+    def check(self, spaces: Spaces, notice: Callable[[str], None]) -> None:
+        self.scaling.check(spaces.observation_size, notice)
 
     def size(self, spaces: Spaces) -> Size:
         widths = self.widths(spaces)

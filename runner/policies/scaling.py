@@ -1,6 +1,7 @@
 """Scaling of observations. It is part of the policy, and so is saved with it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -21,6 +22,13 @@ class ScalingConfig:
     scale: tuple[Number, ...]
     repeats: tuple[Count, ...] | None
 
+    def check(self, features: int, notice: Callable[[str], None]) -> None:
+        if self.kind == "fixed":
+            self.per_feature("offset", features)
+            self.per_feature("scale", features)
+        elif (self.offset, self.scale) != ((0,), (1,)):
+            notice(f"policy.scaling.kind is {self.kind}, so its offset and scale are not used")
+
     def per_feature(self, name: Literal["offset", "scale"], features: int) -> list[float]:
         values: tuple[float, ...] = getattr(self, name)
         repeats = (features,) if len(values) == 1 else self.repeats or (1,) * len(values)
@@ -37,6 +45,10 @@ def moments(rows: Tensor) -> dict[str, Tensor]:
     """Each feature's mean and variance over `[sample, feature]`."""
     mean = rows.mean(0)
     return {"mean": mean, "variance": (rows - mean).square_().mean(0)}
+
+
+def standardise(values: Tensor, mean: Tensor, variance: Tensor) -> dict[str, Tensor]:
+    return {"standardised": (values - mean) / (variance.sqrt() + 1e-8)}
 
 
 class Scaling(nn.Module):

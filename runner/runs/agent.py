@@ -25,7 +25,13 @@ class Agent:
         It samples, or takes the likeliest action, as the run's evaluation did, unless `greedy` says
         otherwise.
         """
-        rows = np.array(observations, np.float32)
+        try:
+            rows = np.array(observations, np.float32)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"observations must be numbers in an array, not a {type(observations).__name__}. "
+                "An env's reset gives (observations, info)."
+            ) from None
         if rows.ndim not in (1, 2) or rows.shape[-1] != self._features:
             raise InputError(
                 f"observations must have shape [envs, {self._features}] or [{self._features}], "

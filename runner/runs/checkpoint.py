@@ -65,9 +65,9 @@ def save(
 
 def read(run: Path) -> Checkpoint:
     """A run folder's newest checkpoint, or the file that `run` names."""
-    path = (
-        run if run.is_file() else max(run.glob(f"{CHECKPOINTS}/step_*.safetensors"), default=None)
-    )
+    run = run.expanduser()
+    folder = run if run.name == CHECKPOINTS else run / CHECKPOINTS
+    path = run if run.is_file() else max(folder.glob("step_*.safetensors"), default=None)
     if path is None:
         problem = "has no checkpoint" if run.exists() else "does not exist"
         raise InputError(f"{run} {problem}. Give the folder that a run printed when it ended.")

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from runner.algos.algorithm import Algorithm
-from runner.backends.backend import BackendName
+from runner.backends.choice import BackendName
 from runner.devices.choose import DeviceConfig
+from runner.devices.compute import Precision
 from runner.envs.native import EnvConfig
 from runner.policies.policy import Policy
 from runner.ranges import Range, Seed, Threads
@@ -42,7 +43,12 @@ class RunConfig:
     total_steps: Steps
     threads: Literal["auto"] | Threads
     backend: BackendName
-    instruction_set: Literal["auto", "avx512", "avx2", "baseline"]
+    instruction_set: Literal["auto", "avx512", "avx2", "baseline", "neon"]
+    inference_device: str
+    precision: Precision
+    compile: bool
+    overlap: bool
+    rank_timeout: Annotated[float, Range(1, 1e6)]
     device: DeviceConfig
     env: EnvConfig
     algo: Part[Algorithm]

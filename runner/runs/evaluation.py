@@ -12,7 +12,7 @@ import numpy as np
 from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
-from runner.devices.cpu import Cores
+from runner.devices.transfer import Replica
 from runner.envs.native import EnvConfig, NativeEnvs
 from runner.policies.policy import Policy
 from runner.ranges import Range
@@ -45,16 +45,19 @@ class Score:
 
 
 def evaluate(
-    policy: Policy, env: EnvConfig, config: EvalConfig, seed: int, cores: Cores, backend: Backend
+    policy: Policy, env: EnvConfig, config: EvalConfig, seed: int, backend: Backend
 ) -> Score:
+    policy = Replica(policy, backend.device).module
     returns, lengths = np.zeros((2, config.episodes))
     for first in range(0, config.episodes, _ENVS_AT_ONCE):
         count = min(_ENVS_AT_ONCE, config.episodes - first)
-        envs = NativeEnvs(replace(env, num_envs=count), seed, cores.pool, _FIRST_INDEX + first)
+        envs = NativeEnvs(
+            replace(env, num_envs=count), seed, backend.actor_cores.pool, _FIRST_INDEX + first
+        )
         rollout = Rollout.zeros(_HORIZON, count, envs.spaces, backend.device)
         collect = backend.collect(Collect(policy, envs, rollout, config.greedy))
         playing, step = np.ones(count, bool), 0
-        with cores.given_to(kernels=backend.chosen["collect"] == "fused"):
+        with backend.running():
             while playing.any():
                 collect(step)
                 ended = (rollout.terminated | rollout.truncated).cpu().numpy()

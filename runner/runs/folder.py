@@ -52,6 +52,11 @@ def claim(folder: Path, tree: Mapping[str, Any], key: str = "hydra.run.dir") -> 
     return folder.absolute()
 
 
+def release(folder: Path) -> None:
+    """For a run that never started: the folder is free again."""
+    (folder / CONFIG).unlink(missing_ok=True)
+
+
 class _ListsOnOneLine(yaml.SafeDumper):
     def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
         return super().represent_sequence(tag, sequence, flow_style=True)

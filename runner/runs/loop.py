@@ -18,7 +18,8 @@ class Loop:
 
     def __init__(self, parts: Parts, total_steps: int, interval: int | Literal["auto"]) -> None:
         self._parts = parts
-        batch = parts.algo.steps_per_update
+        self._group = parts.backend.group
+        self._batch = batch = parts.algo.steps_per_update * self._group.ranks.count
         self.updates = -(-total_steps // batch)
         self.total_steps = self.updates * batch
         if interval == "auto":
@@ -26,15 +27,22 @@ class Loop:
         self._updates_per_record = max(1, round(interval / batch))
         self.steps = 0
         self.seconds = 0.0  # from the first env step to the end of the latest update
+        self.device_memory: int | None = None
         self._logged = (0, 0.0)
 
     def run(self, sinks: Sequence[Sink]) -> None:
         algo = self._parts.algo
-        with self._parts.cores.given_to(kernels=self._parts.backend.name == "fused"):
+        backend = self._parts.backend
+        # Equal gradients keep the ranks' weights equal, unless their hardware rounds differently.
+        alike = len(set(self._group.gather(backend.arithmetic()))) == 1
+        with backend.running():
+            self._take_leaders_weights()
             start = time.perf_counter()
             for index in range(self.updates):
                 algo.update(index, index / self.updates)
-                self.steps += algo.steps_per_update
+                if not alike:
+                    self._take_leaders_weights()
+                self.steps += self._batch
                 self.seconds = time.perf_counter() - start
                 if (index + 1) % self._updates_per_record and index + 1 < self.updates:
                     continue
@@ -43,6 +51,7 @@ class Loop:
                 record = self._speed() | self._episodes() | learning | self.step_seconds("seconds_")
                 for sink in sinks:
                     sink.log(record)
+            self.device_memory = backend.hardware.learner.used_memory()
         if not all(weights.isfinite().all() for weights in self._parts.policy.parameters()):
             raise self._diverged("the weights are not finite")
 
@@ -52,19 +61,29 @@ class Loop:
         seconds = seconds | {"other": max(0.0, self.seconds - sum(seconds.values()))}
         return {prefix + name: value for name, value in seconds.items()}
 
+    def _take_leaders_weights(self) -> None:
+        for tensor in self._parts.policy.state_dict().values():
+            self._group.broadcast(tensor)
+
+    def _summed_over_ranks(self, values: dict[str, float]) -> dict[str, float]:
+        gathered = self._group.gather(values)
+        return {name: sum(other[name] for other in gathered) for name in values}
+
     def _speed(self) -> dict[str, float]:
         (steps, seconds), self._logged = self._logged, (self.steps, self.seconds)
         rate = (self.steps - steps) / (self.seconds - seconds)
         return {"step": self.steps, "seconds": self.seconds, "steps_per_second": rate}
 
     def _episodes(self) -> dict[str, float]:
-        totals = self._parts.envs.take_totals()
+        totals = self._summed_over_ranks(self._parts.backend.meters.take_episodes())
         count = int(totals.pop("episodes"))
         names = dict.fromkeys(["return", "length", *totals]) if count else {}
         return {"episodes": count} | {f"episode_{name}": totals[name] / count for name in names}
 
     def _diagnostics(self) -> dict[str, float]:
         values = self._parts.backend.meters.take_means() | self._parts.algo.diagnostics()
+        ranks = self._group.ranks.count
+        values = {name: total / ranks for name, total in self._summed_over_ranks(values).items()}
         for name, value in values.items():
             if not math.isfinite(value):
                 raise self._diverged(f"{name} is {value}")

@@ -1,57 +1,91 @@
 """Holds a config against the env and the machine, so that no run starts that cannot go on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
 from runner.algos.algorithm import Cost
-from runner.backends.backend import Backend
-from runner.devices.choose import choose_device
-from runner.devices.cpu import Cores, choose_instruction_set
+from runner.devices.choose import Placement, candidates, choose
+from runner.devices.compute import Compute, usable_precision
+from runner.devices.cpu import choose_instruction_set
+from runner.devices.hardware import Hardware
 from runner.devices.limits import require_memory, usable_cores
+from runner.devices.machine import this_machine
+from runner.devices.ranks import ALONE, Ranks
+from runner.envs.native import EnvConfig
 from runner.errors import InputError
 from runner.runs.config import RunConfig
 
-
-@dataclass(frozen=True)
-class Hardware:
-    device: torch.device
-    threads: int
-    instruction_set: str
-
-    def start(self, config: RunConfig, notice: Callable[[str], None]) -> tuple[Cores, Backend]:
-        cores = Cores(self.threads, self.instruction_set)
-        return cores, Backend(config.backend, self.device, cores, notice)
+# Below this, a step's arithmetic takes less time than a GPU's launches and copies.
+_SMALL_POLICY = 100_000
+_SIZE_KEYS = "env.num_envs, algo.horizon, algo.minibatch_size or policy.hidden_size"
 
 
 @dataclass(frozen=True)
 class Plan:
     config: RunConfig
-    hardware: Hardware
+    ranks: Ranks
+    env: EnvConfig  # with this rank's share of the envs
+    options: tuple[Hardware, ...]  # one, unless device=fastest
     cost: Cost
 
 
-def choose_hardware(config: RunConfig, notice: Callable[[str], None]) -> Hardware:
-    name = config.device.name
-    # The fused backend runs on the CPU alone, so to ask for it is to ask for the CPU.
-    device = choose_device("cpu" if (config.backend, name) == ("fused", "auto") else name, notice)
-    if config.backend == "fused" and device.type != "cpu":
-        raise InputError(f"backend=fused does not run on {device}. Use device=cpu or backend=auto.")
-    cores = usable_cores()
+def hardware_options(
+    config: RunConfig, notice: Callable[[str], None], ranks: Ranks = ALONE
+) -> tuple[Hardware, ...]:
+    cores = max(1, usable_cores() // ranks.local_count)
     threads = cores if config.threads == "auto" else config.threads
     if threads > cores:
         notice(f"threads={threads} is more than the {cores} usable cores, which is slower")
-    return Hardware(device, threads, choose_instruction_set(config.instruction_set))
+    instruction_set = choose_instruction_set(config.instruction_set)
+
+    def compute(name: str) -> Compute:
+        device = torch.device(name)
+        return Compute(device, usable_precision(device, config.precision, notice), config.compile)
+
+    options = []
+    for placement in _placements(config, ranks):
+        for text in placement.notices:
+            notice(text)
+        learner, actor = compute(placement.learner), compute(placement.actor)
+        options.append(
+            Hardware(learner, actor, threads, instruction_set, config.overlap, placement.collective)
+        )
+    return tuple(options)
 
 
-def make_plan(config: RunConfig, notice: Callable[[str], None]) -> Plan:
-    spaces, num_envs = config.env.spaces(), config.env.num_envs
-    config.policy.config.check(spaces)
-    config.algo.config.check(num_envs)
-    cost: Cost = config.algo.config.cost(num_envs, spaces, config.policy.config.size(spaces))
-    require_memory(
-        cost.memory + config.env.memory(),
-        "env.num_envs, algo.horizon, algo.minibatch_size or policy.hidden_size",
-    )
-    return Plan(config, choose_hardware(config, notice), cost)
+def _placements(config: RunConfig, ranks: Ranks) -> list[Placement]:
+    machine, device = this_machine(), config.device.name
+    if config.backend != "fused" and device == "fastest":
+        return candidates(machine, config.inference_device, ranks)
+    if config.backend == "fused" and device in ("auto", "fastest"):
+        device = "cpu"  # the only place where it runs
+    placement = choose(machine, device, config.inference_device, ranks)
+    if config.backend == "fused" and (other := {placement.learner, placement.actor} - {"cpu"}):
+        raise InputError(
+            f"backend=fused does not run on {min(other)}. Use the CPU, or backend=auto."
+        )
+    return [placement]
+
+
+def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = ALONE) -> Plan:
+    spaces, total = config.env.spaces(), config.env.num_envs
+    config.policy.config.check(spaces, notice)
+    config.algo.config.check(total)
+    env = replace(config.env, num_envs=ranks.share(total))
+    if total % ranks.count:
+        notice(f"env.num_envs={total} becomes {env.num_envs * ranks.count}, to share it evenly")
+    size = config.policy.config.size(spaces)
+    cost: Cost = config.algo.config.cost(env.num_envs, spaces, size)
+
+    options = hardware_options(config, notice, ranks)
+    learner, actor = options[0].learner, options[0].actor
+    # A second device or an overlapping actor means a second rollout.
+    copies = 1 if actor.on_host and learner.on_host and not config.overlap else 2
+    require_memory(ranks.local_count * (copies * cost.memory + env.memory()), _SIZE_KEYS)
+    if (free := learner.free_memory()) is not None:
+        require_memory(cost.memory, _SIZE_KEYS, free, f"memory on {learner.device}")
+    if config.device.name == "auto" and not learner.on_host and size.weights < _SMALL_POLICY:
+        notice("a policy this small is often quicker on the CPU; device=fastest times both")
+    return Plan(config, ranks, env, options, cost)

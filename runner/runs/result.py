@@ -10,3 +10,7 @@ class Result:
     run_dir: Path
     eval_return: float | None  # None where eval.episodes=0
     summary: dict[str, Any] = field(repr=False)  # the content of summary.json
+
+    def __fspath__(self) -> str:
+        """So that a result can be passed wherever its folder can."""
+        return str(self.run_dir)

@@ -15,7 +15,6 @@ SETTINGS = {
     "gae_lambda": 0.8,
     "reward_clip": math.inf,
     "reward_scale": 1.0,
-    "normalise": False,
 }
 
 
@@ -31,10 +30,12 @@ def random_inputs(horizon, envs):
     }
 
 
-def estimate(backend, inputs, **settings):
+def estimate(backend, inputs, normalise=False, **settings):
     outputs = {name: torch.zeros_like(inputs["rewards"]) for name in ("advantages", "returns")}
-    outputs["explained_variance"] = torch.zeros(())
+    outputs |= {name: torch.zeros(()) for name in ("mean", "variance", "explained_variance")}
     backend.apply(Apply(gae, inputs, outputs, SETTINGS | settings))()
+    if normalise:
+        backend.standardise(outputs["advantages"], outputs["mean"], outputs["variance"])()
     return outputs
 
 

@@ -2,12 +2,16 @@
 
 import functools
 from dataclasses import replace
+from operator import attrgetter
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from runner.algos import ppo
+from runner.backends.fused import twins, verify
 from runner.optim import optimiser
+from runner.policies import categorical, policy, scaling
 from runner.policies.categorical import Categorical
 from runner.policies.policy import Policy
 from tests.backends.test_gradient import random_step
@@ -59,13 +63,37 @@ def sharpen(forward, *arguments):
         (Policy, "forward", sharpen, {"collect", "gradient"}),
     ],
 )
-def test_an_edited_function_is_run_in_torch(train, monkeypatch, capsys, owner, name, change, steps):
+@pytest.mark.parametrize("caught_by", ["source", "results"])
+def test_an_edited_function_is_run_in_torch(
+    train, monkeypatch, capsys, owner, name, change, steps, caught_by
+):
     edit(monkeypatch, owner, name, change)
+    if caught_by == "results":
+        monkeypatch.setattr(verify, "require_unedited", lambda *_: None)
+    elif owner is Categorical:
+        steps = {"collect", "gradient"}
     summary = train("total_steps=4096", "eval.episodes=0").summary
     assert {step for step, used in summary["backend_by_step"].items() if used == "torch"} == steps
     assert summary["backend"] == "mixed"
     said = capsys.readouterr().err
     assert all(f"the {step} step runs in torch, because" in said for step in steps)
+
+
+def test_the_digests_are_of_todays_sources():
+    modules = (ppo, optimiser, scaling, categorical, policy)
+    names = SimpleNamespace(**{k: v for module in modules for k, v in vars(module).items()})
+    assert {name: twins.digest(attrgetter(name)(names)) for name in twins.DIGESTS} == twins.DIGESTS
+
+
+def test_an_edit_too_small_to_measure_is_caught_by_its_source(train, monkeypatch):
+    def floor_the_weight(loss, *outputs, entropy_weight, **rest):
+        return loss(*outputs, entropy_weight=entropy_weight.clamp(min=0.01), **rest)
+
+    edit(monkeypatch, ppo, "ppo_loss", floor_the_weight)
+    assert train("total_steps=1").summary["notices"] == [
+        "the gradient step runs in torch, because "
+        "ppo_loss is not the Python that its kernel was written from"
+    ]
 
 
 def test_an_edited_loss_is_the_one_that_is_learnt(train, monkeypatch):

@@ -10,6 +10,7 @@ import yaml
 from runner.cli.main import main
 
 QUICK = ["env=probe", "device=cpu", "total_steps=1", "log.curve=false"]
+ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
 
 
 @pytest.fixture(autouse=True)
@@ -18,9 +19,8 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def command(*words):
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     return subprocess.run(
-        [sys.executable, *words], env=environment, capture_output=True, text=True, check=False
+        [sys.executable, *words], env=ENVIRONMENT, capture_output=True, text=True, check=False
     )
 
 
@@ -29,6 +29,17 @@ def command(*words):
     [
         ("algo.gama=0.9", "unknown key 'algo.gama'. Did you mean 'algo.gamma'?"),
         ("learning_rate=0.1", "Did you mean 'algo.learning_rate'?"),
+        ("algo.lr=0.1", "Did you mean 'algo.learning_rate'?"),
+        ("recipe=starting", "Did you mean 'breakout/starting'?"),
+        ("inference_device=gpus", "unknown inference_device 'gpus'. Did you mean 'gpu'?"),
+        ("inference_device=cuda:99", "inference_device=cuda:99 does not work here"),
+        ("precision=fp16", "It takes one of float32, tf32, bf16"),
+        ("hydra.run.dir=", "hydra.run.dir is empty"),
+        ("wandb.tags=[0.10]", "in quotes"),
+        ("policy.scaling.offset.x=1", "policy.scaling.offset.x"),
+        ("-m seed=range(3,1)", "no job"),
+        ("-m +hydra.sweeper.params.seed=1", "KEY=A,B"),
+        ("recipe=glob(*)", "Add -m"),
         ("evn=breakout", "Did you mean 'env'?"),
         ("+algo.gama=0.9", "Did you mean 'algo.gamma'?"),
         ("~algo.gamma", "the config has no algo.gamma"),
@@ -99,10 +110,51 @@ def test_a_folder_that_is_taken_or_cannot_be_written_is_refused(tmp_path, capsys
     assert files() == before
 
 
-@pytest.mark.parametrize("name", ["two words", "café (2)", "it's"])
+@pytest.mark.parametrize("name", ["two words", "café (2)", "it's", "2026_01_05", "0.10", "a,b"])
 def test_a_folders_name_stays_text(tmp_path, name):
     assert main([*QUICK, f"hydra.run.dir={name}"]) == 0
     assert (tmp_path / name / "summary.json").exists()
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    assert main([*QUICK, "hydra.run.dir=~/run"]) == main(["eval", "~/run/checkpoints"]) == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+
+
+def test_a_multirun_takes_a_glob(tmp_path):
+    assert main(["-m", *QUICK[1:], "env=glob(p*)", "hydra.sweep.dir=sweep"]) == 0
+    assert "name: probe" in (tmp_path / "sweep/0/config.yaml").read_text()
+
+
+def test_doctor_shows_the_machine_and_what_auto_chooses(capsys):
+    assert main(["doctor"]) == 0
+    labels = [line[:17].strip() for line in capsys.readouterr().out.splitlines()]
+    assert {"packages", "instruction set", "usable", "cpu", "auto chooses"} < set(labels)
+
+
+@pytest.mark.slow
+def test_doctors_checks_pass(capsys):
+    assert main(["doctor", "--check"]) == 0
+    assert capsys.readouterr().out.count("\nok ") >= 3
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals and pipes")
+@pytest.mark.parametrize(
+    ("steps", "status", "code"), [("3e6", "finished", 0), ("1e12", "stopped", 143)]
+)
+def test_a_closed_pipe_and_sigterm_cost_no_checkpoint(tmp_path, steps, status, code):
+    words = [sys.executable, "-m", "runner", *QUICK, f"total_steps={steps}", "hydra.run.dir=run"]
+    with subprocess.Popen(words, env=ENVIRONMENT, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        if status == "stopped":
+            process.terminate()
+        assert process.wait(120) == code
+    assert json.loads((tmp_path / "run/summary.json").read_text())["status"] == status
+    assert list(tmp_path.glob("run/checkpoints/*.safetensors"))
 
 
 def test_two_runs_get_a_folder_each(tmp_path):

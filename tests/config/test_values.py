@@ -24,7 +24,6 @@ from runner.ranges import Count, Decay, Fraction, Positive, Seed
         (Literal["auto"] | Count, "auto", "auto"),
         (Fraction, 1, 1.0),
         (Positive | None, None, None),
-        (str | None, 7, "7"),
     ],
 )
 def test_a_value_takes_its_fields_type(hint, value, expected):
@@ -56,6 +55,8 @@ def test_any_float_in_range_is_truncated_and_reported(value):
         (tuple[Count, ...], [1, 0.5], r"a list like \[a,b\], each an integer"),
         (tuple[str, ...], "tag", "a list"),
         (Literal["auto", "fused"], "fussed", "Did you mean 'fused'"),
+        (tuple[str, ...], [0.1], "in quotes"),
+        (Seed, -1, "up to 9,223,372,036,854,775,807"),
         (bool, "perhaps", "true or false"),
     ],
 )

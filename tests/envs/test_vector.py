@@ -1,3 +1,7 @@
+import gc
+import multiprocessing
+import os
+
 import gymnasium
 import numpy as np
 import pytest
@@ -92,3 +96,19 @@ def test_totals_count_each_finished_episode_once():
 def test_bad_input_gets_a_clear_error(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_step_and_drop_its_parents_envs():
+    held = [runner.make_vec("breakout", 600, threads=3)]
+    expected = play(held[0], steps=5, seed=0)
+
+    def child():
+        assert np.array_equal(play(held.pop(), steps=5, seed=0), expected)
+        gc.collect()
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(60)
+    assert process.exitcode == 0

@@ -106,7 +106,8 @@ def gae_arguments():
     return rollout_arguments() | {
         "engine": engine(),
         **dict.fromkeys(("gamma", "gae_lambda", "reward_clip", "reward_scale"), 1.0),
-        "normalise": True,
+        "mean": floats(),
+        "variance": floats(),
         "advantages": floats(2, 5),
         "returns": floats(2, 5),
         "explained_variance": floats(),
@@ -117,7 +118,13 @@ def moments_arguments():
     return {"engine": engine(), "rows": floats(7, 3), "mean": floats(3), "variance": floats(3)}
 
 
+def standardise_arguments():
+    scalars = {"mean": floats(), "variance": floats()}
+    return {"engine": engine(), "values": floats(7), **scalars, "standardised": floats(7)}
+
+
 CALLS = {
+    "standardise": (native.standardise, standardise_arguments),
     "step": (lambda **arguments: batch().step(**arguments), step_arguments),
     "dense": (native.Dense, dense_arguments),
     "network": (native.Network, network_arguments),

@@ -119,3 +119,19 @@ runner.train("env=probe", "device=cpu", "log.curve=false", "hydra.run.dir='{tmp_
 assert not {{"wandb", "matplotlib", "torch._dynamo"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_run_that_never_starts_frees_its_folder(train, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(PPO, "__init__", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train()
+    assert list((tmp_path / "run0").iterdir()) == []
+
+
+def test_scaling_values_that_are_not_used_are_announced(train):
+    assert train("total_steps=1", "policy.scaling.scale=[5]").summary["notices"] == [
+        "policy.scaling.kind is none, so its offset and scale are not used"
+    ]

@@ -66,7 +66,11 @@ def test_the_agent_acts_as_its_evaluation_did_unless_told_otherwise(train, greed
     assert len(set(agent.act(observations))) == (1 if greedy else 2)
     assert len(set(agent.act(observations, greedy=not greedy))) == (2 if greedy else 1)
     assert agent.act(observations[0]) in (0, 1)
-    for wrong, message in ((np.zeros((2, 4)), r"shape \[envs, 3\]"), ([0, np.nan, 0], "finite")):
+    for wrong, message in (
+        (np.zeros((2, 4)), r"shape \[envs, 3\]"),
+        ([0, np.nan, 0], "finite"),
+        ((observations, {}), "reset gives"),
+    ):
         with pytest.raises(InputError, match=message):
             agent.act(wrong)
 

@@ -16,7 +16,12 @@ namespace {
 // latency four need eight sums in flight.
 constexpr int kMostVectors = kRegisters / 4 < 4 ? 2 : kRegisters < 32 ? 3 : 4;
 constexpr int rows_for(int vectors) {
+#ifdef RUNNER_ARM
+  // Compilers load all of a turn's values of `a` first, and each takes a register.
+  const int fit = (kRegisters - vectors) / (vectors + 1);
+#else
   const int fit = (kRegisters - vectors - 1) / vectors;
+#endif
   return fit >= 8 ? 8 : fit >= 6 ? 6 : 4;
 }
 

@@ -1,4 +1,4 @@
-// Compiled once for each instruction set, with RUNNER_ISA set to its name. The table is the only
+// Compiled once for each instruction set, named by RUNNER_ISA. RUNNER_TABLE is the only
 // symbol that leaves this unit, so nothing here may use a template of the standard library.
 #include "kernels/simd/adam.hpp"
 #include "kernels/simd/advantages.hpp"
@@ -10,24 +10,24 @@
 #define RUNNER_QUOTE_NOW(name) #name
 #define RUNNER_QUOTE(name) RUNNER_QUOTE_NOW(name)
 
-namespace runner::RUNNER_ISA {
+namespace runner {
 
-extern const Kernels kernels;
-constinit const Kernels kernels{.name = RUNNER_QUOTE(RUNNER_ISA),
-                                .multiply = multiply,
-                                .scale_rows = scale_rows,
-                                .back_through = back_through,
-                                .transpose = transpose,
-                                .sum_rows = sum_rows,
-                                .combine = combine,
-                                .column_moments = column_moments,
-                                .sum_squares = sum_squares,
-                                .uniforms = uniforms,
-                                .sample = sample,
-                                .advantages = advantages,
-                                .adam = adam,
-                                .burn = burn,
-                                .heads = kHeads,
-                                .head_count = sizeof(kHeads) / sizeof(Head)};
+extern const Kernels RUNNER_TABLE;
+constinit const Kernels RUNNER_TABLE{.name = RUNNER_QUOTE(RUNNER_ISA),
+                                     .multiply = multiply,
+                                     .scale_rows = scale_rows,
+                                     .back_through = back_through,
+                                     .transpose = transpose,
+                                     .sum_rows = sum_rows,
+                                     .combine = combine,
+                                     .column_moments = column_moments,
+                                     .sum_squares = sum_squares,
+                                     .uniforms = uniforms,
+                                     .sample = sample,
+                                     .advantages = advantages,
+                                     .adam = adam,
+                                     .burn = burn,
+                                     .heads = kHeads,
+                                     .head_count = sizeof(kHeads) / sizeof(Head)};
 
-}  // namespace runner::RUNNER_ISA
+}  // namespace runner

@@ -1,10 +1,14 @@
 """The steps of a fit, by autograd. The gradient's twin is native/kernels/gradient.cpp."""
 
+from collections.abc import Callable, Sequence
+
 import torch
 from torch import Tensor
 
 from runner.backends.meters import Meters, Totals
-from runner.backends.steps import Apply, Gradient
+from runner.backends.steps import Apply, Gradient, Tensors
+from runner.devices.compute import PLAIN, Compiled, Compute
+from runner.notices import unsaid
 from runner.optim.optimiser import Optimiser
 
 
@@ -20,21 +24,34 @@ class EagerApply:
 
 
 class EagerGradient:
-    def __init__(self, step: Gradient, meters: Meters) -> None:
+    def __init__(
+        self,
+        step: Gradient,
+        meters: Meters,
+        compute: Compute = PLAIN,
+        notice: Callable[[str], None] = unsaid,
+    ) -> None:
         self._step = step
         self._meters = meters
+        self._compute = compute
+        self._loss = Compiled(self._forward, compute, notice)
         self._parameters = list(step.policy.parameters())
         self._totals: Totals | None = None  # the loss names its results when it is first called
 
-    def __call__(self, rows: Tensor) -> None:
+    def _forward(self, rows: Tensor) -> Tensors:
         step = self._step
         columns = {name: column.index_select(0, rows) for name, column in step.columns.items()}
-        with torch.enable_grad():
-            outputs = step.policy(step.observations.index_select(0, rows))
-            results = step.loss(*outputs, **columns, **step.coefficients)
-            gradients = torch.autograd.grad(
-                results["loss"], self._parameters, materialize_grads=True
-            )
+        outputs = self._compute.forward(step.policy, step.observations.index_select(0, rows))
+        return step.loss(*outputs, **columns, **step.coefficients)
+
+    def __call__(self, rows: Tensor) -> None:
+        @torch.enable_grad()
+        def differentiate(forward: Callable[[Tensor], Tensors]) -> tuple[Tensors, Sequence[Tensor]]:
+            results = forward(rows)
+            loss = results["loss"]
+            return results, torch.autograd.grad(loss, self._parameters, materialize_grads=True)
+
+        results, gradients = self._loss.use(differentiate)
         with torch.no_grad():
             for parameter, gradient in zip(self._parameters, gradients, strict=True):
                 assert parameter.grad is not None, "the optimiser gives each parameter a gradient"

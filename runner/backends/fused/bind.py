@@ -3,17 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 
-import torch
 from torch import Tensor
 
 from runner.backends.fused.network import NoTwinError, fuse_network, shared
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Collect, Gradient
+from runner.devices.transfer import CPU
 from runner.envs.native import NativeEnvs
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
-
-_CPU = torch.device("cpu")
 
 
 def name_of(function: Callable[..., object]) -> str:
@@ -42,7 +40,7 @@ def gradient(step: Gradient, engine: native.Engine, meters: Meters) -> Callable[
         raise NoTwinError(f"the loss {name} has no kernel")
     if {*step.columns, *step.coefficients} != {*head.columns, *head.coefficients}:
         raise NoTwinError(f"the kernel for {name} takes other arguments")
-    totals = meters.totals(head.diagnostics, _CPU)
+    totals = meters.totals(head.diagnostics, CPU)
     kernel = native.Gradient(
         engine,
         fuse_network(step.policy),
@@ -62,7 +60,7 @@ def gradient(step: Gradient, engine: native.Engine, meters: Meters) -> Callable[
 
 def optimise(optimiser: Optimiser, engine: native.Engine, meters: Meters) -> Callable[[], None]:
     config, flat = optimiser.config, optimiser.flat
-    totals = meters.totals(["gradient_norm"], _CPU)
+    totals = meters.totals(["gradient_norm"], CPU)
     kernel = native.Optimiser(
         engine,
         shared(flat.parameters),

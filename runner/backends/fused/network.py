@@ -24,9 +24,8 @@ def shared(tensor: Tensor) -> NDArray[Any]:
 
 
 def _gradient(parameter: Tensor) -> NDArray[Any]:
-    if parameter.grad is None:  # a policy that only acts
-        parameter.grad = torch.zeros_like(parameter)
-    return shared(parameter.grad)
+    # A policy that only acts has none, and nothing is written to the stand-in.
+    return shared(torch.empty_like(parameter) if parameter.grad is None else parameter.grad)
 
 
 def fuse_network(policy: Policy) -> native.Network:

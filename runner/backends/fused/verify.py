@@ -1,14 +1,16 @@
 """The Python is the truth: each kernel is compared with it before a run relies on it.
 
-So an edit to a loss, a policy or the optimiser takes effect, on the torch backend. The comparison
-uses copies, random weights and small random inputs, which reach branches (clipping, truncation)
-that a run's first batch would not.
+An edited function is caught by its source. The results are compared too, which catches a kernel
+that is wrong on this machine, or a change in something that the function calls. That uses copies,
+random weights and small random inputs, which reach branches (clipping, truncation) that a run's
+first batch would not.
 """
 
 import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,12 +19,15 @@ from runner.backends.eager.collect import EagerCollect
 from runner.backends.eager.fit import EagerApply, EagerGradient, EagerOptimise
 from runner.backends.fused import bind
 from runner.backends.fused.network import NoTwinError
+from runner.backends.fused.twins import require_unedited
 from runner.backends.meters import Meters
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Apply, Collect, Gradient
 from runner.envs.native import NativeEnvs
 from runner.extension import native
+from runner.optim import optimiser as rules
 from runner.optim.optimiser import Optimiser
+from runner.policies.categorical import Categorical
 from runner.policies.policy import Policy
 
 # Runs one side on inputs drawn from the generator, and returns all that it computed.
@@ -57,6 +62,8 @@ def _close(fused: Tensor, plain: Tensor) -> bool:
 
 
 def _random_like(tensor: Tensor, generator: torch.Generator, actions: int = 2) -> Tensor:
+    if tensor.dim() == 0:  # a coefficient or a variance: positive, and large enough to show
+        return torch.empty(()).uniform_(0.2, 0.6, generator=generator)
     if tensor.is_floating_point():
         return torch.randn(tensor.shape, generator=generator)
     high = 2 if tensor.dtype == torch.bool else actions
@@ -77,12 +84,19 @@ def _scalars(meters: Meters) -> dict[str, Tensor]:
     return {name: torch.tensor(mean) for name, mean in meters.take_means().items()}
 
 
+def _policy_functions(policy: Policy) -> list[Callable[..., Any]]:
+    distribution = [member for member in vars(Categorical).values() if callable(member)]
+    return [type(policy).forward, type(policy.scaling).forward, *distribution]
+
+
 def collect(step: Collect, engine: native.Engine) -> None:
+    require_unedited(*_policy_functions(step.policy))
+
     def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
         assert isinstance(step.envs, NativeEnvs)
         config = replace(step.envs.config, num_envs=_ROWS // 4)
         envs = NativeEnvs(config, generator.initial_seed(), native.Pool(1))
-        rollout = Rollout.zeros(4, envs.count, envs.spaces, torch.device("cpu"))
+        rollout = Rollout.zeros(4, envs.count, envs.spaces)
         small = Collect(_random_copy(step.policy, generator), envs, rollout, step.greedy)
         (bind.collect(small, engine) if fused else EagerCollect(small))(0)
         return vars(rollout)
@@ -91,6 +105,7 @@ def collect(step: Collect, engine: native.Engine) -> None:
 
 
 def apply(step: Apply, engine: native.Engine) -> None:
+    require_unedited(step.function)
     # Each length shrinks, and lengths that differ by one (times, with a bootstrap) still do.
     tensors = [*step.inputs.values(), *step.outputs.values()]
     shorter: dict[int, int] = {}
@@ -113,6 +128,8 @@ def apply(step: Apply, engine: native.Engine) -> None:
 
 
 def gradient(step: Gradient, engine: native.Engine) -> None:
+    require_unedited(step.loss, *_policy_functions(step.policy))
+
     def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
         policy = _random_copy(step.policy, generator)
         observations = torch.randn(_ROWS, *step.observations.shape[1:], generator=generator)
@@ -131,10 +148,7 @@ def gradient(step: Gradient, engine: native.Engine) -> None:
             if "log_prob" in name
         }
         # Every term gets a weight that shows, even one that this run has set to 0.
-        coefficients = {
-            name: torch.empty(()).uniform_(0.2, 0.6, generator=generator)
-            for name in step.coefficients
-        }
+        coefficients = {name: _random_like(c, generator) for name, c in step.coefficients.items()}
         small, meters = Gradient(policy, step.loss, observations, columns, coefficients), Meters()
         run = bind.gradient(small, engine, meters) if fused else EagerGradient(small, meters)
         run(torch.arange(_ROWS))
@@ -145,11 +159,12 @@ def gradient(step: Gradient, engine: native.Engine) -> None:
 
 
 def optimise(optimiser: Optimiser, engine: native.Engine) -> None:
+    require_unedited(type(optimiser).step, rules.orthogonalise)
+
     def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
         shapes = ((24, 7), (24,), (9, 24), (9,))
         module = torch.nn.ParameterList(torch.randn(s, generator=generator) for s in shapes)
-        small = copy.copy(optimiser)
-        Optimiser.__init__(small, optimiser.config, module, list(module)[::2])
+        small = Optimiser(optimiser.config, module, list(module)[::2])
         small.learning_rate.fill_(1)
         meters = Meters()
         run = bind.optimise(small, engine, meters) if fused else EagerOptimise(small, meters)

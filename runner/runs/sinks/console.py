@@ -3,6 +3,7 @@
 import time
 from typing import TYPE_CHECKING
 
+from runner.notices import say
 from runner.runs.sinks.sink import Record, Summary
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class PlainSink:
         for name in ("episode_return", "loss", "entropy", "kl"):
             if name in self._latest:
                 words.append(f"{name.removeprefix('episode_')} {self._latest[name]:<9.4g}")
-        print("  ".join(words).rstrip(), flush=True)
+        say("  ".join(words).rstrip())
 
     def close(self, summary: Summary) -> None:
         pass

@@ -4,6 +4,11 @@ total_steps: 20000
 threads: auto
 backend: auto
 instruction_set: auto
+inference_device: auto
+precision: float32
+compile: false
+overlap: false
+rank_timeout: 120.0
 device:
   name: auto
 env:

@@ -1,0 +1,111 @@
+"""Chooses, step by step, between the fused kernel and plain torch."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal, TypeVar
+
+from torch import Tensor
+
+from runner.backends.eager.collect import EagerCollect
+from runner.backends.eager.fit import EagerApply, EagerGradient, EagerOptimise
+from runner.backends.fused import bind, verify
+from runner.backends.fused.network import NoTwinError
+from runner.backends.meters import Meters
+from runner.backends.steps import Apply, Collect, Gradient
+from runner.devices.compute import PLAIN, Compute
+from runner.devices.transfer import CPU, transfer, zeros
+from runner.extension import native
+from runner.optim.optimiser import Optimiser
+
+BackendName = Literal["auto", "torch", "fused"]
+Run = TypeVar("Run")
+
+
+class Chooser:
+    def __init__(self, wanted: BackendName, meters: Meters, notice: Callable[[str], None]) -> None:
+        self.chosen: dict[str, str] = {}
+        self.torch_on_host = False  # whether any step needs torch's CPU threads
+        self._wanted = wanted
+        self._meters = meters
+        self._notice = notice
+
+    def collect(
+        self, step: Collect, compute: Compute, engine: native.Engine
+    ) -> Callable[[int], None]:
+        fused = self._fuse(
+            "collect",
+            compute,
+            lambda: bind.collect(step, engine),
+            lambda: verify.collect(step, engine),
+        )
+        return fused or EagerCollect(step, compute, self._notice)
+
+    def apply(self, step: Apply, compute: Compute, engine: native.Engine) -> Callable[[], None]:
+        if step.serial and not compute.on_host and self._wanted != "torch":
+            return self._round_trip(step, engine)
+        fused = self._fuse(
+            bind.name_of(step.function),
+            Compute(compute.device),  # a function is always in float32, and never compiled
+            lambda: bind.apply(step, engine),
+            lambda: verify.apply(step, engine),
+        )
+        return fused or EagerApply(step)
+
+    def gradient(
+        self, step: Gradient, compute: Compute, engine: native.Engine
+    ) -> Callable[[Tensor], None]:
+        fused = self._fuse(
+            "gradient",
+            compute,
+            lambda: bind.gradient(step, engine, self._meters),
+            lambda: verify.gradient(step, engine),
+        )
+        return fused or EagerGradient(step, self._meters, compute, self._notice)
+
+    def optimise(
+        self, optimiser: Optimiser, compute: Compute, engine: native.Engine
+    ) -> Callable[[], None]:
+        fused = self._fuse(
+            "optimise",
+            Compute(compute.device),
+            lambda: bind.optimise(optimiser, engine, self._meters),
+            lambda: verify.optimise(optimiser, engine),
+        )
+        return fused or EagerOptimise(optimiser, self._meters)
+
+    def _round_trip(self, step: Apply, engine: native.Engine) -> Callable[[], None]:
+        inputs, outputs = (
+            {name: zeros(t.shape, t.dtype, CPU, t.device) for name, t in tensors.items()}
+            for tensors in (step.inputs, step.outputs)
+        )
+        on_host = self.apply(replace(step, inputs=inputs, outputs=outputs), PLAIN, engine)
+
+        def run() -> None:
+            transfer(inputs.values(), step.inputs.values())
+            on_host()
+            transfer(step.outputs.values(), outputs.values())
+
+        return run
+
+    def _fuse(
+        self, name: str, compute: Compute, make: Callable[[], Run], check: Callable[[], None]
+    ) -> Run | None:
+        run = None
+        if self._wanted != "torch" and not compute.on_host:
+            self._notice(f"steps on {compute.device} run in torch, because the kernels need a CPU")
+        elif self._wanted != "torch":
+            try:
+                run = make()
+                check()
+            except NoTwinError as reason:
+                run = None
+                self._notice(f"the {name} step runs in torch, because {reason}")
+        self.chosen[name] = "torch" if run is None else "fused"
+        self.torch_on_host |= run is None and compute.on_host
+        if run is not None and compute.precision != "float32":
+            self._notice(
+                f"the fused CPU path computes in float32; {compute.precision} needs backend=torch"
+            )
+        if run is not None and compute.compile:
+            self._notice("the fused CPU path is not torch code; compile=true needs backend=torch")
+        return run

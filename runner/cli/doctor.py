@@ -1,0 +1,67 @@
+"""`python -m runner doctor [--check]`."""
+
+import importlib.metadata
+import platform
+from collections.abc import Sequence
+
+from runner import __version__
+from runner.cli.parser import Parser
+from runner.notices import say
+
+_DESCRIPTION = """\
+Shows what this machine has, which of its devices work, and what a run would choose."""
+_PACKAGES = ("torch", "numpy", "hydra-core", "gymnasium", "wandb")
+
+
+def main(words: Sequence[str]) -> int:
+    parser = Parser("doctor", _DESCRIPTION)
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="also train briefly on every working device and pair, and compare with the CPU",
+    )
+    arguments = parser.parse(words)
+    for label, text in _facts():
+        say(f"{label:<17}{text}")
+    if not arguments.check:
+        return 0
+
+    from runner.bench.agreement import check_machine
+
+    say("\nTraining briefly, beside plain torch on the CPU:")
+    failures = 0
+    for outcome in check_machine():
+        failures += not outcome.passed
+        say(
+            f"{'ok' if outcome.passed else 'FAILED':<8}{outcome.overrides}\n{'':<8}{outcome.detail}"
+        )
+    say(f"\n{failures} failed" if failures else "\nAll passed")
+    return int(failures > 0)
+
+
+def _version(package: str) -> str:
+    try:
+        return f"{package} {importlib.metadata.version(package)}"
+    except importlib.metadata.PackageNotFoundError:
+        return f"{package} missing"
+
+
+def _facts() -> list[tuple[str, str]]:
+    from runner.devices.choose import choose
+    from runner.devices.cpu import cpu_name
+    from runner.devices.limits import usable_cores, usable_memory
+    from runner.devices.machine import describe_devices, this_machine
+    from runner.extension import native
+
+    machine = this_machine()
+    placement = choose(machine, "auto", "auto")
+    return [
+        ("runner", __version__),
+        ("python", f"{platform.python_version()} on {machine.system} {platform.machine()}"),
+        ("packages", ", ".join(map(_version, _PACKAGES))),
+        ("processor", cpu_name()),
+        ("instruction set", ", ".join(native.instruction_sets())),
+        ("usable", f"{usable_cores()} cores, {usable_memory() / 1e9:.1f} GB"),
+        *describe_devices(machine).items(),
+        ("auto chooses", f"device={placement.learner} inference_device={placement.actor}"),
+    ]

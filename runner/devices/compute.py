@@ -1,0 +1,122 @@
+"""How torch computes on one device: precision, compilation, and the state that goes with them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from runner.devices.cpu import cpu_name
+from runner.devices.probe import first_line, probe
+
+Precision = Literal["float32", "tf32", "bf16"]
+Function = TypeVar("Function", bound=Callable[..., Any])
+Returned = TypeVar("Returned")
+
+
+@contextmanager
+def torch_defaults() -> Iterator[None]:
+    """Torch as it starts, whatever the calling program has set; and that again afterwards."""
+    with ExitStack() as undo:
+        undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+        undo.enter_context(torch.inference_mode(False))
+        if torch.get_default_device().type != "cpu":
+            undo.enter_context(torch.device("cpu"))
+        yield
+
+
+def usable_precision(
+    device: torch.device, wanted: Precision, notice: Callable[[str], None]
+) -> Precision:
+    if wanted == "float32":
+        return wanted
+    if device.type == "cuda" and not torch.version.hip:
+        old = torch.cuda.get_device_capability(device) < (8, 0)
+        lack = "it needs compute capability 8.0" if old else None
+    else:
+        lack = "it is for NVIDIA GPUs alone" if wanted == "tf32" else None
+    if wanted == "bf16":
+        lack = lack or probe(device, bf16=True)
+    if lack:
+        notice(f"{device} computes in float32, and not in {wanted}: {lack}")
+    return "float32" if lack else wanted
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: torch.device
+    precision: Precision = "float32"
+    compile: bool = False
+
+    @property
+    def on_host(self) -> bool:
+        return self.device.type == "cpu"
+
+    def model(self) -> str:
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_name(self.device)
+        return cpu_name() if self.on_host else self.device.type
+
+    def forward(self, module: nn.Module, inputs: Tensor) -> tuple[Tensor, ...]:
+        """Only the module runs in bf16: all that is computed from its outputs stays float32."""
+        if self.precision != "bf16":
+            return tuple(module(inputs))
+        with torch.autocast(self.device.type, torch.bfloat16):
+            return tuple(output.float() for output in module(inputs))
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Sets torch's global state for this device, where it has any, and puts it back."""
+        with ExitStack() as undo:
+            if self.device.type == "cuda":
+                undo.callback(torch.cuda.empty_cache)  # for the next job of a multirun
+                undo.enter_context(torch.cuda.device(self.device))
+                matmul = torch.backends.cuda.matmul
+                undo.callback(setattr, matmul, "fp32_precision", matmul.fp32_precision)
+                matmul.fp32_precision = "tf32" if self.precision == "tf32" else "ieee"
+                torch.cuda.reset_peak_memory_stats(self.device)
+            elif self.device.type == "mps":
+                undo.callback(torch.mps.empty_cache)
+            yield
+
+    def wait(self) -> None:
+        """Until the device has done all that it was given."""
+        if not self.on_host:
+            torch.zeros((), device=self.device).item()
+
+    def used_memory(self) -> int | None:
+        """Bytes, where the device has such a figure: CUDA's peak, or what MPS holds now."""
+        if self.device.type == "cuda":
+            return torch.cuda.max_memory_allocated(self.device)
+        return torch.mps.driver_allocated_memory() if self.device.type == "mps" else None
+
+    def free_memory(self) -> int | None:
+        """Bytes, where the device has memory of its own."""
+        return torch.cuda.mem_get_info(self.device)[0] if self.device.type == "cuda" else None
+
+
+PLAIN = Compute(torch.device("cpu"))
+
+
+class Compiled(Generic[Function]):
+    """A function under torch.compile, where that was asked for and for as long as it works."""
+
+    def __init__(self, plain: Function, compute: Compute, notice: Callable[[str], None]) -> None:
+        self._plain = plain
+        self._notice = notice
+        self._wanted = compute.compile
+        self._compiled: Any = None
+
+    def use(self, work: Callable[[Function], Returned]) -> Returned:
+        """`work` calls the function; its backward pass belongs there too, being compiled late."""
+        if self._wanted:
+            try:
+                self._compiled = self._compiled or torch.compile(self._plain)
+                return work(self._compiled)
+            except Exception as error:  # a fault of the function itself is raised again below
+                self._wanted = False
+                self._notice(f"going on without torch.compile, which failed: {first_line(error)}")
+        return work(self._plain)

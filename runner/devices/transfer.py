@@ -1,0 +1,64 @@
+"""Copies between devices. Each is complete on return: its result may be read, its source reused."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+CPU = torch.device("cpu")
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def zeros(
+    shape: Sequence[int], dtype: torch.dtype, device: torch.device, partner: torch.device = CPU
+) -> Tensor:
+    """`partner` is the device that this tensor will be copied to or from."""
+    if device.type != "cpu":
+        return torch.zeros(shape, dtype=dtype, device=device)
+    if partner.type == "cuda":
+        return torch.zeros(shape, dtype=dtype, device=CPU, pin_memory=True)
+    # numpy asks Linux for huge pages and torch does not; a fit reads its rollout at random.
+    return torch.from_numpy(
+        np.full(shape, 0, torch.empty(0, dtype=dtype, device=CPU).numpy().dtype)
+    )
+
+
+def transfer(targets: Iterable[Tensor], sources: Iterable[Tensor]) -> None:
+    """To and from CUDA the copies are queued, and waited for once. Elsewhere that is not safe."""
+    queued_on = set()
+    for target, source in zip(targets, sources, strict=True):
+        if target is source:
+            continue
+        queue = {target.device.type, source.device.type} == {"cpu", "cuda"}
+        target.copy_(source, non_blocking=queue)
+        if queue:
+            queued_on.add(target.device if source.device.type == "cpu" else source.device)
+    for device in queued_on:
+        torch.cuda.current_stream(device).synchronize()
+
+
+def _state(module: nn.Module) -> list[Tensor]:
+    """What acting depends on. Integer buffers are counters, which only training reads."""
+    return [t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point()]
+
+
+class Replica(Generic[Module]):
+    """A copy of a module, without gradients, on any device."""
+
+    def __init__(self, source: Module, device: torch.device) -> None:
+        self._sources = _state(source)
+        self.module = copy.deepcopy(source).requires_grad_(False).to(device)
+        self.module.zero_grad()
+        sizes = [tensor.numel() for tensor in self._sources]
+        self._flat = zeros([sum(sizes)], torch.float32, device, self._sources[0].device)
+        for tensor, piece in zip(_state(self.module), torch.split(self._flat, sizes), strict=True):
+            tensor.data = piece.view(tensor.shape)
+        self.refresh()
+
+    @torch.no_grad()
+    def refresh(self) -> None:
+        """Weights and scaling, in one transfer."""
+        transfer([self._flat], [torch.cat([tensor.flatten() for tensor in self._sources])])

@@ -1,0 +1,70 @@
+import threading
+
+import pytest
+import torch
+
+from runner.backends.backend import Backend
+from runner.backends.rollout import Rollout
+from runner.backends.steps import Collect
+from runner.devices.compute import PLAIN
+from runner.devices.hardware import Hardware
+from runner.extension import native
+from tests.building import make_envs, random_policy, refuse
+
+
+def bind(name, policy, envs, overlap=True):
+    backend = Backend(
+        name, Hardware(PLAIN, PLAIN, 2, native.instruction_sets()[0], overlap), refuse
+    )
+    rollout = Rollout.zeros(3, envs.count, envs.spaces)
+    return backend, backend.collect(Collect(policy, envs, rollout)), rollout
+
+
+@torch.no_grad()
+def test_a_rollout_is_one_update_stale_and_no_step_is_lost(backend):
+    def play(overlap):
+        policy = random_policy(3, 2, 1, 0)
+        policy.layers[0].weight.zero_()
+        runner, collect, rollout = bind(backend, policy, make_envs("probe", 9), overlap)
+        versions, actions = [], []
+        with runner.running():
+            for update in range(5):
+                policy.layers[0].bias[-1] = update  # the value tells which weights acted
+                collect(3 * update)
+                versions += rollout.values.unique().tolist()
+                actions.append(rollout.actions.tolist())
+        return versions, actions, runner.meters.take_episodes()
+
+    overlapped, plain = play(True), play(False)
+    assert (overlapped[0], plain[0]) == ([0, 0, 1, 2, 3], [0, 1, 2, 3, 4])
+    assert overlapped[1:] == plain[1:]
+
+
+def test_the_next_rollout_is_played_while_the_caller_goes_on_and_its_error_reaches_it():
+    envs, started, may_end = make_envs("probe", 4), threading.Event(), threading.Event()
+    backend, collect, _ = bind("torch", random_policy(3, 2, 4, 1), envs)
+    observe, calls = envs.observe, []
+
+    def slow_observe(out):
+        calls.append(None)
+        if len(calls) == 2:
+            started.set()
+            assert may_end.wait(30)
+            raise OSError("in the env")
+        observe(out)
+
+    envs.observe = slow_observe
+    with backend.running():
+        collect(0)
+        assert started.wait(30)
+        may_end.set()
+        with pytest.raises(OSError, match="in the env"):
+            collect(3)
+    assert not any(thread.name.startswith("actor") for thread in threading.enumerate())
+
+
+def test_an_overlapped_run_learns_and_repeats_for_a_seed(train, backend):
+    threads = (1, 2, 3) if backend == "fused" else (2, 2)
+    runs = [train("overlap=true", f"backend={backend}", f"threads={count}") for count in threads]
+    assert len({run.summary["weights_sha256"] for run in runs}) == 1
+    assert runs[0].eval_return > 0.95

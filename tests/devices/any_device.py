@@ -1,0 +1,26 @@
+"""Checks that hold on any device, simulated or real."""
+
+import runner
+from runner.runs.checkpoint import weights_sha256
+from tests.building import assert_close
+
+TASK = ("env.length=2", "env.truncate=1", "policy.scaling.kind=running", "algo.horizon=8")
+
+
+def check_learning_and_moving(train, learner, actor, other):
+    steps = ("total_steps=24000", "algo.learning_rate=0.01", "env.num_envs=128")
+    result = train(f"device={learner}", f"inference_device={actor}", *TASK, *steps)
+    assert (result.summary["device"], result.summary["inference_device"]) == (learner, actor)
+    assert result.eval_return > 0.9
+    assert weights_sha256(runner.load(result).policy) == result.summary["weights_sha256"]
+    for device in ("cpu", other):
+        score = runner.evaluate(result, f"device={device}", f"inference_device={device}")
+        assert abs(score.mean - result.eval_return) < 0.01
+
+
+def check_same_weights(train, *overrides, both=()):
+    gentle = ("algo.optimiser.epsilon=1e-4", "algo.learning_rate=3e-4", "algo.minibatch_size=200")
+    common = (*TASK, *gentle, "total_steps=1500", "eval.episodes=0", *both)
+    expected = runner.load(train(*common, "backend=torch")).policy.state_dict()
+    for name, actual in runner.load(train(*common, *overrides)).policy.state_dict().items():
+        assert_close(actual, expected[name], 1e-3)

@@ -1,0 +1,237 @@
+"""Tests on the simulated device. test_simulated.py runs this file in a process of its own."""
+
+import numpy as np
+import pytest
+import torch
+
+from runner.backends.backend import Backend
+from runner.backends.rollout import Rollout
+from runner.backends.steps import Collect
+from runner.cli.main import main
+from runner.devices import choose, machine
+from runner.devices.compute import Compute
+from runner.devices.hardware import Hardware
+from runner.devices.probe import probe
+from runner.devices.transfer import Replica
+from runner.errors import InputError
+from runner.extension import native
+from runner.notices import unsaid
+from tests.building import make_envs, random_policy
+from tests.devices import any_device, simulated
+
+simulated.install()
+SIM = torch.device("sim:0")
+PAIRS = [("sim:0", "cpu"), ("cpu", "sim:0"), ("sim:0", "sim:0")]
+aten = torch.ops.aten
+
+
+@pytest.fixture(autouse=True)
+def clean(monkeypatch):
+    monkeypatch.setattr(simulated, "faults", {})
+    monkeypatch.setattr(torch, "set_default_device", lambda _: pytest.fail("it was called"))
+
+
+@pytest.fixture
+def as_the_gpu(monkeypatch):
+    """So that `auto` tries it."""
+    monkeypatch.setattr(choose, "_GPU_KINDS", ("sim",))
+
+
+def test_the_device_is_strict():
+    there = torch.ones(3, device=SIM)
+    for wrong in (
+        lambda: there + torch.ones(3),
+        there.numpy,
+        there.double,
+        lambda: there.to("cpu", non_blocking=True),
+    ):
+        with pytest.raises((RuntimeError, TypeError)):
+            wrong()
+
+
+@pytest.mark.parametrize(("learner", "actor"), PAIRS)
+def test_training_learns_and_its_checkpoint_moves(train, learner, actor):
+    any_device.check_learning_and_moving(train, learner, actor, "sim:0")
+
+
+@pytest.mark.parametrize("backend", ["auto", "torch"])
+@pytest.mark.parametrize(("learner", "actor"), PAIRS)
+def test_the_weights_are_those_of_the_cpu(train, learner, actor, backend):
+    any_device.check_same_weights(
+        train, f"device={learner}", f"inference_device={actor}", f"backend={backend}"
+    )
+
+
+def test_overlap_gives_the_weights_that_it_does_on_the_cpu(train):
+    any_device.check_same_weights(
+        train, "device=sim:0", "inference_device=cpu", both=["overlap=true"]
+    )
+
+
+def test_an_actor_on_the_cpu_is_fused_and_advantages_go_through_the_host_kernel(train):
+    summary = train("device=sim:0", "inference_device=cpu", "total_steps=1").summary
+    fused = {step for step, used in summary["backend_by_step"].items() if used == "fused"}
+    assert (fused, summary["backend"]) == ({"collect", "gae"}, "mixed")
+    assert summary["notices"] == ["steps on sim:0 run in torch, because the kernels need a CPU"]
+
+
+@pytest.mark.parametrize(("actor", "reads"), [("cpu", 1 + 5), ("sim:0", 4 + 5)])
+def test_an_updates_reads_to_the_host_do_not_grow_with_its_minibatches(train, actor, reads):
+    """The weights once, or the actions at each of 4 steps; and the 5 inputs of the advantages."""
+
+    def reads_in(updates, minibatch):
+        simulated.counts.clear()
+        sizes = (
+            f"total_steps={256 * updates}",
+            f"algo.minibatch_size={minibatch}",
+            "algo.horizon=4",
+        )
+        rest = ("log.interval=1e9", "eval.episodes=0", "policy.scaling.kind=running")
+        train("device=sim:0", f"inference_device={actor}", *sizes, *rest)
+        return simulated.counts["reads"]
+
+    for minibatch in (256, 32):
+        assert reads_in(2, minibatch) - reads_in(1, minibatch) == reads
+
+
+def test_a_replica_has_no_gradients_and_is_refreshed_in_one_transfer():
+    policy = random_policy(5, 3, 8, 2)
+    replica = Replica(policy, SIM)
+    assert not any(p.requires_grad or p.grad is not None for p in replica.module.parameters())
+    simulated.counts.clear()
+    replica.refresh()
+    assert simulated.counts == {"writes": 1}
+
+
+def bind_collect(policy, learner, actor, greedy=False):
+    sides = (Compute(torch.device(name)) for name in (learner, actor))
+    backend = Backend("auto", Hardware(*sides, 1, native.instruction_sets()[0]), unsaid)
+    envs = make_envs("probe", 20, actions=4)
+    rollout = Rollout.zeros(3, 20, envs.spaces, backend.device)
+    return backend.collect(Collect(policy.to(learner), envs, rollout, greedy)), rollout
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(("learner", "actor"), PAIRS[:2])
+def test_the_actor_has_the_new_weights_and_scaling_before_each_rollout(learner, actor):
+    policy = random_policy(5, 4, 8, 1)
+    collect, rollout = bind_collect(policy, learner, actor)
+    for changed in (policy.layers[0].weight, policy.scaling.offset, policy.scaling.scale):
+        changed.add_(0.5)
+        collect(0)
+        expected = policy(rollout.observations[0])[1]
+        torch.testing.assert_close(rollout.values[0].cpu(), expected.cpu())
+
+
+def test_on_one_device_there_is_no_copy(monkeypatch):
+    monkeypatch.setattr(Replica, "__init__", lambda *_: pytest.fail("a copy was made"))
+    bind_collect(random_policy(5, 4, 8, 1), "sim:0", "sim:0")
+
+
+@pytest.mark.parametrize("greedy", [False, True])
+@pytest.mark.parametrize(("error", "action"), [(7, 3), (-7, 0)])
+def test_an_index_out_of_range_reaches_no_env_and_no_gather(greedy, error, action):
+    for operation in (aten.sum.dim_IntList, aten.argmax.default):
+        simulated.faults[operation] = lambda indices: indices + error
+    collect, rollout = bind_collect(random_policy(5, 4, 8, 1), "sim:0", "sim:0", greedy)
+    collect(0)
+    assert np.unique(rollout.actions.cpu()).tolist() == [action]
+
+
+def broken(_):
+    raise RuntimeError("the driver gave up")
+
+
+@pytest.mark.parametrize(
+    ("operation", "fault", "reason"),
+    [
+        (aten.mm.default, broken, "RuntimeError: the driver gave up"),
+        (aten.threshold_backward.default, broken, "RuntimeError: the driver gave up"),
+        (aten.addcdiv_.default, broken, "RuntimeError: the driver gave up"),
+        (
+            aten.tanh_backward.default,
+            lambda result: 0 * result,
+            "its results differ from the CPU's",
+        ),
+        (aten.mm.default, lambda result: torch.nan * result, "its results differ from the CPU's"),
+    ],
+)
+def test_auto_moves_on_from_a_device_that_fails_and_says_why(
+    train, as_the_gpu, operation, fault, reason
+):
+    simulated.faults[operation] = fault
+    summary = train("device=auto", "total_steps=1").summary
+    assert summary["device"] == "cpu"
+    assert summary["notices"] == [f"sim:0 is passed over, because it does not work: {reason}"]
+    with pytest.raises(InputError, match=r"These do: cpu\."):
+        train("device=sim:0")
+
+
+def test_the_probe_leaves_torchs_state_alone():
+    state = torch.get_rng_state()
+    assert probe(SIM) is None
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_auto_hints_at_fastest_for_a_small_policy_alone(train, as_the_gpu):
+    def hints(width):
+        summary = train(
+            "device=auto", "total_steps=1", "eval.episodes=0", f"policy.hidden_size={width}"
+        ).summary
+        assert summary["device"] == "sim:0"
+        return any("device=fastest" in notice for notice in summary["notices"])
+
+    assert hints(32)
+    assert not hints(400)
+
+
+@pytest.mark.parametrize("winner", ["sim:0", "sim:0 with inference on cpu", "cpu"])
+def test_fastest_takes_the_best_time_and_its_trials_leave_no_trace(train, monkeypatch, winner):
+    from runner.runs import fastest
+
+    def rigged(plan, hardware, timed=fastest.seconds_per_update):
+        assert timed(plan, hardware) > 0
+        return 1 if str(hardware) == winner else 2
+
+    monkeypatch.setattr(fastest, "seconds_per_update", rigged)
+    small = ("total_steps=1", "algo.horizon=8", "eval.episodes=0")
+    summary = train("device=fastest", *small).summary
+    assert f"device=fastest takes {winner} (" in summary["notices"][0]
+    named = train(*(f"{key}={summary[key]}" for key in ("device", "inference_device")), *small)
+    assert named.summary["weights_sha256"] == summary["weights_sha256"]
+
+
+@pytest.mark.parametrize("precision", ["tf32", "bf16"])
+def test_a_precision_that_the_device_lacks_falls_back_with_a_message(train, precision):
+    summary = train("device=sim:0", f"precision={precision}", "total_steps=1").summary
+    assert summary["precision"] == "float32"
+    assert summary["notices"][0].startswith(f"sim:0 computes in float32, and not in {precision}: ")
+
+
+def test_the_fused_backend_is_refused_on_another_device(train):
+    with pytest.raises(InputError, match="backend=fused does not run on sim:0"):
+        train("backend=fused", "inference_device=sim:0")
+
+
+def test_doctor_finds_a_fault_that_the_probe_misses(capsys, monkeypatch):
+    monkeypatch.setattr("runner.bench.agreement._setups", lambda _: [(["device=sim:0"], True)])
+    monkeypatch.setattr(
+        "runner.bench.agreement._LONG", ["total_steps=8000", "algo.learning_rate=0.02"]
+    )
+    monkeypatch.setattr("runner.bench.agreement._LEAST_RETURN", 0)
+    assert main(["doctor", "--check"]) == 0
+    assert "sim:0            works" in capsys.readouterr().out
+    simulated.faults[aten.index_select.default] = lambda rows: (
+        rows.roll(1, 0) if rows.dim() == 2 else rows
+    )
+    assert main(["doctor", "--check"]) == 1
+    assert "FAILED  device=sim:0" in capsys.readouterr().out
+
+
+def test_doctor_checks_every_pair():
+    from runner.bench.agreement import _setups
+
+    setups = [setup for setup, _ in _setups(machine.this_machine())]
+    assert all(
+        [f"device={learner}", f"inference_device={actor}"] in setups for learner, actor in PAIRS
+    )

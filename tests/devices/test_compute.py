@@ -1,0 +1,129 @@
+import functools
+
+import pytest
+import torch
+
+from runner.algos import ppo
+from runner.backends.backend import Backend
+from runner.backends.rollout import Rollout
+from runner.backends.steps import Collect
+from runner.devices.compute import Compute
+from runner.devices.hardware import Hardware
+from runner.extension import native
+from tests.building import CPU, make_envs, random_policy, refuse
+from tests.devices import any_device
+
+
+def test_bf16_learns_with_float32_losses_and_integer_actions(train, monkeypatch):
+    seen = {}
+
+    def record(function):
+        @functools.wraps(function)
+        def recorded(*arguments, **keywords):
+            results = function(*arguments, **keywords)
+            for name, value in (*enumerate(arguments), *keywords.items(), *results.items()):
+                if isinstance(value, torch.Tensor):
+                    seen.setdefault(name, set()).add(value.dtype)
+            return results
+
+        return recorded
+
+    def note_layer(module, inputs, output):
+        if isinstance(module, torch.nn.Linear):
+            seen.setdefault("layers", set()).add(output.dtype)
+            seen.setdefault("weights", set()).add(module.weight.dtype)
+
+    for name in ("ppo_loss", "gae"):
+        monkeypatch.setattr(ppo, name, record(getattr(ppo, name)))
+    with torch.nn.modules.module.register_module_forward_hook(note_layer):
+        result = train("precision=bf16", "backend=torch")
+    assert result.eval_return > 0.95
+    assert (result.summary["precision"], result.summary["notices"]) == ("bf16", [])
+    assert seen.pop("layers") == {torch.bfloat16}
+    assert seen.pop("actions") == {torch.int64}
+    assert seen.pop("terminated") == seen.pop("truncated") == {torch.bool}
+    assert {0, 1, "weights", "loss", "advantages", "old_log_probs", "returns"} < set(seen)
+    assert set.union(*seen.values()) == {torch.float32}
+
+
+@pytest.mark.parametrize("greedy", [False, True])
+def test_in_bf16_the_env_gets_the_exact_action_above_256(greedy):
+    policy, envs = (
+        random_policy(302, 301, 1, 0, scaling="none"),
+        make_envs("probe", 500, actions=301),
+    )
+    with torch.no_grad():  # the logit of the cue, far above the rest
+        policy.scaling.offset.zero_()
+        policy.layers[0].weight.zero_()[:-1, 1:] = 100 * torch.eye(301)
+    bf16 = Compute(CPU, "bf16")
+    backend = Backend("torch", Hardware(bf16, bf16, 1, native.instruction_sets()[0]), refuse)
+    rollout = Rollout.zeros(2, 500, envs.spaces)
+    backend.collect(Collect(policy, envs, rollout, greedy))(0)
+    assert (rollout.rewards == 1).all()
+    assert 299 in rollout.actions  # which bf16 cannot hold
+
+
+@pytest.mark.parametrize(
+    ("option", "notice"),
+    [
+        ("precision=bf16", "the fused CPU path computes in float32; bf16 needs backend=torch"),
+        ("precision=tf32", "cpu computes in float32, and not in tf32: it is for NVIDIA GPUs alone"),
+        ("compile=true", "the fused CPU path is not torch code; compile=true needs backend=torch"),
+        ("device=fastest backend=fused", "device=fastest has only cpu to choose from"),
+    ],
+)
+def test_an_option_that_has_no_effect_says_so(train, option, notice):
+    summary = train("total_steps=1", *option.split()).summary
+    assert (summary["notices"], summary["precision"]) == ([notice], "float32")
+    assert summary["weights_sha256"] == train("total_steps=1").summary["weights_sha256"]
+
+
+@pytest.mark.slow
+def test_compiled_steps_give_the_plain_weights(train, monkeypatch, capsys):
+    # Through the whole tracer, forward and backward, without the minute that Inductor's C++ takes.
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+
+    monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend=backend))
+    any_device.check_same_weights(train, "backend=torch", "compile=true")
+    assert len(graphs) >= 2
+    assert "note:" not in capsys.readouterr().err
+
+
+def test_a_compiler_that_fails_in_the_backward_pass_costs_only_a_message(train, monkeypatch):
+    def fail(gradient):
+        raise RuntimeError("no C++ compiler")
+
+    def compile_badly(function):
+        def compiled(*arguments):
+            results = function(*arguments)
+            if isinstance(results, dict):
+                results["loss"].register_hook(fail)
+            return results
+
+        return compiled
+
+    monkeypatch.setattr(torch, "compile", compile_badly)
+    plain, fallen = (
+        train("backend=torch", "total_steps=4000", f"compile={on}").summary for on in (False, True)
+    )
+    assert fallen["notices"] == [
+        "going on without torch.compile, which failed: RuntimeError: no C++ compiler"
+    ]
+    assert fallen["weights_sha256"] == plain["weights_sha256"]
+
+
+def test_the_callers_torch_settings_do_not_reach_a_run(train, backend):
+    expected = train("total_steps=1", f"backend={backend}").summary["weights_sha256"]
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.inference_mode(), torch.device("meta"):
+            assert (
+                train("total_steps=1", f"backend={backend}").summary["weights_sha256"] == expected
+            )
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
