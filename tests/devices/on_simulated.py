@@ -139,6 +139,7 @@ def test_an_index_out_of_range_reaches_no_env_and_no_gather(greedy, error, actio
 
 
 def broken(_):
+    """Not for a backward pass: torch aborts where a Python device raises in one."""
     raise RuntimeError("the driver gave up")
 
 
@@ -146,7 +147,7 @@ def broken(_):
     ("operation", "fault", "reason"),
     [
         (aten.mm.default, broken, "RuntimeError: the driver gave up"),
-        (aten.threshold_backward.default, broken, "RuntimeError: the driver gave up"),
+        (aten.relu.default, broken, "RuntimeError: the driver gave up"),
         (aten.addcdiv_.default, broken, "RuntimeError: the driver gave up"),
         (
             aten.tanh_backward.default,
