@@ -7,6 +7,7 @@ defaults:
   - device: auto
   - wandb: disabled
   - optional recipe: ${env}/${algo}
+  - optional overlay: ${env}/${algo}/${policy}
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
 
@@ -20,6 +21,13 @@ precision: float32
 compile: false
 overlap: false
 rank_timeout: 120.0
+
+policy:
+  scaling:
+    kind: none
+    offset: [0.0]
+    scale: [1.0]
+    repeats: null
 
 eval:
   episodes: 256

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 _Floats: TypeAlias = NDArray[np.float32]
 _Integers: TypeAlias = NDArray[np.int64]
 _Flags: TypeAlias = NDArray[np.bool_]
+_Observations: TypeAlias = _Floats | NDArray[np.uint8]
+_Actions: TypeAlias = _Integers | _Floats
 
 source_digest: str
 functions: tuple[str, ...]
@@ -29,6 +31,8 @@ class Engine:
     def __init__(self, instruction_set: str, pool: Pool) -> None: ...
     def burn(self, rounds: int) -> float: ...
 
+class EnvError(Exception): ...
+
 class Parameter:
     @property
     def name(self) -> str: ...
@@ -43,13 +47,23 @@ class Parameter:
 
 class Spec:
     @property
-    def observation_size(self) -> int: ...
+    def observation_shape(self) -> list[int]: ...
+    @property
+    def observation_bytes(self) -> bool: ...
     @property
     def observation_low(self) -> float: ...
     @property
     def observation_high(self) -> float: ...
     @property
-    def actions(self) -> int: ...
+    def choices(self) -> list[int]: ...
+    @property
+    def masked(self) -> bool: ...
+    @property
+    def controls(self) -> int: ...
+    @property
+    def control_low(self) -> float: ...
+    @property
+    def control_high(self) -> float: ...
     @property
     def max_steps(self) -> int: ...
     @property
@@ -72,55 +86,77 @@ class EnvBatch:
         self, kind: EnvKind, count: int, seed: int, first_index: int, pool: Pool
     ) -> None: ...
     def reset(self, seed: int) -> None: ...
-    def observe(self, observations: _Floats) -> None: ...
+    def observe(self, observations: _Observations) -> None: ...
+    def mask(self, legal: _Flags) -> None: ...
     def step(
         self,
-        actions: _Integers,
-        observations: _Floats,
+        actions: _Actions,
+        observations: _Observations,
         rewards: _Floats,
         terminated: _Flags,
         truncated: _Flags,
-        final_observations: _Floats,
+        final_observations: _Observations,
     ) -> None: ...
     def draw(self, pictures: NDArray[np.uint8]) -> None: ...
     def take_totals(self) -> dict[str, float]: ...
 
 class Activation:
-    none: ClassVar[Activation]
     relu: ClassVar[Activation]
+    tanh: ClassVar[Activation]
+    gelu: ClassVar[Activation]
 
-class Layer: ...
+class Weights:
+    def __init__(self, values: _Floats, gradient: _Floats) -> None: ...
+
+class Layer:
+    @property
+    def outputs(self) -> int: ...
 
 class Dense(Layer):
-    def __init__(
-        self,
-        weight: _Floats,
-        bias: _Floats,
-        weight_gradient: _Floats,
-        bias_gradient: _Floats,
-        activation: Activation,
-    ) -> None: ...
+    def __init__(self, weight: Weights, bias: Weights | None, relu: bool) -> None: ...
+
+class Activate(Layer):
+    def __init__(self, activation: Activation, width: int) -> None: ...
+
+class Constants(Layer):
+    def __init__(self, values: Weights, inputs: int) -> None: ...
+
+class MinGRU(Layer):
+    def __init__(self, weight: Weights) -> None: ...
+
+class LSTM(Layer):
+    def __init__(self, input_weight: Weights, bias: Weights, state_weight: Weights) -> None: ...
+
+class Chain(Layer):
+    def __init__(self, layers: Sequence[Layer]) -> None: ...
+
+class Branches(Layer):
+    def __init__(self, layers: Sequence[Layer]) -> None: ...
 
 class Network:
     def __init__(
-        self, offset: _Floats, scale: _Floats, limit: _Floats, layers: Sequence[Layer]
+        self, offset: _Floats, scale: _Floats, limit: _Floats, layers: Layer, choices: Sequence[int]
     ) -> None: ...
 
-class Collect:
+class Rollout:
     def __init__(
         self,
-        engine: Engine,
-        network: Network,
-        envs: EnvBatch,
-        observations: _Floats,
-        actions: _Integers,
+        observations: _Observations,
+        masks: _Flags,
+        actions: _Actions,
         log_probs: _Floats,
         values: _Floats,
         rewards: _Floats,
         terminated: _Flags,
         truncated: _Flags,
+        starts: _Flags,
         final_values: _Floats,
-        greedy: bool,
+        states: _Floats,
+    ) -> None: ...
+
+class Collect:
+    def __init__(
+        self, engine: Engine, network: Network, envs: EnvBatch, rollout: Rollout, greedy: bool
     ) -> None: ...
     def run(self, first_step: int) -> None: ...
 
@@ -130,6 +166,10 @@ class HeadNames:
     @property
     def columns(self) -> list[str]: ...
     @property
+    def required_columns(self) -> int: ...
+    @property
+    def results(self) -> list[str]: ...
+    @property
     def coefficients(self) -> list[str]: ...
     @property
     def diagnostics(self) -> list[str]: ...
@@ -137,15 +177,27 @@ class HeadNames:
 def head_names(engine: Engine) -> dict[str, HeadNames]: ...
 def gradient_shards(rows: int) -> int: ...
 
+class Samples:
+    def __init__(
+        self,
+        observations: _Observations,
+        masks: _Flags,
+        actions: _Actions,
+        starts: _Flags,
+        states: _Floats,
+    ) -> None: ...
+
 class Gradient:
     def __init__(
         self,
         engine: Engine,
         network: Network,
         head: str,
-        inputs: _Floats,
-        columns: Sequence[_Floats | _Integers],
+        samples: Samples,
+        columns: Sequence[_Floats | None],
         coefficients: Sequence[_Floats],
+        results: Sequence[_Floats | None],
+        latest: _Floats,
         totals: _Floats,
     ) -> None: ...
     def run(self, rows: _Integers) -> None: ...
@@ -172,6 +224,7 @@ class Optimiser:
     def run(self) -> None: ...
 
 def shuffle(pool: Pool, seed: int, stream: int, step: int, run: int, order: _Integers) -> None: ...
+def draw_uniforms(seed: int, stream: int, step: int, out: _Floats) -> None: ...
 def gae(
     engine: Engine,
     rewards: _Floats,
@@ -179,17 +232,41 @@ def gae(
     final_values: _Floats,
     terminated: _Flags,
     truncated: _Flags,
+    ratios: _Floats,
+    reward_scale: _Floats,
     gamma: float,
     gae_lambda: float,
     reward_clip: float,
-    reward_scale: float,
+    rho_clip: float,
+    c_clip: float,
     advantages: _Floats,
     returns: _Floats,
     mean: _Floats,
     variance: _Floats,
     explained_variance: _Floats,
 ) -> None: ...
+def discounted_moments(
+    engine: Engine,
+    rewards: _Floats,
+    terminated: _Flags,
+    truncated: _Flags,
+    before: _Floats,
+    gamma: float,
+    reward_clip: float,
+    after: _Floats,
+    mean: _Floats,
+    variance: _Floats,
+) -> None: ...
+def prioritise(
+    engine: Engine,
+    advantages: _Floats,
+    uniforms: _Floats,
+    beta: _Floats,
+    alpha: float,
+    rows: _Integers,
+    weights: _Floats,
+) -> None: ...
 def standardise(
     engine: Engine, values: _Floats, mean: _Floats, variance: _Floats, standardised: _Floats
 ) -> None: ...
-def moments(engine: Engine, rows: _Floats, mean: _Floats, variance: _Floats) -> None: ...
+def moments(engine: Engine, rows: _Observations, mean: _Floats, variance: _Floats) -> None: ...

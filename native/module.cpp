@@ -4,8 +4,10 @@
 #include <pybind11/stl.h>
 
 #include "kernels/collect.hpp"
-#include "kernels/dense.hpp"
 #include "kernels/gradient.hpp"
+#include "kernels/layers/cells.hpp"
+#include "kernels/layers/composite.hpp"
+#include "kernels/layers/dense.hpp"
 #include "kernels/optimiser.hpp"
 #include "kernels/shuffle.hpp"
 #include "kernels/statistics.hpp"
@@ -28,7 +30,13 @@ using Out = Array<float>;
 // An object that is passed as a pointer: None would arrive as null.
 py::arg object(const char* name) { return py::arg(name).none(false); }
 
+template <size_t kMost>
+Shape listed(const int (&lengths)[kMost]) {
+  return {lengths, std::find(lengths, lengths + kMost, 0)};
+}
+
 void bind_envs(py::module_& m) {
+  py::register_exception<EnvError>(m, "EnvError");
   Class<Parameter>(m, "Parameter")
       .def_readonly("name", &Parameter::name)
       .def_readonly("integer", &Parameter::integer)
@@ -36,10 +44,16 @@ void bind_envs(py::module_& m) {
       .def_readonly("low", &Parameter::low)
       .def_readonly("high", &Parameter::high);
   Class<Spec>(m, "Spec")
-      .def_readonly("observation_size", &Spec::observation_size)
+      .def_property_readonly("observation_shape",
+                             [](const Spec& spec) { return listed(spec.observation_shape); })
+      .def_readonly("observation_bytes", &Spec::observation_bytes)
       .def_readonly("observation_low", &Spec::observation_low)
       .def_readonly("observation_high", &Spec::observation_high)
-      .def_readonly("actions", &Spec::actions)
+      .def_property_readonly("choices", [](const Spec& spec) { return listed(spec.choices); })
+      .def_readonly("masked", &Spec::masked)
+      .def_readonly("controls", &Spec::controls)
+      .def_readonly("control_low", &Spec::control_low)
+      .def_readonly("control_high", &Spec::control_high)
       .def_readonly("max_steps", &Spec::max_steps)
       .def_readonly("picture_width", &Spec::picture_width)
       .def_readonly("picture_height", &Spec::picture_height);
@@ -59,6 +73,7 @@ void bind_envs(py::module_& m) {
            object("kind"), "count"_a, "seed"_a, "first_index"_a, object("pool"))
       .def("reset", &EnvBatch::reset, "seed"_a, Unlocked())
       .def("observe", &EnvBatch::observe, "observations"_a, Unlocked())
+      .def("mask", &EnvBatch::mask, "legal"_a, Unlocked())
       .def("step", &EnvBatch::step, "actions"_a, "observations"_a, "rewards"_a, "terminated"_a,
            "truncated"_a, "final_observations"_a, Unlocked())
       .def("draw", &EnvBatch::draw, "pictures"_a, Unlocked())
@@ -67,46 +82,58 @@ void bind_envs(py::module_& m) {
 
 void bind_networks(py::module_& m) {
   py::enum_<Activation>(m, "Activation")
-      .value("none", Activation::none)
-      .value("relu", Activation::relu);
-  const Class<Layer> layer(m, "Layer");
+      .value("relu", Activation::relu)
+      .value("tanh", Activation::tanh)
+      .value("gelu", Activation::gelu);
+  Class<Weights>(m, "Weights").def(py::init<In, Out>(), "values"_a, "gradient"_a);
+  Class<Layer>(m, "Layer").def_property_readonly("outputs", &Layer::outputs);
   Class<Dense, Layer>(m, "Dense")
-      .def(py::init<In, In, Out, Out, Activation>(), "weight"_a, "bias"_a, "weight_gradient"_a,
-           "bias_gradient"_a, "activation"_a);
+      .def(py::init<Weights, std::optional<Weights>, bool>(), object("weight"), "bias"_a, "relu"_a);
+  Class<Activate, Layer>(m, "Activate")
+      .def(py::init<Activation, i64>(), object("activation"), "width"_a);
+  Class<Constants, Layer>(m, "Constants")
+      .def(py::init<Weights, i64>(), object("values"), "inputs"_a);
+  Class<MinGRU, Layer>(m, "MinGRU").def(py::init<Weights>(), object("weight"));
+  Class<LSTM, Layer>(m, "LSTM").def(py::init<Weights, Weights, Weights>(), object("input_weight"),
+                                    object("bias"), object("state_weight"));
+  Class<Chain, Layer>(m, "Chain").def(py::init<Layers>(), "layers"_a);
+  Class<Branches, Layer>(m, "Branches").def(py::init<Layers>(), "layers"_a);
   Class<Network>(m, "Network")
-      .def(py::init<In, In, In, std::vector<std::shared_ptr<Layer>>>(), "offset"_a, "scale"_a,
-           "limit"_a, "layers"_a);
+      .def(py::init<In, In, In, std::shared_ptr<Layer>, Shape>(), "offset"_a, "scale"_a, "limit"_a,
+           object("layers"), "choices"_a);
 }
 
 void bind_steps(py::module_& m) {
+  using Flags = Array<bool>;
+  Class<Rollout>(m, "Rollout")
+      .def(py::init<Observations, Flags, Actions, Out, Out, Out, Flags, Flags, Flags, Out, Out>(),
+           "observations"_a, "masks"_a, "actions"_a, "log_probs"_a, "values"_a, "rewards"_a,
+           "terminated"_a, "truncated"_a, "starts"_a, "final_values"_a, "states"_a);
   Class<Collect>(m, "Collect")
-      .def(py::init([](const Engine& engine, std::shared_ptr<Network> network,
-                       std::shared_ptr<EnvBatch> envs, Out observations, Array<i64> actions,
-                       Out log_probs, Out values, Out rewards, Array<bool> terminated,
-                       Array<bool> truncated, Out final_values, bool greedy) {
-             return std::make_shared<Collect>(engine, network, envs,
-                                              Rollout{observations, actions, log_probs, values,
-                                                      rewards, terminated, truncated, final_values},
-                                              greedy);
-           }),
-           "engine"_a, object("network"), object("envs"), "observations"_a, "actions"_a,
-           "log_probs"_a, "values"_a, "rewards"_a, "terminated"_a, "truncated"_a, "final_values"_a,
-           "greedy"_a)
+      .def(py::init<Engine, std::shared_ptr<Network>, std::shared_ptr<EnvBatch>, Rollout, bool>(),
+           object("engine"), object("network"), object("envs"), object("rollout"), "greedy"_a)
       .def("run", &Collect::run, "first_step"_a, Unlocked());
   m.def("action_uniforms", action_uniforms, "seed"_a, "first_index"_a, "first_step"_a, "out"_a,
         Unlocked());
 
   Class<HeadNames>(m, "HeadNames")
       .def_readonly("columns", &HeadNames::columns)
+      .def_readonly("required_columns", &HeadNames::required_columns)
+      .def_readonly("results", &HeadNames::results)
       .def_readonly("coefficients", &HeadNames::coefficients)
       .def_readonly("diagnostics", &HeadNames::diagnostics);
   m.def("head_names", head_names, "engine"_a);
   m.def("gradient_shards", gradient_shards, "rows"_a);
+  Class<Samples>(m, "Samples")
+      .def(py::init<decltype(Samples::observations), Array<const bool>, decltype(Samples::actions),
+                    Array<const bool>, In>(),
+           "observations"_a, "masks"_a, "actions"_a, "starts"_a, "states"_a);
   Class<Gradient>(m, "Gradient")
-      .def(py::init<Engine, std::shared_ptr<Network>, const std::string&, In,
-                    std::vector<Gradient::Column>, std::vector<In>, Out>(),
-           "engine"_a, object("network"), "head"_a, "inputs"_a, "columns"_a, "coefficients"_a,
-           "totals"_a)
+      .def(py::init<Engine, std::shared_ptr<Network>, const std::string&, Samples,
+                    std::vector<std::optional<In>>, std::vector<In>,
+                    std::vector<std::optional<Out>>, Out, Out>(),
+           object("engine"), object("network"), "head"_a, object("samples"), "columns"_a,
+           "coefficients"_a, "results"_a, "latest"_a, "totals"_a)
       .def("run", &Gradient::run, "rows"_a, Unlocked());
 
   Class<Optimiser>(m, "Optimiser")
@@ -127,17 +154,25 @@ void bind_steps(py::module_& m) {
       .def("run", &Optimiser::run, Unlocked());
   m.def("shuffle", shuffle, "pool"_a, "seed"_a, "stream"_a, "step"_a, "run"_a, "order"_a,
         Unlocked());
+  m.def("draw_uniforms", draw_uniforms, "seed"_a, "stream"_a, "step"_a, "out"_a, Unlocked());
 }
 
 // Each is the twin of the Python function of the same name: its arguments, then its results.
 void bind_functions(py::module_& m) {
   m.def("gae", gae, "engine"_a, "rewards"_a, "values"_a, "final_values"_a, "terminated"_a,
-        "truncated"_a, "gamma"_a, "gae_lambda"_a, "reward_clip"_a, "reward_scale"_a, "advantages"_a,
-        "returns"_a, "mean"_a, "variance"_a, "explained_variance"_a, Unlocked());
+        "truncated"_a, "ratios"_a, "reward_scale"_a, "gamma"_a, "gae_lambda"_a, "reward_clip"_a,
+        "rho_clip"_a, "c_clip"_a, "advantages"_a, "returns"_a, "mean"_a, "variance"_a,
+        "explained_variance"_a, Unlocked());
+  m.def("discounted_moments", discounted_moments, "engine"_a, "rewards"_a, "terminated"_a,
+        "truncated"_a, "before"_a, "gamma"_a, "reward_clip"_a, "after"_a, "mean"_a, "variance"_a,
+        Unlocked());
+  m.def("prioritise", prioritise, "engine"_a, "advantages"_a, "uniforms"_a, "beta"_a, "alpha"_a,
+        "rows"_a, "weights"_a, Unlocked());
   m.def("standardise", standardise, "engine"_a, "values"_a, "mean"_a, "variance"_a,
         "standardised"_a, Unlocked());
   m.def("moments", moments, "engine"_a, "rows"_a, "mean"_a, "variance"_a, Unlocked());
-  m.attr("functions") = py::make_tuple("gae", "standardise", "moments");
+  m.attr("functions") =
+      py::make_tuple("gae", "discounted_moments", "prioritise", "standardise", "moments");
 }
 
 }  // namespace

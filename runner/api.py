@@ -14,21 +14,32 @@ if TYPE_CHECKING:
     from runner.policies.policy import Policy
     from runner.runs.agent import Agent
     from runner.runs.checkpoint import Checkpoint
-    from runner.runs.config import RunConfig
+    from runner.runs.config import PlayConfig
     from runner.runs.evaluation import Score
+    from runner.runs.loop import Callback
     from runner.runs.result import Result
 
 
-def train(*overrides: str) -> Result:
-    """Trains as `python -m runner` does, with the same overrides: `train("env=breakout")`."""
+def train(*overrides: str, callback: Callback | None = None) -> Result:
+    """Trains as `python -m runner` does, with the same overrides: `train("env=breakout")`.
+
+    `callback(record, policy)` is called at each log interval, and returns True to end the training.
+    """
     from runner.config.launch import run_one
 
-    return run_one(overrides)
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function of (record, policy), not {callback!r}.")
+    return run_one(overrides, callback)
 
 
-def load(run: str | os.PathLike[str], *, seed: int | None = None) -> Agent:
-    """The agent in a run folder, or in one checkpoint file. `seed` is for its sampled actions."""
-    from runner.config.schema import check_run
+def load(
+    run: str | os.PathLike[str], *, seed: int | None = None, allow_import: bool = False
+) -> Agent:
+    """The agent in a run folder, or in one checkpoint file. `seed` is for its sampled actions.
+
+    `allow_import` lets it import a policy's class from outside runner, which runs that code.
+    """
+    from runner.config.stored import stored_config
     from runner.config.values import Checker
     from runner.ranges import Seed
     from runner.runs.agent import Agent
@@ -36,39 +47,45 @@ def load(run: str | os.PathLike[str], *, seed: int | None = None) -> Agent:
 
     seed = Checker().check("seed", seed, Seed | None)
     checkpoint = read(Path(run))
-    config = check_run(checkpoint.tree, Notices()).config
-    return Agent(_restore(checkpoint, config), config.env.spaces(), config.eval.greedy, seed)
+    config = stored_config(checkpoint, (), allow_import, Notices())
+    return Agent(_restore(checkpoint, config), config.env.label, config.eval.greedy, seed)
 
 
-def evaluate(run: str | os.PathLike[str], *overrides: str) -> Score:
+def evaluate(run: str | os.PathLike[str], *overrides: str, allow_import: bool = False) -> Score:
     """Scores a saved run, as `python -m runner eval` does."""
     from runner.backends.backend import Backend
-    from runner.config.schema import check_run
-    from runner.config.stored import for_evaluation
+    from runner.config.stored import require_trust, stored_config
     from runner.devices.compute import torch_defaults
     from runner.runs import evaluation
     from runner.runs.checkpoint import read
     from runner.runs.plan import hardware_options
 
     checkpoint, notices = read(Path(run)), Notices()
-    config = check_run(for_evaluation(checkpoint.tree, overrides), notices).config
+    config = stored_config(checkpoint, overrides, allow_import, notices)
+    if ":" in config.env.label:  # Gymnasium imports the module before it
+        require_trust(checkpoint, f"env.id={config.env.label}", allow_import)
     if config.eval.episodes == 0:
         raise InputError("eval.episodes is 0. Give a count, as in eval.episodes=256.")
     if config.device.name == "fastest":
         raise InputError("device=fastest times training. To evaluate, use auto or name a device.")
     backend = Backend(config.backend, hardware_options(config, notices)[0].for_acting(), notices)
     policy = _restore(checkpoint, config)
+    if policy.spaces != config.env.spaces:
+        raise checkpoint.misfit()
     with torch_defaults():
         return evaluation.evaluate(policy, config.env, config.eval, config.seed, backend)
 
 
-def _restore(checkpoint: Checkpoint, config: RunConfig) -> Policy:
-    from runner.runs.parts import build_policy
+def _restore(checkpoint: Checkpoint, config: PlayConfig) -> Policy:
+    from runner.config.stored import stored_spaces
+    from runner.runs.policy import build_policy, policy_size
 
+    spaces = stored_spaces(checkpoint)
     stored = sum(tensor.numel() for tensor in checkpoint.tensors.values())
-    if config.policy.config.size(config.env.spaces()).weights > stored:  # before it is allocated
+    # Before anything is allocated.
+    if spaces.observations.size > stored or policy_size(config, spaces).weights > stored:
         raise checkpoint.misfit()
-    policy = build_policy(config)
+    policy = build_policy(config, spaces)
     checkpoint.restore(policy)
     return policy
 
@@ -99,7 +116,6 @@ def make_vec(
     threads = checker.check("threads", usable_cores() if threads is None else threads, Threads)
     checker.report(Notices())
     # A step's two arrays of observations, and the batched space's bounds and flags.
-    require_memory(
-        config.memory() + 20 * config.num_envs * config.spaces().observation_size, "num_envs"
-    )
+    each = 20 * config.spaces.observations.size
+    require_memory(config.memory(config.num_envs) + config.num_envs * each, "num_envs")
     return NativeVectorEnv(config, seed, threads, render_mode)

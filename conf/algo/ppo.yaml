@@ -2,15 +2,24 @@ _target_: runner.algos.ppo.PPO
 
 horizon: 32
 minibatch_size: 512
-epochs: 1
+epochs: 1.0
+kl_limit: null
 
 gamma: 0.99
 gae_lambda: 0.95
 normalise_advantages: true
+vtrace: false
+vtrace_rho_clip: 1.0
+vtrace_c_clip: 1.0
+priority_alpha: 0.0
+priority_beta: 0.4
+
 reward_clip: null
 reward_scale: 1.0
+normalise_rewards: false
 
 clip: 0.2
+value_clip: null
 value_weight: 1.0
 entropy_weight: 0.005
 entropy_schedule: constant

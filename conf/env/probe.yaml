@@ -3,6 +3,11 @@ num_envs: 64
 solved_at: null
 length: 1
 actions: 2
+parts: 1
+continuous: 0
+banned: 0
+memory: 0
+pixels: 0
 truncate: 0
 clock: 1
 step_reward: 0.0

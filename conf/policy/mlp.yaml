@@ -2,8 +2,6 @@ _target_: runner.policies.mlp.MLP
 
 hidden_size: 32
 num_layers: 2
-scaling:
-  kind: none
-  offset: [0.0]
-  scale: [1.0]
-  repeats: null
+activation: relu
+separate_critic: false
+initial_log_deviation: -0.5

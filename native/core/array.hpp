@@ -7,6 +7,7 @@
 #include <new>
 #include <stdexcept>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "core/base.hpp"
@@ -49,6 +50,20 @@ struct Array {
     return *this;
   }
 };
+
+// An array of one of several types, for code that only passes its rows on.
+template <class... Types>
+using AnyArray = std::variant<Array<Types>...>;
+
+// The data of an array that must hold `Wanted` or, where `other` is set, `Other`.
+template <class Wanted, class Other>
+auto* expect(const AnyArray<Wanted, Other>& any, bool other, const Shape& shape,
+             const std::string& name) {
+  using Data = std::conditional_t<std::is_const_v<Wanted>, const void, void>;
+  require(any.index() == size_t(other), name + " has the wrong dtype");
+  return std::visit([&](const auto& array) -> Data* { return array.expect(shape, name).data; },
+                    any);
+}
 
 // Zeroed memory that starts on a cache line and shares its last line with nothing else.
 template <class T>

@@ -1,5 +1,6 @@
 #include "core/env_batch.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace runner {
@@ -24,7 +25,7 @@ std::vector<Parameter> env_parameters(const std::string& name) {
 }
 
 EnvKind::EnvKind(const std::string& name, std::map<std::string, double> parameters)
-    : table_(&find_table(name)), params_(table_->params_bytes) {
+    : name_(name), table_(&find_table(name)), params_(table_->params_bytes) {
   std::vector<double> values;
   for (const Parameter& parameter : env_parameters(name)) {
     const auto given = parameters.extract(parameter.name);
@@ -37,6 +38,13 @@ EnvKind::EnvKind(const std::string& name, std::map<std::string, double> paramete
     throw std::invalid_argument(name + " has no parameter " + parameters.begin()->first);
   }
   spec_ = table_->configure(params_.data(), values.data());
+  const auto negative = [](int length) { return length < 0; };
+  require(spec_.observation_shape[0] > 0 && std::ranges::none_of(spec_.observation_shape, negative),
+          name + " must have an observation_shape of positive lengths");
+  require(std::ranges::none_of(spec_.choices, negative) && spec_.controls >= 0 &&
+              (spec_.choices[0] > 0) != (spec_.controls > 0) && !(spec_.controls && spec_.masked),
+          name + " must have either choices or controls, and a mask only for choices");
+  if (const char* lack = table_->lack(&spec_)) throw std::invalid_argument(name + " needs " + lack);
 }
 
 EnvBatch::EnvBatch(std::shared_ptr<EnvKind> kind, i64 count, u64 seed, i64 first_index,
@@ -79,38 +87,77 @@ void EnvBatch::reset(u64 seed) {
   each_tile([&](i64, const EnvTile* envs) { table().reset(envs); });
 }
 
-void EnvBatch::observe(const Array<float>& observations) {
-  const i64 size = spec().observation_size;
-  observations.expect({count_, size}, "observations");
+u8* EnvBatch::rows_of(const Observations& observations, const std::string& name) const {
+  const Shape shape{count_, spec().observation_size()};
+  return static_cast<u8*>(expect(observations, spec().observation_bytes, shape, name));
+}
+
+void EnvBatch::observe(const Observations& observations) {
+  u8* rows = rows_of(observations, "observations");
   each_tile([&](i64 first, const EnvTile* envs) {
-    table().observe(envs, observations.data + first * size);
+    table().observe(envs, rows + first * observation_bytes());
   });
 }
 
-void EnvBatch::step(const Array<const i64>& actions, const Array<float>& observations,
+void EnvBatch::mask_tile(const EnvTile& envs, bool* legal) const {
+  table().mask(&envs, legal);
+  const int parts = spec().parts();
+  for (i64 env = 0; env < envs.count; ++env) {
+    for (int part = 0; part < parts; legal += spec().choices[part++]) {
+      if (std::memchr(legal, true, size_t(spec().choices[part]))) continue;
+      throw EnvError("the action mask of " + kind_->name() + " has no legal action" +
+                     (parts > 1 ? " in part " + std::to_string(part) : "") +
+                     ". Keep one legal, such as a move that does nothing, or end the episode.");
+    }
+  }
+}
+
+void EnvBatch::mask(const Array<bool>& legal) {
+  require(spec().masked, "this env has no mask");
+  const i64 size = spec().all_choices();
+  legal.expect({count_, size}, "legal");
+  each_tile([&](i64 first, const EnvTile* envs) { mask_tile(*envs, legal.data + first * size); });
+}
+
+// A copy, so that what was checked is what the envs get, even if an output overlaps it.
+template <class T>
+std::vector<T> EnvBatch::checked(const Actions& actions) const {
+  const Spec& s = spec();
+  const i64 parts = s.parts();
+  const T* given = static_cast<T*>(expect(actions, s.controls, {count_, parts}, "actions"));
+  std::vector<T> copy(given, given + count_ * parts);
+  for (i64 part = 0; part < parts; ++part) {
+    const T low = s.controls ? T(s.control_low) : 0;
+    const T high = s.controls ? T(s.control_high) : T(s.choices[part] - 1);
+    for (i64 env = 0; env < count_; ++env) {
+      const T action = copy[size_t(env * parts + part)];
+      if (action >= low && action <= high) continue;
+      throw std::invalid_argument("action " + std::to_string(action) + " for env " +
+                                  std::to_string(env) + " is not from " + std::to_string(low) +
+                                  " to " + std::to_string(high));
+    }
+  }
+  return copy;
+}
+
+void EnvBatch::step(const Actions& actions, const Observations& observations,
                     const Array<float>& rewards, const Array<bool>& terminated,
-                    const Array<bool>& truncated, const Array<float>& final_observations) {
-  const i64 size = spec().observation_size;
-  actions.expect({count_}, "actions");
-  observations.expect({count_, size}, "observations");
+                    const Array<bool>& truncated, const Observations& final_observations) {
+  u8* rows = rows_of(observations, "observations");
+  u8* final_rows = rows_of(final_observations, "final_observations");
   rewards.expect({count_}, "rewards");
   terminated.expect({count_}, "terminated");
   truncated.expect({count_}, "truncated");
-  final_observations.expect({count_, size}, "final_observations");
-  // A copy, so that what was checked is what the envs get, even if an output overlaps it.
-  const std::vector<i64> checked(actions.data, actions.data + count_);
-  for (i64 env = 0; env < count_; ++env) {
-    if (checked[env] >= 0 && checked[env] < spec().actions) continue;
-    throw std::invalid_argument("action " + std::to_string(checked[env]) + " for env " +
-                                std::to_string(env) + " is not from 0 to " +
-                                std::to_string(spec().actions - 1));
-  }
-  each_tile([&](i64 first, const EnvTile* envs) {
-    const StepResults results{rewards.data + first, terminated.data + first, truncated.data + first,
-                              final_observations.data + first * size};
-    table().step(envs, checked.data() + first, &results);
-    table().observe(envs, observations.data + first * size);
-  });
+  const i64 bytes = observation_bytes(), parts = spec().parts();
+  const auto play = [&](const auto& safe) {
+    each_tile([&](i64 first, const EnvTile* envs) {
+      const StepResults results{rewards.data + first, terminated.data + first,
+                                truncated.data + first, final_rows + first * bytes};
+      table().step(envs, safe.data() + first * parts, &results);
+      table().observe(envs, rows + first * bytes);
+    });
+  };
+  spec().controls ? play(checked<float>(actions)) : play(checked<i64>(actions));
 }
 
 void EnvBatch::draw(const Array<u8>& pictures) {

@@ -14,6 +14,14 @@ const std::map<std::string, const EnvTable*>& env_tables();
 
 std::vector<Parameter> env_parameters(const std::string& name);
 
+// An env has broken its contract. The message names it.
+struct EnvError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+using Observations = AnyArray<float, u8>;
+using Actions = AnyArray<i64, float>;
+
 // An env with its parameters set.
 class EnvKind {
  public:
@@ -22,8 +30,10 @@ class EnvKind {
   const EnvTable& table() const { return *table_; }
   const void* params() const { return params_.data(); }
   const Spec& spec() const { return spec_; }
+  const std::string& name() const { return name_; }
 
  private:
+  std::string name_;
   const EnvTable* table_;
   Buffer<u8> params_;
   Spec spec_;
@@ -35,10 +45,11 @@ class EnvBatch {
            std::shared_ptr<Pool> pool);
 
   void reset(u64 seed);
-  void observe(const Array<float>& observations);
-  void step(const Array<const i64>& actions, const Array<float>& observations,
-            const Array<float>& rewards, const Array<bool>& terminated,
-            const Array<bool>& truncated, const Array<float>& final_observations);
+  void observe(const Observations& observations);
+  void mask(const Array<bool>& legal);
+  void step(const Actions& actions, const Observations& observations, const Array<float>& rewards,
+            const Array<bool>& terminated, const Array<bool>& truncated,
+            const Observations& final_observations);
   void draw(const Array<u8>& pictures);
   // Sums over the episodes that ended since the last call.
   std::map<std::string, double> take_totals();
@@ -46,11 +57,19 @@ class EnvBatch {
   const EnvTable& table() const { return kind_->table(); }
   const Spec& spec() const { return kind_->spec(); }
   i64 count() const { return count_; }
+  i64 observation_bytes() const {
+    return spec().observation_size() * (spec().observation_bytes ? 1 : 4);
+  }
   EnvTile tile(i64 first, i64 count) const;
+  // Throws where a part of an action has no legal choice.
+  void mask_tile(const EnvTile& envs, bool* legal) const;
 
  private:
   template <class Body>
   void each_tile(const Body& body);
+  u8* rows_of(const Observations&, const std::string& name) const;
+  template <class T>
+  std::vector<T> checked(const Actions& actions) const;
 
   std::shared_ptr<EnvKind> kind_;
   std::shared_ptr<Pool> pool_;

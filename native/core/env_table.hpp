@@ -34,9 +34,11 @@ struct StepResults {
   float* rewards;
   bool* terminated;
   bool* truncated;
-  float* final_observations;  // [env, feature]; a row is written only where its episode ended
+  void* final_observations;  // [env, feature]; a row is written only where its episode ended
 };
 
+// Observations are [env, feature] of float or u8, and actions [env, part] of i64 or float, as the
+// Spec says.
 struct EnvTable {
   u32 version;
   i64 params_bytes, state_bytes;
@@ -44,10 +46,13 @@ struct EnvTable {
   int (*parameters)(Parameter* out);
   int (*statistics)(const char** out);
   Spec (*configure)(void* params, const double* values);
+  // What the env lacks for this Spec, or null.
+  const char* (*lack)(const Spec*);
   void (*reset)(const EnvTile*);
   // An env whose episode ends is reset in the same step.
-  void (*step)(const EnvTile*, const i64* actions, const StepResults*);
-  void (*observe)(const EnvTile*, float* observations);
+  void (*step)(const EnvTile*, const void* actions, const StepResults*);
+  void (*observe)(const EnvTile*, void* observations);
+  void (*mask)(const EnvTile*, bool* legal);
   void (*draw)(const EnvTile*, u8* pictures);
 };
 
@@ -63,6 +68,56 @@ class TableOf {
   };
   static_assert(std::is_trivially_copyable_v<Env> && std::is_trivially_copyable_v<Params>,
                 "an env and its parameters must be plain bytes");
+
+  template <class Action>
+  static constexpr bool kTakes = requires(Env env, Params params, Action action, Random random) {
+    env.step(params, action, random);
+  };
+  template <class Value>
+  static constexpr bool kShows =
+      requires(Env env, Params params, Value* out) { env.observe(params, out); };
+  static constexpr bool kMasks =
+      requires(Env env, Params params, bool* legal) { env.mask(params, legal); };
+
+  static const char* lack(const Spec* spec) {
+    if (spec->observation_bytes ? !kShows<u8> : !kShows<float>) {
+      return "an observe() that writes its kind of observation";
+    }
+    const bool discrete = kTakes<const int*> || (kTakes<int> && spec->parts() == 1);
+    if (spec->controls ? !kTakes<const float*> : !discrete) {
+      return "a step() that takes its kind of action";
+    }
+    return spec->masked && !kMasks ? "a mask()" : nullptr;
+  }
+
+  // Env `i`'s row of `actions`.
+  static Outcome act(Env& env, const Params& params, const Spec& spec, const void* actions, i64 i,
+                     Random& random) {
+    if constexpr (kTakes<const float*>) {
+      const float* controls = static_cast<const float*>(actions);
+      if (spec.controls) return env.step(params, controls + i * spec.controls, random);
+    }
+    const i64* chosen = static_cast<const i64*>(actions);
+    if constexpr (kTakes<const int*>) {
+      const int count = spec.parts();
+      int parts[kMostParts] = {};
+      for (int part = 0; part < count; ++part) parts[part] = int(chosen[i * count + part]);
+      return env.step(params, static_cast<const int*>(parts), random);
+    } else if constexpr (kTakes<int>) {
+      return env.step(params, int(chosen[i]), random);
+    } else {
+      return {};
+    }
+  }
+
+  // Into row `i` of `rows`.
+  static void show(const Env& env, const Params& params, const Spec& spec, void* rows, i64 i) {
+    const i64 at = i * spec.observation_size();
+    if constexpr (kShows<u8>) {
+      if (spec.observation_bytes) return env.observe(params, static_cast<u8*>(rows) + at);
+    }
+    if constexpr (kShows<float>) env.observe(params, static_cast<float*>(rows) + at);
+  }
 
   template <class Report>
   static void report_statistics(const Env& env, Report report) {
@@ -98,10 +153,11 @@ class TableOf {
     // Copies, so that the compiler need not reload them after each store.
     const EnvTile tile = *shared;
     const Params params = *static_cast<const Params*>(tile.params);
+    const Spec spec = Env::spec(params);
     for (i64 i = 0; i < tile.count; ++i) {
       State& state = static_cast<State*>(tile.states)[i];
       Random random(tile.seed, tile.first_index + u32(i), state.draws);
-      visit(i, state, params, random);
+      visit(i, state, params, spec, random);
     }
   }
 
@@ -112,16 +168,16 @@ class TableOf {
   }
 
   static void reset(const EnvTile* tile) {
-    each(tile, [](i64, State& state, const Params& params, Random& random) {
+    each(tile, [](i64, State& state, const Params& params, const Spec&, Random& random) {
       new (&state) State{};
       begin_episode(state, params, random);
     });
   }
 
-  static void step(const EnvTile* tile, const i64* actions, const StepResults* results) {
-    each(tile, [=, out = *results](i64 i, State& state, const Params& params, Random& random) {
-      const Spec spec = Env::spec(params);
-      const Outcome outcome = state.env.step(params, int(actions[i]), random);
+  static void step(const EnvTile* tile, const void* actions, const StepResults* results) {
+    each(tile, [=, out = *results](i64 i, State& state, const Params& params, const Spec& spec,
+                                   Random& random) {
+      const Outcome outcome = act(state.env, params, spec, actions, i, random);
       state.episode_return += outcome.reward;
       const bool truncated = ++state.episode_length >= spec.max_steps && !outcome.terminated;
       out.rewards[i] = outcome.reward;
@@ -129,7 +185,7 @@ class TableOf {
       out.truncated[i] = truncated;
       if (!outcome.terminated && !truncated) return;
 
-      state.env.observe(params, out.final_observations + i * spec.observation_size);
+      show(state.env, params, spec, out.final_observations, i);
       double* totals = tile->totals + i * tile->totals_stride;
       totals[kEpisodes] += 1;
       totals[kReturn] += state.episode_return;
@@ -140,15 +196,22 @@ class TableOf {
     });
   }
 
-  static void observe(const EnvTile* tile, float* observations) {
-    each(tile, [=](i64 i, State& state, const Params& params, Random&) {
-      state.env.observe(params, observations + i * Env::spec(params).observation_size);
+  static void observe(const EnvTile* tile, void* observations) {
+    each(tile, [=](i64 i, State& state, const Params& params, const Spec& spec, Random&) {
+      show(state.env, params, spec, observations, i);
     });
   }
 
+  static void mask(const EnvTile* tile, bool* legal) {
+    if constexpr (kMasks) {
+      each(tile, [=](i64 i, State& state, const Params& params, const Spec& spec, Random&) {
+        state.env.mask(params, legal + i * spec.all_choices());
+      });
+    }
+  }
+
   static void draw(const EnvTile* tile, u8* pictures) {
-    each(tile, [=](i64 i, State& state, const Params& params, Random&) {
-      const Spec spec = Env::spec(params);
+    each(tile, [=](i64 i, State& state, const Params& params, const Spec& spec, Random&) {
       Canvas canvas{pictures + i * 3 * spec.picture_width * spec.picture_height, spec.picture_width,
                     spec.picture_height};
       state.env.draw(params, canvas);
@@ -156,9 +219,18 @@ class TableOf {
   }
 
  public:
-  static constexpr EnvTable table{
-      kEnvTableVersion, sizeof(Params), sizeof(State), parameters, statistics,
-      configure,        reset,          step,          observe,    draw};
+  static constexpr EnvTable table{kEnvTableVersion,
+                                  sizeof(Params),
+                                  sizeof(State),
+                                  parameters,
+                                  statistics,
+                                  configure,
+                                  lack,
+                                  reset,
+                                  step,
+                                  observe,
+                                  mask,
+                                  draw};
 };
 
 }  // namespace runner

@@ -7,12 +7,39 @@
 
 namespace runner {
 
+constexpr int kMostAxes = 4;
+constexpr int kMostParts = 32;  // of a discrete action
+
+// Each list ends at its first 0.
 struct Spec {
-  int observation_size;
-  float observation_low, observation_high;
-  int actions;    // an action is an integer from 0 to actions - 1
-  int max_steps;  // an episode that lasts this long is truncated
-  int picture_width, picture_height;
+  int observation_shape[kMostAxes] = {};
+  float observation_low = 0, observation_high = 1;
+  bool observation_bytes = false;  // u8, and not float
+  int choices[kMostParts] = {};    // a discrete action: how many values each part has
+  bool masked = false;             // some of those are not always legal
+  int controls = 0;                // or a continuous one: how many floats
+  float control_low = -1, control_high = 1;
+  int max_steps = 0;  // an episode that lasts this long is truncated
+  int picture_width = 0, picture_height = 0;
+
+  RUNNER_FN i64 observation_size() const {
+    i64 size = 1;
+    for (int i = 0; i < kMostAxes && observation_shape[i]; ++i) size *= observation_shape[i];
+    return size;
+  }
+
+  RUNNER_FN int parts() const {
+    int count = 0;
+    while (count < kMostParts && choices[count]) ++count;
+    return count + controls;
+  }
+
+  // The choices of all parts, which is also a mask's length.
+  RUNNER_FN i64 all_choices() const {
+    i64 count = 0;
+    for (int i = 0; i < kMostParts && choices[i]; ++i) count += choices[i];
+    return count;
+  }
 };
 
 struct Outcome {

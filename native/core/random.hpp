@@ -6,7 +6,7 @@
 
 namespace runner {
 
-enum class Purpose : u32 { env = 0, action = 1, shuffle = 2 };
+enum class Purpose : u32 { env = 0, action = 1, shuffle = 2, priority = 3 };
 
 struct RandomBlock {
   u32 word[4];
@@ -31,6 +31,11 @@ static RUNNER_FN RandomBlock random_block(u64 seed, Purpose purpose, u32 index, 
   return philox(seed, u32(step), u32(step >> 32), index, u32(purpose));
 }
 
+// Keys the action that an env is given at a step. Four parts of an action share a block.
+static RUNNER_FN RandomBlock action_block(u64 seed, u32 index, u64 step, u32 block) {
+  return random_block(seed, Purpose(u32(Purpose::action) | block << 8), index, step);
+}
+
 // In [0, 1): 24 bits, so that the conversion is exact.
 static RUNNER_FN float unit_float(u32 bits) { return float(int(bits >> 8)) * (1.0f / 16777216.0f); }
 
@@ -41,6 +46,7 @@ class Random {
 
   RUNNER_FN u32 bits() { return random_block(seed_, Purpose::env, index_, draws_++).word[0]; }
   RUNNER_FN int below(int count) { return int((u64(bits()) * u64(count)) >> 32); }
+  RUNNER_FN float between(float low, float high) { return low + (high - low) * unit_float(bits()); }
 
  private:
   u64 seed_;

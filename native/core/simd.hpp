@@ -8,9 +8,11 @@
 
 #ifdef _MSC_VER
 #define RUNNER_INLINE __forceinline
+#define RUNNER_INLINE_LAMBDA
 #define RUNNER_UNROLL
 #else
 #define RUNNER_INLINE inline __attribute__((always_inline))
+#define RUNNER_INLINE_LAMBDA __attribute__((always_inline))
 #define RUNNER_UNROLL _Pragma("GCC unroll 16")
 #endif
 

@@ -30,10 +30,10 @@ struct Breakout {
   u32 bricks[kRows];  // bit c is set where the brick in column c stands
 
   static RUNNER_FN Spec spec(const Params& params) {
-    return {.observation_size = 10 + kRows * kColumns,
+    return {.observation_shape = {10 + kRows * kColumns},
             .observation_low = -1,
             .observation_high = 2,
-            .actions = 3,
+            .choices = {3},
             .max_steps = params.max_steps,
             .picture_width = int(kWidth),
             .picture_height = int(kHeight)};

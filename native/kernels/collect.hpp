@@ -9,11 +9,12 @@ namespace runner {
 
 // As in runner/backends/rollout.py.
 struct Rollout {
-  Array<float> observations;
-  Array<i64> actions;
+  Observations observations;
+  Array<bool> masks;
+  Actions actions;
   Array<float> log_probs, values, rewards;
-  Array<bool> terminated, truncated;
-  Array<float> final_values;
+  Array<bool> terminated, truncated, starts;
+  Array<float> final_values, states;
 };
 
 class Collect {
@@ -27,23 +28,32 @@ class Collect {
  private:
   struct Workspace {
     Network::Workspace network;
-    Buffer<float> final_observations;
+    Buffer<u8> final_observations;
+    Buffer<float> state;                     // for a forward pass that must leave no trace
+    Buffer<float> masks, uniforms, actions;  // [feature, kTile]
+    Buffer<float> controls;                  // [env, part], within the env's bounds
+    Buffer<i64> chosen;                      // [env, part]
   };
 
   void play(i64 first, i64 count, u64 first_step, Workspace&);
-  void value_truncated(i64 at, i64 count, Workspace&);
-  const float* values(const Workspace&) const;
+  // Returns the values.
+  const float* forward(const void* const* rows, i64 count, float* state, Upcoming, Workspace&);
+  // Returns the actions, as the envs take them.
+  const void* choose(const EnvTile&, i64 at, u64 step, Workspace&);
+  void end_episodes(i64 at, i64 count, float* state, Workspace&);
 
   Engine engine_;
   std::shared_ptr<Network> network_;
   std::shared_ptr<EnvBatch> envs_;
   Rollout rollout_;
   bool greedy_;
-  i64 horizon_;
+  i64 horizon_, parts_, row_bytes_;
+  u8* observations_;
+  void* actions_;
   std::vector<Workspace> workspaces_;
 };
 
-// The random numbers that Collect would choose actions by, [time, env], for the plain path.
+// The random numbers that Collect would choose actions by, [time, env, part], for the plain path.
 void action_uniforms(u64 seed, u32 first_index, u64 first_step, const Array<float>& out);
 
 }  // namespace runner

@@ -31,7 +31,8 @@ i64 rows_per_shard(i64 rows) {
 std::map<std::string, HeadNames> head_names(const Engine& engine) {
   std::map<std::string, HeadNames> names;
   for (const Head& head : heads(engine)) {
-    names[head.name] = {listed(head.columns), listed(head.coefficients), listed(head.diagnostics)};
+    names[head.name] = {listed(head.columns), head.required_columns, listed(head.coefficients),
+                        listed(head.diagnostics), listed(head.results)};
   }
   return names;
 }
@@ -39,40 +40,74 @@ std::map<std::string, HeadNames> head_names(const Engine& engine) {
 i64 gradient_shards(i64 rows) { return rows < 1 ? 0 : divide_up(rows, rows_per_shard(rows)); }
 
 Gradient::Gradient(Engine engine, std::shared_ptr<Network> network, const std::string& head,
-                   Array<const float> inputs, std::vector<Column> columns,
-                   std::vector<Array<const float>> coefficients, Array<float> totals)
+                   Samples samples, std::vector<std::optional<Array<const float>>> columns,
+                   std::vector<Array<const float>> coefficients,
+                   std::vector<std::optional<Array<float>>> results, Array<float> latest,
+                   Array<float> totals)
     : engine_(std::move(engine)),
       network_(std::move(network)),
-      inputs_(std::move(inputs)),
-      samples_(inputs_.axis(0, 2, "inputs")),
+      samples_(std::move(samples)),
+      count_(samples_.starts.axis(0, 1, "starts")),
+      envs_(samples_.states.axis(0, 2, "states")),
+      shard_size_(shard_size(network_->layers().gradient_blocks())),
       columns_(std::move(columns)),
       coefficients_(std::move(coefficients)),
+      results_(std::move(results)),
+      latest_(std::move(latest)),
       totals_(std::move(totals)) {
   for (const Head& candidate : heads(engine_)) {
     if (head == candidate.name) head_ = &candidate;
   }
   require(head_, "there is no loss head named " + head);
   const HeadNames names = head_names(engine_).at(head);
-  require(columns_.size() == names.columns.size(), head + " takes other columns");
-  require(coefficients_.size() == names.coefficients.size(), head + " takes other coefficients");
-  require(network_->outputs() >= 2, head + " needs a network with two outputs or more");
-  inputs_.expect({samples_, network_->inputs()}, "inputs");
+  require(columns_.size() == names.columns.size() && results_.size() == names.results.size() &&
+              coefficients_.size() == names.coefficients.size(),
+          head + " takes other arguments");
   for (size_t i = 0; i < columns_.size(); ++i) {
-    std::visit([&](const auto& column) { column.expect({samples_}, names.columns[i]); },
-               columns_[i]);
+    require(columns_[i] || int(i) >= names.required_columns, head + " needs " + names.columns[i]);
+    if (columns_[i]) columns_[i]->expect({count_}, names.columns[i]);
   }
-  for (size_t i = 0; i < coefficients_.size(); ++i) {
+  for (size_t i = 0; i < coefficients_.size(); ++i)
     coefficients_[i].expect({}, names.coefficients[i]);
+  for (size_t i = 0; i < results_.size(); ++i) {
+    if (results_[i]) results_[i]->expect({count_}, names.results[i]);
   }
-  totals_.expect({std::ssize(names.diagnostics)}, "totals");
+  totals_.expect(latest_.expect({std::ssize(names.diagnostics)}, "latest").shape, "totals");
 
-  for (int thread = 0; thread < engine_.pool().threads(); ++thread) {
-    workspaces_.push_back({network_->workspace(), Buffer<float>(kMostNames * kTile)});
+  const ActionSpace space = network_->action_space();
+  const i64 width = network_->inputs(), outputs = network_->outputs(),
+            state = network_->state_size();
+  const bool bytes = samples_.observations.index() == 1;
+  observations_ =
+      static_cast<const u8*>(expect(samples_.observations, bytes, {count_, width}, "observations"));
+  row_bytes_ = width * (bytes ? 1 : 4);
+  expect(samples_.actions, !space.choices, {count_, space.parts}, "actions");
+  if (samples_.masks.shape != Shape{count_, 0}) {
+    samples_.masks.expect({count_, space.choices ? outputs - 1 : 0}, "masks");
   }
-  for (const GradientBlock& block : network_->gradient_blocks()) {
-    const i64 stride = padded(block.columns), rows = divide_up(kFloatsPerPiece, stride);
-    for (i64 row = 0; row < block.rows; row += rows) {
-      pieces_.push_back({block.offset + row * stride, smaller(rows, block.rows - row),
+  samples_.states.expect({envs_, state}, "states");
+  require(count_ % envs_ == 0, "every env must have as many samples");
+  steps_ = state ? count_ / envs_ : 1;
+  most_sequences_ = larger(kTile / steps_, smaller(network_->layers().wanted_sequences(), envs_));
+
+  const i64 rows = steps_ * most_sequences_;
+  const Located located{0, std::vector<i64>(size_t(rows)), std::vector<const void*>(size_t(rows))};
+  const auto features = [](i64 count) { return Buffer<float>(count * kTile); };
+  for (int thread = 0; thread < engine_.pool().threads(); ++thread) {
+    workspaces_.push_back({network_->workspace(rows),
+                           {located, located},
+                           Buffer<bool>(rows),
+                           Buffer<float>(most_sequences_ * state),
+                           features(outputs),
+                           features(space.parts),
+                           features(kMostNames),
+                           features(kMostNames),
+                           features(outputs)});
+  }
+  for (const GradientBlock& block : network_->layers().gradient_blocks()) {
+    const i64 stride = padded(block.columns), piece = divide_up(kFloatsPerPiece, stride);
+    for (i64 row = 0; row < block.rows; row += piece) {
+      pieces_.push_back({block.offset + row * stride, smaller(piece, block.rows - row),
                          block.columns, block.target + row * block.columns});
     }
   }
@@ -80,71 +115,129 @@ Gradient::Gradient(Engine engine, std::shared_ptr<Network> network, const std::s
 
 void Gradient::run(const Array<const i64>& rows) {
   const i64 total = rows.axis(0, 1, "rows");
-  const i64 shards = gradient_shards(total), shard_rows = rows_per_shard(total);
+  require(total % steps_ == 0, "the rows must be whole segments");
+  // A small minibatch still gets a few shards, for as many threads.
+  const i64 least = larger<i64>(kTile / steps_, 1), quarter = divide_up(total / steps_, 4);
+  const i64 tile_rows = steps_ * clamped(quarter, least, most_sequences_);
+  const i64 shard_rows = round_up(rows_per_shard(total), tile_rows);
+  const i64 shards = divide_up(total, shard_rows);
   const std::lock_guard lock(running_);
   if (shards > shard_capacity_) {
     shards_ = Buffer<float>(shards * shard_stride());
     shard_capacity_ = shards;
   }
+  const bool keeps = std::ranges::any_of(results_, [](const auto& r) { return r.has_value(); });
+  kept_.resize(keeps ? size_t(total) : 0);
   float coefficients[kMostNames];
   for (size_t i = 0; i < coefficients_.size(); ++i) coefficients[i] = *coefficients_[i].data;
-  HeadTile head{};
-  head.width = network_->outputs();
-  head.coefficients = coefficients;
-  head.weight = 1 / float(total);
+  Minibatch minibatch{rows.data, total, tile_rows, {}};
+  minibatch.head.space = network_->action_space();
+  minibatch.head.width = network_->outputs();
+  minibatch.head.coefficients = coefficients;
+  minibatch.head.weight = 1 / float(total);
 
-  network_->pack(engine_);
+  network_->pack(engine_.kernels());
   engine_.pool().split(total, shard_rows, [&](i64 first, i64 count, int thread) {
-    fit_shard(rows.data + first, count, total - first, head,
-              shards_.data() + first / shard_rows * shard_stride(), workspaces_[thread]);
+    float* shard = shards_.data() + first / shard_rows * shard_stride();
+    fit_shard(minibatch, first, count, shard, workspaces_[thread]);
   });
   reduce(shards, total);
-}
-
-void Gradient::locate(const i64* rows, i64 count, i64* checked, const float** inputs) const {
-  const i64 width = network_->inputs();
-  for (i64 i = 0; i < count; ++i) {
-    const i64 row = checked[i] = rows[i];
-    if (row < 0 || row >= samples_) {
-      throw std::invalid_argument("row " + std::to_string(row) + " is not from 0 to " +
-                                  std::to_string(samples_ - 1));
-    }
-    inputs[i] = inputs_.data + row * width;
+  for (size_t i = 0; i < results_.size(); ++i) {
+    if (!results_[i]) continue;
+    for (const Kept& kept : kept_) results_[i]->data[kept.index] = kept.results[i];
   }
 }
 
-void Gradient::fit_shard(const i64* rows, i64 count, i64 known, HeadTile head, float* shard,
-                         Workspace& space) const {
+void Gradient::locate(const i64* rows, i64 count, Located& located) const {
+  const i64 steps = steps_, sequences = count / steps;
+  located.count = count;
+  for (i64 step = 0, i = 0; step < steps; ++step) {
+    for (i64 sequence = 0; sequence < sequences; ++sequence, ++i) {
+      const i64 row = located.indices[i] = rows[sequence * steps + step];
+      if (row < 0 || row >= count_) {
+        throw std::invalid_argument("row " + std::to_string(row) + " is not from 0 to " +
+                                    std::to_string(count_ - 1));
+      }
+      located.observations[i] = observations_ + row * row_bytes_;
+    }
+  }
+}
+
+Tile Gradient::tile_of(const Located& now, const Located& next, Workspace& space) const {
+  const i64 size = network_->state_size(), sequences = now.count / steps_;
+  if (size > 0) {
+    for (i64 i = 0; i < now.count; ++i)
+      space.starts.data()[i] = samples_.starts.data[now.indices[i]];
+    for (i64 i = 0; i < sequences; ++i) {
+      copy_floats(samples_.states.data + now.indices[i] % envs_ * size, size,
+                  space.state.data() + i * size);
+    }
+  }
+  return {engine_.kernels(),
+          steps_,
+          sequences,
+          space.starts.data(),
+          space.state.data(),
+          size,
+          {next.observations.data(), next.count, row_bytes_}};
+}
+
+// The head's inputs for `head.rows` samples. Those of the `upcoming` samples are asked for.
+void Gradient::gather(const i64* indices, const i64* next, i64 upcoming, HeadTile& head,
+                      Workspace& space) const {
+  // Without segments, large minibatches come in runs of neighbours, which share cache lines.
+  const i64 stride = steps_ > 1 ? 1 : 8;
+  const auto take = [&](const auto& table, i64 width, float* out) {
+    to_columns(table.data, width, head.rows, [=](i64 i) { return indices[i]; }, out);
+    for (i64 i = 0; i < upcoming; i += stride) prefetch(table.data + next[i] * width);
+    return out;
+  };
+  std::visit(
+      [&](const auto& actions) {
+        head.actions = take(actions, head.space.parts, space.actions.data());
+      },
+      samples_.actions);
+  if (const i64 width = samples_.masks.shape[1])
+    head.masks = take(samples_.masks, width, space.masks.data());
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    if (columns_[i]) head.columns[i] = take(*columns_[i], 1, space.columns.data() + i * kTile);
+  }
+}
+
+void Gradient::fit_shard(const Minibatch& minibatch, i64 first, i64 count, float* shard,
+                         Workspace& space) {
   const Kernels& kernels = engine_.kernels();
+  HeadTile head = minibatch.head;
   head.outputs = space.network.outputs.data();
-  head.gradients = space.network.output_gradients.data();
-  head.columns = space.columns.data();
-  head.diagnostics = shard + network_->shard_size();
+  head.gradients = space.gradients.data();
+  head.results = space.results.data();
+  head.diagnostics = shard + shard_size_;
   std::fill_n(head.diagnostics, kMostNames, 0.0f);
 
-  // Two sets, so that the next tile's rows can be fetched while this one is computed.
-  i64 indices[2][kTile];
-  const float* inputs[2][kTile];
-  locate(rows, smaller(kTile, count), indices[0], inputs[0]);
-  for (i64 first = 0, now = 0; first < count; first += kTile, now ^= 1) {
-    head.rows = smaller(kTile, count - first);
-    const i64 upcoming = smaller(kTile, known - first - head.rows);
-    locate(rows + first + head.rows, upcoming, indices[now ^ 1], inputs[now ^ 1]);
-    float* out = space.columns.data();
-    for (const Column& column : columns_) {
-      std::visit(
-          [&](const auto& values) {
-            for (i64 i = 0; i < head.rows; ++i) out[i] = float(values.data[indices[now][i]]);
-            // Large minibatches come in runs of neighbours, which share cache lines.
-            for (i64 i = 0; i < upcoming; i += 8) prefetch(values.data + indices[now ^ 1][i]);
-          },
-          column);
-      out += kTile;
+  Located *now = &space.located[0], *next = &space.located[1];
+  const auto locate_from = [&](i64 at, Located* located) {
+    locate(minibatch.rows + at, smaller(minibatch.tile_rows, minibatch.count - at), *located);
+  };
+  locate_from(first, now);
+  for (i64 at = first; at < first + count; at += now->count, std::swap(now, next)) {
+    locate_from(at + now->count, next);  // past the shard's end too: this thread may take that
+    const Tile tile = tile_of(*now, *next, space);
+    network_->forward(tile, now->observations.data(), samples_.observations.index() == 1,
+                      space.network);
+    for (i64 row = 0; row < now->count; row += kTile) {
+      head.rows = smaller(kTile, now->count - row);
+      gather(&now->indices[row], &next->indices[row], smaller(kTile, next->count - row), head,
+             space);
+      network_->read_outputs(kernels, row, head.rows, space.network);
+      head_->run(head);
+      network_->write_gradients(kernels, head.gradients, row, head.rows, space.network);
+      for (i64 i = 0; !kept_.empty() && i < head.rows; ++i) {
+        Kept& kept = kept_[at + row + i];
+        kept.index = now->indices[row + i];
+        for (size_t r = 0; r < results_.size(); ++r) kept.results[r] = head.results[r * kTile + i];
+      }
     }
-    network_->forward(kernels, inputs[now], head.rows, space.network,
-                      {inputs[now ^ 1], upcoming, network_->inputs()});
-    head_->run(head);
-    network_->backward(kernels, head.rows, space.network, shard, first == 0);
+    network_->backward(tile, space.network, shard, at == first);
   }
 }
 
@@ -158,9 +251,9 @@ void Gradient::reduce(i64 shards, i64 rows) {
     }
   });
   float sums[kMostNames];
-  kernels.sum_rows(shards_.data() + network_->shard_size(), shards, shard_stride(), kMostNames,
-                   sums);
-  for (i64 i = 0; i < totals_.shape[0]; ++i) totals_.data[i] += sums[i] / float(rows);
+  kernels.sum_rows(shards_.data() + shard_size_, shards, shard_stride(), kMostNames, sums);
+  for (i64 i = 0; i < totals_.shape[0]; ++i)
+    totals_.data[i] += latest_.data[i] = sums[i] / float(rows);
 }
 
 }  // namespace runner

@@ -1,62 +1,98 @@
 // Gather, forward, loss head and backward for a minibatch, one tile at a time, into torch's .grad.
-// The plain twin is runner/backends/eager/gradient.py.
+// The plain twin is in runner/backends/eager/fit.py.
 //
 // The minibatch is cut into shards by its size alone. Each sums its own gradient, and the shards
 // are added in order, so the result has the same bits on any number of threads.
 #pragma once
 
 #include <map>
-#include <variant>
+#include <optional>
 
 #include "kernels/network.hpp"
 
 namespace runner {
 
 struct HeadNames {
-  std::vector<std::string> columns, coefficients, diagnostics;
+  std::vector<std::string> columns;
+  int required_columns;
+  std::vector<std::string> coefficients, diagnostics, results;
 };
 
 std::map<std::string, HeadNames> head_names(const Engine& engine);
 i64 gradient_shards(i64 rows);
 
+// As in runner/backends/rollout.py. The first axis is the sample, but for `states`.
+struct Samples {
+  AnyArray<const float, const u8> observations;
+  Array<const bool> masks;
+  AnyArray<const i64, const float> actions;
+  Array<const bool> starts;
+  Array<const float> states;  // [env, state]: sample i is env i % envs, at time i / envs
+};
+
 class Gradient {
  public:
-  using Column = std::variant<Array<const float>, Array<const i64>>;
-
-  // Columns and coefficients come in the head's order. Each run adds the minibatch's mean of each
-  // diagnostic to `totals`.
+  // Columns, coefficients and results come in the head's order. A run writes the minibatch's mean
+  // of each diagnostic to `latest` and adds it to `totals`, and writes its samples' results.
   Gradient(Engine engine, std::shared_ptr<Network> network, const std::string& head,
-           Array<const float> inputs, std::vector<Column> columns,
-           std::vector<Array<const float>> coefficients, Array<float> totals);
+           Samples samples, std::vector<std::optional<Array<const float>>> columns,
+           std::vector<Array<const float>> coefficients,
+           std::vector<std::optional<Array<float>>> results, Array<float> latest,
+           Array<float> totals);
 
+  // For a network with state, the rows are whole segments: all times of an env, then the next env.
   void run(const Array<const i64>& rows);
 
  private:
+  struct Minibatch {
+    const i64* rows;
+    i64 count, tile_rows;
+    HeadTile head;
+  };
+  // A sample may be drawn twice, so threads leave its results here, and one thread stores them.
+  struct Kept {
+    i64 index;
+    float results[kMostNames];
+  };
+  // A tile's samples, in the order of its rows.
+  struct Located {
+    i64 count = 0;
+    std::vector<i64> indices;
+    std::vector<const void*> observations;
+  };
   struct Workspace {
     Network::Workspace network;
-    Buffer<float> columns;
+    Located located[2];  // so that the next tile's rows can be fetched while this one is computed
+    Buffer<bool> starts;
+    Buffer<float> state;
+    Buffer<float> masks, actions, columns, results, gradients;  // [feature, kTile]
   };
 
-  void locate(const i64* rows, i64 count, i64* checked, const float** inputs) const;
-  // `known` rows may be read: those past `count` are only fetched, for the next shard.
-  void fit_shard(const i64* rows, i64 count, i64 known, HeadTile head, float* shard,
-                 Workspace&) const;
+  void locate(const i64* rows, i64 count, Located&) const;
+  void fit_shard(const Minibatch&, i64 first, i64 count, float* shard, Workspace&);
+  Tile tile_of(const Located& now, const Located& next, Workspace&) const;
+  void gather(const i64* indices, const i64* next, i64 upcoming, HeadTile&, Workspace&) const;
   void reduce(i64 shards, i64 rows);
-  i64 shard_stride() const { return network_->shard_size() + kLineFloats; }
+  i64 shard_stride() const { return shard_size_ + kLineFloats; }
 
   Engine engine_;
   std::shared_ptr<Network> network_;
   const Head* head_ = nullptr;
-  Array<const float> inputs_;
-  i64 samples_;
-  std::vector<Column> columns_;
+  Samples samples_;
+  i64 count_, envs_;
+  i64 steps_, most_sequences_;  // of a tile
+  const u8* observations_;
+  i64 row_bytes_, shard_size_;
+  std::vector<std::optional<Array<const float>>> columns_;
   std::vector<Array<const float>> coefficients_;
-  Array<float> totals_;
+  std::vector<std::optional<Array<float>>> results_;
+  Array<float> latest_, totals_;
   std::vector<Workspace> workspaces_;
   std::vector<GradientBlock> pieces_;  // the gradient blocks, cut into tasks
-  std::mutex running_;                 // guards the growth of shards_
+  std::mutex running_;                 // guards the growth of what follows
   Buffer<float> shards_;               // [shard, gradients then diagnostics]
   i64 shard_capacity_ = 0;
+  std::vector<Kept> kept_;
 };
 
 }  // namespace runner

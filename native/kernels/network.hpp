@@ -1,8 +1,8 @@
-// Input scaling and a list of layers, run on one tile of samples at a time.
+// A policy: input scaling, layers, and the kind of action that their outputs describe.
 #pragma once
 
 #include "kernels/engine.hpp"
-#include "kernels/layer.hpp"
+#include "kernels/layers/layer.hpp"
 
 namespace runner {
 
@@ -10,33 +10,47 @@ class Network {
  public:
   // One thread's memory for a tile.
   struct Workspace {
-    std::vector<Buffer<float>> activations;   // the scaled inputs, then each layer's outputs
-    Buffer<float> gradients[2];               // by a layer's outputs and by its inputs, in turn
-    Buffer<float> outputs, output_gradients;  // [output, kTile], as heads take them
+    Scratch layers;
+    Buffer<float> inputs, by_outputs;  // in padded rows
+    Buffer<float> outputs;             // [output, kTile], as distributions take them
   };
 
+  // `choices` has each part's count for a discrete action, and is empty for a continuous one.
   Network(const Array<const float>& offset, const Array<const float>& scale,
-          const Array<const float>& limit, std::vector<std::shared_ptr<Layer>> layers);
+          const Array<const float>& limit, std::shared_ptr<Layer> layers, Shape choices);
 
-  i64 inputs() const { return layers_.front()->inputs(); }
-  i64 outputs() const { return layers_.back()->outputs(); }
-  i64 shard_size() const { return shard_offsets_.back(); }
-  const std::vector<GradientBlock>& gradient_blocks() const { return blocks_; }
-  Workspace workspace() const;
+  const Layer& layers() const { return *layers_; }
+  i64 inputs() const { return inputs_; }
+  i64 outputs() const { return outputs_; }
+  i64 state_size() const { return state_size_; }
+  const Shape& choices() const { return choices_; }
+  ActionSpace action_space() const;
+  Workspace workspace(i64 rows) const;
 
-  void pack(const Engine& engine);
-  // From up to kTile rows of observations to workspace.outputs.
-  void forward(const Kernels&, const float* const* rows, i64 count, Workspace&,
-               Upcoming = {}) const;
-  // From workspace.output_gradients to the parameters' gradients in `shard`.
-  void backward(const Kernels&, i64 count, Workspace&, float* shard, bool first) const;
+  void pack(const Kernels&);
+  // `rows` point to observations: of u8 where `bytes` is set, and otherwise of float.
+  void forward(const Tile&, const void* const* rows, bool bytes, Workspace&) const;
+  // Turns up to kTile rows of what forward gave into workspace.outputs.
+  void read_outputs(const Kernels&, i64 first, i64 count, Workspace&) const;
+  // Takes the gradients by those, [output, kTile], for backward.
+  void write_gradients(const Kernels&, const float* gradients, i64 first, i64 count,
+                       Workspace&) const;
+  void backward(const Tile&, Workspace&, float* shard, bool first) const;
 
  private:
-  std::vector<std::shared_ptr<Layer>> layers_;
+  std::shared_ptr<Layer> layers_;
+  i64 inputs_, outputs_, state_size_;
+  Shape choices_;
   Array<const float> offset_, scale_, limit_;
   Buffer<float> padded_offset_, padded_scale_;
-  std::vector<i64> shard_offsets_{0};
-  std::vector<GradientBlock> blocks_;
 };
+
+// [row, width] into [width, kTile], as floats.
+template <class T, class Row>
+void to_columns(const T* table, i64 width, i64 count, Row row, float* out) {
+  for (i64 j = 0; j < width; ++j) {
+    for (i64 i = 0; i < count; ++i) out[j * kTile + i] = float(table[row(i) * width + j]);
+  }
+}
 
 }  // namespace runner

@@ -43,4 +43,13 @@ inline void shuffle(Pool& pool, u64 seed, u32 stream, u64 step, i64 run, const A
   });
 }
 
+// Numbers in [0, 1) that depend on (seed, stream, step) alone, to draw segments by.
+inline void draw_uniforms(u64 seed, u32 stream, u64 step, const Array<float>& out) {
+  const RandomBlock keys = random_block(seed, Purpose::priority, stream, step);
+  const u64 key = u64(keys.word[0]) << 32 | keys.word[1];
+  for (i64 i = 0, count = out.axis(0, 1, "out"); i < count; ++i) {
+    out.data[i] = unit_float(random_block(key, Purpose::priority, 0, u64(i)).word[0]);
+  }
+}
+
 }  // namespace runner

@@ -1,6 +1,8 @@
 #include "kernels/statistics.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace runner {
 namespace {
@@ -41,8 +43,9 @@ Sums total(const std::vector<Sums>& parts, size_t first, size_t stride) {
 
 void gae(const Engine& engine, const Array<const float>& rewards, const Array<const float>& values,
          const Array<const float>& final_values, const Array<const bool>& terminated,
-         const Array<const bool>& truncated, float gamma, float gae_lambda, float reward_clip,
-         float reward_scale, const Array<float>& advantages, const Array<float>& returns,
+         const Array<const bool>& truncated, const Array<const float>& ratios,
+         const Array<const float>& reward_scale, float gamma, float gae_lambda, float reward_clip,
+         float rho_clip, float c_clip, const Array<float>& advantages, const Array<float>& returns,
          const Array<float>& mean, const Array<float>& variance,
          const Array<float>& explained_variance) {
   const i64 horizon = rewards.axis(0, 2, "rewards"), envs = rewards.axis(1, 2, "rewards");
@@ -50,6 +53,8 @@ void gae(const Engine& engine, const Array<const float>& rewards, const Array<co
   final_values.expect(rewards.shape, "final_values");
   terminated.expect(rewards.shape, "terminated");
   truncated.expect(rewards.shape, "truncated");
+  ratios.expect(rewards.shape, "ratios");
+  reward_scale.expect({}, "reward_scale");
   advantages.expect(rewards.shape, "advantages");
   returns.expect(rewards.shape, "returns");
   mean.expect({}, "mean");
@@ -64,12 +69,15 @@ void gae(const Engine& engine, const Array<const float>& rewards, const Array<co
                              rewards.data + first,
                              values.data + first,
                              final_values.data + first,
+                             ratios.data + first,
                              terminated.data + first,
                              truncated.data + first,
                              gamma,
                              gae_lambda,
                              reward_clip,
-                             reward_scale,
+                             *reward_scale.data,
+                             rho_clip,
+                             c_clip,
                              advantages.data + first,
                              returns.data + first};
     engine.kernels().advantages(tile);
@@ -82,6 +90,72 @@ void gae(const Engine& engine, const Array<const float>& rewards, const Array<co
       float(1 - errors.variance(samples) / (total(parts, 1, 2).variance(samples) + 1e-12));
   *mean.data = float(errors.values / samples);
   *variance.data = float(errors.variance(samples));
+}
+
+void discounted_moments(const Engine& engine, const Array<const float>& rewards,
+                        const Array<const bool>& terminated, const Array<const bool>& truncated,
+                        const Array<const float>& before, float gamma, float reward_clip,
+                        const Array<float>& after, const Array<float>& mean,
+                        const Array<float>& variance) {
+  const i64 horizon = rewards.axis(0, 2, "rewards"), envs = rewards.axis(1, 2, "rewards");
+  terminated.expect(rewards.shape, "terminated");
+  truncated.expect(rewards.shape, "truncated");
+  after.expect(before.expect({envs}, "before").shape, "after");
+  mean.expect({}, "mean");
+  variance.expect({}, "variance");
+
+  std::vector<Sums> parts(size_t(divide_up(envs, kTile)));
+  engine.pool().split(envs, kTile, [&](i64 first, i64 count, int) {
+    float returns[kTile];
+    std::copy_n(before.data + first, count, returns);
+    Sums sums;
+    for (i64 row = first; row < horizon * envs; row += envs) {
+      for (i64 i = 0; i < count; ++i) {
+        const float sum =
+            gamma * returns[i] + clamped(rewards.data[row + i], -reward_clip, reward_clip);
+        sums.add(sum, double(sum) * sum);
+        returns[i] = terminated.data[row + i] | truncated.data[row + i] ? 0 : sum;
+      }
+    }
+    std::copy_n(returns, count, after.data + first);
+    parts[first / kTile] = sums;
+  });
+  const Sums sums = total(parts, 0, 1);
+  *mean.data = float(sums.values / double(horizon * envs));
+  *variance.data = float(sums.variance(double(horizon * envs)));
+}
+
+void prioritise(const Engine& engine, const Array<const float>& advantages,
+                const Array<const float>& uniforms, const Array<const float>& beta, float alpha,
+                const Array<i64>& rows, const Array<float>& weights) {
+  const i64 horizon = advantages.axis(0, 2, "advantages"),
+            envs = advantages.axis(1, 2, "advantages");
+  const i64 draws = uniforms.axis(0, 1, "uniforms");
+  const float power = -*beta.expect({}, "beta").data;
+  rows.expect({draws, horizon}, "rows");
+  weights.expect(advantages.shape, "weights");
+
+  std::vector<float> priorities(static_cast<size_t>(envs));
+  engine.pool().split(envs, kTile, [&](i64 first, i64 count, int) {
+    float sums[kTile] = {};
+    for (i64 row = first; row < horizon * envs; row += envs) {
+      for (i64 i = 0; i < count; ++i) sums[i] += std::abs(advantages.data[row + i]);
+    }
+    for (i64 i = 0; i < count; ++i) priorities[first + i] = std::pow(sums[i] + 1e-6f, alpha);
+  });
+  std::vector<double> upto(priorities.begin(), priorities.end());
+  std::partial_sum(upto.begin(), upto.end(), upto.begin());
+  const float mean = float(upto.back() / double(envs));
+  engine.pool().split(envs, kTile, [&](i64 first, i64 count, int) {
+    float* top = weights.data + first;
+    for (i64 i = 0; i < count; ++i) top[i] = std::pow(priorities[first + i] / mean, power);
+    for (i64 time = 1; time < horizon; ++time) std::copy_n(top, count, top + time * envs);
+  });
+  for (i64 draw = 0; draw < draws; ++draw) {
+    const double mass = uniforms.data[draw] * upto.back();
+    const i64 env = std::upper_bound(upto.begin(), upto.end() - 1, mass) - upto.begin();
+    for (i64 time = 0; time < horizon; ++time) rows.data[draw * horizon + time] = time * envs + env;
+  }
 }
 
 void standardise(const Engine& engine, const Array<const float>& values,
@@ -98,29 +172,45 @@ void standardise(const Engine& engine, const Array<const float>& values,
   });
 }
 
-void moments(const Engine& engine, const Array<const float>& rows, const Array<float>& mean,
-             const Array<float>& variance) {
+template <class T>
+static void moments_of(const Engine& engine, const Array<const T>& rows, const Array<float>& mean,
+                       const Array<float>& variance) {
   const i64 count = rows.axis(0, 2, "rows"), width = rows.axis(1, 2, "rows");
   mean.expect({width}, "mean");
   variance.expect({width}, "variance");
 
   // Centred on the first row, so that a large mean does not swallow a small spread.
+  const std::vector<float> centre(rows.data, rows.data + width);
   const i64 piece = round_up(divide_up(count, kMostPieces), kTile);
   std::vector<Sums> parts(size_t(divide_up(count, piece) * width));  // [piece, feature]
   engine.pool().split(count, piece, [&](i64 first, i64 size, int) {
-    std::vector<float> sums(size_t(2 * width));
+    std::vector<float> sums(size_t(2 * width)), widened;
     Sums* part = parts.data() + first / piece * width;
     for (i64 row = 0; row < size; row += kTile) {
-      engine.kernels().column_moments(rows.data + (first + row) * width, smaller(kTile, size - row),
-                                      width, rows.data, sums.data(), sums.data() + width);
+      const T* tile = rows.data + (first + row) * width;
+      const i64 length = smaller(kTile, size - row);
+      const float* values;
+      if constexpr (std::is_same_v<T, float>) {
+        values = tile;
+      } else {
+        widened.assign(tile, tile + length * width);
+        values = widened.data();
+      }
+      engine.kernels().column_moments(values, length, width, centre.data(), sums.data(),
+                                      sums.data() + width);
       for (i64 j = 0; j < width; ++j) part[j].add(sums[j], sums[width + j]);
     }
   });
   for (i64 j = 0; j < width; ++j) {
     const Sums sums = total(parts, size_t(j), size_t(width));
-    mean.data[j] = float(rows.data[j] + sums.values / double(count));
+    mean.data[j] = float(centre[j] + sums.values / double(count));
     variance.data[j] = float(sums.variance(double(count)));
   }
+}
+
+void moments(const Engine& engine, const AnyArray<const float, const u8>& rows,
+             const Array<float>& mean, const Array<float>& variance) {
+  std::visit([&](const auto& typed) { moments_of(engine, typed, mean, variance); }, rows);
 }
 
 }  // namespace runner

@@ -9,10 +9,23 @@ namespace runner {
 // The twin of `gae` in runner/algos/ppo.py.
 void gae(const Engine& engine, const Array<const float>& rewards, const Array<const float>& values,
          const Array<const float>& final_values, const Array<const bool>& terminated,
-         const Array<const bool>& truncated, float gamma, float gae_lambda, float reward_clip,
-         float reward_scale, const Array<float>& advantages, const Array<float>& returns,
+         const Array<const bool>& truncated, const Array<const float>& ratios,
+         const Array<const float>& reward_scale, float gamma, float gae_lambda, float reward_clip,
+         float rho_clip, float c_clip, const Array<float>& advantages, const Array<float>& returns,
          const Array<float>& mean, const Array<float>& variance,
          const Array<float>& explained_variance);
+
+// The twin of `discounted_moments` in runner/algos/rewards.py. `after` may replace `before`.
+void discounted_moments(const Engine& engine, const Array<const float>& rewards,
+                        const Array<const bool>& terminated, const Array<const bool>& truncated,
+                        const Array<const float>& before, float gamma, float reward_clip,
+                        const Array<float>& after, const Array<float>& mean,
+                        const Array<float>& variance);
+
+// The twin of `prioritise` in runner/algos/priorities.py.
+void prioritise(const Engine& engine, const Array<const float>& advantages,
+                const Array<const float>& uniforms, const Array<const float>& beta, float alpha,
+                const Array<i64>& rows, const Array<float>& weights);
 
 // The twin of `standardise` in runner/policies/scaling.py. The result may replace the values.
 void standardise(const Engine& engine, const Array<const float>& values,
@@ -20,7 +33,7 @@ void standardise(const Engine& engine, const Array<const float>& values,
                  const Array<float>& standardised);
 
 // The twin of `moments` in runner/policies/scaling.py.
-void moments(const Engine& engine, const Array<const float>& rows, const Array<float>& mean,
-             const Array<float>& variance);
+void moments(const Engine& engine, const AnyArray<const float, const u8>& rows,
+             const Array<float>& mean, const Array<float>& variance);
 
 }  // namespace runner

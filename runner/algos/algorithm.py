@@ -5,6 +5,18 @@ from typing import Protocol
 
 from torch import Tensor
 
+from runner.envs.batch import Spaces
+from runner.policies.size import Size
+
+
+@dataclass(frozen=True)
+class Task:
+    """What an algorithm's config is held against, before anything is built."""
+
+    num_envs: int
+    spaces: Spaces
+    policy: Size
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -15,7 +27,10 @@ class Cost:
 
 
 class Algorithm(Protocol):
-    """Built as `cls(config, policy, envs, backend)`."""
+    """Built as `cls(config, policy, envs, backend)`.
+
+    Its `Config` may have `check(task, notice)`, which refuses what cannot work, and `cost(task)`.
+    """
 
     steps_per_update: int  # of its own envs
 

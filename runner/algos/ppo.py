@@ -5,35 +5,48 @@ and takes the Python.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
 
 import torch
 from torch import Tensor
 
-from runner.algos.algorithm import Cost
+from runner.algos.algorithm import Cost, Task
+from runner.algos.minibatches import Prioritised, Shuffled
+from runner.algos.rewards import RewardNormaliser
 from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Apply, Collect, Gradient
-from runner.envs.batch import Envs, Spaces
+from runner.envs.batch import Envs
 from runner.errors import InputError
 from runner.optim.optimiser import Optimiser, OptimiserConfig
 from runner.optim.schedules import Schedule, decay
-from runner.policies.categorical import Categorical
-from runner.policies.policy import Policy, Size
-from runner.ranges import Count, Fraction, NonNegative, Positive
+from runner.policies.distributions import Distribution
+from runner.policies.policy import Policy
+from runner.ranges import Count, Fraction, NonNegative, Positive, Range
 
 
 @dataclass(frozen=True)
 class PPOConfig:
     horizon: Count
     minibatch_size: Count
-    epochs: Count
+    epochs: Annotated[float, Range(0.001, 1e6)]
+    kl_limit: Positive | None
     gamma: Fraction
     gae_lambda: Fraction
     normalise_advantages: bool
+    vtrace: bool
+    vtrace_rho_clip: Positive
+    vtrace_c_clip: Positive
+    priority_alpha: Annotated[float, Range(0, 2)]
+    priority_beta: Fraction
     reward_clip: Positive | None
     reward_scale: Positive
+    normalise_rewards: bool
     clip: Positive
+    value_clip: Positive | None
     value_weight: NonNegative
     entropy_weight: NonNegative
     entropy_schedule: Schedule
@@ -41,21 +54,30 @@ class PPOConfig:
     schedule: Schedule
     optimiser: OptimiserConfig
 
-    def check(self, num_envs: int) -> None:
-        if self.minibatch_size > (batch := num_envs * self.horizon):
+    def check(self, task: Task, notice: Callable[[str], None]) -> None:
+        size, horizon = self.minibatch_size, self.horizon
+        if size > (batch := task.num_envs * horizon):
             raise InputError(
-                f"algo.minibatch_size={self.minibatch_size} is larger than the batch of {batch} "
-                f"(env.num_envs={num_envs} times algo.horizon={self.horizon}). "
+                f"algo.minibatch_size={size} is larger than the batch of {batch} "
+                f"(env.num_envs={task.num_envs} times algo.horizon={horizon}). "
                 f"Set it to {batch} or less, or raise one of those."
             )
+        if size % horizon and (task.policy.state or self.priority_alpha):
+            reason = "a recurrent policy" if task.policy.state else "algo.priority_alpha"
+            reason += f" needs whole segments of algo.horizon={horizon}"
+            if size < horizon:
+                raise InputError(f"algo.minibatch_size={size} is too small: {reason}. Raise it.")
+            notice(f"algo.minibatch_size={size} becomes {size - size % horizon}: {reason}")
 
-    def cost(self, num_envs: int, spaces: Spaces, policy: Size) -> Cost:
+    def cost(self, task: Task) -> Cost:
+        policy = task.policy
         return Cost(
-            memory=Rollout.memory(self.horizon, num_envs, spaces)
-            + 16 * self.horizon * num_envs  # advantages, returns and the shuffled order
-            + Backend.memory(policy, self.minibatch_size, num_envs),
-            operations_per_step=2
-            * (policy.forward + self.epochs * (policy.forward + policy.backward)),
+            memory=Rollout.memory(self.horizon, task.num_envs, task.spaces, policy.state)
+            + 28 * self.horizon * task.num_envs  # advantages, returns, and so on
+            + Backend.memory(policy, self.minibatch_size, task.num_envs),
+            operations_per_step=round(
+                2 * (policy.forward + self.epochs * (policy.forward + policy.backward))
+            ),
         )
 
 
@@ -65,26 +87,30 @@ def gae(
     final_values: Tensor,
     terminated: Tensor,
     truncated: Tensor,
+    ratios: Tensor,
+    reward_scale: Tensor,
     *,
     gamma: float,
     gae_lambda: float,
     reward_clip: float,
-    reward_scale: float,
+    rho_clip: float,
+    c_clip: float,
 ) -> dict[str, Tensor]:
     """Generalised advantage estimation over `[time, env]`; `values` has one time more.
 
-        delta[t] = r[t] + gamma V[t+1] - V[t]
-        A[t]     = delta[t] + gamma lambda A[t+1]
+        delta[t] = min(rho_clip, ratio[t]) (r[t] + gamma V[t+1] - V[t])
+        A[t]     = delta[t] + gamma lambda min(c_clip, ratio[t]) A[t+1]
 
     The sum stops where an episode ends. V[t+1] is then 0 after a termination, and the final
-    observation's value after a truncation.
+    observation's value after a truncation. With ratios pi / pi_old other than 1, the returns are
+    V-trace's targets (Espeholt et al., 2018).
     """
     rewards = rewards.clamp(-reward_clip, reward_clip) * reward_scale
     next_values = torch.where(truncated, final_values, values[1:]).masked_fill(terminated, 0)
-    advantages = rewards + gamma * next_values - values[:-1]
-    ended = terminated | truncated
+    advantages = ratios.clamp(max=rho_clip) * (rewards + gamma * next_values - values[:-1])
+    traces, ended = gamma * gae_lambda * ratios.clamp(max=c_clip), terminated | truncated
     for t in reversed(range(len(rewards) - 1)):
-        advantages[t].add_(advantages[t + 1].masked_fill(ended[t], 0), alpha=gamma * gae_lambda)
+        advantages[t].addcmul_(traces[t], advantages[t + 1].masked_fill(ended[t], 0))
 
     returns = advantages + values[:-1]
     variance = advantages.var(correction=0)
@@ -98,67 +124,95 @@ def gae(
 
 
 def ppo_loss(
-    logits: Tensor,
+    choice: Distribution,
     values: Tensor,
     *,
     actions: Tensor,
     old_log_probs: Tensor,
     advantages: Tensor,
     returns: Tensor,
+    old_values: Tensor | None = None,
+    weights: Tensor | None = None,
     clip: Tensor,
+    value_clip: Tensor,
     value_weight: Tensor,
     entropy_weight: Tensor,
 ) -> dict[str, Tensor]:
-    """The clipped objective; logits are `[sample, action]`, and the rest `[sample]` or scalars.
+    """The clipped objective; actions are `[sample, part]`, and the rest `[sample]` or scalars.
 
-    loss = -min(r A, clip(r) A) + value_weight (V - R)^2 / 2 - entropy_weight H,  r = pi / pi_old
+        loss = -min(r A, clip(r) A) + value_weight (V - R)^2 / 2 - entropy_weight H
+        r    = pi / pi_old
+
+    With `old_values`, a value gains nothing by moving further than `value_clip` from its old one.
     """
-    choice = Categorical(logits)
     log_ratio = choice.log_prob(actions) - old_log_probs
     ratio = log_ratio.exp()
     clipped = ratio.clamp(1 - clip, 1 + clip)
-    policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
-    value_loss = 0.5 * (values - returns).square().mean()
-    entropy = choice.entropy().mean()
+    policy_loss = -torch.minimum(ratio * advantages, clipped * advantages)
+    value_loss = 0.5 * (values - returns).square()
+    if old_values is not None:
+        held = values.clamp(old_values - value_clip, old_values + value_clip)
+        value_loss = torch.maximum(value_loss, 0.5 * (held - returns).square())
+    entropy = choice.entropy()
+    loss = policy_loss + value_weight * value_loss - entropy_weight * entropy
     return {
-        "loss": policy_loss + value_weight * value_loss - entropy_weight * entropy,
-        "policy_loss": policy_loss,
-        "value_loss": value_loss,
-        "entropy": entropy,
+        "loss": (loss if weights is None else weights * loss).mean(),
+        "policy_loss": policy_loss.mean(),
+        "value_loss": value_loss.mean(),
+        "entropy": entropy.mean(),
         "kl": (ratio - 1 - log_ratio).mean(),
         "clip_fraction": (clipped != ratio).float().mean(),
+        "ratios": ratio,
+        "values": values,
     }
 
 
 class PPO:
+    """A subclass may replace `loss`, and give it more of the rollout by `columns`."""
+
     Config = PPOConfig
+    loss = staticmethod(ppo_loss)
 
     def __init__(self, config: PPOConfig, policy: Policy, envs: Envs, backend: Backend) -> None:
-        self.config = config
+        self.config, self.policy, self.backend = config, policy, backend
         self.steps_per_update = config.horizon * envs.count
         self.optimiser = Optimiser(config.optimiser, policy, policy.hidden_matrices())
         self.rollout = rollout = Rollout.zeros(
-            config.horizon, envs.count, envs.spaces, backend.device
+            config.horizon, envs.count, envs.spaces, backend.device, policy.state_size
         )
-        observations = rollout.observations[:-1].flatten(0, 1)
-        advantages, returns = torch.zeros_like(rollout.rewards), torch.zeros_like(rollout.rewards)
-        mean, variance, self.explained_variance = (returns.new_zeros(()) for _ in range(3))
+        self.advantages, self.returns = (torch.zeros_like(rollout.rewards) for _ in range(2))
+        # V-trace goes by the latest values and ratios, which the fit writes back.
+        self.values = rollout.values.clone() if config.vtrace else rollout.values
+        self.ratios = torch.ones_like(rollout.rewards)
+        scalar = partial(rollout.rewards.new_full, ())
+        mean, variance, self.explained_variance, self.kl = (scalar(0) for _ in range(4))
+        self.reward_scale, reward_clip = scalar(config.reward_scale), config.reward_clip or math.inf
         self.coefficients = {
-            name: returns.new_full((), getattr(config, name))
-            for name in ("clip", "value_weight", "entropy_weight")
+            name: scalar(getattr(config, name) or 0)
+            for name in ("clip", "value_clip", "value_weight", "entropy_weight")
         }
 
         self.collect = backend.collect(Collect(policy, envs, rollout))
+        self.reward_normaliser = (
+            RewardNormaliser(backend, rollout, config.gamma, reward_clip)
+            if config.normalise_rewards
+            else None
+        )
         self.estimate = backend.apply(
             Apply(
                 gae,
                 inputs={
-                    name: getattr(rollout, name)
-                    for name in ("rewards", "values", "final_values", "terminated", "truncated")
+                    "rewards": rollout.rewards,
+                    "values": self.values,
+                    "final_values": rollout.final_values,
+                    "terminated": rollout.terminated,
+                    "truncated": rollout.truncated,
+                    "ratios": self.ratios,
+                    "reward_scale": self.reward_scale,
                 },
                 outputs={
-                    "advantages": advantages,
-                    "returns": returns,
+                    "advantages": self.advantages,
+                    "returns": self.returns,
                     "mean": mean,
                     "variance": variance,
                     "explained_variance": self.explained_variance,
@@ -166,25 +220,44 @@ class PPO:
                 settings={
                     "gamma": config.gamma,
                     "gae_lambda": config.gae_lambda,
-                    "reward_clip": config.reward_clip or math.inf,
-                    "reward_scale": config.reward_scale,
+                    "reward_clip": reward_clip,
+                    "rho_clip": config.vtrace_rho_clip if config.vtrace else 1,
+                    "c_clip": config.vtrace_c_clip if config.vtrace else 1,
                 },
                 serial=True,
             )
         )
-        self.normalise = backend.standardise(advantages, mean, variance)
-        self.minibatches = backend.minibatches(config.horizon, envs, config.minibatch_size)
-        columns = {
-            "actions": rollout.actions.flatten(),
-            "old_log_probs": rollout.log_probs.flatten(),
-            "advantages": advantages.flatten(),
-            "returns": returns.flatten(),
-        }
+        self.normalise = backend.standardise(self.advantages, mean, variance)
+        size, alpha = config.minibatch_size, config.priority_alpha
+        self.minibatch = (
+            Prioritised(backend, envs, self.advantages, size, alpha, config.priority_beta)
+            if alpha
+            else Shuffled(backend, envs, config.horizon, size, segments=policy.state_size > 0)
+        )
+        kept = {"kl": self.kl} if config.kl_limit else {}
+        if config.vtrace:
+            kept |= {"ratios": self.ratios.flatten(), "values": self.values[:-1].flatten()}
+        columns = {name: column.flatten(0, 1) for name, column in self.columns().items()}
+        samples = rollout.samples()
         self.gradient = backend.gradient(
-            Gradient(policy, ppo_loss, observations, columns, self.coefficients)
+            Gradient(policy, self.loss, samples, columns, self.coefficients, kept)
         )
         self.optimise = backend.optimise(self.optimiser)
-        self.rescale = backend.rescale(policy.scaling, observations)
+        self.rescale = backend.rescale(policy.scaling, samples.observations)
+        self.epochs = 0.0
+
+    def columns(self) -> dict[str, Tensor]:
+        """`[time, env, ...]` tensors, of which `loss` gets the minibatch's rows by these names."""
+        columns = {
+            "old_log_probs": self.rollout.log_probs,
+            "advantages": self.advantages,
+            "returns": self.returns,
+        }
+        if self.config.value_clip:
+            columns["old_values"] = self.rollout.values[:-1]
+        if isinstance(self.minibatch, Prioritised):
+            columns["weights"] = self.minibatch.weights
+        return columns
 
     def update(self, index: int, progress: float) -> None:
         config = self.config
@@ -194,20 +267,48 @@ class PPO:
         )
 
         self.collect(index * config.horizon)
-        self.estimate()
-        if config.normalise_advantages:
-            self.normalise()
-        for epoch in range(config.epochs):
-            for rows in self.minibatches(index * config.epochs + epoch):
-                self.gradient(rows)
-                self.optimise()
+        if self.reward_normaliser:
+            self.reward_scale.copy_(config.reward_scale * self.reward_normaliser())
+        if config.vtrace:
+            self.values.copy_(self.rollout.values)
+            self.ratios.fill_(1)
+        self.fit(index, progress)
         self.rescale()  # last, so that the fit sees observations as the collecting policy did
+
+    def fit(self, index: int, progress: float) -> None:
+        config, per_epoch = self.config, self.minibatch.per_epoch
+        # A fraction of a minibatch is carried from update to update.
+        before, after = (
+            math.ceil(round(i * config.epochs * per_epoch, 6)) for i in (index, index + 1)
+        )
+        self.epochs = 0
+        for count in range(after - before):
+            if count == 0 or config.vtrace:
+                self.estimate()
+                if config.normalise_advantages:
+                    self.normalise()
+            epoch, number = divmod(count, per_epoch)
+            self.gradient(
+                self.minibatch(index * math.ceil(config.epochs) + epoch, number, progress)
+            )
+            if (
+                config.kl_limit
+                and count
+                and self.backend.mean_over_ranks(self.kl) > config.kl_limit
+            ):
+                break
+            self.optimise()
+            self.epochs = (count + 1) / per_epoch
 
     def diagnostics(self) -> dict[str, float]:
         return {
             "explained_variance": self.explained_variance.item(),
             "learning_rate": self.optimiser.learning_rate.item(),
+            "epochs": self.epochs,
         }
 
     def state(self) -> dict[str, Tensor]:
-        return {f"optimiser.{name}": tensor for name, tensor in self.optimiser.state().items()}
+        parts = {"optimiser": self.optimiser.state()}
+        if self.reward_normaliser:
+            parts["rewards"] = self.reward_normaliser.state
+        return {f"{part}.{name}": t for part, state in parts.items() for name, t in state.items()}

@@ -8,18 +8,17 @@ from torch import Tensor
 
 from runner.backends.actor import Actor, Play
 from runner.backends.choice import BackendName, Chooser
+from runner.backends.faults import env_faults
 from runner.backends.fused.bind import name_of
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Collect, Gradient
 from runner.devices.cpu import Cores
 from runner.devices.group import Group
 from runner.devices.hardware import Hardware
-from runner.devices.transfer import CPU, transfer, zeros
-from runner.envs.batch import Envs
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
-from runner.policies.policy import Size
 from runner.policies.scaling import Scaling, moments, standardise
+from runner.policies.size import Size
 
 
 class Backend:
@@ -91,7 +90,8 @@ class Backend:
             run = self._chooser.collect(own, hardware.actor, self.actor_cores.engine)
 
             def play(first_step: int) -> dict[str, float]:
-                run(first_step)
+                with env_faults(own.envs, own.rollout):
+                    run(first_step)
                 return own.envs.take_totals()
 
             return play
@@ -152,21 +152,7 @@ class Backend:
 
         return run
 
-    def minibatches(self, horizon: int, envs: Envs, size: int) -> Callable[[int], list[Tensor]]:
-        """Gives an epoch's indices into `[time * env]`, by the epoch's number.
-
-        The last minibatch may be a shorter one. In a large one, a few neighbouring envs of one time
-        stay together: they are independent samples anyway, and their memory is read in one sweep.
-        """
-        run = max(n for n in (1, 2, 4, 8, 16) if envs.count % n == 0 and n <= max(1, size // 64))
-        size = self.group.ranks.share(size)
-        host = zeros([horizon * envs.count], torch.int64, CPU, self.device)
-        array, order = host.numpy(), host.to(self.device)
-        pieces = [order[first : first + size] for first in range(0, len(order), size)]
-
-        def shuffled(epoch: int) -> list[Tensor]:
-            native.shuffle(self.cores.pool, envs.seed, envs.first_index, epoch, run, array)
-            transfer([order], [host])
-            return pieces
-
-        return shuffled
+    def mean_over_ranks(self, scalar: Tensor) -> float:
+        """The same on every rank, so that all decide alike. It waits for the device."""
+        self.group.average(scalar)
+        return scalar.item()

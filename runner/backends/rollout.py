@@ -10,37 +10,64 @@ from runner.envs.batch import Spaces
 
 
 @dataclass(frozen=True)
+class Samples:
+    """What a policy saw and did. The first axis is `time * env`, but for `states`."""
+
+    observations: Tensor
+    masks: Tensor
+    actions: Tensor
+    starts: Tensor
+    states: Tensor  # [env, state], from before the first time
+
+
+@dataclass(frozen=True)
 class Rollout:
     """Each tensor is `[time, env]`. Observations and values have one time more, to bootstrap."""
 
     observations: Tensor  # [time + 1, env, feature], as the env gave them
-    actions: Tensor
+    masks: Tensor  # [time, env, choice]; with no choice where the env has no mask
+    actions: Tensor  # [time, env, part], as the policy chose them
     log_probs: Tensor
     values: Tensor
     rewards: Tensor  # as the env gave them
     terminated: Tensor
     truncated: Tensor
+    starts: Tensor  # an episode ended in the step before, within this rollout
     final_values: Tensor  # of the final observation where truncated, and 0 elsewhere
+    states: Tensor  # [2, env, state]: a recurrent policy's, before and after; the next goes on
 
     @staticmethod
-    def zeros(horizon: int, envs: int, spaces: Spaces, device: torch.device = CPU) -> "Rollout":
-        def steps(dtype: torch.dtype = torch.float32) -> Tensor:
-            return zeros((horizon, envs), dtype, device)
+    def zeros(
+        horizon: int, envs: int, spaces: Spaces, device: torch.device = CPU, state_size: int = 0
+    ) -> "Rollout":
+        def steps(*width: int, dtype: str = "float32", times: int = horizon) -> Tensor:
+            return zeros((times, envs, *width), getattr(torch, dtype), device)
 
+        seen, done = spaces.observations, spaces.actions
         return Rollout(
-            observations=zeros((horizon + 1, envs, spaces.observation_size), torch.float32, device),
-            actions=steps(torch.int64),
+            observations=steps(seen.size, dtype=seen.dtype.name, times=horizon + 1),
+            masks=steps(done.mask_size, dtype="bool"),
+            actions=steps(done.parts, dtype=done.dtype.name),
             log_probs=steps(),
-            values=zeros((horizon + 1, envs), torch.float32, device),
+            values=steps(times=horizon + 1),
             rewards=steps(),
-            terminated=steps(torch.bool),
-            truncated=steps(torch.bool),
+            terminated=steps(dtype="bool"),
+            truncated=steps(dtype="bool"),
+            starts=steps(dtype="bool"),
             final_values=steps(),
+            states=steps(state_size, times=2),
         )
 
     @staticmethod
-    def memory(horizon: int, envs: int, spaces: Spaces) -> int:
-        return (horizon + 1) * envs * (4 * spaces.observation_size + 26)
+    def memory(horizon: int, envs: int, spaces: Spaces, state_size: int) -> int:
+        seen, done = spaces.observations, spaces.actions
+        step = seen.size * seen.dtype.itemsize + done.mask_size + 8 * done.parts + 19
+        return envs * ((horizon + 1) * step + 8 * state_size)
+
+    def samples(self) -> Samples:
+        steps = (self.observations[:-1], self.masks, self.actions, self.starts)
+        observations, masks, actions, starts = (tensor.flatten(0, 1) for tensor in steps)
+        return Samples(observations, masks, actions, starts, self.states[0])
 
     def tensors(self) -> list[Tensor]:
         return list(vars(self).values())

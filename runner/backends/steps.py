@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from runner.backends.rollout import Rollout
+from runner.backends.rollout import Rollout, Samples
 from runner.envs.batch import Envs
 from runner.policies.policy import Policy
 
@@ -41,12 +41,15 @@ class Apply:
 class Gradient:
     """Sets each parameter's `.grad` for a minibatch. Called with the minibatch's row indices.
 
-    `loss(*policy(observations), **columns, **coefficients)` gives named scalars: "loss" is
-    differentiated, and all of them are logged.
+    `loss(distribution, values, actions=..., **columns, **coefficients)` gives named results. "loss"
+    is differentiated, and every scalar is logged. For a recurrent policy the rows must be whole
+    segments: all times of one env, and then of the next.
     """
 
     policy: Policy
     loss: Callable[..., Tensors]
-    observations: Tensor  # [sample, feature]
-    columns: Tensors  # each [sample]; an integer column holds actions
+    samples: Samples
+    columns: Tensors  # each [sample, ...]
     coefficients: Tensors  # scalars, which a schedule may change in place
+    # Results to keep: a scalar is replaced, and of a `[sample]` tensor the minibatch's rows are.
+    outputs: Tensors = field(default_factory=dict)

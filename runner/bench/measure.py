@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from runner.api import train
 from runner.devices.cpu import Cores
-from runner.envs.native import EnvConfig, NativeEnvs
+from runner.envs.batch import EnvSource
 from runner.errors import TrainingError
 from runner.runs.folder import SUMMARY
 from runner.runs.result import Result
@@ -23,19 +23,26 @@ from runner.runs.result import Result
 _ENV_STEPS = 2_000_000
 
 
-def env_steps_per_second(config: EnvConfig, cores: Cores) -> float:
+def env_steps_per_second(source: EnvSource, cores: Cores) -> float:
     """Random actions, one call from Python a step, with observations written out."""
-    envs = NativeEnvs(config, 0, cores.pool)
-    calls = max(1, min(_ENV_STEPS // envs.count, 10_000))
-    actions = np.random.default_rng(0).integers(envs.spaces.actions, size=(calls, envs.count))
-    observations, final = np.zeros((2, envs.count, envs.spaces.observation_size), np.float32)
+    envs = source.make(source.num_envs, 0, 0, cores.pool)
+    seen, space = envs.spaces.observations, envs.spaces.actions
+    shape = (max(1, min(_ENV_STEPS // envs.count, 10_000)), envs.count, space.parts)
+    random = np.random.default_rng(0)
+    drawn = (
+        random.integers(space.choices, size=shape)
+        if space.choices
+        else random.uniform(-1, 1, shape)
+    )
+    actions = space.for_env(drawn.astype(space.dtype))
+    observations, final = np.zeros((2, envs.count, seen.size), seen.dtype)
     rewards = np.zeros(envs.count, np.float32)
     terminated, truncated = np.zeros((2, envs.count), np.bool_)
-    with cores.given_to(kernels=True):
+    with closing(envs), cores.given_to(kernels=True):
         start = time.perf_counter()
         for row in actions:
             envs.step(row, observations, rewards, terminated, truncated, final)
-        return actions.size / (time.perf_counter() - start)
+        return len(actions) * envs.count / (time.perf_counter() - start)
 
 
 @contextmanager

@@ -68,7 +68,7 @@ class Suite:
                 "runner": __version__,
                 "torch": torch.__version__,
             },
-            "env_name": self._plan.config.env.name,
+            "env_name": self._plan.config.env.label,
             "overrides": self._overrides,
             "peak": [{"threads": n, "operations_per_second": peak} for n, peak in peaks.items()],
             **measured,
@@ -85,7 +85,7 @@ class Suite:
         return rows
 
     def _measure_speed(self) -> list[Row]:
-        recipe = _SPEED_RECIPES.get(self._plan.config.env.name)
+        recipe = _SPEED_RECIPES.get(self._plan.config.env.label)
         overrides = [*filter(None, [recipe]), *self._overrides, "eval.episodes=0"]
         runs: dict[tuple[str, int], list[Row]] = {
             (backend, threads): [] for backend in self._backends for threads in self._threads

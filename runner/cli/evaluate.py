@@ -26,8 +26,13 @@ def main(words: Sequence[str]) -> int:
         help="eval.*, the env's parameters, seed, device, backend, threads or instruction_set",
     )
     parser.add_argument("--json", action="store_true", help="print the score as JSON")
+    parser.add_argument(
+        "--allow-import",
+        action="store_true",
+        help="import the policy or env from outside runner that the run names; this runs its code",
+    )
     arguments = parser.parse(words)
-    score = evaluate(arguments.run, *arguments.overrides)
+    score = evaluate(arguments.run, *arguments.overrides, allow_import=arguments.allow_import)
     if arguments.json:
         print(json.dumps(asdict(score)))
     else:

@@ -18,6 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from runner.config.groups import CONF, group_options
+from runner.config.targets import HOMES, is_ours, option_for
 from runner.errors import InputError, unknown
 
 CONFIG_NAME = "config"
@@ -92,7 +93,28 @@ def parse(words: Sequence[str], hydra: Hydra | None = None) -> list[Override]:
                 if option not in groups[group]:
                     raise unknown(group, str(option), groups[group])
         overrides.append(override)
-    return overrides
+    given = {override.key_or_group for override in overrides}
+    # An overlay is tuned on top of the env's own recipe, so it goes where that goes.
+    implied = ["overlay=none"] if "recipe" in given and "overlay" not in given else []
+    return parser.parse_overrides([*implied, *_with_outside_keys(overrides)])
+
+
+def _with_outside_keys(overrides: Sequence[Override]) -> list[str]:
+    """A class from outside, and a Gymnasium env, have keys that no file of ours lists.
+
+    Those are added without a `+`, since the schema checks their names.
+    """
+    chosen, open_prefixes, options = {o.key_or_group for o in overrides}, ["env.kwargs."], []
+    for override in overrides:
+        group, _, name = override.key_or_group.partition(".")
+        if group in HOMES and name == "_target_" and not override.is_delete():
+            swept = override.is_sweep_override()
+            path = next(override.sweep_string_iterator(), "") if swept else str(override.value())
+            open_prefixes += [] if is_ours(group, path) else [f"{group}."]
+            options += [] if group in chosen else [f"{group}={option_for(group, path)}"]
+    return options + [
+        "++" * (line.startswith(tuple(open_prefixes))) + line for line in lines(overrides)
+    ]
 
 
 def lines(overrides: Sequence[Override]) -> list[str]:

@@ -28,6 +28,7 @@ from runner.runs.folder import claim, require_free
 from runner.runs.result import Result
 
 if TYPE_CHECKING:
+    from runner.runs.loop import Callback
     from runner.runs.plan import Plan
 
 
@@ -60,7 +61,7 @@ def _require_one_config(trees: Sequence[dict[str, Any]]) -> None:
             )
 
 
-def run_one(words: Sequence[str]) -> Result:
+def run_one(words: Sequence[str], callback: "Callback | None" = None) -> Result:
     overrides = parse(words)
     for prefix in ("hydra.sweep", "hydra.launcher", "hydra/sweeper", "hydra/launcher"):
         _refuse(overrides, prefix, "It is for -m; a single run's folder is hydra.run.dir.")
@@ -80,10 +81,10 @@ def run_one(words: Sequence[str]) -> Result:
     _require_one_config(group.gather(tree))
     folder = group.from_leader(lambda: claim(wanted, tree))
     if not ranks.leads:  # Hydra would make a folder for it
-        return run(plan, tree, folder, notices, group)
+        return run(plan, tree, folder, notices, group, callback)
     callbacks.on_run_start(config=config, config_name=CONFIG_NAME)
     job = run_job(
-        lambda _: run(plan, tree, folder, notices, group),
+        lambda _: run(plan, tree, folder, notices, group, callback),
         config,
         job_dir_key="hydra.run.dir",
         job_subdir_key=None,

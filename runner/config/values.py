@@ -17,6 +17,8 @@ _NAMES = {
     float: "a number",
     bool: "true or false",
     str: "text (in quotes, where it looks like a number)",
+    dict: "keys, as in {a:1,b:2}",
+    type(None): "null",
 }
 
 
@@ -29,18 +31,18 @@ def describe(hint: Any) -> str:
     if origin is Annotated:
         return f"{describe(arguments[0])} {arguments[1]}"
     if origin is Literal:
-        return ("one of " if len(arguments) > 1 else "") + ", ".join(arguments)
-    if origin is tuple:
+        return ("one of " if len(arguments) > 1 else "") + ", ".join(map(str, arguments))
+    if origin in (tuple, list):
         return f"a list like [a,b], each {describe(arguments[0])}"
     if _is_union(hint):
         return ", or ".join(map(describe, arguments))
-    return _NAMES.get(hint, "null")
+    return _NAMES.get(origin or hint, getattr(hint, "__name__", str(hint)))
 
 
 def _words(hint: Any) -> list[str]:
     if _is_union(hint):
         return [word for option in get_args(hint) for word in _words(option)]
-    return list(get_args(hint)) if get_origin(hint) is Literal else []
+    return list(map(str, get_args(hint))) if get_origin(hint) is Literal else []
 
 
 @functools.cache
@@ -76,10 +78,12 @@ class Checker:
                 except ValueError:
                     continue
             raise ValueError
-        if origin is tuple:
+        if origin in (tuple, list):
             if not isinstance(value, list | tuple):
                 raise ValueError
-            return tuple(self._convert(f"{key}[{i}]", v, arguments[0]) for i, v in enumerate(value))
+            return origin(
+                self._convert(f"{key}[{i}]", v, arguments[0]) for i, v in enumerate(value)
+            )
         kind, allowed = arguments if origin is Annotated else (hint, Range())
         if kind not in (int, float):
             return _adapter(kind).validate_python(value)

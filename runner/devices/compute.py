@@ -60,12 +60,12 @@ class Compute:
             return torch.cuda.get_device_name(self.device)
         return cpu_name() if self.on_host else self.device.type
 
-    def forward(self, module: nn.Module, inputs: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, module: nn.Module, *inputs: Tensor) -> tuple[Tensor, ...]:
         """Only the module runs in bf16: all that is computed from its outputs stays float32."""
         if self.precision != "bf16":
-            return tuple(module(inputs))
+            return tuple(module(*inputs))
         with torch.autocast(self.device.type, torch.bfloat16):
-            return tuple(output.float() for output in module(inputs))
+            return tuple(output.float() for output in module(*inputs))
 
     @contextmanager
     def active(self) -> Iterator[None]:

@@ -30,7 +30,7 @@ def transfer(targets: Iterable[Tensor], sources: Iterable[Tensor]) -> None:
     """To and from CUDA the copies are queued, and waited for once. Elsewhere that is not safe."""
     queued_on = set()
     for target, source in zip(targets, sources, strict=True):
-        if target is source:
+        if target is source or not target.numel():
             continue
         queue = {target.device.type, source.device.type} == {"cpu", "cuda"}
         target.copy_(source, non_blocking=queue)

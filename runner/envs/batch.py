@@ -1,45 +1,79 @@
 """What the rest of the runner knows of an env."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from runner.envs.actions import Actions
+from runner.envs.observations import Observations
+from runner.extension import native
+
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
-Integers = NDArray[np.int64]
+Rows = NDArray[Any]  # [env, feature] or [env, part], in the space's dtype
 
 
 @dataclass(frozen=True)
 class Spaces:
-    observation_size: int
-    actions: int
+    observations: Observations
+    actions: Actions
 
 
 class Envs(Protocol):
     """Envs that step together. Results go into the caller's arrays, whose first axis is the env."""
 
+    name: str
     spaces: Spaces
     count: int
     seed: int
     first_index: int  # with the seed, keys the random numbers of these envs and of their actions
 
-    def observe(self, observations: Floats) -> None: ...
+    def observe(self, observations: Rows) -> None: ...
+
+    def mask(self, legal: Flags) -> None:
+        """Called only where the actions are masked."""
 
     def step(
         self,
-        actions: Integers,
-        observations: Floats,
+        actions: Rows,
+        observations: Rows,
         rewards: Floats,
         terminated: Flags,
         truncated: Flags,
-        final_observations: Floats,
+        final_observations: Rows,
     ) -> None:
         """An env whose episode ends is reset at once; only its final observation is written.
 
-        An episode is never both terminated and truncated.
+        Actions are in the env's own units. An episode is never both terminated and truncated.
         """
 
     def take_totals(self) -> dict[str, float]:
         """Since the last call: `episodes`, and their summed `return`, `length` and statistics."""
+
+    def close(self) -> None: ...
+
+
+class EnvSource(Protocol):
+    """An env's config: a frozen dataclass that can make any number of it."""
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def num_envs(self) -> int: ...
+
+    @property
+    def solved_at(self) -> float | None: ...
+
+    @property
+    def evaluation_envs(self) -> int:
+        """How many to make at once for an evaluation."""
+
+    @property
+    def spaces(self) -> Spaces: ...
+
+    def memory(self, count: int) -> int: ...
+
+    def make(self, count: int, seed: int, first_index: int, pool: native.Pool) -> Envs: ...

@@ -9,14 +9,25 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from runner.envs.batch import Flags, Floats
+from runner.envs.batch import Flags, Floats, Rows
 from runner.envs.native import EnvConfig
 from runner.errors import InputError, unknown
 from runner.extension import native
 
 
-class NativeVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]]):
-    """Resets an env in the step that ends it; `info["final_obs"]` has the last observation."""
+def _action_space(spec: native.Spec) -> gymnasium.Space[Any]:
+    if spec.controls:
+        return gymnasium.spaces.Box(spec.control_low, spec.control_high, (spec.controls,))
+    if len(spec.choices) > 1:
+        return gymnasium.spaces.MultiDiscrete(spec.choices)
+    return gymnasium.spaces.Discrete(spec.choices[0])
+
+
+class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
+    """Resets an env in the step that ends it; `info["final_obs"]` has the last observation.
+
+    Where actions are masked, `info["action_mask"]` has a flag for each choice of each part.
+    """
 
     def __init__(
         self, config: EnvConfig, seed: int, threads: int, render_mode: str | None = None
@@ -26,6 +37,7 @@ class NativeVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]]):
         kind = config.kind()
         self._spec = spec = kind.spec
         self._batch = native.EnvBatch(kind, config.num_envs, seed, 0, native.Pool(threads))
+        self._spaces = config.spaces
         self._next_seed = seed
         self.num_envs = config.num_envs
         self.render_mode = render_mode
@@ -35,16 +47,19 @@ class NativeVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]]):
             "render_fps": 15,
         }
         self.single_observation_space = gymnasium.spaces.Box(
-            spec.observation_low, spec.observation_high, (spec.observation_size,), np.float32
+            spec.observation_low,
+            spec.observation_high,
+            spec.observation_shape,
+            np.uint8 if spec.observation_bytes else np.float32,
         )
-        self.single_action_space = gymnasium.spaces.Discrete(spec.actions)
+        self.single_action_space = _action_space(spec)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.action_space.seed(seed)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Floats, dict[str, Any]]:
+    ) -> tuple[Rows, dict[str, Any]]:
         """With no seed: the one given to `make_vec` at first, and then new episodes each time."""
         if options:
             raise InputError(f"reset takes no options, but got {sorted(options)}.")
@@ -56,29 +71,35 @@ class NativeVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]]):
         self._next_seed = int(self.np_random.integers(2**63))
         observations = self._new_observations()
         self._batch.observe(observations)
-        return observations, {}
+        return self._shaped(observations), self._mask_info()
 
-    def step(self, actions: ArrayLike) -> tuple[Floats, Floats, Flags, Flags, dict[str, Any]]:
-        actions = np.asarray(actions)
-        if actions.dtype.kind not in "iu":
-            raise InputError(f"actions must be integers, not {actions.dtype}.")
+    def step(self, actions: ArrayLike) -> tuple[Rows, Floats, Flags, Flags, dict[str, Any]]:
+        """A continuous action is cut to its bounds, as Gymnasium's own envs do."""
+        actions, space = np.asarray(actions), self._spaces.actions
+        if actions.dtype.kind not in ("iu" if space.choices else "iuf"):
+            wanted = "integers" if space.choices else "numbers"
+            raise InputError(f"actions must be {wanted}, not {actions.dtype}.")
+        if actions.shape != (shape := (self.num_envs, *space.shape)):
+            raise InputError(f"actions must have shape {[*shape]}, not {[*actions.shape]}.")
+        rows = actions.reshape(self.num_envs, -1)
+        rows = (rows if space.choices else rows.clip(space.low, space.high)).astype(
+            space.dtype, "C"
+        )
         observations, final = self._new_observations(), self._new_observations()
         rewards = np.empty(self.num_envs, np.float32)
         terminated, truncated = np.empty((2, self.num_envs), np.bool_)
         try:
-            self._batch.step(
-                actions.astype(np.int64), observations, rewards, terminated, truncated, final
-            )
+            self._batch.step(rows, observations, rewards, terminated, truncated, final)
         except ValueError as error:
             raise InputError(f"{error}.") from None
         ended = terminated | truncated
-        info: dict[str, Any] = {}
+        info = self._mask_info()
         if ended.any():
             last = np.full(self.num_envs, None, object)
             for env in np.flatnonzero(ended):
-                last[env] = final[env].copy()
-            info = {"final_obs": last, "_final_obs": ended, "final_info": {}, "_final_info": ended}
-        return observations, rewards, terminated, truncated, info
+                last[env] = self._shaped(final)[env].copy()
+            info |= {"final_obs": last, "_final_obs": ended, "final_info": {}, "_final_info": ended}
+        return self._shaped(observations), rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
         """One `[y, x, rgb]` picture for each env, where `render_mode` is "rgb_array"."""
@@ -89,5 +110,19 @@ class NativeVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]]):
         self._batch.draw(pictures)
         return tuple(pictures)
 
-    def _new_observations(self) -> Floats:
-        return np.empty((self.num_envs, self._spec.observation_size), np.float32)
+    def _new_observations(self) -> Rows:
+        observations = self._spaces.observations
+        return np.empty((self.num_envs, observations.size), observations.dtype)
+
+    def _shaped(self, rows: Rows) -> Rows:
+        return rows.reshape(self.num_envs, *self._spaces.observations.fields[0].shape)
+
+    def _mask_info(self) -> dict[str, Any]:
+        if not self._spaces.actions.masked:
+            return {}
+        legal = np.empty((self.num_envs, self._spaces.actions.mask_size), np.bool_)
+        try:
+            self._batch.mask(legal)
+        except native.EnvError as fault:
+            raise InputError(str(fault)) from None
+        return {"action_mask": legal, "_action_mask": np.ones(self.num_envs, np.bool_)}

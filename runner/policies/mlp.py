@@ -1,53 +1,43 @@
-"""A multilayer perceptron, with one trunk for the policy and the value."""
+"""A multilayer perceptron."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Annotated
 
 from torch import nn
 
 from runner.envs.batch import Spaces
-from runner.policies.policy import Policy, Size
-from runner.policies.scaling import Scaling, ScalingConfig
-from runner.ranges import Count, Range
+from runner.policies.layers import activation_layers, orthogonal
+from runner.policies.size import Size
+from runner.policies.stack import Stack, StackConfig
 
 
 @dataclass(frozen=True)
-class MLPConfig:
-    hidden_size: Count
-    num_layers: Annotated[int, Range(0, 1000)]
-    scaling: ScalingConfig
+class MLPConfig(StackConfig):
+    def width(self, inputs: int) -> int:
+        return self.hidden_size if self.num_layers else inputs
 
-    def widths(self, spaces: Spaces) -> list[int]:
-        return [spaces.observation_size, *[self.hidden_size] * self.num_layers, spaces.actions + 1]
+    def hidden_layers(self, inputs: int) -> list[nn.Module]:
+        layers: list[nn.Module] = []
+        for _ in range(self.num_layers):
+            layers += [orthogonal(inputs, self.hidden_size, math.sqrt(2))]
+            layers += activation_layers(self.activation)
+            inputs = self.hidden_size
+        return layers
 
-    def check(self, spaces: Spaces, notice: Callable[[str], None]) -> None:
-        self.scaling.check(spaces.observation_size, notice)
+    def hidden_layers_size(self, inputs: int, first: bool) -> Size:
+        if not self.num_layers:
+            return Size()
+        later = Size.linear(self.hidden_size, self.hidden_size) * (self.num_layers - 1)
+        return Size.linear(inputs, self.hidden_size, first=first) + later
 
     def size(self, spaces: Spaces) -> Size:
-        widths = self.widths(spaces)
-        products = [inputs * outputs for inputs, outputs in pairwise(widths)]
-        return Size(
-            weights=sum(products) + sum(widths[1:]),
-            activations=sum(widths),
-            forward=sum(products),
-            backward=sum(products) + sum(products[1:]),  # no gradient by the observations
-        )
+        inputs = spaces.observations.size
+        return self.with_heads(self.hidden_layers_size(inputs, True), self.width(inputs), spaces)
 
 
-class MLP(Policy):
+class MLP(Stack):
     Config = MLPConfig
 
     def __init__(self, config: MLPConfig, spaces: Spaces) -> None:
-        *trunk, head = (nn.Linear(*sizes) for sizes in pairwise(config.widths(spaces)))
-        layers = nn.Sequential()
-        for linear in trunk:
-            nn.init.orthogonal_(linear.weight, math.sqrt(2))
-            nn.init.zeros_(linear.bias)
-            layers.extend([linear, nn.ReLU(inplace=True)])
-        nn.init.orthogonal_(head.weight.data[:-1], 0.01)  # start with even odds
-        nn.init.orthogonal_(head.weight.data[-1:], 1)
-        nn.init.zeros_(head.bias)
-        super().__init__(Scaling(config.scaling, spaces.observation_size), layers.append(head))
+        inputs = spaces.observations.size
+        super().__init__(config, spaces, lambda: config.hidden_layers(inputs), config.width(inputs))

@@ -1,38 +1,50 @@
-"""What the rest of the runner knows of a policy."""
+"""What the rest of the runner knows of a policy. docs/extending.md has a network's protocol."""
 
-from dataclasses import dataclass
-
+import torch
 from torch import Tensor, nn
 
+from runner.envs.batch import Spaces
 from runner.policies.scaling import Scaling
 
 
-@dataclass(frozen=True)
-class Size:
-    """Known before the policy is built, so that one too large for memory is refused."""
-
-    weights: int
-    activations: int  # floats for each sample
-    forward: int  # multiply-adds for each sample
-    backward: int
-
-
 class Policy(nn.Module):
-    """Scales observations, and gives a logit for each action and a value.
+    """Scales observations, and runs any network on them."""
 
-    The fused backend reads `layers`; it notices where `forward` computes something else.
-    """
-
-    def __init__(self, scaling: Scaling, layers: nn.Sequential) -> None:
+    def __init__(self, scaling: Scaling, network: nn.Module, spaces: Spaces) -> None:
         super().__init__()
         self.scaling = scaling
-        self.layers = layers
+        self.network = network
+        self.spaces = spaces
+        self.state_size: int = getattr(network, "state_size", 0)
 
-    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        """`[sample, feature]` to logits `[sample, action]` and values `[sample]`."""
-        outputs = self.layers(self.scaling(observations))
-        return outputs[:, :-1], outputs[:, -1]
+    def forward(
+        self, observations: Tensor, state: Tensor | None = None, starts: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """`[sample, feature]` to outputs `[sample, output]`, values `[sample]` and the next state.
+
+        With a state `[env, state]`, the samples are `[time * env]`, and the state is zero before
+        those that `starts` flags. Without one, each sample is the first of an episode.
+        """
+        scaled = self.scaling(observations)
+        if state is None:
+            state = scaled.new_zeros(len(scaled), self.state_size)
+        if not self.state_size:
+            outputs, values = self.network(scaled)
+            return outputs, values, state
+        if starts is None:
+            starts = torch.zeros(len(scaled), dtype=torch.bool, device=scaled.device)
+        steps = (-1, len(state))
+        outputs, values, state = self.network(scaled.unflatten(0, steps), state, starts.view(steps))
+        return outputs.flatten(0, 1), values.flatten(0, 1), state
 
     def hidden_matrices(self) -> list[Tensor]:
-        """What Muon may take: every matrix but the output layer's."""
-        return [weight for weight in self.layers[:-1].parameters() if weight.dim() == 2]
+        """What Muon may take: the network's own list, or each linear layer that is no head."""
+        if callable(own := getattr(self.network, "hidden_matrices", None)):
+            return list(own())
+        actions = self.spaces.actions
+        heads = {1, actions.outputs, actions.outputs + 1}
+        heads |= set() if actions.choices else {actions.parts, actions.parts + 1}
+        linears = (layer for layer in self.network.modules() if type(layer) is nn.Linear)
+        return list(
+            {id(x.weight): x.weight for x in linears if x.out_features not in heads}.values()
+        )

@@ -8,6 +8,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from runner.envs.observations import Observations
 from runner.errors import InputError
 from runner.ranges import Count, Number
 
@@ -43,8 +44,18 @@ class ScalingConfig:
 
 def moments(rows: Tensor) -> dict[str, Tensor]:
     """Each feature's mean and variance over `[sample, feature]`."""
-    mean = rows.mean(0)
+    mean = rows.mean(0, dtype=torch.float32)
     return {"mean": mean, "variance": (rows - mean).square_().mean(0)}
+
+
+def merge_moments(
+    mean: Tensor, variance: Tensor, count: Tensor, new_mean: Tensor, new_variance: Tensor, more: int
+) -> None:
+    """Into the first three, in place, from the moments of `more` samples (Chan et al., 1979)."""
+    share = more / count.add_(more)
+    gap = new_mean - mean
+    variance.lerp_(new_variance, share).add_(gap.square() * share * (1 - share))
+    mean.add_(gap * share)
 
 
 def standardise(values: Tensor, mean: Tensor, variance: Tensor) -> dict[str, Tensor]:
@@ -52,7 +63,7 @@ def standardise(values: Tensor, mean: Tensor, variance: Tensor) -> dict[str, Ten
 
 
 class Scaling(nn.Module):
-    """(observations - offset) * scale, cut to +-limit."""
+    """(observations - offset) * scale, cut to +-limit. Bytes start out scaled to at most 1."""
 
     offset: Tensor
     scale: Tensor
@@ -60,12 +71,15 @@ class Scaling(nn.Module):
     variance: Tensor
     count: Tensor
 
-    def __init__(self, config: ScalingConfig, features: int) -> None:
+    def __init__(self, config: ScalingConfig, observations: Observations) -> None:
         super().__init__()
+        features = observations.size
         self.running = config.kind == "running"
         self.register_buffer("offset", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
         self.register_buffer("limit", torch.tensor(_RUNNING_LIMIT if self.running else math.inf))
+        for field, part in zip(observations.fields, observations.slices, strict=True):
+            self.scale[part] = 1 / field.high
         if config.kind == "fixed":
             self.offset.copy_(torch.tensor(config.per_feature("offset", features)))
             self.scale.copy_(torch.tensor(config.per_feature("scale", features)))
@@ -79,8 +93,5 @@ class Scaling(nn.Module):
 
     def absorb(self, mean: Tensor, variance: Tensor, count: int) -> None:
         """Merges the moments of `count` more observations into the running ones."""
-        share = count / self.count.add_(count)
-        gap = mean - self.offset
-        self.variance.lerp_(variance, share).add_(gap.square() * share * (1 - share))
-        self.offset.add_(gap * share)
+        merge_moments(self.offset, self.variance, self.count, mean, variance, count)
         self.scale.copy_((self.variance + 1e-8).rsqrt())

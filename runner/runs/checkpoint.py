@@ -3,15 +3,17 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor, nn
 
 from runner.errors import InputError
+from runner.policies.policy import Policy
 from runner.runs.folder import CHECKPOINTS, FORMAT_VERSION, write_whole
 
 _FORMAT = "runner"
@@ -22,6 +24,7 @@ _POLICY = "policy."
 class Checkpoint:
     path: Path
     tree: dict[str, Any]  # the run's config
+    spaces: str  # as JSON, so that loading needs no env
     tensors: dict[str, Tensor]
 
     def restore(self, policy: nn.Module) -> None:
@@ -47,16 +50,20 @@ def weights_sha256(policy: nn.Module) -> str:
 
 
 def save(
-    folder: Path, step: int, tree: Mapping[str, Any], policy: nn.Module, algo: Mapping[str, Tensor]
+    folder: Path, step: int, tree: Mapping[str, Any], policy: Policy, algo: Mapping[str, Tensor]
 ) -> None:
     state = policy.state_dict(prefix=_POLICY) | {f"algo.{name}": t for name, t in algo.items()}
     # Copies, because safetensors refuses views of one flat buffer.
-    tensors = {name: tensor.cpu().clone() for name, tensor in state.items()}
+    tensors = {
+        name: tensor.cpu().clone(memory_format=torch.contiguous_format)
+        for name, tensor in state.items()
+    }
     metadata = {
         "format": _FORMAT,
         "format_version": str(FORMAT_VERSION),
         "step": str(step),
         "config": json.dumps(tree),
+        "spaces": json.dumps(asdict(policy.spaces)),
     }
     (folder / CHECKPOINTS).mkdir(exist_ok=True)
     path = folder / CHECKPOINTS / f"step_{step:016d}.safetensors"
@@ -82,7 +89,9 @@ def read(run: Path) -> Checkpoint:
                     f"{FORMAT_VERSION}. Upgrade runner."
                 )
             tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
-            return Checkpoint(path, dict(json.loads(metadata["config"])), tensors)
+            return Checkpoint(
+                path, dict(json.loads(metadata["config"])), metadata["spaces"], tensors
+            )
     except InputError:
         raise
     except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
+from torch import nn
+
 from runner.algos.algorithm import Algorithm
 from runner.backends.choice import BackendName
 from runner.devices.choose import DeviceConfig
 from runner.devices.compute import Precision
-from runner.envs.native import EnvConfig
-from runner.policies.policy import Policy
+from runner.envs.batch import EnvSource
+from runner.policies.scaling import ScalingConfig
 from runner.ranges import Range, Seed, Threads
 from runner.runs.evaluation import EvalConfig
 from runner.runs.sinks.wandb import WandbConfig
@@ -31,6 +33,11 @@ class Part(Generic[Built]):
 
 
 @dataclass(frozen=True)
+class PolicyPart(Part[nn.Module]):
+    scaling: ScalingConfig  # in the config, it stands beside the network's keys
+
+
+@dataclass(frozen=True)
 class LogConfig:
     interval: Literal["auto"] | Steps
     console: Literal["auto", "live", "plain", "quiet"]
@@ -38,9 +45,10 @@ class LogConfig:
 
 
 @dataclass(frozen=True)
-class RunConfig:
+class PlayConfig:
+    """As much as it takes to load a saved policy and score it."""
+
     seed: Seed
-    total_steps: Steps
     threads: Literal["auto"] | Threads
     backend: BackendName
     instruction_set: Literal["auto", "avx512", "avx2", "baseline", "neon"]
@@ -48,11 +56,16 @@ class RunConfig:
     precision: Precision
     compile: bool
     overlap: bool
-    rank_timeout: Annotated[float, Range(1, 1e6)]
     device: DeviceConfig
-    env: EnvConfig
-    algo: Part[Algorithm]
-    policy: Part[Policy]
+    env: EnvSource
+    policy: PolicyPart
     eval: EvalConfig
+
+
+@dataclass(frozen=True)
+class RunConfig(PlayConfig):
+    total_steps: Steps
+    algo: Part[Algorithm]
+    rank_timeout: Annotated[float, Range(1, 1e6)]
     log: LogConfig
     wandb: WandbConfig

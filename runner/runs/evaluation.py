@@ -4,7 +4,8 @@ The first episodes to *finish* would favour the short ones.
 """
 
 import math
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -13,13 +14,12 @@ from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
 from runner.devices.transfer import Replica
-from runner.envs.native import EnvConfig, NativeEnvs
+from runner.envs.batch import EnvSource
 from runner.policies.policy import Policy
 from runner.ranges import Range
 
 # Training's envs count from 0, so under no seed has it seen these envs' random numbers.
 _FIRST_INDEX = 2**31
-_ENVS_AT_ONCE = 256
 _HORIZON = 32
 
 
@@ -45,19 +45,17 @@ class Score:
 
 
 def evaluate(
-    policy: Policy, env: EnvConfig, config: EvalConfig, seed: int, backend: Backend
+    policy: Policy, env: EnvSource, config: EvalConfig, seed: int, backend: Backend
 ) -> Score:
     policy = Replica(policy, backend.device).module
     returns, lengths = np.zeros((2, config.episodes))
-    for first in range(0, config.episodes, _ENVS_AT_ONCE):
-        count = min(_ENVS_AT_ONCE, config.episodes - first)
-        envs = NativeEnvs(
-            replace(env, num_envs=count), seed, backend.actor_cores.pool, _FIRST_INDEX + first
-        )
-        rollout = Rollout.zeros(_HORIZON, count, envs.spaces, backend.device)
+    for first in range(0, config.episodes, env.evaluation_envs):
+        count = min(env.evaluation_envs, config.episodes - first)
+        envs = env.make(count, seed, _FIRST_INDEX + first, backend.actor_cores.pool)
+        rollout = Rollout.zeros(_HORIZON, count, envs.spaces, backend.device, policy.state_size)
         collect = backend.collect(Collect(policy, envs, rollout, config.greedy))
         playing, step = np.ones(count, bool), 0
-        with backend.running():
+        with closing(envs), backend.running():
             while playing.any():
                 collect(step)
                 ended = (rollout.terminated | rollout.truncated).cpu().numpy()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 
 from runner.devices.group import Group
 from runner.devices.hardware import Hardware
@@ -16,7 +17,7 @@ _TIMED_UPDATES = 3
 def seconds_per_update(plan: Plan, hardware: Hardware) -> float:
     parts = build_parts(plan, hardware, Group(), unsaid)
     times = []
-    with parts.backend.running():
+    with closing(parts.envs), parts.backend.running():
         for index in range(1 + _TIMED_UPDATES):
             start = time.perf_counter()
             parts.algo.update(index, 0)

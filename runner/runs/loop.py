@@ -2,12 +2,16 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from runner.errors import TrainingError
+from runner.policies.policy import Policy
 from runner.runs.parts import Parts
 from runner.runs.sinks.sink import Sink
+
+# Gets each record of metrics.jsonl and the live policy, and returns True to end the training.
+Callback = Callable[[dict[str, float], Policy], bool | None]
 
 _AUTO_RECORDS = 50
 _AUTO_MOST_STEPS = 1_000_000
@@ -30,11 +34,13 @@ class Loop:
         self.device_memory: int | None = None
         self._logged = (0, 0.0)
 
-    def run(self, sinks: Sequence[Sink]) -> None:
+    def run(self, sinks: Sequence[Sink], callback: Callback | None = None) -> None:
         algo = self._parts.algo
         backend = self._parts.backend
         # Equal gradients keep the ranks' weights equal, unless their hardware rounds differently.
         alike = len(set(self._group.gather(backend.arithmetic()))) == 1
+        # Nor does any gradient reach a network's buffers, such as a batch norm's.
+        alike &= not list(self._parts.policy.network.buffers())
         with backend.running():
             self._take_leaders_weights()
             start = time.perf_counter()
@@ -51,6 +57,8 @@ class Loop:
                 record = self._speed() | self._episodes() | learning | self.step_seconds("seconds_")
                 for sink in sinks:
                     sink.log(record)
+                if callback and self._ended_by(callback, record):
+                    break
             self.device_memory = backend.hardware.learner.used_memory()
         if not all(weights.isfinite().all() for weights in self._parts.policy.parameters()):
             raise self._diverged("the weights are not finite")
@@ -60,6 +68,10 @@ class Loop:
         seconds = self._parts.backend.meters.seconds
         seconds = seconds | {"other": max(0.0, self.seconds - sum(seconds.values()))}
         return {prefix + name: value for name, value in seconds.items()}
+
+    def _ended_by(self, callback: Callback, record: dict[str, float]) -> bool:
+        """The leader alone calls it, and decides for all."""
+        return self._group.from_leader(lambda: bool(callback(dict(record), self._parts.policy)))
 
     def _take_leaders_weights(self) -> None:
         for tensor in self._parts.policy.state_dict().values():

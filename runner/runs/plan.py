@@ -1,11 +1,11 @@
 """Holds a config against the env and the machine, so that no run starts that cannot go on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 
-from runner.algos.algorithm import Cost
+from runner.algos.algorithm import Cost, Task
 from runner.devices.choose import Placement, candidates, choose
 from runner.devices.compute import Compute, usable_precision
 from runner.devices.cpu import choose_instruction_set
@@ -13,9 +13,9 @@ from runner.devices.hardware import Hardware
 from runner.devices.limits import require_memory, usable_cores
 from runner.devices.machine import this_machine
 from runner.devices.ranks import ALONE, Ranks
-from runner.envs.native import EnvConfig
 from runner.errors import InputError
-from runner.runs.config import RunConfig
+from runner.runs.config import PlayConfig, RunConfig
+from runner.runs.policy import policy_size
 
 # Below this, a step's arithmetic takes less time than a GPU's launches and copies.
 _SMALL_POLICY = 100_000
@@ -26,13 +26,13 @@ _SIZE_KEYS = "env.num_envs, algo.horizon, algo.minibatch_size or policy.hidden_s
 class Plan:
     config: RunConfig
     ranks: Ranks
-    env: EnvConfig  # with this rank's share of the envs
+    num_envs: int  # this rank's share
     options: tuple[Hardware, ...]  # one, unless device=fastest
     cost: Cost
 
 
 def hardware_options(
-    config: RunConfig, notice: Callable[[str], None], ranks: Ranks = ALONE
+    config: PlayConfig, notice: Callable[[str], None], ranks: Ranks = ALONE
 ) -> tuple[Hardware, ...]:
     cores = max(1, usable_cores() // ranks.local_count)
     threads = cores if config.threads == "auto" else config.threads
@@ -55,7 +55,7 @@ def hardware_options(
     return tuple(options)
 
 
-def _placements(config: RunConfig, ranks: Ranks) -> list[Placement]:
+def _placements(config: PlayConfig, ranks: Ranks) -> list[Placement]:
     machine, device = this_machine(), config.device.name
     if config.backend != "fused" and device == "fastest":
         return candidates(machine, config.inference_device, ranks)
@@ -70,22 +70,23 @@ def _placements(config: RunConfig, ranks: Ranks) -> list[Placement]:
 
 
 def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = ALONE) -> Plan:
-    spaces, total = config.env.spaces(), config.env.num_envs
-    config.policy.config.check(spaces, notice)
-    config.algo.config.check(total)
-    env = replace(config.env, num_envs=ranks.share(total))
+    spaces, total, algo = config.env.spaces, config.env.num_envs, config.algo.config
+    config.policy.scaling.check(spaces.observations.size, notice)
+    size = policy_size(config, spaces)
+    if hasattr(algo, "check"):
+        algo.check(Task(total, spaces, size), notice)
+    own = ranks.share(total)
     if total % ranks.count:
-        notice(f"env.num_envs={total} becomes {env.num_envs * ranks.count}, to share it evenly")
-    size = config.policy.config.size(spaces)
-    cost: Cost = config.algo.config.cost(env.num_envs, spaces, size)
+        notice(f"env.num_envs={total} becomes {own * ranks.count}, to share it evenly")
+    cost = algo.cost(Task(own, spaces, size)) if hasattr(algo, "cost") else Cost(0, 0)
 
     options = hardware_options(config, notice, ranks)
     learner, actor = options[0].learner, options[0].actor
     # A second device or an overlapping actor means a second rollout.
     copies = 1 if actor.on_host and learner.on_host and not config.overlap else 2
-    require_memory(ranks.local_count * (copies * cost.memory + env.memory()), _SIZE_KEYS)
+    require_memory(ranks.local_count * (copies * cost.memory + config.env.memory(own)), _SIZE_KEYS)
     if (free := learner.free_memory()) is not None:
         require_memory(cost.memory, _SIZE_KEYS, free, f"memory on {learner.device}")
     if config.device.name == "auto" and not learner.on_host and size.weights < _SMALL_POLICY:
         notice("a policy this small is often quicker on the CPU; device=fastest times both")
-    return Plan(config, ranks, env, options, cost)
+    return Plan(config, ranks, own, options, cost)

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,10 @@ from runner.runs.curve import draw_curve
 from runner.runs.evaluation import Score, evaluate
 from runner.runs.fastest import settle_hardware
 from runner.runs.folder import FORMAT_VERSION, METRICS, release, write_summary
-from runner.runs.loop import Loop
+from runner.runs.loop import Callback, Loop
 from runner.runs.parts import build_parts
 from runner.runs.plan import Plan
+from runner.runs.policy import seeded
 from runner.runs.result import Result
 from runner.runs.sinks.console import LiveSink, PlainSink, duration, short
 from runner.runs.sinks.jsonl import JsonlSink
@@ -29,7 +31,12 @@ from runner.runs.sinks.wandb import WandbSink
 
 
 def run(
-    plan: Plan, tree: Mapping[str, Any], folder: Path, notices: Notices, group: Group
+    plan: Plan,
+    tree: Mapping[str, Any],
+    folder: Path,
+    notices: Notices,
+    group: Group,
+    callback: Callback | None = None,
 ) -> Result:
     """`tree` is the config as plain data, to be stored; `folder` is already claimed."""
     with torch_defaults():
@@ -39,7 +46,7 @@ def run(
             if plan.ranks.leads:
                 release(folder)
             raise
-        return ready.execute()
+        return ready.execute(callback)
 
 
 class _Run:
@@ -59,17 +66,21 @@ class _Run:
         self._rank_weights: list[str] | None = None
         self._loop = Loop(self._parts, plan.config.total_steps, plan.config.log.interval)
         self._parameters = sum(weights.numel() for weights in self._parts.policy.parameters())
-        self._title = f"{self._config.algo.target.__name__} on {self._config.env.name}"
+        self._title = f"{self._config.algo.target.__name__} on {self._config.env.label}"
         self._sinks: list[Sink] = []
         self._say = unsaid if self._config.log.console == "quiet" else say
 
-    def execute(self) -> Result:
+    def execute(self, callback: Callback | None) -> Result:
         score, leads = None, self._plan.ranks.leads
         try:
             self._pass_on_notices()
             if leads:
                 self._open_sinks()
-            self._loop.run(self._sinks)
+            # Seeded for a network that draws random numbers itself, as dropout does.
+            with closing(self._parts.envs), seeded(self._config.seed + self._plan.ranks.index):
+                self._loop.run(self._sinks, callback)
+            if self._loop.steps < self._loop.total_steps:
+                self._notices(f"the callback ended the training at step {self._loop.steps:,}")
             self._pass_on_notices()
             self._rank_weights = self._group.gather(checkpoint.weights_sha256(self._parts.policy))
             if leads:

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from runner.policies.categorical import Categorical
 
 from runner.algos import ppo
 from runner.backends.fused import twins, verify
 from runner.optim import optimiser
 from runner.policies import categorical, policy, scaling
-from runner.policies.categorical import Categorical
 from runner.policies.policy import Policy
 from tests.backends.test_gradient import random_step
 from tests.building import make_backend

@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 import torch
+from runner.policies.categorical import Categorical
 
 from runner.envs.batch import Spaces
 from runner.errors import InputError
-from runner.policies.categorical import Categorical
 from runner.policies.mlp import MLP, MLPConfig
 from runner.policies.scaling import Scaling, ScalingConfig, moments
 

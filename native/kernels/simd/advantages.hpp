@@ -11,6 +11,7 @@ namespace {
 void advantages(const AdvantageTile& tile) {
   const Vec gamma = splat(tile.gamma), decay = splat(tile.gamma * tile.lambda);
   const Vec clip = splat(tile.reward_clip), scale = splat(tile.reward_scale);
+  const Vec rho_clip = splat(tile.rho_clip), c_clip = splat(tile.c_clip);
   Vec later[kTile / kLanes] = {};
   for (i64 time = tile.horizon - 1; time >= 0; --time) {
     const i64 row = time * tile.stride;
@@ -27,8 +28,11 @@ void advantages(const AdvantageTile& tile) {
       const Vec next = select(cut, load(tile.final_values + at, left),
                               load(tile.values + at + tile.stride, left));
       Vec& advantage = later[env / kLanes];
-      advantage = reward - value +
-                  select(dead, zeros(), fma(gamma, next, select(cut, zeros(), decay * advantage)));
+      const Vec ratio = load(tile.ratios + at, left);
+      const Vec delta = reward - value + select(dead, zeros(), gamma * next);
+      const Vec trace = decay * minimum(c_clip, ratio) * advantage;
+      advantage =
+          fma(minimum(rho_clip, ratio), delta, select(dead, zeros(), select(cut, zeros(), trace)));
       store(tile.advantages + at, advantage, left);
       store(tile.returns + at, advantage + value, left);
     }

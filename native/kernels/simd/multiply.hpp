@@ -25,9 +25,10 @@ constexpr int rows_for(int vectors) {
   return fit >= 8 ? 8 : fit >= 6 ? 6 : 4;
 }
 
-RUNNER_INLINE void prefetch_row(const float* row, i64 width) {
-  for (i64 at = 0; at < width; at += kLineFloats) prefetch(row + at);
-  prefetch(row + width - 1);
+RUNNER_INLINE void prefetch_row(const void* row, i64 bytes) {
+  const u8* first = static_cast<const u8*>(row);
+  for (i64 at = 0; at < bytes; at += 4 * kLineFloats) prefetch(first + at);
+  prefetch(first + bytes - 1);
 }
 
 template <int kRows, int kVectors>
@@ -51,7 +52,7 @@ RUNNER_INLINE void multiply_block(const Product& p, i64 row, i64 column) {
   for (i64 left_in_k = p.k; left_in_k > 0 || next < last;) {
     i64 stretch = left_in_k;
     if (next < last) {
-      prefetch_row(p.upcoming.rows[next++], p.upcoming.width);
+      prefetch_row(p.upcoming.rows[next++], p.upcoming.bytes);
       stretch = p.k / kRows;
     }
     left_in_k -= stretch;
@@ -67,7 +68,7 @@ RUNNER_INLINE void multiply_block(const Product& p, i64 row, i64 column) {
       }
     }
   }
-  const bool relu = p.activation == Activation::relu;
+  const bool relu = p.relu;
   const i64 c_row = p.c_row;
   float* c = p.c + row * c_row + column;
   RUNNER_UNROLL

@@ -9,11 +9,11 @@ namespace {
 
 // Several rows at a time, which share each load of an offset and a scale.
 template <int kRows>
-RUNNER_INLINE void scale_block(const float* const* rows, i64 width, const float* offset,
+RUNNER_INLINE void scale_block(const void* const* rows, i64 width, const float* offset,
                                const float* scale, float limit, float* out) {
   const Vec low = splat(-limit), high = splat(limit);
   const float* from[kRows];
-  for (int r = 0; r < kRows; ++r) from[r] = rows[r];
+  for (int r = 0; r < kRows; ++r) from[r] = static_cast<const float*>(rows[r]);
   const auto scale_at = [&](i64 j, auto read) {
     const Vec centre = load(offset + j), factor = load(scale + j);
     RUNNER_UNROLL
@@ -27,29 +27,48 @@ RUNNER_INLINE void scale_block(const float* const* rows, i64 width, const float*
   if (j < width) scale_at(j, [&](const float* at) { return load_first(at, width - j); });
 }
 
-void scale_rows(const float* const* rows, i64 count, i64 width, const float* offset,
+void scale_rows(const void* const* rows, bool bytes, i64 count, i64 width, const float* offset,
                 const float* scale, float limit, float* out) {
   i64 i = 0;
+  for (; bytes && i < count; ++i) {
+    const u8* __restrict from = static_cast<const u8*>(rows[i]);
+    float* to = out + i * padded(width);
+    for (i64 j = 0; j < width; ++j) to[j] = from[j];
+    const void* widened = to;
+    scale_block<1>(&widened, width, offset, scale, limit, to);
+  }
   for (; i + 4 <= count; i += 4)
     scale_block<4>(rows + i, width, offset, scale, limit, out + i * padded(width));
   for (; i < count; ++i)
     scale_block<1>(rows + i, width, offset, scale, limit, out + i * padded(width));
 }
 
-void back_through(Activation activation, const float* outputs, float* gradients, i64 rows,
-                  i64 width, const float* start, float* sums) {
+void back_through(const float* relu_outputs, float* gradients, i64 rows, i64 width,
+                  const float* start, float* sums) {
   const i64 stride = padded(width);
   for (i64 j = 0; j < width; j += kLanes) {
     Vec sum = start ? load(start + j) : zeros();
     for (i64 at = j; at < rows * stride; at += stride) {
       Vec gradient = load(gradients + at);
-      if (activation == Activation::relu) {
-        gradient = select(zeros() < load(outputs + at), gradient, zeros());
+      if (relu_outputs) {
+        gradient = select(zeros() < load(relu_outputs + at), gradient, zeros());
         store(gradients + at, gradient);
       }
       sum += gradient;
     }
     store(sums + j, sum);
+  }
+}
+
+void copy_columns(const float* from, i64 from_row, i64 rows, i64 columns, float* to, i64 to_row) {
+  const i64 whole = columns / kLanes * kLanes;
+  for (i64 i = 0; i < rows; ++i) {
+    for (i64 j = 0; j < whole; j += kLanes)
+      store(to + i * to_row + j, load(from + i * from_row + j));
+  }
+  // Column by column, since masked stores are slow on some CPUs.
+  for (i64 j = whole; j < columns; ++j) {
+    for (i64 i = 0; i < rows; ++i) to[i * to_row + j] = from[i * from_row + j];
   }
 }
 

@@ -10,6 +10,7 @@ from runner.backends.steps import Apply, Gradient, Tensors
 from runner.devices.compute import PLAIN, Compiled, Compute
 from runner.notices import unsaid
 from runner.optim.optimiser import Optimiser
+from runner.policies.distributions import distribution
 
 
 class EagerApply:
@@ -35,16 +36,34 @@ class EagerGradient:
         self._meters = meters
         self._compute = compute
         self._loss = Compiled(self._forward, compute, notice)
-        self._parameters = list(step.policy.parameters())
+        self._parameters = [p for p in step.policy.parameters() if p.requires_grad]
+        self._times = len(step.samples.starts) // len(step.samples.states)
         self._totals: Totals | None = None  # the loss names its results when it is first called
 
     def _forward(self, rows: Tensor) -> Tensors:
-        step = self._step
-        columns = {name: column.index_select(0, rows) for name, column in step.columns.items()}
-        outputs = self._compute.forward(step.policy, step.observations.index_select(0, rows))
-        return step.loss(*outputs, **columns, **step.coefficients)
+        step, samples = self._step, self._step.samples
+
+        def take(tensor: Tensor) -> Tensor:
+            return tensor.index_select(0, rows)
+
+        inputs = [take(samples.observations)]
+        if step.policy.state_size:
+            envs = rows[: len(rows) // self._times]
+            inputs += [samples.states.index_select(0, envs), take(samples.starts)]
+        outputs, values, _ = self._compute.forward(step.policy, *inputs)
+        space = step.policy.spaces.actions
+        choice = distribution(space, outputs, take(samples.masks) if space.masked else None)
+        columns = {name: take(column) for name, column in step.columns.items()}
+        return step.loss(
+            choice, values, actions=take(samples.actions), **columns, **step.coefficients
+        )
 
     def __call__(self, rows: Tensor) -> None:
+        if not self._step.policy.training:
+            self._step.policy.train()
+        if self._step.policy.state_size:
+            rows = rows.view(-1, self._times).T.flatten()  # as [time * env]
+
         @torch.enable_grad()
         def differentiate(forward: Callable[[Tensor], Tensors]) -> tuple[Tensors, Sequence[Tensor]]:
             results = forward(rows)
@@ -56,8 +75,14 @@ class EagerGradient:
             for parameter, gradient in zip(self._parameters, gradients, strict=True):
                 assert parameter.grad is not None, "the optimiser gives each parameter a gradient"
                 parameter.grad.copy_(gradient)
-            self._totals = self._totals or self._meters.totals(list(results), rows.device)
-            self._totals.sums.add_(torch.stack(list(results.values())))
+            for name, output in self._step.outputs.items():
+                if output.dim():
+                    output.index_copy_(0, rows, results[name])
+                else:
+                    output.copy_(results[name])
+            scalars = {name: result for name, result in results.items() if not result.dim()}
+            self._totals = self._totals or self._meters.totals(list(scalars), rows.device)
+            self._totals.sums.add_(torch.stack(list(scalars.values())))
             self._totals.count += 1
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+import torch
 from torch import Tensor
 
 from runner.backends.fused.network import NoTwinError, fuse_network, shared
@@ -23,7 +24,9 @@ def collect(step: Collect, engine: native.Engine) -> Callable[[int], None]:
         raise NoTwinError("the env is not a native one")
     arrays = {name: shared(tensor) for name, tensor in vars(step.rollout).items()}
     network = fuse_network(step.policy)
-    return native.Collect(engine, network, step.envs.batch, greedy=step.greedy, **arrays).run
+    return native.Collect(
+        engine, network, step.envs.batch, native.Rollout(**arrays), step.greedy
+    ).run
 
 
 def apply(step: Apply, engine: native.Engine) -> Callable[[], None]:
@@ -37,23 +40,40 @@ def gradient(step: Gradient, engine: native.Engine, meters: Meters) -> Callable[
     name = name_of(step.loss)
     head = native.head_names(engine).get(name)
     if head is None:
-        raise NoTwinError(f"the loss {name} has no kernel")
-    if {*step.columns, *step.coefficients} != {*head.columns, *head.coefficients}:
+        raise NoTwinError(f"the loss {getattr(step.loss, '__qualname__', name)} has no kernel")
+    if not (
+        {*head.columns[: head.required_columns]} <= {*step.columns} <= {*head.columns}
+        and {*step.coefficients} == {*head.coefficients}
+        and {*step.outputs} <= {*head.diagnostics, *head.results}
+    ):
         raise NoTwinError(f"the kernel for {name} takes other arguments")
+    if not all(parameter.requires_grad for parameter in step.policy.parameters()):
+        raise NoTwinError("the kernels do not freeze parameters")
+    network = fuse_network(step.policy)
     totals = meters.totals(head.diagnostics, CPU)
+    latest = shared(torch.zeros_like(totals.sums))
     kernel = native.Gradient(
         engine,
-        fuse_network(step.policy),
+        network,
         name,
-        shared(step.observations),
-        [shared(step.columns[column]) for column in head.columns],
-        [shared(step.coefficients[coefficient]) for coefficient in head.coefficients],
+        native.Samples(**{key: shared(tensor) for key, tensor in vars(step.samples).items()}),
+        [shared(step.columns[key]) if key in step.columns else None for key in head.columns],
+        [shared(step.coefficients[key]) for key in head.coefficients],
+        [shared(step.outputs[key]) if key in step.outputs else None for key in head.results],
+        latest,
         shared(totals.sums),
     )
+    kept = [
+        (shared(step.outputs[key]), i)
+        for i, key in enumerate(head.diagnostics)
+        if key in step.outputs
+    ]
 
     def run(rows: Tensor) -> None:
         kernel.run(rows.numpy())
         totals.count += 1
+        for output, index in kept:
+            output[()] = latest[index]
 
     return run
 

@@ -1,5 +1,6 @@
 """A policy's layers as the kernels' layers, on the same memory."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -7,9 +8,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from runner.extension import native
+from runner.policies.cells import LSTM, MinGRU
+from runner.policies.layers import Branches, Chain, Constants
 from runner.policies.policy import Policy
+from runner.policies.stack import Stack
 
-_ACTIVATIONS: dict[type[nn.Module], native.Activation] = {nn.ReLU: native.Activation.relu}
+_DTYPES = (torch.float32, torch.int64, torch.bool, torch.uint8)
 
 
 class NoTwinError(Exception):
@@ -18,31 +22,56 @@ class NoTwinError(Exception):
 
 def shared(tensor: Tensor) -> NDArray[Any]:
     """The tensor's own memory, as the kernels take it."""
-    if tensor.dtype not in (torch.float32, torch.int64, torch.bool) or not tensor.is_contiguous():
-        raise NoTwinError("the kernels take only contiguous float32, int64 and bool tensors")
+    if tensor.dtype not in _DTYPES or not tensor.is_contiguous():
+        raise NoTwinError("the kernels take only contiguous float32, int64, bool and uint8 tensors")
     return tensor.detach().numpy()
 
 
-def _gradient(parameter: Tensor) -> NDArray[Any]:
-    # A policy that only acts has none, and nothing is written to the stand-in.
-    return shared(torch.empty_like(parameter) if parameter.grad is None else parameter.grad)
+def _weights(parameter: Tensor) -> native.Weights:
+    # A policy that only acts has no gradient, and nothing is written to the stand-in.
+    gradient = torch.empty_like(parameter) if parameter.grad is None else parameter.grad
+    return native.Weights(shared(parameter), shared(gradient))
+
+
+def _layer(module: nn.Module, inputs: int, relu: bool = False) -> native.Layer:
+    """By its exact type, since a subclass may compute anything."""
+    if type(module) is nn.Linear:
+        bias = None if module.bias is None else _weights(module.bias)
+        return native.Dense(_weights(module.weight), bias, relu)
+    if type(module) in (nn.ReLU, nn.Tanh) or (
+        type(module) is nn.GELU and module.approximate == "none"
+    ):
+        return native.Activate(getattr(native.Activation, type(module).__name__.lower()), inputs)
+    if type(module) is Constants:
+        return native.Constants(_weights(module.values), inputs)
+    if type(module) is MinGRU:
+        return native.MinGRU(_weights(module.gates.weight))
+    if type(module) is LSTM:
+        parameters = (module.from_input.weight, module.from_input.bias, module.from_state.weight)
+        return native.LSTM(*map(_weights, parameters))
+    if type(module) is Branches:
+        return native.Branches([_layer(branch, inputs) for branch in module])
+    if type(module) is Chain:
+        return _chain(module, inputs)
+    raise NoTwinError(f"the layer {type(module).__name__} has no kernel")
+
+
+def _chain(chain: Iterable[nn.Module], inputs: int) -> native.Layer:
+    modules, layers = list(chain), []
+    while modules:
+        module = modules.pop(0)
+        biased = type(module) is nn.Linear and module.bias is not None
+        if relu := biased and bool(modules) and type(modules[0]) is nn.ReLU:
+            modules.pop(0)
+        layers.append(_layer(module, inputs, relu))
+        inputs = layers[-1].outputs
+    return native.Chain(layers)
 
 
 def fuse_network(policy: Policy) -> native.Network:
-    modules = list(policy.layers)
-    layers = []
-    while modules:
-        linear = modules.pop(0)
-        if type(linear) is not nn.Linear or linear.bias is None:
-            raise NoTwinError(f"the layer {linear} has no kernel")
-        activation = native.Activation.none
-        if modules and type(modules[0]) in _ACTIVATIONS:
-            activation = _ACTIVATIONS[type(modules.pop(0))]
-        parameters = (linear.weight, linear.bias)
-        weight, bias = map(shared, parameters)
-        weight_gradient, bias_gradient = map(_gradient, parameters)
-        layers.append(native.Dense(weight, bias, weight_gradient, bias_gradient, activation))
-    scaling = policy.scaling
-    return native.Network(
-        shared(scaling.offset), shared(scaling.scale), shared(scaling.limit), layers
-    )
+    network, scaling = policy.network, policy.scaling
+    if not isinstance(network, Stack):
+        raise NoTwinError(f"the network {type(network).__name__} has no kernel")
+    layers = _layer(network.layers, len(scaling.offset))
+    offset, scale, limit = map(shared, (scaling.offset, scaling.scale, scaling.limit))
+    return native.Network(offset, scale, limit, layers, policy.spaces.actions.choices)

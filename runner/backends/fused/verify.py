@@ -10,6 +10,7 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -17,23 +18,24 @@ from torch import Tensor
 
 from runner.backends.eager.collect import EagerCollect
 from runner.backends.eager.fit import EagerApply, EagerGradient, EagerOptimise
+from runner.backends.faults import env_faults
 from runner.backends.fused import bind
 from runner.backends.fused.network import NoTwinError
 from runner.backends.fused.twins import require_unedited
 from runner.backends.meters import Meters
-from runner.backends.rollout import Rollout
+from runner.backends.rollout import Rollout, Samples
 from runner.backends.steps import Apply, Collect, Gradient
 from runner.envs.native import NativeEnvs
 from runner.extension import native
 from runner.optim import optimiser as rules
 from runner.optim.optimiser import Optimiser
-from runner.policies.categorical import Categorical
+from runner.policies import distributions, layers
 from runner.policies.policy import Policy
 
 # Runs one side on inputs drawn from the generator, and returns all that it computed.
 Trial = Callable[[bool, torch.Generator], dict[str, Tensor]]
 
-_ROWS = 96
+_TIMES, _ENVS = 4, 24
 _TOLERANCE = 1e-4
 # Rounding can put one value on the other side of a ReLU or a clip; it does not do so twice running.
 _TRIES = 2
@@ -61,12 +63,12 @@ def _close(fused: Tensor, plain: Tensor) -> bool:
     return bool((fused - plain).norm() <= _TOLERANCE * size)
 
 
-def _random_like(tensor: Tensor, generator: torch.Generator, actions: int = 2) -> Tensor:
+def _random_like(tensor: Tensor, generator: torch.Generator) -> Tensor:
     if tensor.dim() == 0:  # a coefficient or a variance: positive, and large enough to show
         return torch.empty(()).uniform_(0.2, 0.6, generator=generator)
     if tensor.is_floating_point():
         return torch.randn(tensor.shape, generator=generator)
-    high = 2 if tensor.dtype == torch.bool else actions
+    high = 2 if tensor.dtype == torch.bool else 256
     return torch.randint(high, tensor.shape, generator=generator).to(tensor.dtype)
 
 
@@ -85,20 +87,26 @@ def _scalars(meters: Meters) -> dict[str, Tensor]:
 
 
 def _policy_functions(policy: Policy) -> list[Callable[..., Any]]:
-    distribution = [member for member in vars(Categorical).values() if callable(member)]
-    return [type(policy).forward, type(policy.scaling).forward, *distribution]
+    """All of our Python that a fused policy stands in for."""
+    kinds = {type(module) for module in policy.modules()}
+    forwards = [kind.forward for kind in kinds if not kind.__module__.startswith("torch.")]
+    choice = distributions.Categorical if policy.spaces.actions.choices else distributions.Gaussian
+    methods = [member for member in vars(choice).values() if callable(member)]
+    return [*forwards, *methods, layers.through, layers.Memory.take, distributions.distribution]
 
 
 def collect(step: Collect, engine: native.Engine) -> None:
-    require_unedited(*_policy_functions(step.policy))
+    require_unedited(*_policy_functions(step.policy), type(step.envs.spaces.actions).for_env)
 
     def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
         assert isinstance(step.envs, NativeEnvs)
-        config = replace(step.envs.config, num_envs=_ROWS // 4)
-        envs = NativeEnvs(config, generator.initial_seed(), native.Pool(1))
-        rollout = Rollout.zeros(4, envs.count, envs.spaces)
+        envs = step.envs.config.make(_ENVS, generator.initial_seed(), 0, native.Pool(1))
+        rollout = Rollout.zeros(_TIMES, _ENVS, envs.spaces, state_size=step.policy.state_size)
+        rollout.states.uniform_(-1, 1, generator=generator)
         small = Collect(_random_copy(step.policy, generator), envs, rollout, step.greedy)
-        (bind.collect(small, engine) if fused else EagerCollect(small))(0)
+        run = bind.collect(small, engine) if fused else EagerCollect(small)
+        with env_faults(envs, rollout):
+            run(0)
         return vars(rollout)
 
     _compare("the policy", trial)
@@ -127,33 +135,50 @@ def apply(step: Apply, engine: native.Engine) -> None:
     _compare(bind.name_of(step.function), trial)
 
 
+@torch.no_grad()
+def _random_samples(
+    like: Samples, policy: Policy, generator: torch.Generator
+) -> tuple[Samples, Tensor]:
+    """With actions that the policy chose, and their log-probabilities."""
+    rows, space = _TIMES * _ENVS, policy.spaces.actions
+    observations = _random_like(
+        like.observations.new_empty(rows, *like.observations.shape[1:]), generator
+    )
+    spread = 1 if observations.is_floating_point() else 100
+    policy.scaling.offset.uniform_(-spread, spread, generator=generator)
+    policy.scaling.scale.uniform_(0.5 / spread, 1.5 / spread, generator=generator)
+    masks = _random_like(like.masks.new_empty(rows, space.mask_size), generator)
+    if space.masked:
+        masks[:, [end - 1 for end in accumulate(space.choices)]] = True
+    starts = torch.rand(rows, generator=generator) < 0.2
+    states = torch.randn(_ENVS, policy.state_size, generator=generator)
+    choice = distributions.distribution(space, policy(observations, states, starts)[0], masks)
+    actions = choice.sample(torch.rand(rows, space.parts, generator=generator))
+    return Samples(observations, masks, actions, starts, states), choice.log_prob(actions)
+
+
 def gradient(step: Gradient, engine: native.Engine) -> None:
     require_unedited(step.loss, *_policy_functions(step.policy))
 
     def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
         policy = _random_copy(step.policy, generator)
-        observations = torch.randn(_ROWS, *step.observations.shape[1:], generator=generator)
-        policy.scaling.offset.uniform_(-1, 1, generator=generator)
-        policy.scaling.scale.uniform_(0.5, 1.5, generator=generator)
-        with torch.no_grad():
-            actions = policy(observations)[0].shape[-1]
-        columns = {
-            name: _random_like(column.new_empty(_ROWS), generator, actions)
-            for name, column in step.columns.items()
-        }
+        samples, log_probs = _random_samples(step.samples, policy, generator)
         # Log-probabilities near the policy's, so that ratios fall on both sides of any clip.
-        columns |= {
-            name: column - math.log(actions)
-            for name, column in columns.items()
-            if "log_prob" in name
+        columns = {
+            name: _random_like(log_probs, generator) + (log_probs if "log_prob" in name else 0)
+            for name in step.columns
+        }
+        outputs = {
+            name: torch.zeros(log_probs.shape[: kept.dim()]) for name, kept in step.outputs.items()
         }
         # Every term gets a weight that shows, even one that this run has set to 0.
         coefficients = {name: _random_like(c, generator) for name, c in step.coefficients.items()}
-        small, meters = Gradient(policy, step.loss, observations, columns, coefficients), Meters()
+        small = Gradient(policy, step.loss, samples, columns, coefficients, outputs)
+        meters = Meters()
         run = bind.gradient(small, engine, meters) if fused else EagerGradient(small, meters)
-        run(torch.arange(_ROWS))
+        run(torch.arange(_TIMES * _ENVS).view(_TIMES, _ENVS).T.flatten())
         gradients = [p.grad.flatten() for p in policy.parameters() if p.grad is not None]
-        return {"the gradient": torch.cat(gradients), **_scalars(meters)}
+        return {"the gradient": torch.cat(gradients), **outputs, **_scalars(meters)}
 
     _compare(f"{bind.name_of(step.loss)} or the policy", trial)
 

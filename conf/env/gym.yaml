@@ -1,0 +1,6 @@
+name: gym
+id: ???
+kwargs: {}
+num_envs: 16
+max_steps: null
+solved_at: null

@@ -1,0 +1,9 @@
+# @package _global_
+total_steps: 12_000_000
+
+env:
+  num_envs: 1024
+
+algo:
+  minibatch_size: 8192
+  learning_rate: 0.003

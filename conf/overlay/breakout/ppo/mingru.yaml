@@ -1,0 +1,12 @@
+# @package _global_
+# PufferLib 4.0's batch shape, on which its steps a second are quoted.
+total_steps: 94_000_000
+
+env:
+  num_envs: 4096
+
+algo:
+  horizon: 64
+  minibatch_size: 65536
+  epochs: 1.42
+  learning_rate: 0.004

@@ -1,0 +1,2 @@
+# Your own module: see docs/extending.md.
+_target_: ???

@@ -1,0 +1,88 @@
+"""Which samples of a rollout to fit next, as indices into `[time * env]`.
+
+A segment is all the times of one env. Both kinds are called with the epoch's number in the run, the
+minibatch's number in the epoch, and the run's progress.
+"""
+
+import torch
+from torch import Tensor
+
+from runner.backends.backend import Backend
+from runner.backends.steps import Apply
+from runner.devices.transfer import CPU, transfer, zeros
+from runner.envs.batch import Envs
+from runner.extension import native
+
+
+class Shuffled:
+    """Each sample once an epoch, so the last minibatch may be a shorter one.
+
+    In a large minibatch without segments, a few neighbouring envs of one time stay together: they
+    are independent samples anyway, and their memory is read in one sweep.
+    """
+
+    def __init__(
+        self, backend: Backend, envs: Envs, horizon: int, size: int, segments: bool
+    ) -> None:
+        self._pool, self._envs = backend.cores.pool, envs
+        runs = (n for n in (1, 2, 4, 8, 16) if envs.count % n == 0 and n <= max(1, size // 64))
+        self._run = 1 if segments else max(runs)
+        steps = horizon if segments else 1
+        self._host = zeros([horizon * envs.count // steps], torch.int64, CPU, backend.device)
+        self._order = self._host.to(backend.device)
+        self._times = envs.count * torch.arange(horizon).to(backend.device) if segments else None
+        self._pieces = torch.split(self._order, backend.group.ranks.share(size // steps))
+        self.per_epoch = len(self._pieces)
+
+    def __call__(self, epoch: int, number: int, progress: float) -> Tensor:
+        if number == 0:
+            envs, order = self._envs, self._host.numpy()
+            native.shuffle(self._pool, envs.seed, envs.first_index, epoch, self._run, order)
+            transfer([self._order], [self._host])
+        piece = self._pieces[number]
+        return piece if self._times is None else (piece[:, None] + self._times).flatten()
+
+
+def prioritise(
+    advantages: Tensor, uniforms: Tensor, beta: Tensor, *, alpha: float
+) -> dict[str, Tensor]:
+    """Draws a segment of `[time, env]` for each uniform, with replacement (Schaul et al., 2016).
+
+        P(env) ~ (sum over time of |A|)^alpha,    weight = (envs P(env))^-beta
+
+    At beta 1, the weighted mean over many draws is the plain mean over all segments.
+    """
+    times, envs = advantages.shape
+    priorities = (advantages.abs().sum(0) + 1e-6).pow(alpha)
+    upto = priorities.cumsum(0)
+    drawn = torch.searchsorted(upto, uniforms * upto[-1], right=True).clamp_(0, envs - 1)
+    return {
+        "rows": drawn[:, None] + envs * torch.arange(times, device=drawn.device),
+        "weights": (priorities / priorities.mean()).pow(-beta).expand(times, envs),
+    }
+
+
+class Prioritised:
+    """Segments by their advantages as those are now. Beta rises to 1 over the run."""
+
+    def __init__(
+        self, backend: Backend, envs: Envs, advantages: Tensor, size: int, alpha: float, beta: float
+    ) -> None:
+        self._envs, self._first_beta = envs, beta
+        draws = backend.group.ranks.share(size // len(advantages))
+        self.per_epoch = -(-envs.count // draws)
+        self.weights = torch.ones_like(advantages)
+        self._host = zeros([draws], torch.float32, CPU, backend.device)
+        self._uniforms, self._beta = self._host.to(backend.device), advantages.new_zeros(())
+        self._rows = advantages.new_zeros((draws, len(advantages)), dtype=torch.int64)
+        inputs = {"advantages": advantages, "uniforms": self._uniforms, "beta": self._beta}
+        outputs = {"rows": self._rows, "weights": self.weights}
+        self._draw = backend.apply(Apply(prioritise, inputs, outputs, {"alpha": alpha}))
+
+    def __call__(self, epoch: int, number: int, progress: float) -> Tensor:
+        envs, draw = self._envs, epoch * self.per_epoch + number
+        native.draw_uniforms(envs.seed, envs.first_index, draw, self._host.numpy())
+        transfer([self._uniforms], [self._host])
+        self._beta.fill_(self._first_beta + (1 - self._first_beta) * progress)
+        self._draw()
+        return self._rows.view(-1)

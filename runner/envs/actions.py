@@ -1,0 +1,75 @@
+"""Actions of any kind, as one flat row each."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from runner.envs.observations import MisfitError
+
+
+@dataclass(frozen=True)
+class Actions:
+    """Discrete where it has `choices`, and otherwise continuous. Tuples have a value a part."""
+
+    shape: tuple[int, ...] = ()  # of one action, as the env takes it
+    choices: tuple[int, ...] = ()
+    firsts: tuple[int, ...] = ()  # the env's number for choice 0, where that is not 0
+    masked: bool = False
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+
+    @property
+    def parts(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def outputs(self) -> int:
+        """What a network gives: a logit a choice; or a log-deviation a part, then a mean a part."""
+        return sum(self.choices) or 2 * self.parts
+
+    @property
+    def mask_size(self) -> int:
+        return sum(self.choices) if self.masked else 0
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.int64 if self.choices else np.float32)
+
+    @cached_property
+    def _mapping(self) -> tuple[NDArray[np.float32], ...]:
+        low, high = np.array([self.low, self.high], np.float32)
+        with np.errstate(over="ignore", invalid="ignore"):
+            radius = (high - low) / 2
+            bounded = np.isfinite(radius)
+            return low, high, np.where(bounded, low + radius, 0), np.where(bounded, radius, 1)
+
+    def for_env(self, actions: NDArray[Any]) -> NDArray[Any]:
+        """A policy's `[env, part]` in the env's units. Continuous -1 and 1 become the bounds."""
+        if self.choices:
+            return actions + np.array(self.firsts) if any(self.firsts) else actions
+        low, high, centre, radius = self._mapping
+        inside: NDArray[np.float32] = np.fmin(np.fmax(centre + radius * actions, low), high)
+        return inside
+
+    def write_mask(self, mask: Any, out: NDArray[np.bool_]) -> None:
+        """Into `[..., mask_size]`, from an array of that shape or from a tuple of one a part."""
+        try:
+            legal = np.concatenate(mask, -1) if isinstance(mask, tuple) else np.asarray(mask)
+        except ValueError:
+            legal = np.asarray(None)
+        if legal.shape != out.shape or legal.dtype.kind not in "biuf":
+            raise MisfitError(
+                f"the action mask must be flags of shape {[*out.shape]}, not {[*legal.shape]}"
+            )
+        out[...] = legal
+        any_legal = np.logical_or.reduceat(out, np.cumsum([0, *self.choices[:-1]]), -1)
+        if not any_legal.all():
+            part = f" in part {np.argwhere(~any_legal)[0, -1]}" if self.parts > 1 else ""
+            raise MisfitError(
+                f"the action mask has no legal action{part}. Keep one legal, such as a move that "
+                "does nothing, or end the episode"
+            )

@@ -1,0 +1,68 @@
+"""Gymnasium's spaces as ours."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from runner.envs.actions import Actions
+from runner.envs.observations import Field, MisfitError, Observations
+
+
+def _flat(values: Any) -> tuple[Any, ...]:
+    return tuple(np.ravel(values).tolist())
+
+
+def _shape(space: Space[Any]) -> tuple[int, ...]:
+    return tuple(map(int, space.shape or ()))
+
+
+def _counts(space: Space[Any]) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+    """How many values each element of a discrete space has, and the least."""
+    if isinstance(space, spaces.Discrete):
+        return _flat(space.n), _flat(space.start)
+    if isinstance(space, spaces.MultiDiscrete):
+        return _flat(space.nvec), _flat(space.start)
+    return None
+
+
+def _fields(space: Space[Any], path: tuple[str | int, ...]) -> Iterator[Field]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+        for key, part in parts:
+            yield from _fields(part, (*path, key))
+    elif counts := _counts(space):
+        yield Field(_shape(space), "one_hot", path, counts=counts[0], firsts=counts[1])
+    elif isinstance(space, spaces.Box) and space.dtype == np.uint8:
+        yield Field(_shape(space), "uint8", path, high=float(space.high.max(initial=1)))
+    elif isinstance(space, spaces.Box | spaces.MultiBinary):
+        yield Field(_shape(space), "float32", path)
+    else:
+        raise MisfitError(
+            f"{Field((), path=path).name} is a {type(space).__name__} space. These work: Box, "
+            "Discrete, MultiDiscrete, MultiBinary, and a Dict or Tuple of them"
+        )
+
+
+def observations_of(space: Space[Any]) -> Observations:
+    fields = tuple(field for field in _fields(space, ()) if field.size)
+    if not fields:
+        raise MisfitError("the observation is empty. Give it a value, even a constant one")
+    return Observations(fields)
+
+
+def actions_of(space: Space[Any], masked: bool) -> Actions:
+    shape = _shape(space)
+    if counts := _counts(space):
+        return Actions(shape, *counts, masked=masked)
+    if isinstance(space, spaces.MultiBinary):
+        return Actions(shape, (2,) * int(np.prod(shape)), masked=masked)
+    if not isinstance(space, spaces.Box) or not np.issubdtype(space.dtype, np.floating):
+        raise MisfitError(
+            f"the action space is {space}. These work: Discrete, MultiDiscrete, MultiBinary, and "
+            "a Box of floats"
+        )
+    if masked:
+        raise MisfitError("it gives an action mask, which works only with discrete actions")
+    return Actions(shape, low=_flat(space.low), high=_flat(space.high))

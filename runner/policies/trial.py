@@ -1,0 +1,53 @@
+"""Holds a network from outside the package to the protocol, and measures it, before a run."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from runner.envs.batch import Spaces
+from runner.envs.observations import MisfitError
+from runner.policies.size import Size
+
+_TIMES, _ENVS = 3, 5
+
+
+def _shapes(returned: object) -> object:
+    if isinstance(returned, tuple | list):
+        return tuple(map(_shapes, returned))
+    return [*returned.shape] if isinstance(returned, Tensor) else type(returned).__name__
+
+
+@torch.no_grad()
+def try_network(network: nn.Module, spaces: Spaces) -> Size:
+    """Its arithmetic is estimated from its matrices, as if each were used once a sample."""
+    name, state = type(network).__name__, getattr(network, "state_size", 0)
+    parameters = list(network.parameters())
+    if {p.dtype for p in parameters} != {torch.float32}:
+        raise MisfitError(f"{name} must have parameters, all of them float32")
+    batch = [_TIMES, _ENVS] if state else [_ENVS]
+    inputs = [torch.zeros(*batch, spaces.observations.size)]
+    wanted = [[*batch, spaces.actions.outputs], batch]
+    if state:
+        inputs += [torch.zeros(_ENVS, state), torch.zeros(batch, dtype=torch.bool)]
+        wanted += [[_ENVS, state]]
+    floats = []
+
+    def count(module: nn.Module, _: Any, output: object) -> None:
+        floats.append(output.numel() if isinstance(output, Tensor) else 0)
+
+    for module in network.modules():
+        module.register_forward_hook(count)
+    given = f"For inputs of shapes {_shapes(inputs)}".replace(",)", ")")
+    try:
+        returned = _shapes(network.eval()(*inputs))
+    except (RuntimeError, TypeError, NotImplementedError) as error:
+        raise MisfitError(f"{name}.forward fails. {given}, it raises: {error}") from None
+    if returned != tuple(wanted):
+        raise MisfitError(
+            f"{name}.forward does not fit. {given}, it must return outputs, values"
+            f"{' and a state' if state else ''} of shapes {tuple(wanted)}, not {returned}"
+        )
+    products = sum(p.numel() for p in parameters if p.dim() > 1)
+    activations = sum(floats) // inputs[0][..., 0].numel() + spaces.observations.size
+    return Size(sum(p.numel() for p in parameters), activations, products, 2 * products, state)
