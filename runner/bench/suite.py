@@ -23,6 +23,12 @@ Row = dict[str, Any]
 _OWN_KEYS = {"threads": "--threads", "seed": "--first-seed", "backend": "--backends"}
 # Steps a second are measured on a recipe that stays fixed while the default one is tuned.
 _SPEED_RECIPES = {"breakout": "recipe=breakout/starting"}
+# Whole runs that stay the same whatever the overrides are, each long enough for a steady rate.
+NETWORKS = {
+    "MinGRU 64x2": "env=breakout policy=mingru total_steps=1_000_000",
+    "LSTM 128": "env=breakout policy=lstm total_steps=250_000",
+    "continuous MLP 64x2": "env=pendulum recipe=pendulum/starting",
+}
 
 
 class Suite:
@@ -54,7 +60,7 @@ class Suite:
         self._peaks.measure()
 
         peaks = self._peaks.best  # final only now
-        for row in measured.get("speed", []):
+        for row in (*measured.get("speed", []), *measured.get("networks", [])):
             row["share_of_peak"] = row["operations_per_second"] / peaks[row["threads"]]
         if solve := measured.get("solve"):
             scale = peaks[self._threads[-1]] / REFERENCE_PEAK
@@ -86,9 +92,20 @@ class Suite:
 
     def _measure_speed(self) -> list[Row]:
         recipe = _SPEED_RECIPES.get(self._plan.config.env.label)
-        overrides = [*filter(None, [recipe]), *self._overrides, "eval.episodes=0"]
+        return self._rates([*filter(None, [recipe]), *self._overrides], self._threads)
+
+    def _measure_networks(self) -> list[Row]:
+        machine = ["device=cpu", f"instruction_set={self._instruction_set}"]
+        return [
+            {"network": name, "overrides": words} | row
+            for name, words in NETWORKS.items()
+            for row in self._rates([*words.split(), *machine], self._threads[-1:])
+        ]
+
+    def _rates(self, words: Sequence[str], thread_counts: Sequence[int]) -> list[Row]:
+        overrides = [*words, "eval.episodes=0"]
         runs: dict[tuple[str, int], list[Row]] = {
-            (backend, threads): [] for backend in self._backends for threads in self._threads
+            (backend, threads): [] for backend in self._backends for threads in thread_counts
         }
         # In turns, so that a slow minute on a shared machine falls on every row alike.
         for _ in range(self._repeats):

@@ -61,6 +61,22 @@ def show(result: Row) -> None:
             ("backend", "threads", *rows[0]["seconds_by_step"]),
             ((row["backend"], row["threads"], *_phases(row)) for row in rows),
         )
+    if rows := result.get("networks"):
+        table(
+            f"Other networks, in fixed runs on {rows[0]['threads']} threads",
+            ("network", "backend", "steps/s", "median", "of peak", "vs torch"),
+            (
+                (
+                    row["network"],
+                    row["backend"],
+                    short(row["steps_per_second"]),
+                    short(row["median_steps_per_second"]),
+                    f"{row['share_of_peak']:.1%}",
+                    _times(row["over_torch"]),
+                )
+                for row in rows
+            ),
+        )
     if solve := result.get("solve"):
         table(
             "Time to solve",

@@ -12,7 +12,7 @@ from runner.devices.limits import usable_cores
 from runner.errors import InputError, unknown
 from runner.runs.folder import require_writable, write_whole
 
-_SECTIONS = ("env", "speed", "solve", "memory")
+_SECTIONS = ("env", "speed", "networks", "solve", "memory")
 _DESCRIPTION = """\
 Measures this machine's CPU path beside its own peak of multiply-adds, in a few minutes. Prints
 tables and writes JSON. Run nothing else meanwhile.
