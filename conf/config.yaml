@@ -24,7 +24,7 @@ rank_timeout: 120.0
 
 policy:
   scaling:
-    kind: none
+    kind: auto
     offset: [0.0]
     scale: [1.0]
     repeats: null

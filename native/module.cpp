@@ -54,6 +54,7 @@ void bind_envs(py::module_& m) {
       .def_readonly("controls", &Spec::controls)
       .def_readonly("control_low", &Spec::control_low)
       .def_readonly("control_high", &Spec::control_high)
+      .def_readonly("agents", &Spec::agents)
       .def_readonly("max_steps", &Spec::max_steps)
       .def_readonly("picture_width", &Spec::picture_width)
       .def_readonly("picture_height", &Spec::picture_height);

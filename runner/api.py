@@ -116,6 +116,6 @@ def make_vec(
     threads = checker.check("threads", usable_cores() if threads is None else threads, Threads)
     checker.report(Notices())
     # A step's two arrays of observations, and the batched space's bounds and flags.
-    each = 20 * config.spaces.observations.size
+    each = 20 * config.agents * config.spaces.observations.size
     require_memory(config.memory(config.num_envs) + config.num_envs * each, "num_envs")
     return NativeVectorEnv(config, seed, threads, render_mode)

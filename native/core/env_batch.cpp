@@ -44,6 +44,13 @@ EnvKind::EnvKind(const std::string& name, std::map<std::string, double> paramete
   require(std::ranges::none_of(spec_.choices, negative) && spec_.controls >= 0 &&
               (spec_.choices[0] > 0) != (spec_.controls > 0) && !(spec_.controls && spec_.masked),
           name + " must have either choices or controls, and a mask only for choices");
+  require(spec_.agents >= 1 && spec_.agents <= kMostAgents,
+          name + " must have from 1 to " + std::to_string(kMostAgents) + " agents");
+  require(spec_.max_steps >= 1, name + " must have a max_steps of 1 or more");
+  require(spec_.picture_width >= 0 && spec_.picture_height >= 0,
+          name + " must have a picture of no negative size");
+  require(!spec_.controls || spec_.control_low <= spec_.control_high,
+          name + " must have a control_low that is not above its control_high");
   if (const char* lack = table_->lack(&spec_)) throw std::invalid_argument(name + " needs " + lack);
 }
 
@@ -56,18 +63,19 @@ EnvBatch::EnvBatch(std::shared_ptr<EnvKind> kind, i64 count, u64 seed, i64 first
       total_names_{"episodes", "return", "length"} {
   require(count >= 1 && first_index >= 0 && count <= (i64(1) << 32) - first_index,
           "there must be at least one env, with indices from 0 to below 2^32");
+  require(count % spec().agents == 0, "the count must be of whole worlds' agents");
   total_names_.resize(size_t(kFirstStatistic + table().statistics(nullptr)));
   table().statistics(total_names_.data() + kFirstStatistic);
-  states_ = Buffer<u8>(count * table().state_bytes);
-  totals_ = Buffer<double>(count * std::ssize(total_names_));
+  states_ = Buffer<u8>(worlds() * table().state_bytes);
+  totals_ = Buffer<double>(worlds() * std::ssize(total_names_));
   reset(seed);
 }
 
 EnvTile EnvBatch::tile(i64 first, i64 count) const {
-  const i64 stride = std::ssize(total_names_);
+  const i64 stride = std::ssize(total_names_), world = first / spec().agents;
   return {.params = kind_->params(),
-          .states = states_.data() + first * table().state_bytes,
-          .totals = totals_.data() + first * stride,
+          .states = states_.data() + world * table().state_bytes,
+          .totals = totals_.data() + world * stride,
           .totals_stride = stride,
           .seed = seed_,
           .first_index = u32(first_index_ + first),
@@ -76,7 +84,7 @@ EnvTile EnvBatch::tile(i64 first, i64 count) const {
 
 template <class Body>
 void EnvBatch::each_tile(const Body& body) {
-  pool_->split(count_, kEnvsPerTask, [&](i64 first, i64 count, int) {
+  pool_->split(count_, round_up(kEnvsPerTask, spec().agents), [&](i64 first, i64 count, int) {
     const EnvTile envs = tile(first, count);
     body(first, &envs);
   });
@@ -162,17 +170,17 @@ void EnvBatch::step(const Actions& actions, const Observations& observations,
 
 void EnvBatch::draw(const Array<u8>& pictures) {
   const i64 width = spec().picture_width, height = spec().picture_height;
-  pictures.expect({count_, height, width, 3}, "pictures");
+  pictures.expect({worlds(), height, width, 3}, "pictures");
   each_tile([&](i64 first, const EnvTile* envs) {
-    table().draw(envs, pictures.data + first * height * width * 3);
+    table().draw(envs, pictures.data + first / spec().agents * height * width * 3);
   });
 }
 
 std::map<std::string, double> EnvBatch::take_totals() {
   const i64 stride = std::ssize(total_names_);
   std::vector<double> sums(total_names_.size());
-  for (i64 env = 0; env < count_; ++env) {
-    double* totals = totals_.data() + env * stride;
+  for (i64 world = 0, count = worlds(); world < count; ++world) {
+    double* totals = totals_.data() + world * stride;
     if (totals[kEpisodes] == 0) continue;
     for (i64 i = 0; i < stride; ++i) sums[i] += std::exchange(totals[i], 0);
   }

@@ -56,7 +56,8 @@ class EnvBatch {
 
   const EnvTable& table() const { return kind_->table(); }
   const Spec& spec() const { return kind_->spec(); }
-  i64 count() const { return count_; }
+  i64 count() const { return count_; }  // of rows: an agent each
+  i64 worlds() const { return count_ / spec().agents; }
   i64 observation_bytes() const {
     return spec().observation_size() * (spec().observation_bytes ? 1 : 4);
   }

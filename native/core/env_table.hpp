@@ -11,7 +11,7 @@ namespace runner {
 
 constexpr u32 kEnvTableVersion = 1;
 
-// Each env's row of totals: these sums over its finished episodes, then its own statistics.
+// Each world's row of totals: these sums over its agents' finished episodes, then its statistics.
 enum Total { kEpisodes, kReturn, kLength, kFirstStatistic };
 
 struct Parameter {
@@ -20,14 +20,15 @@ struct Parameter {
   double initial, low, high;
 };
 
+// Whole worlds. Each agent of a world has a row of its own, and is an env to the learner.
 struct EnvTile {
   const void* params;
   void* states;
-  double* totals;  // [env, totals_stride]
+  double* totals;  // [world, totals_stride]
   i64 totals_stride;
   u64 seed;
-  u32 first_index;  // of the tile's first env among all of the run's envs
-  i64 count;
+  u32 first_index;  // of the tile's first row among all of the run's
+  i64 count;        // of rows
 };
 
 struct StepResults {
@@ -73,50 +74,80 @@ class TableOf {
   static constexpr bool kTakes = requires(Env env, Params params, Action action, Random random) {
     env.step(params, action, random);
   };
+  template <class Actions>
+  static constexpr bool kTakesJoint =
+      requires(Env env, Params params, Actions actions, float* rewards, Random random) {
+        env.step(params, actions, rewards, random);
+      };
+  // A world with several agents is told whose observation or mask is wanted.
+  static constexpr bool kJoint = kTakesJoint<Choices> || kTakesJoint<Controls>;
   template <class Value>
-  static constexpr bool kShows =
-      requires(Env env, Params params, Value* out) { env.observe(params, out); };
-  static constexpr bool kMasks =
-      requires(Env env, Params params, bool* legal) { env.mask(params, legal); };
+  static constexpr bool kShows = kJoint ? requires(Env env, Params params, Value* out) {
+    env.observe(params, 0, out);
+  } : requires(Env env, Params params, Value* out) { env.observe(params, out); };
+  static constexpr bool kMasks = kJoint ? requires(Env env, Params params, bool* legal) {
+    env.mask(params, 0, legal);
+  } : requires(Env env, Params params, bool* legal) { env.mask(params, legal); };
 
   static const char* lack(const Spec* spec) {
     if (spec->observation_bytes ? !kShows<u8> : !kShows<float>) {
       return "an observe() that writes its kind of observation";
     }
-    const bool discrete = kTakes<const int*> || (kTakes<int> && spec->parts() == 1);
-    if (spec->controls ? !kTakes<const float*> : !discrete) {
-      return "a step() that takes its kind of action";
-    }
+    const bool discrete =
+        kJoint ? kTakesJoint<Choices> : kTakes<const int*> || (kTakes<int> && spec->parts() == 1);
+    const bool continuous = kJoint ? kTakesJoint<Controls> : kTakes<const float*>;
+    if (spec->controls ? !continuous : !discrete) return "a step() that takes its kind of action";
+    if (spec->agents > 1 && !kJoint) return "a step() that takes the actions of all agents";
     return spec->masked && !kMasks ? "a mask()" : nullptr;
   }
 
-  // Env `i`'s row of `actions`.
-  static Outcome act(Env& env, const Params& params, const Spec& spec, const void* actions, i64 i,
-                     Random& random) {
-    if constexpr (kTakes<const float*>) {
-      const float* controls = static_cast<const float*>(actions);
-      if (spec.controls) return env.step(params, controls + i * spec.controls, random);
-    }
-    const i64* chosen = static_cast<const i64*>(actions);
-    if constexpr (kTakes<const int*>) {
-      const int count = spec.parts();
+  // A constant where it can be, so that an env with one agent pays for no loop.
+  static int agents_of(const Spec& spec) { return kJoint ? spec.agents : 1; }
+
+  // The world whose rows start at `i`. Returns whether it terminated.
+  static bool act(Env& env, const Params& params, const Spec& spec, const void* actions, i64 i,
+                  float* rewards, Random& random) {
+    const int count = spec.parts();
+    const float* controls = static_cast<const float*>(actions) + (spec.controls ? i * count : 0);
+    const i64* chosen = static_cast<const i64*>(actions) + (spec.controls ? 0 : i * count);
+    Outcome outcome{};
+    if constexpr (kJoint) {
+      for (int agent = 0; agent < spec.agents; ++agent) rewards[agent] = 0;
+      if constexpr (kTakesJoint<Controls>) {
+        if (spec.controls) return env.step(params, Controls{controls, count}, rewards, random);
+      }
+      if constexpr (kTakesJoint<Choices>) {
+        return env.step(params, Choices{chosen, count}, rewards, random);
+      }
+    } else if (spec.controls) {
+      if constexpr (kTakes<const float*>) outcome = env.step(params, controls, random);
+    } else if constexpr (kTakes<const int*>) {
       int parts[kMostParts] = {};
-      for (int part = 0; part < count; ++part) parts[part] = int(chosen[i * count + part]);
-      return env.step(params, static_cast<const int*>(parts), random);
+      for (int part = 0; part < count; ++part) parts[part] = int(chosen[part]);
+      outcome = env.step(params, static_cast<const int*>(parts), random);
     } else if constexpr (kTakes<int>) {
-      return env.step(params, int(chosen[i]), random);
-    } else {
-      return {};
+      outcome = env.step(params, int(*chosen), random);
+    }
+    *rewards = outcome.reward;
+    return outcome.terminated;
+  }
+
+  template <class Value>
+  static void show_as(const Env& env, const Params& params, const Spec& spec, void* rows, i64 i) {
+    const i64 size = spec.observation_size();
+    [[maybe_unused]] Value* out = static_cast<Value*>(rows) + i * size;
+    if constexpr (kShows<Value> && kJoint) {
+      for (int agent = 0; agent < spec.agents; ++agent)
+        env.observe(params, agent, out + agent * size);
+    } else if constexpr (kShows<Value>) {
+      env.observe(params, out);
     }
   }
 
-  // Into row `i` of `rows`.
+  // Into `rows`, from row `i`.
   static void show(const Env& env, const Params& params, const Spec& spec, void* rows, i64 i) {
-    const i64 at = i * spec.observation_size();
-    if constexpr (kShows<u8>) {
-      if (spec.observation_bytes) return env.observe(params, static_cast<u8*>(rows) + at);
-    }
-    if constexpr (kShows<float>) env.observe(params, static_cast<float*>(rows) + at);
+    spec.observation_bytes ? show_as<u8>(env, params, spec, rows, i)
+                           : show_as<float>(env, params, spec, rows, i);
   }
 
   template <class Report>
@@ -154,8 +185,9 @@ class TableOf {
     const EnvTile tile = *shared;
     const Params params = *static_cast<const Params*>(tile.params);
     const Spec spec = Env::spec(params);
-    for (i64 i = 0; i < tile.count; ++i) {
-      State& state = static_cast<State*>(tile.states)[i];
+    State* next = static_cast<State*>(tile.states);
+    for (i64 i = 0; i < tile.count; i += agents_of(spec)) {
+      State& state = *next++;
       Random random(tile.seed, tile.first_index + u32(i), state.draws);
       visit(i, state, params, spec, random);
     }
@@ -177,21 +209,23 @@ class TableOf {
   static void step(const EnvTile* tile, const void* actions, const StepResults* results) {
     each(tile, [=, out = *results](i64 i, State& state, const Params& params, const Spec& spec,
                                    Random& random) {
-      const Outcome outcome = act(state.env, params, spec, actions, i, random);
-      state.episode_return += outcome.reward;
-      const bool truncated = ++state.episode_length >= spec.max_steps && !outcome.terminated;
-      out.rewards[i] = outcome.reward;
-      out.terminated[i] = outcome.terminated;
-      out.truncated[i] = truncated;
-      if (!outcome.terminated && !truncated) return;
+      const int agents = agents_of(spec);
+      const bool terminated = act(state.env, params, spec, actions, i, out.rewards + i, random);
+      const bool truncated = ++state.episode_length >= spec.max_steps && !terminated;
+      for (i64 row = i; row < i + agents; ++row) {
+        state.episode_return += out.rewards[row];
+        out.terminated[row] = terminated;
+        out.truncated[row] = truncated;
+      }
+      if (!terminated && !truncated) return;
 
       show(state.env, params, spec, out.final_observations, i);
-      double* totals = tile->totals + i * tile->totals_stride;
-      totals[kEpisodes] += 1;
+      double* totals = tile->totals + i / agents * tile->totals_stride;
+      totals[kEpisodes] += agents;
       totals[kReturn] += state.episode_return;
-      totals[kLength] += state.episode_length;
+      totals[kLength] += double(agents) * state.episode_length;
       totals += kFirstStatistic;
-      report_statistics(state.env, [&](const char*, double value) { *totals++ += value; });
+      report_statistics(state.env, [&](const char*, double value) { *totals++ += agents * value; });
       begin_episode(state, params, random);
     });
   }
@@ -205,16 +239,22 @@ class TableOf {
   static void mask(const EnvTile* tile, bool* legal) {
     if constexpr (kMasks) {
       each(tile, [=](i64 i, State& state, const Params& params, const Spec& spec, Random&) {
-        state.env.mask(params, legal + i * spec.all_choices());
+        if constexpr (kJoint) {
+          for (int agent = 0; agent < spec.agents; ++agent) {
+            state.env.mask(params, agent, legal + (i + agent) * spec.all_choices());
+          }
+        } else {
+          state.env.mask(params, legal + i * spec.all_choices());
+        }
       });
     }
   }
 
   static void draw(const EnvTile* tile, u8* pictures) {
     each(tile, [=](i64 i, State& state, const Params& params, const Spec& spec, Random&) {
-      Canvas canvas{pictures + i * 3 * spec.picture_width * spec.picture_height, spec.picture_width,
-                    spec.picture_height};
-      state.env.draw(params, canvas);
+      const i64 size = i64(3) * spec.picture_width * spec.picture_height;
+      Canvas canvas{pictures + i / agents_of(spec) * size, spec.picture_width, spec.picture_height};
+      if constexpr (requires { state.env.draw(params, canvas); }) state.env.draw(params, canvas);
     });
   }
 

@@ -8,6 +8,7 @@
 namespace runner {
 
 constexpr int kMostAxes = 4;
+constexpr int kMostAgents = 4096;
 constexpr int kMostParts = 32;  // of a discrete action
 
 // Each list ends at its first 0.
@@ -19,6 +20,7 @@ struct Spec {
   bool masked = false;             // some of those are not always legal
   int controls = 0;                // or a continuous one: how many floats
   float control_low = -1, control_high = 1;
+  int agents = 1;     // in one world; each observes and acts as above, and all end together
   int max_steps = 0;  // an episode that lasts this long is truncated
   int picture_width = 0, picture_height = 0;
 
@@ -46,5 +48,18 @@ struct Outcome {
   float reward;
   bool terminated;
 };
+
+// The actions of a world's agents, read as actions(agent, part).
+template <class Value, class Stored>
+struct Joint {
+  const Stored* rows;
+  int parts;
+
+  RUNNER_FN Value operator()(int agent, int part = 0) const {
+    return Value(rows[i64(agent) * parts + part]);
+  }
+};
+using Choices = Joint<int, i64>;
+using Controls = Joint<float, float>;
 
 }  // namespace runner

@@ -28,7 +28,7 @@ class Collect {
  private:
   struct Workspace {
     Network::Workspace network;
-    Buffer<u8> final_observations;
+    Buffer<u8> final_observations;           // like `controls` and `chosen`, for whole worlds
     Buffer<float> state;                     // for a forward pass that must leave no trace
     Buffer<float> masks, uniforms, actions;  // [feature, kTile]
     Buffer<float> controls;                  // [env, part], within the env's bounds
@@ -36,11 +36,12 @@ class Collect {
   };
 
   void play(i64 first, i64 count, u64 first_step, Workspace&);
+  // These take at most kTile rows, from `offset` in the tile, and at `at` in the rollout.
+  void act(const EnvTile&, i64 offset, i64 count, i64 at, u64 step, float* state, Workspace&);
+  void choose(const EnvTile&, i64 offset, i64 count, i64 at, u64 step, Workspace&);
+  void end_episodes(i64 offset, i64 count, i64 at, float* state, Workspace&);
   // Returns the values.
   const float* forward(const void* const* rows, i64 count, float* state, Upcoming, Workspace&);
-  // Returns the actions, as the envs take them.
-  const void* choose(const EnvTile&, i64 at, u64 step, Workspace&);
-  void end_episodes(i64 at, i64 count, float* state, Workspace&);
 
   Engine engine_;
   std::shared_ptr<Network> network_;

@@ -13,7 +13,7 @@ from runner.policies.size import Size
 class Task:
     """What an algorithm's config is held against, before anything is built."""
 
-    num_envs: int
+    num_envs: int  # with each agent of a world as one
     spaces: Spaces
     policy: Size
 

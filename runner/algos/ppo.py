@@ -59,7 +59,7 @@ class PPOConfig:
         if size > (batch := task.num_envs * horizon):
             raise InputError(
                 f"algo.minibatch_size={size} is larger than the batch of {batch} "
-                f"(env.num_envs={task.num_envs} times algo.horizon={horizon}). "
+                f"({task.num_envs} agents by env.num_envs, times algo.horizon={horizon}). "
                 f"Set it to {batch} or less, or raise one of those."
             )
         if size % horizon and (task.policy.state or self.priority_alpha):

@@ -12,12 +12,12 @@ from runner.extension import native
 
 
 @contextmanager
-def env_faults(envs: Envs, rollout: Rollout) -> Iterator[None]:
-    """Around the filling of `rollout`."""
+def env_faults(envs: Envs, rollout: Rollout | None = None) -> Iterator[None]:
+    """Around steps of `envs`, which may fill `rollout`."""
     try:
         yield
         # An observation that is not finite spoils its value, and the values are far fewer.
-        if not math.isfinite(rollout.values.sum().item()):
+        if rollout and not math.isfinite(rollout.values.sum().item()):
             envs.spaces.observations.require_finite(rollout.observations.cpu().numpy())
     except native.EnvError as fault:
         raise TrainingError(str(fault)) from None

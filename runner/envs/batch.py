@@ -22,7 +22,10 @@ class Spaces:
 
 
 class Envs(Protocol):
-    """Envs that step together. Results go into the caller's arrays, whose first axis is the env."""
+    """Envs that step together. Results go into the caller's arrays, whose first axis is the env.
+
+    In a world with several agents, each agent counts as an env.
+    """
 
     name: str
     spaces: Spaces
@@ -63,6 +66,10 @@ class EnvSource(Protocol):
 
     @property
     def num_envs(self) -> int: ...
+
+    @property
+    def agents(self) -> int:
+        """In each world. `num_envs`, and every count and index given here, is of worlds."""
 
     @property
     def solved_at(self) -> float | None: ...

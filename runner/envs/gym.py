@@ -50,6 +50,10 @@ class GymConfig:
         return self.id
 
     @property
+    def agents(self) -> int:
+        return 1
+
+    @property
     def evaluation_envs(self) -> int:
         return self.num_envs
 

@@ -36,6 +36,10 @@ class EnvConfig:
         return self.name
 
     @property
+    def agents(self) -> int:
+        return self.kind().spec.agents
+
+    @property
     def evaluation_envs(self) -> int:
         return 256
 
@@ -77,10 +81,10 @@ class NativeEnvs:
         self.config = config
         self.name = config.name
         self.spaces = config.spaces
-        self.count = count
+        self.count = count * config.agents
         self.seed = seed
-        self.first_index = first_index
-        self.batch = native.EnvBatch(config.kind(), count, seed, first_index, pool)
+        self.first_index = first_index * config.agents
+        self.batch = native.EnvBatch(config.kind(), self.count, seed, self.first_index, pool)
 
     def observe(self, observations: Rows) -> None:
         self.batch.observe(observations)

@@ -26,7 +26,8 @@ def _action_space(spec: native.Spec) -> gymnasium.Space[Any]:
 class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
     """Resets an env in the step that ends it; `info["final_obs"]` has the last observation.
 
-    Where actions are masked, `info["action_mask"]` has a flag for each choice of each part.
+    Where actions are masked, `info["action_mask"]` has a flag for each choice of each part. In
+    a world with several agents, each agent is one of `num_envs`.
     """
 
     def __init__(
@@ -36,10 +37,10 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
             raise unknown("render_mode", str(render_mode), ["rgb_array"])
         kind = config.kind()
         self._spec = spec = kind.spec
-        self._batch = native.EnvBatch(kind, config.num_envs, seed, 0, native.Pool(threads))
+        self.num_envs = config.num_envs * spec.agents
+        self._batch = native.EnvBatch(kind, self.num_envs, seed, 0, native.Pool(threads))
         self._spaces = config.spaces
         self._next_seed = seed
-        self.num_envs = config.num_envs
         self.render_mode = render_mode
         self.metadata = {
             "autoreset_mode": AutoresetMode.SAME_STEP,
@@ -102,11 +103,12 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
         return self._shaped(observations), rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
-        """One `[y, x, rgb]` picture for each env, where `render_mode` is "rgb_array"."""
+        """One `[y, x, rgb]` picture for each world, where `render_mode` is "rgb_array"."""
         if self.render_mode is None:
             return None
         spec = self._spec
-        pictures = np.zeros((self.num_envs, spec.picture_height, spec.picture_width, 3), np.uint8)
+        worlds = self.num_envs // spec.agents
+        pictures = np.zeros((worlds, spec.picture_height, spec.picture_width, 3), np.uint8)
         self._batch.draw(pictures)
         return tuple(pictures)
 

@@ -12,13 +12,13 @@ from runner.envs.observations import Observations
 from runner.errors import InputError
 from runner.ranges import Count, Number
 
-# Running scaling cuts here, in standard deviations: a feature that was constant has a huge scale.
-_RUNNING_LIMIT = 10.0
+# A scaling that was measured cuts here: a feature that hardly varied has a huge scale.
+_LIMIT = 10.0
 
 
 @dataclass(frozen=True)
 class ScalingConfig:
-    kind: Literal["none", "fixed", "running"]
+    kind: Literal["auto", "none", "fixed", "running"]
     offset: tuple[Number, ...]
     scale: tuple[Number, ...]
     repeats: tuple[Count, ...] | None
@@ -75,9 +75,11 @@ class Scaling(nn.Module):
         super().__init__()
         features = observations.size
         self.running = config.kind == "running"
+        self.automatic = config.kind == "auto"
+        self.limited = self.running or self.automatic
         self.register_buffer("offset", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
-        self.register_buffer("limit", torch.tensor(_RUNNING_LIMIT if self.running else math.inf))
+        self.register_buffer("limit", torch.tensor(_LIMIT if self.limited else math.inf))
         for field, part in zip(observations.fields, observations.slices, strict=True):
             self.scale[part] = 1 / field.high
         if config.kind == "fixed":
@@ -89,7 +91,7 @@ class Scaling(nn.Module):
 
     def forward(self, observations: Tensor) -> Tensor:
         scaled = (observations - self.offset).mul_(self.scale)
-        return scaled.clamp_(-self.limit, self.limit) if self.running else scaled
+        return scaled.clamp_(-self.limit, self.limit) if self.limited else scaled
 
     def absorb(self, mean: Tensor, variance: Tensor, count: int) -> None:
         """Merges the moments of `count` more observations into the running ones."""

@@ -48,24 +48,30 @@ def evaluate(
     policy: Policy, env: EnvSource, config: EvalConfig, seed: int, backend: Backend
 ) -> Score:
     policy = Replica(policy, backend.device).module
-    returns, lengths = np.zeros((2, config.episodes))
+    returns, lengths = np.zeros((2, config.episodes * env.agents))
     for first in range(0, config.episodes, env.evaluation_envs):
         count = min(env.evaluation_envs, config.episodes - first)
-        envs = env.make(count, seed, _FIRST_INDEX + first, backend.actor_cores.pool)
-        rollout = Rollout.zeros(_HORIZON, count, envs.spaces, backend.device, policy.state_size)
+        envs = env.make(
+            count, seed, -(-_FIRST_INDEX // env.agents) + first, backend.actor_cores.pool
+        )
+        rows = slice(first * env.agents, (first + count) * env.agents)
+        rollout = Rollout.zeros(
+            _HORIZON, envs.count, envs.spaces, backend.device, policy.state_size
+        )
         collect = backend.collect(Collect(policy, envs, rollout, config.greedy))
-        playing, step = np.ones(count, bool), 0
+        playing, step = np.ones(envs.count, bool), 0
         with closing(envs), backend.running():
             while playing.any():
                 collect(step)
                 ended = (rollout.terminated | rollout.truncated).cpu().numpy()
                 counts = playing & (ended.cumsum(0) - ended == 0)  # [time, env]
                 rewards = np.where(counts, rollout.rewards.cpu().numpy(), 0)
-                returns[first : first + count] += rewards.sum(0, dtype=np.float64)
-                lengths[first : first + count] += counts.sum(0)
+                returns[rows] += rewards.sum(0, dtype=np.float64)
+                lengths[rows] += counts.sum(0)
                 playing &= ~ended.any(0)
                 step += _HORIZON
 
+    returns = returns.reshape(config.episodes, -1).mean(1)  # a world's agents are not independent
     mean, deviation, interval = float(returns.mean()), 0.0, None
     if config.episodes > 1:
         deviation = float(returns.std(ddof=1))

@@ -5,7 +5,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from runner.backends.faults import env_faults
 from runner.errors import TrainingError
+from runner.policies.calibration import calibrate
 from runner.policies.policy import Policy
 from runner.runs.parts import Parts
 from runner.runs.sinks.sink import Sink
@@ -29,7 +31,7 @@ class Loop:
         if interval == "auto":
             interval = min(total_steps // _AUTO_RECORDS, _AUTO_MOST_STEPS)
         self._updates_per_record = max(1, round(interval / batch))
-        self.steps = 0
+        self.steps = self.calibration_steps = 0
         self.seconds = 0.0  # from the first env step to the end of the latest update
         self.device_memory: int | None = None
         self._logged = (0, 0.0)
@@ -42,8 +44,10 @@ class Loop:
         # Nor does any gradient reach a network's buffers, such as a batch norm's.
         alike &= not list(self._parts.policy.network.buffers())
         with backend.running():
-            self._take_leaders_weights()
             start = time.perf_counter()
+            if self._parts.policy.scaling.automatic:
+                self.calibration_steps = self._group.ranks.count * self._calibrate()
+            self._take_leaders_weights()
             for index in range(self.updates):
                 algo.update(index, index / self.updates)
                 if not alike:
@@ -68,6 +72,10 @@ class Loop:
         seconds = self._parts.backend.meters.seconds
         seconds = seconds | {"other": max(0.0, self.seconds - sum(seconds.values()))}
         return {prefix + name: value for name, value in seconds.items()}
+
+    def _calibrate(self) -> int:
+        with env_faults(self._parts.envs):
+            return calibrate(self._parts.policy.scaling, self._parts.envs)
 
     def _ended_by(self, callback: Callback, record: dict[str, float]) -> bool:
         """The leader alone calls it, and decides for all."""

@@ -71,14 +71,15 @@ def _placements(config: PlayConfig, ranks: Ranks) -> list[Placement]:
 
 def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = ALONE) -> Plan:
     spaces, total, algo = config.env.spaces, config.env.num_envs, config.algo.config
+    agents = config.env.agents
     config.policy.scaling.check(spaces.observations.size, notice)
     size = policy_size(config, spaces)
     if hasattr(algo, "check"):
-        algo.check(Task(total, spaces, size), notice)
+        algo.check(Task(total * agents, spaces, size), notice)
     own = ranks.share(total)
     if total % ranks.count:
         notice(f"env.num_envs={total} becomes {own * ranks.count}, to share it evenly")
-    cost = algo.cost(Task(own, spaces, size)) if hasattr(algo, "cost") else Cost(0, 0)
+    cost = algo.cost(Task(own * agents, spaces, size)) if hasattr(algo, "cost") else Cost(0, 0)
 
     options = hardware_options(config, notice, ranks)
     learner, actor = options[0].learner, options[0].actor

@@ -167,6 +167,7 @@ class _Run:
             "solved": score.mean >= target if score and target is not None else None,
             "eval": asdict(score) if score else None,
             "steps": loop.steps,
+            "calibration_steps": loop.calibration_steps,
             "train_seconds": loop.seconds,
             "steps_per_second": loop.steps / loop.seconds if loop.steps else 0.0,
             "seconds_by_step": loop.step_seconds(),

@@ -12,3 +12,5 @@ algo:
 
 policy:
   hidden_size: 64
+  scaling:
+    kind: none

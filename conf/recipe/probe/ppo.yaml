@@ -1,2 +1,6 @@
 # @package _global_
 total_steps: 100_000
+
+policy:
+  scaling:
+    kind: none

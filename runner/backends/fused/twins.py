@@ -21,7 +21,7 @@ DIGESTS = {
     "moments": "88b144d30e96",
     "standardise": "c5ec870d2f56",
     "Actions.for_env": "2450ee9db7a1",
-    "Scaling.forward": "ed84914f74c9",
+    "Scaling.forward": "15e9797d5b33",
     "Policy.forward": "ed4e60eda337",
     "Stack.forward": "74dbfb36b944",
     "through": "bc62a8366557",

@@ -100,8 +100,9 @@ def collect(step: Collect, engine: native.Engine) -> None:
 
     def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
         assert isinstance(step.envs, NativeEnvs)
-        envs = step.envs.config.make(_ENVS, generator.initial_seed(), 0, native.Pool(1))
-        rollout = Rollout.zeros(_TIMES, _ENVS, envs.spaces, state_size=step.policy.state_size)
+        config = step.envs.config
+        envs = config.make(-(-_ENVS // config.agents), generator.initial_seed(), 0, native.Pool(1))
+        rollout = Rollout.zeros(_TIMES, envs.count, envs.spaces, state_size=step.policy.state_size)
         rollout.states.uniform_(-1, 1, generator=generator)
         small = Collect(_random_copy(step.policy, generator), envs, rollout, step.greedy)
         run = bind.collect(small, engine) if fused else EagerCollect(small)
