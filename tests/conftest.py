@@ -31,9 +31,9 @@ def train(tmp_path):
     """`runner.train` on the probe env and the CPU, quietly, into a new folder."""
     numbers = itertools.count()
 
-    def run(*overrides):
+    def run(*overrides, **keywords):
         folder = tmp_path / f"run{next(numbers)}"
         fixed = ("device=cpu", "log.console=quiet", "log.curve=false", f"hydra.run.dir={folder}")
-        return runner.train("env=probe", *fixed, *overrides)
+        return runner.train("env=probe", *fixed, *overrides, **keywords)
 
     return run

@@ -11,9 +11,7 @@ from runner.policies.scaling import Scaling
 
 STEPS = 256  # of each env
 _MOST_ENVS, _MOST_VALUES = 32, 2**23  # that are looked at
-import os
 
-X = lambda k, d: float(os.environ.get(k, d))
 _LEVELS = 16  # a feature with more values is a measurement, and any other a flag or a count
 
 
@@ -36,7 +34,7 @@ def rule(rows: Floats) -> tuple[Floats, Floats]:
 
 
 def calibrate(scaling: Scaling, envs: Envs) -> int:
-    """Returns the env steps that it took. Bytes and one-hot fields keep the scale that they have."""
+    """Returns the env steps that it took. Bytes and one-hot fields keep their scale."""
     seen = envs.spaces.observations
     floats = np.repeat([f.kind == "float32" for f in seen.fields], [f.size for f in seen.fields])
     if not floats.any():

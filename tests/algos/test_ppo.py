@@ -18,6 +18,10 @@ CONSTANT_REWARD = (
 )
 
 
+def records(result):
+    return [*map(json.loads, (result.run_dir / "metrics.jsonl").read_text().splitlines())]
+
+
 def first_value(result):
     policy = runner.load(result.run_dir).policy
     return policy(torch.tensor([[0.0, 1.0]]))[1].item()
@@ -60,19 +64,123 @@ def test_with_no_learning_the_fit_sees_the_policy_that_collected(train, backend)
         "policy.scaling.kind=running",
     )
     result = train(*breakout, "algo.learning_rate=0", "algo.epochs=2", f"backend={backend}")
-    for line in (result.run_dir / "metrics.jsonl").read_text().splitlines():
-        record = json.loads(line)
+    for record in records(result):
         assert abs(record["kl"]) < 1e-6
         assert record["clip_fraction"] == 0
 
 
-@pytest.mark.parametrize("optimiser", ["adam", "muon"])
-def test_both_backends_reach_the_same_weights_in_a_few_updates(train, instruction_set, optimiser):
+@pytest.mark.parametrize("policy", ["mingru", "lstm"])
+@pytest.mark.parametrize("task", ["env.truncate=1", "env.continuous=1", "env.banned=1"])
+def test_with_no_learning_a_recurrent_fit_sees_the_policy_that_collected(
+    train, backend, policy, task
+):
+    """Episodes of 7 steps end inside segments of 16, and go on from rollout to rollout."""
+    shape = (
+        "env.length=7",
+        "env.actions=3",
+        "algo.horizon=16",
+        "total_steps=4096",
+        "log.interval=1",
+    )
+    words = (f"policy={policy}", "policy.hidden_size=12", f"backend={backend}", "eval.episodes=0")
+    seen = []
+
+    def sharpen(record, live):
+        seen.append(record)
+        with torch.no_grad():  # or all actions would be as likely, whatever the state
+            [*live.parameters()][-2].normal_()
+
+    train(*shape, *words, task, "algo.learning_rate=0", callback=sharpen)
+    assert len(seen) == 4
+    assert all(abs(record["kl"]) < 1e-6 and record["clip_fraction"] == 0 for record in seen)
+
+
+MEMORY = ("env.memory=1", "env.length=5", "env.actions=3", "algo.horizon=8", "env.num_envs=256")
+MEMORY += ("algo.learning_rate=0.01", "policy.hidden_size=16", "total_steps=300000")
+
+
+@pytest.mark.parametrize("policy", ["mingru", "lstm"])
+def test_a_recurrent_policy_solves_a_task_that_needs_memory(train, backend, policy):
+    result = train(*MEMORY, f"policy={policy}", "policy.num_layers=1", f"backend={backend}")
+    assert result.eval_return > 0.95
+
+
+def test_an_mlp_stays_at_chance_on_a_task_that_needs_memory(train):
+    assert train(*MEMORY, "eval.episodes=4000").eval_return == pytest.approx(1 / 3, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("task", "best"),
+    [
+        (("env.parts=3",), 1),
+        (("env.parts=2", "env.continuous=1"), 1),
+        (("env.continuous=1", "policy.separate_critic=true", "policy.activation=tanh"), 1),
+        (("env.actions=4", "env.banned=1"), 3 / 4),  # the cue itself may be the banned one
+        (("env.actions=4", "env.banned=2", "env.parts=2"), (2 / 4 + 3 / 5) / 2),
+        (("env.actions=3", "env.pixels=6", "policy.activation=gelu"), 1),
+    ],
+)
+def test_each_kind_of_action_is_learnt_and_none_is_ever_illegal(train, backend, task, best):
+    result = train(
+        *task,
+        f"backend={backend}",
+        "algo.learning_rate=0.01",
+        "eval.episodes=4000",
+        "eval.greedy=true",
+    )
+    assert result.summary["backend"] == backend
+    assert result.eval_return == pytest.approx(best, abs=0.025)
+    assert {record["episode_illegal"] for record in records(result)} == {0}
+
+
+def test_a_cnn_learns_from_pixels(train):
+    task = ("env.pixels=12", "env.actions=4", "policy=cnn", "policy.hidden_size=32")
+    assert train(*task, "total_steps=24000", "eval.greedy=true").eval_return == 1
+
+
+@pytest.mark.parametrize("epochs", [0.3, 1.42, 3])
+def test_a_fraction_of_an_epoch_is_met_on_average(train, epochs):
+    result = train(f"algo.epochs={epochs}", "total_steps=102400", "log.interval=1")
+    fitted = [record["epochs"] for record in records(result)]
+    assert sum(fitted) / 50 == pytest.approx(epochs, abs=0.01)
+    assert max(fitted) - min(fitted) <= 1 / 4
+
+
+def test_the_kl_limit_ends_a_fit_before_the_policy_moves_far(train, backend):
+    hasty = ("algo.epochs=20", "algo.clip=100", "total_steps=2048", f"backend={backend}")
+    (free,), (held,) = (records(train(*hasty, f"algo.kl_limit={kl}")) for kl in ("null", 0.01))
+    assert (free["epochs"], free["kl"] > 0.1) == (20, True)
+    assert 0 < held["epochs"] < 10
+    assert held["kl"] < 0.01
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("algo.vtrace=true", "algo.epochs=3"),
+        ("algo.priority_alpha=0.8", "algo.value_clip=0.2"),
+    ],
+)
+def test_the_options_still_learn_a_delayed_reward(train, options):
+    result = train("env.length=4", "env.actions=3", *options)
+    assert (result.summary["backend"], result.eval_return > 0.95) == ("fused", True)
+
+
+OPTIONS = [
+    ("algo.optimiser.name=adam",),
+    ("algo.optimiser.name=muon",),
+    ("policy=mingru", "algo.vtrace=true", "algo.vtrace_c_clip=0.9", "env.banned=2"),
+    ("policy=lstm", "algo.priority_alpha=1", "algo.value_clip=0.01", "env.continuous=1"),
+]
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_both_backends_reach_the_same_weights_in_a_few_updates(train, instruction_set, options):
     task = ("env.length=3", "env.actions=5", "env.truncate=1", "env.num_envs=21", "algo.epochs=2")
     rest = ("total_steps=2000", "algo.minibatch_size=250", "policy.scaling.kind=running")
     # Without rounding noise in Adam's denominator, or in the null space of Muon's matrices.
     steady = ("algo.optimiser.epsilon=1e-4", "algo.learning_rate=3e-4", "policy.hidden_size=19")
-    choice = (f"algo.optimiser.name={optimiser}", f"instruction_set={instruction_set}")
+    choice = (*options, f"instruction_set={instruction_set}")
     plain, fused = (
         runner.load(train(*task, *rest, *steady, *choice, f"backend={backend}").run_dir).policy
         for backend in ("torch", "fused")
@@ -87,6 +195,21 @@ def test_both_backends_reach_the_same_weights_in_a_few_updates(train, instructio
         ("total_steps=200000",),
         ("total_steps=20000", "env.num_envs=77", "algo.minibatch_size=999", "env.max_steps=50"),
         ("total_steps=30000", "policy.hidden_size=150", "policy.scaling.kind=running"),
+        ("total_steps=20000", "policy.scaling.kind=auto", "algo.normalise_rewards=true"),
+        (
+            "total_steps=20000",
+            "recipe=none",
+            "env.num_envs=77",
+            "policy=mingru",
+            "algo.vtrace=true",
+        ),
+        (
+            "total_steps=5000",
+            "recipe=none",
+            "env.num_envs=77",
+            "policy=lstm",
+            "algo.priority_alpha=1",
+        ),
     ],
 )
 def test_one_seed_gives_the_same_weights_on_1_2_and_3_threads(train, overrides):

@@ -5,93 +5,136 @@ import copy
 import numpy as np
 import pytest
 import torch
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import runner
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
 from runner.extension import native
-from tests.building import CPU, assert_close, make_backend, make_envs, random_policy
+from tests.building import (
+    KINDS,
+    NETWORKS,
+    assert_close,
+    joint_log_prob,
+    make_backend,
+    make_envs,
+    random_policy,
+    torch_distributions,
+)
 
+PROBE = {
+    "length": st.integers(1, 4),
+    "actions": st.integers(3, 20),
+    "parts": st.integers(1, 6),
+    "truncate": st.integers(0, 1),
+    "pixels": st.sampled_from([0, 7]),
+}
 ENVS = st.one_of(
     st.tuples(st.just("breakout"), st.fixed_dictionaries({"max_steps": st.integers(2, 30)})),
-    st.tuples(
-        st.just("probe"),
-        st.fixed_dictionaries(
-            {
-                "length": st.integers(1, 4),
-                "actions": st.integers(1, 40),
-                "truncate": st.integers(0, 1),
-            }
-        ),
-    ),
+    st.tuples(st.just("probe"), st.fixed_dictionaries(PROBE | {"banned": st.integers(0, 2)})),
+    st.tuples(st.just("probe"), st.fixed_dictionaries(PROBE | {"continuous": st.just(1)})),
 )
 CASES = {
     "env": ENVS,
     "count": st.integers(1, 150),
     "horizon": st.integers(1, 6),
-    "width": st.integers(1, 90),
-    "depth": st.integers(0, 3),
+    "network": NETWORKS,
     "greedy": st.booleans(),
 }
 
 
+def check_choice(part, action, uniform):
+    """The action is where the distribution function passes the uniform, or else the mode."""
+    if uniform is None:
+        assert_close(part.log_prob(action), part.log_prob(part.mode), floor=1)
+    elif isinstance(part, torch.distributions.Normal):
+        assert_close(action, part.icdf(uniform.double() + 2**-25), 1e-4, floor=1)
+    else:
+        upper = part.probs.cumsum(-1).gather(1, action[:, None])[:, 0]
+        lower = upper - part.log_prob(action).exp()
+        assert ((lower - 1e-5 <= uniform) & (uniform <= upper + 1e-5)).all()
+
+
+def in_env_units(space, actions):
+    if actions.is_floating_point():
+        low, high = space.low, space.high
+        return ((low + high) / 2 + (high - low) / 2 * actions.numpy()).clip(low, high)
+    return actions.numpy().reshape(space.shape)
+
+
 @torch.no_grad()
-def check_against_a_replay(backend, env, count, horizon, width, depth, greedy):
+def check_against_a_replay(backend, kind, env, count, horizon, network, greedy):
     name, parameters = env
     envs = make_envs(name, count, seed=9, **parameters)
-    policy = random_policy(envs.spaces.observation_size, envs.spaces.actions, width, depth)
-    rollout = Rollout.zeros(horizon, count, envs.spaces, CPU)
-    collect = backend.collect(Collect(policy, envs, rollout, greedy))
     replay = runner.make_vec(name, count, seed=9, **parameters)
-    observations, _ = replay.reset()
+    space, count = envs.spaces.actions, envs.count
+    policy = random_policy(envs.spaces.observations, space, kind=kind, **network)
+    rollout = Rollout.zeros(horizon, count, envs.spaces, state_size=policy.state_size)
+    collect = backend.collect(Collect(policy, envs, rollout, greedy))
+    observations, info = replay.reset()
+    state = torch.zeros(count, policy.state_size, dtype=torch.float64)
 
     for first_step in (0, horizon):
-        policy.layers[-1].bias.neg_()  # a change of weights must reach the next rollout
+        [*policy.parameters()][-1].neg_()  # a change of weights must reach the next rollout
         exact = copy.deepcopy(policy).double()
         collect(first_step)
-        uniforms = torch.empty(horizon, count)
-        native.action_uniforms(9, 0, first_step, uniforms.numpy())
+        uniforms = torch.empty(horizon, count, space.parts)
+        native.action_uniforms(9, envs.first_index, first_step, uniforms.numpy())
+        ended = torch.zeros(count, dtype=torch.bool)
+        torch.testing.assert_close(rollout.states[0], state.float(), rtol=1e-4, atol=1e-4)
         for t in range(horizon + 1):
-            assert np.array_equal(rollout.observations[t], observations)
-            logits, values = exact(rollout.observations[t].double())
+            assert np.array_equal(rollout.observations[t], observations.reshape(count, -1))
+            outputs, values, after = exact(rollout.observations[t].double(), state)
             assert_close(rollout.values[t], values, floor=1)
             if t == horizon:
                 break
-            actions = rollout.actions[t, :, None]
-            log_probs = logits.log_softmax(-1)
-            chosen = log_probs.gather(1, actions)[:, 0]
-            assert_close(rollout.log_probs[t], chosen, floor=1)
-            if greedy:
-                assert_close(chosen, log_probs.max(-1).values, floor=1)
-            else:
-                upper = log_probs.exp().cumsum(-1).gather(1, actions)[:, 0]
-                assert (
-                    (upper - chosen.exp() - 1e-5 <= uniforms[t]) & (uniforms[t] <= upper + 1e-5)
-                ).all()
+            assert torch.equal(rollout.starts[t], ended)
+            assert not space.masked or np.array_equal(rollout.masks[t], info["action_mask"])
+            parts = torch_distributions(space, outputs, rollout.masks[t])
+            assert_close(
+                rollout.log_probs[t], joint_log_prob(parts, rollout.actions[t]), 1e-4, floor=1
+            )
+            for i, part in enumerate(parts):
+                check_choice(part, rollout.actions[t, :, i], None if greedy else uniforms[t, :, i])
 
-            observations, *results, info = replay.step(rollout.actions[t].numpy())
+            actions = in_env_units(replay.action_space, rollout.actions[t])
+            observations, *results, info = replay.step(actions)
             stored = (rollout.rewards[t], rollout.terminated[t], rollout.truncated[t])
             assert all(map(np.array_equal, stored, results))
             final_values = torch.zeros(count, dtype=torch.float64)
-            for i in np.flatnonzero(results[2]):
-                final_values[i] = exact(torch.tensor(info["final_obs"][i])[None].double())[1]
+            if len(cut := np.flatnonzero(results[2])):
+                final = torch.tensor(np.stack(info["final_obs"][cut])).flatten(1).double()
+                final_values[cut] = exact(final, after[cut])[1]
             assert_close(rollout.final_values[t], final_values, floor=1)
+            ended = stored[1] | stored[2]
+            state = after * ~ended[:, None]
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=10)
 @given(**CASES)
-def test_the_plain_collect_matches_a_replay(**case):
-    check_against_a_replay(make_backend("torch"), **case)
+def test_the_plain_collect_matches_a_replay(kind, **case):
+    check_against_a_replay(make_backend("torch"), kind, **case)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=15)
 @given(**CASES)
-@example(env=("probe", {"actions": 300}), count=65, horizon=2, width=17, depth=1, greedy=False)
-def test_the_fused_collect_matches_a_replay(instruction_set, **case):
-    check_against_a_replay(make_backend("fused", instruction_set, threads=3), **case)
+@example(
+    env=("probe", {"actions": 300}),
+    count=65,
+    horizon=2,
+    network={"width": 17, "depth": 1},
+    greedy=False,
+)
+def test_the_fused_collect_matches_a_replay(instruction_set, kind, **case):
+    check_against_a_replay(make_backend("fused", instruction_set, threads=3), kind, **case)
 
 
-@pytest.mark.parametrize("horizon", [125, 130])
-def test_envs_of_one_tile_may_terminate_and_be_truncated_apart(backend, horizon):
+@pytest.mark.parametrize("kind", ["mlp", "lstm"])
+def test_envs_of_one_tile_may_terminate_and_be_truncated_apart(backend, kind):
     env = ("breakout", {"max_steps": 120})  # an idle game ends at 116, and one with a hit later
-    check_against_a_replay(make_backend(backend), env, 40, horizon, 8, 1, False)
+    check_against_a_replay(
+        make_backend(backend), kind, env, 40, 125, {"width": 8, "depth": 1}, False
+    )

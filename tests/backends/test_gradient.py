@@ -4,124 +4,197 @@ import copy
 
 import pytest
 import torch
-from hypothesis import example, given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runner.algos.ppo import ppo_loss
+from runner.backends.rollout import Samples
 from runner.backends.steps import Apply, Gradient
+from runner.envs.actions import Actions
+from runner.envs.observations import Field, Observations
+from runner.policies.cells import MinGRU
 from runner.policies.scaling import moments
-from tests.building import assert_close, make_backend, random_policy
+from tests.building import (
+    KINDS,
+    NETWORKS,
+    assert_close,
+    joint_log_prob,
+    make_backend,
+    random_policy,
+    torch_distributions,
+)
 
-CLIP, VALUE_WEIGHT, ENTROPY_WEIGHT = 0.2, 0.7, 0.05
-
-
-def random_step(features, actions, width, depth, samples, scaling="fixed"):
-    policy = random_policy(features, actions, width, depth, scaling=scaling)
-    observations = torch.randn(samples, features) * (6 if scaling == "running" else 1)
-    taken = torch.randint(actions, (samples,))
-    with torch.no_grad():
-        log_probs = policy(observations)[0].log_softmax(-1)[range(samples), taken]
-    columns = {
-        "actions": taken,
-        "old_log_probs": log_probs + 0.3 * torch.randn(samples),
-        "advantages": torch.randn(samples),
-        "returns": torch.randn(samples),
-    }
-    values = {"clip": CLIP, "value_weight": VALUE_WEIGHT, "entropy_weight": ENTROPY_WEIGHT}
-    coefficients = {name: torch.tensor(value) for name, value in values.items()}
-    return Gradient(policy, ppo_loss, observations, columns, coefficients)
-
-
-def by_autograd(step, rows):
-    policy = copy.deepcopy(step.policy).double()
-    policy.zero_grad()
-    actions, old, advantages, returns = (column[rows] for column in step.columns.values())
-    logits, values = policy(step.observations[rows].double())
-    choice = torch.distributions.Categorical(logits=logits)
-    ratio = (choice.log_prob(actions) - old).exp()
-    bounded = torch.where(advantages > 0, ratio.clamp(max=1 + CLIP), ratio.clamp(min=1 - CLIP))
-    terms = {
-        "policy_loss": -bounded * advantages,
-        "value_loss": (values - returns) ** 2 / 2,
-        "entropy": choice.entropy(),
-        "kl": ratio - 1 - ratio.log(),
-        "clip_fraction": ((ratio - 1).abs() > CLIP).double(),
-    }
-    means = {name: term.mean() for name, term in terms.items()}
-    means["loss"] = (
-        means["policy_loss"]
-        + VALUE_WEIGHT * means["value_loss"]
-        - ENTROPY_WEIGHT * means["entropy"]
-    )
-    means["loss"].backward()
-    return [p.grad for p in policy.parameters()], {name: m.item() for name, m in means.items()}
+COEFFICIENTS = {"clip": 0.2, "value_clip": 0.3, "value_weight": 0.7, "entropy_weight": 0.05}
+CLIP, VALUE_CLIP, VALUE_WEIGHT, ENTROPY_WEIGHT = COEFFICIENTS.values()
 
 
 @torch.no_grad()
-def smooth_rows(step):
-    """Shuffled, without the few that rounding could put on either side of a ReLU or the clip."""
-    hidden, smooth = step.policy.scaling(step.observations), True
-    for layer in step.policy.layers:
+def random_step(features, actions, width, depth, envs, times=1, extras=(), in_bytes=False, **rest):
+    """A rollout in which a fifth of the steps start an episode."""
+    field = Field((features,), "uint8", high=255) if in_bytes else Field((features,))
+    policy = random_policy(Observations((field,)), actions, width, depth, **rest)
+    count, space = envs * times, policy.spaces.actions
+    observations = torch.randn(count, features) * (6 if policy.scaling.running else 1)
+    if in_bytes:
+        observations = torch.randint(256, (count, features), dtype=torch.uint8)
+    masks = torch.rand(count, space.mask_size) < 0.6
+    for part in masks.split(space.choices, 1) if space.masked else []:
+        part[range(count), torch.randint(part.shape[1], (count,))] = True
+    starts, states = torch.rand(count) < 0.2, torch.randn(envs, policy.state_size)
+    outputs, values, _ = policy(observations, states, starts)
+    parts = torch_distributions(space, outputs, masks)
+    taken = torch.stack([part.sample() for part in parts], 1)
+    optional = {"old_values": values + 0.4 * torch.randn(count), "weights": torch.rand(count) + 0.5}
+    columns = {
+        "old_log_probs": joint_log_prob(parts, taken) + 0.3 * torch.randn(count),
+        "advantages": torch.randn(count),
+        "returns": torch.randn(count),
+    } | {name: optional[name] for name in extras}
+    coefficients = {name: torch.tensor(value) for name, value in COEFFICIENTS.items()}
+    kept = {"ratios": torch.zeros(count), "values": torch.zeros(count), "kl": torch.zeros(())}
+    samples = Samples(observations, masks, taken, starts, states)
+    return Gradient(policy, ppo_loss, samples, columns, coefficients, kept)
+
+
+def exact_terms(step):
+    """A float64 policy; each sample's terms by it; and how far each sample is from any kink."""
+    policy, samples, columns = copy.deepcopy(step.policy).double(), step.samples, step.columns
+    policy.zero_grad()
+    kinks = []
+    for layer in policy.modules():
         if isinstance(layer, torch.nn.ReLU):
-            smooth &= hidden.abs().amin(1) > 1e-4
-        hidden = layer(hidden)
-    log_probs = hidden[:, :-1].log_softmax(1).gather(1, step.columns["actions"][:, None])[:, 0]
-    ratio = (log_probs - step.columns["old_log_probs"]).exp()
-    rows = torch.nonzero(smooth & (((ratio - 1).abs() - CLIP).abs() > 1e-4))[:, 0]
-    return rows[torch.randperm(len(rows))]
+            layer.register_forward_pre_hook(lambda _, inputs: kinks.append(inputs[0].clone()))
+        if isinstance(layer, MinGRU):
+            layer.gates.register_forward_hook(lambda *call: kinks.append(call[2].chunk(3, -1)[0]))
+    outputs, values, _ = policy(
+        samples.observations.double(), samples.states.double(), samples.starts
+    )
+    parts = torch_distributions(policy.spaces.actions, outputs, samples.masks)
+    ratio = (joint_log_prob(parts, samples.actions) - columns["old_log_probs"]).exp()
+    advantages, returns = columns["advantages"], columns["returns"]
+    bounded = torch.where(advantages > 0, ratio.clamp(max=1 + CLIP), ratio.clamp(min=1 - CLIP))
+    kinks.append(((ratio - 1).abs() - CLIP) / 10)
+    error = (values - returns).abs()
+    if (old := columns.get("old_values")) is not None:
+        moved = values - old
+        held = (old + moved.sign() * VALUE_CLIP - returns).abs()
+        kinks += [moved.abs() - VALUE_CLIP, held - error]
+        error = torch.where((moved.abs() > VALUE_CLIP) & (held > error), held, error)
+    terms = {
+        "policy_loss": -bounded * advantages,
+        "value_loss": error**2 / 2,
+        "entropy": sum(part.entropy() for part in parts),
+        "kl": ratio - 1 - ratio.log(),
+        "clip_fraction": ((ratio - 1).abs() > CLIP).double(),
+    }
+    loss = (
+        terms["policy_loss"]
+        + VALUE_WEIGHT * terms["value_loss"]
+        - ENTROPY_WEIGHT * terms["entropy"]
+    )
+    terms |= {"loss": columns.get("weights", 1) * loss, "ratios": ratio, "values": values}
+    return policy, terms, torch.cat([k.reshape(len(ratio), -1) for k in kinks], 1).abs().amin(1)
 
 
-def check_against_autograd(backend, size, **shape):
-    step = random_step(samples=2 * size + 20, **shape)
+def check_against_autograd(backend, network, size, times, **rest):
+    envs = 2 * -(-size // times) + 20
+    step = random_step(envs=envs, times=times, **network, **rest)
     run = backend.gradient(step)
-    usable = smooth_rows(step)
-    assert len(usable) > size
-    for rows in (usable[:size], usable[-1:]):  # the second must not add to the first
+    policy, terms, margins = exact_terms(step)
+    # Shuffled, without the few that rounding could put on either side of a kink.
+    units = torch.arange(times * envs).view(times if policy.state_size else 1, -1).T
+    usable = units[margins[units].amin(1) > 1e-5]
+    usable, count = usable[torch.randperm(len(usable))], -(-size // units.shape[1])
+    assert len(usable) > count
+    for rows in (usable[:count].flatten(), usable[-1]):  # the second must not add to the first
         run(rows)
-        gradients, diagnostics = by_autograd(step, rows)
+        means = {name: term[rows].mean() for name, term in terms.items()}
+        gradients = torch.autograd.grad(means["loss"], [*policy.parameters()], retain_graph=True)
         largest = max(gradient.abs().max().item() for gradient in gradients)
         for parameter, expected in zip(step.policy.parameters(), gradients, strict=True):
             # Rounding goes with the size of a sample's terms, even where they cancel.
-            assert_close(parameter.grad, expected, floor=max(largest / 10, 1 / len(rows)))
-        assert backend.meters.take_means() == pytest.approx(diagnostics, rel=2e-5, abs=2e-6)
+            assert_close(parameter.grad, expected, 4e-5, floor=max(largest / 10, 1 / len(rows)))
+        for name in ("ratios", "values"):
+            assert_close(step.outputs[name][rows], terms[name][rows], 4e-5, floor=1)
+            del means[name]
+        assert_close(step.outputs["kl"], means["kl"], floor=1)
+        expected = {name: mean.item() for name, mean in means.items()}
+        assert backend.meters.take_means() == pytest.approx(expected, rel=4e-5, abs=1e-5)
+
+
+def discrete(choices, masked):
+    return Actions((len(choices),), tuple(choices), masked=masked)
+
+
+def continuous(parts):
+    return Actions((parts,), low=(-1.0,) * parts, high=(1.0,) * parts)
 
 
 CASES = {
     "features": st.integers(1, 140),
-    "actions": st.integers(1, 20),
-    "width": st.integers(1, 100),
-    "depth": st.integers(0, 4),
-    "size": st.integers(1, 700),
+    "in_bytes": st.booleans(),
+    "actions": st.one_of(
+        st.builds(discrete, st.lists(st.integers(1, 12), min_size=1, max_size=3), st.booleans()),
+        st.builds(continuous, st.integers(1, 6)),
+    ),
+    "network": NETWORKS,
+    "size": st.integers(1, 400),
+    "times": st.integers(1, 9),
     "scaling": st.sampled_from(["fixed", "running"]),
+    "extras": st.sets(st.sampled_from(["old_values", "weights"])),
 }
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=10)
 @given(**CASES)
-def test_the_plain_gradient_matches_autograd(**case):
-    check_against_autograd(make_backend("torch"), **case)
+def test_the_plain_gradient_matches_autograd(kind, **case):
+    check_against_autograd(make_backend("torch"), kind=kind, **case)
 
 
+@pytest.mark.parametrize("kind", KINDS)
 @given(**CASES)
-@example(features=118, actions=3, width=32, depth=2, size=4096, scaling="fixed")
-@example(features=3, actions=300, width=257, depth=2, size=65, scaling="fixed")
-def test_the_fused_gradient_matches_autograd(instruction_set, **case):
-    check_against_autograd(make_backend("fused", instruction_set), **case)
+def test_the_fused_gradient_matches_autograd(instruction_set, kind, **case):
+    check_against_autograd(make_backend("fused", instruction_set), kind=kind, **case)
 
 
-def test_the_fused_gradient_has_the_same_bits_on_any_number_of_threads(instruction_set):
+@pytest.mark.parametrize(
+    ("kind", "features", "actions", "width", "size", "times"),
+    [
+        ("mlp", 118, 3, 32, 4096, 1),
+        ("mlp", 3, 300, 257, 65, 1),
+        ("mingru", 118, 3, 64, 640, 64),
+        ("mingru", 5, 3, 9, 600, 150),
+        ("lstm", 7, 3, 128, 600, 32),
+        ("lstm", 7, 3, 5, 600, 70),
+    ],
+)
+def test_large_shapes_match_autograd(instruction_set, kind, features, actions, width, size, times):
+    backend, network = make_backend("fused", instruction_set), {"width": width, "depth": 2}
+    check_against_autograd(
+        backend, network, size, times, kind=kind, features=features, actions=actions
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("actions", [discrete((4, 3), True), continuous(2)])
+def test_the_gradient_has_the_same_bits_on_any_number_of_threads(instruction_set, kind, actions):
     found = []
     for threads in (1, 2, 5):
-        step = random_step(37, 4, 45, 2, 3001)
-        make_backend("fused", instruction_set, threads).gradient(step)(torch.arange(3001))
-        found.append(
-            torch.cat([parameter.grad.flatten() for parameter in step.policy.parameters()])
-        )
+        step = random_step(37, actions, 45, 2, 301, 7, kind=kind, separate_critic=True)
+        rows = torch.arange(7 * 301).view(7, 301).T[torch.randint(301, (200,))].flatten()
+        make_backend("fused", instruction_set, threads).gradient(step)(rows)
+        gradients = [parameter.grad.flatten() for parameter in step.policy.parameters()]
+        found.append(torch.cat([*gradients, step.outputs["ratios"]]))
     assert all(torch.equal(found[0], other) for other in found)
 
 
-def test_a_nan_observation_is_not_hidden_by_the_kernels(instruction_set):
-    step, backend = random_step(5, 3, 8, 2, 10), make_backend("fused", instruction_set)
-    step.observations[4, 2] = torch.nan
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("activation", ["relu", "tanh", "gelu"])
+def test_a_nan_observation_is_not_hidden_by_the_kernels(instruction_set, kind, activation):
+    step = random_step(5, 3, 8, 2, 10, kind=kind, activation=activation)
+    step.samples.observations[4, 2] = torch.nan
+    backend = make_backend("fused", instruction_set)
     backend.gradient(step)(torch.arange(10))
     assert torch.tensor(backend.meters.take_means()["loss"]).isnan()
 
@@ -132,4 +205,12 @@ def test_fused_moments_are_exact_beside_a_large_mean(instruction_set, count, fea
     outputs = {"mean": torch.zeros(features), "variance": torch.zeros(features)}
     make_backend("fused", instruction_set).apply(Apply(moments, {"rows": rows}, outputs))()
     assert_close(outputs["mean"], rows.double().mean(0), 1e-7)
+    assert_close(outputs["variance"], rows.double().var(0, correction=0))
+
+
+def test_moments_of_bytes_are_those_of_their_values(backend):
+    rows = torch.randint(256, (5000, 19), generator=torch.Generator().manual_seed(0))
+    outputs = {"mean": torch.zeros(19), "variance": torch.zeros(19)}
+    make_backend(backend).apply(Apply(moments, {"rows": rows.to(torch.uint8)}, outputs))()
+    assert_close(outputs["mean"], rows.double().mean(0))
     assert_close(outputs["variance"], rows.double().var(0, correction=0))

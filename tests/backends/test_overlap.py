@@ -24,12 +24,12 @@ def bind(name, policy, envs, overlap=True):
 def test_a_rollout_is_one_update_stale_and_no_step_is_lost(backend):
     def play(overlap):
         policy = random_policy(3, 2, 1, 0)
-        policy.layers[0].weight.zero_()
+        policy.network.layers[0].weight.zero_()
         runner, collect, rollout = bind(backend, policy, make_envs("probe", 9), overlap)
         versions, actions = [], []
         with runner.running():
             for update in range(5):
-                policy.layers[0].bias[-1] = update  # the value tells which weights acted
+                policy.network.layers[0].bias[-1] = update  # the value tells which weights acted
                 collect(3 * update)
                 versions += rollout.values.unique().tolist()
                 actions.append(rollout.actions.tolist())

@@ -7,12 +7,13 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from runner.policies.categorical import Categorical
 
-from runner.algos import ppo
+from runner.algos import minibatches, ppo, rewards
 from runner.backends.fused import twins, verify
+from runner.envs import actions
 from runner.optim import optimiser
-from runner.policies import categorical, policy, scaling
+from runner.policies import cells, distributions, layers, policy, scaling, stack
+from runner.policies.distributions import Categorical
 from runner.policies.policy import Policy
 from tests.backends.test_gradient import random_step
 from tests.building import make_backend
@@ -29,17 +30,17 @@ def edit(monkeypatch, owner, name, change):
     monkeypatch.setattr(owner, name, edited)
 
 
-def penalise_logits(loss, logits, values, **rest):
-    results = loss(logits, values, **rest)
-    return results | {"loss": results["loss"] + 0.01 * logits.square().mean()}
+def penalise_logits(loss, choice, values, **rest):
+    results = loss(choice, values, **rest)
+    return results | {"loss": results["loss"] + 0.01 * choice.outputs.square().mean()}
 
 
 def widen_the_clip(loss, *outputs, clip, **rest):
     return loss(*outputs, clip=clip * 1.5, **rest)
 
 
-def log_one_more_thing(loss, logits, values, **rest):
-    return loss(logits, values, **rest) | {"mean_value": values.mean()}
+def log_one_more_thing(loss, choice, values, **rest):
+    return loss(choice, values, **rest) | {"mean_value": values.mean()}
 
 
 def ignore_truncation(gae, *, final_values, **rest):
@@ -47,8 +48,8 @@ def ignore_truncation(gae, *, final_values, **rest):
 
 
 def sharpen(forward, *arguments):
-    logits, values = forward(*arguments)
-    return 1.1 * logits, values
+    logits, *rest = forward(*arguments)
+    return 1.1 * logits, *rest
 
 
 @pytest.mark.parametrize(
@@ -80,9 +81,21 @@ def test_an_edited_function_is_run_in_torch(
 
 
 def test_the_digests_are_of_todays_sources():
-    modules = (ppo, optimiser, scaling, categorical, policy)
+    modules = (ppo, minibatches, rewards, optimiser, actions)
+    modules += (scaling, policy, stack, layers, cells, distributions)
     names = SimpleNamespace(**{k: v for module in modules for k, v in vars(module).items()})
     assert {name: twins.digest(attrgetter(name)(names)) for name in twins.DIGESTS} == twins.DIGESTS
+
+
+@pytest.mark.parametrize("cell", [cells.MinGRU, cells.LSTM])
+def test_an_edited_cell_is_run_in_torch(train, monkeypatch, cell):
+    edit(monkeypatch, cell, "forward", lambda original, *inputs: original(*inputs))
+    result = train(f"policy={cell.__name__.lower()}", "total_steps=1", "eval.episodes=0")
+    assert result.summary["notices"] == [
+        f"the {step} step runs in torch, because {cell.__name__}.forward is not the Python "
+        "that its kernel was written from"
+        for step in ("collect", "gradient")
+    ]
 
 
 def test_an_edit_too_small_to_measure_is_caught_by_its_source(train, monkeypatch):
@@ -108,11 +121,11 @@ def test_a_loss_or_layer_without_a_kernel_is_named():
     said, step = [], random_step(5, 3, 8, 1, 10)
     backend = make_backend("auto", notice=said.append)
     backend.gradient(replace(step, loss=functools.partial(ppo.ppo_loss)))
-    step.policy.layers[1] = torch.nn.Softsign()
+    step.policy.network.layers[1] = torch.nn.Softsign()
     backend.gradient(step)
     assert said == [
         "the gradient step runs in torch, because the loss partial has no kernel",
-        "the gradient step runs in torch, because the layer Softsign() has no kernel",
+        "the gradient step runs in torch, because the layer Softsign has no kernel",
     ]
 
 

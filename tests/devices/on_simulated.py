@@ -62,6 +62,19 @@ def test_the_weights_are_those_of_the_cpu(train, learner, actor, backend):
     )
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("policy=mingru", "algo.vtrace=true", "env.banned=1", "algo.normalise_rewards=true"),
+        ("policy=lstm", "env.continuous=1", "algo.priority_alpha=1", "policy.scaling.kind=auto"),
+    ],
+)
+@pytest.mark.parametrize("actor", ["cpu", "sim:0"])
+def test_every_policy_and_action_gives_the_weights_of_the_cpu(train, actor, options):
+    both = [*options, "policy.hidden_size=8", "total_steps=1000"]
+    any_device.check_same_weights(train, "device=sim:0", f"inference_device={actor}", both=both)
+
+
 def test_overlap_gives_the_weights_that_it_does_on_the_cpu(train):
     any_device.check_same_weights(
         train, "device=sim:0", "inference_device=cpu", both=["overlap=true"]
@@ -75,9 +88,9 @@ def test_an_actor_on_the_cpu_is_fused_and_advantages_go_through_the_host_kernel(
     assert summary["notices"] == ["steps on sim:0 run in torch, because the kernels need a CPU"]
 
 
-@pytest.mark.parametrize(("actor", "reads"), [("cpu", 1 + 5), ("sim:0", 4 + 5)])
+@pytest.mark.parametrize(("actor", "reads"), [("cpu", 1 + 7), ("sim:0", 4 + 1 + 7)])
 def test_an_updates_reads_to_the_host_do_not_grow_with_its_minibatches(train, actor, reads):
-    """The weights once, or the actions at each of 4 steps; and the 5 inputs of the advantages."""
+    """The weights, or the actions at each of 4 steps and one check; and the 7 inputs of gae."""
 
     def reads_in(updates, minibatch):
         simulated.counts.clear()
@@ -116,7 +129,7 @@ def bind_collect(policy, learner, actor, greedy=False):
 def test_the_actor_has_the_new_weights_and_scaling_before_each_rollout(learner, actor):
     policy = random_policy(5, 4, 8, 1)
     collect, rollout = bind_collect(policy, learner, actor)
-    for changed in (policy.layers[0].weight, policy.scaling.offset, policy.scaling.scale):
+    for changed in (policy.network.layers[0].weight, policy.scaling.offset, policy.scaling.scale):
         changed.add_(0.5)
         collect(0)
         expected = policy(rollout.observations[0])[1]

@@ -54,7 +54,7 @@ def test_in_bf16_the_env_gets_the_exact_action_above_256(greedy):
     )
     with torch.no_grad():  # the logit of the cue, far above the rest
         policy.scaling.offset.zero_()
-        policy.layers[0].weight.zero_()[:-1, 1:] = 100 * torch.eye(301)
+        policy.network.layers[0].weight.zero_()[:-1, 1:] = 100 * torch.eye(301)
     bf16 = Compute(CPU, "bf16")
     backend = Backend("torch", Hardware(bf16, bf16, 1, native.instruction_sets()[0]), refuse)
     rollout = Rollout.zeros(2, 500, envs.spaces)

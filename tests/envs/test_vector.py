@@ -26,7 +26,7 @@ def test_every_env_is_a_gymnasium_vector_env_within_its_spaces(name):
     for _ in range(300):
         observations, rewards, terminated, truncated, _ = envs.step(envs.action_space.sample())
         assert observations in envs.observation_space
-        assert rewards.shape == terminated.shape == truncated.shape == (7,)
+        assert rewards.shape == terminated.shape == truncated.shape == (envs.num_envs,)
 
 
 def test_an_envs_game_depends_on_its_seed_and_index_alone():
@@ -66,7 +66,11 @@ def test_totals_count_each_finished_episode_once():
     observations, flags = np.zeros((3, 118), np.float32), np.zeros((2, 3), bool)
     for _ in range(240):
         envs.step(
-            np.zeros(3, int), observations, np.zeros(3, np.float32), *flags, observations.copy()
+            np.zeros((3, 1), int),
+            observations,
+            np.zeros(3, np.float32),
+            *flags,
+            observations.copy(),
         )
     assert envs.take_totals() == {
         "episodes": 6,

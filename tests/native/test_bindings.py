@@ -25,28 +25,27 @@ def engine():
     return native.Engine(native.instruction_sets()[0], native.Pool(2))
 
 
-def dense_arguments(inputs=3, outputs=3):
-    return {
-        "weight": floats(outputs, inputs),
-        "bias": floats(outputs),
-        "weight_gradient": floats(outputs, inputs),
-        "bias_gradient": floats(outputs),
-        "activation": native.Activation.none,
-    }
+def weights(*shape):
+    return native.Weights(floats(*shape), floats(*shape))
 
 
-def network_arguments(inputs=3, outputs=3):
-    layers = [native.Dense(**dense_arguments(inputs, outputs))]
-    return {"offset": floats(inputs), "scale": floats(inputs), "limit": floats(), "layers": layers}
+def dense(inputs=3, outputs=3):
+    return native.Dense(weights(outputs, inputs), weights(outputs), False)
 
 
-def batch():
-    return native.EnvBatch(native.EnvKind("probe", {}), 5, 0, 0, native.Pool(2))
+def network_arguments(outputs=3):
+    layers = native.Chain([native.MinGRU(weights(9, 3)), dense(3, outputs)])
+    scaling = {"offset": floats(3), "scale": floats(3), "limit": floats()}
+    return scaling | {"layers": layers, "choices": [outputs - 1]}
+
+
+def batch(**parameters):
+    return native.EnvBatch(native.EnvKind("probe", parameters), 5, 0, 0, native.Pool(2))
 
 
 def step_arguments():
     return {
-        "actions": np.zeros(5, np.int64),
+        "actions": np.zeros((5, 1), np.int64),
         "observations": floats(5, 3),
         "rewards": floats(5),
         "terminated": flags(5),
@@ -69,24 +68,40 @@ def collect_arguments():
     return rollout_arguments() | {
         "engine": engine(),
         "network": native.Network(**network_arguments()),
-        "envs": batch(),
+        "envs": batch(banned=1),
         "observations": floats(3, 5, 3),
-        "actions": np.zeros((2, 5), np.int64),
+        "masks": flags(2, 5, 2),
+        "actions": np.zeros((2, 5, 1), np.int64),
         "log_probs": floats(2, 5),
-        "greedy": False,
+        "starts": flags(2, 5),
+        "states": floats(2, 5, 3),
     }
+
+
+def collect(engine, network, envs, **rollout):
+    return native.Collect(engine, network, envs, native.Rollout(**rollout), False)
 
 
 def gradient_arguments():
     return {
         "engine": engine(),
         "network": native.Network(**network_arguments()),
-        "head": "ppo_loss",
-        "inputs": floats(9, 3),
-        "columns": [np.zeros(9, np.int64), floats(9), floats(9), floats(9)],
-        "coefficients": [floats(), floats(), floats()],
+        "observations": floats(9, 3),
+        "masks": flags(9, 2),
+        "actions": np.zeros((9, 1), np.int64),
+        "starts": flags(9),
+        "states": floats(3, 3),
+        "columns": [floats(9) for _ in range(5)],
+        "coefficients": [floats() for _ in range(4)],
+        "results": [floats(9), floats(9)],
+        "latest": floats(6),
         "totals": floats(6),
     }
+
+
+def gradient(observations, masks, actions, starts, states, **rest):
+    samples = native.Samples(observations, masks, actions, starts, states)
+    return native.Gradient(head="ppo_loss", samples=samples, **rest)
 
 
 def optimiser_arguments():
@@ -105,7 +120,9 @@ def optimiser_arguments():
 def gae_arguments():
     return rollout_arguments() | {
         "engine": engine(),
-        **dict.fromkeys(("gamma", "gae_lambda", "reward_clip", "reward_scale"), 1.0),
+        **dict.fromkeys(("gamma", "gae_lambda", "reward_clip", "rho_clip", "c_clip"), 1.0),
+        "ratios": floats(2, 5),
+        "reward_scale": floats(),
         "mean": floats(),
         "variance": floats(),
         "advantages": floats(2, 5),
@@ -123,13 +140,38 @@ def standardise_arguments():
     return {"engine": engine(), "values": floats(7), **scalars, "standardised": floats(7)}
 
 
+def discounted_arguments():
+    steps = {"rewards": floats(2, 5), "terminated": flags(2, 5), "truncated": flags(2, 5)}
+    results = {"after": floats(5), "mean": floats(), "variance": floats()}
+    return {
+        "engine": engine(),
+        **steps,
+        "before": floats(5),
+        "gamma": 1,
+        "reward_clip": 1,
+    } | results
+
+
+def prioritise_arguments():
+    given = {"advantages": floats(2, 5), "uniforms": floats(3), "beta": floats(), "alpha": 1}
+    return {
+        "engine": engine(),
+        **given,
+        "rows": np.zeros((3, 2), np.int64),
+        "weights": floats(2, 5),
+    }
+
+
 CALLS = {
+    "discounted_moments": (native.discounted_moments, discounted_arguments),
+    "prioritise": (native.prioritise, prioritise_arguments),
+    "mask": (lambda legal: batch(banned=1).mask(legal), lambda: {"legal": flags(5, 2)}),
     "standardise": (native.standardise, standardise_arguments),
     "step": (lambda **arguments: batch().step(**arguments), step_arguments),
-    "dense": (native.Dense, dense_arguments),
+    "weights": (native.Weights, lambda: {"values": floats(2, 3), "gradient": floats(2, 3)}),
     "network": (native.Network, network_arguments),
-    "collect": (native.Collect, collect_arguments),
-    "gradient": (native.Gradient, gradient_arguments),
+    "collect": (collect, collect_arguments),
+    "gradient": (gradient, gradient_arguments),
     "optimiser": (native.Optimiser, optimiser_arguments),
     "gae": (native.gae, gae_arguments),
     "moments": (native.moments, moments_arguments),
@@ -159,8 +201,36 @@ def test_each_argument_is_refused_in_a_wrong_form(name):
         for wrong in spoiled(value):
             if (name, key) == ("moments", "rows") and np.shape(wrong) == (14, 3):
                 continue  # any number of rows will do
+            if key in ("columns", "results") and len(wrong) == len(value) and wrong[-1] is None:
+                continue  # the last may be left out
             with pytest.raises((TypeError, ValueError)):
                 call(**make() | {key: wrong})
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: native.Dense(weights(3), None, False),
+        lambda: native.Dense(weights(3, 2), weights(2), False),
+        lambda: native.Dense(weights(3, 2), None, True),
+        lambda: native.Activate(native.Activation.tanh, 0),
+        lambda: native.Constants(weights(2, 2), 3),
+        lambda: native.Constants(weights(2), -1),
+        lambda: native.MinGRU(weights(8, 3)),
+        lambda: native.LSTM(weights(12, 5), weights(12), weights(12, 4)),
+        lambda: native.LSTM(weights(8, 5), weights(8), weights(12, 3)),
+        lambda: native.LSTM(weights(8, 5), weights(12), weights(12, 3)),
+        lambda: native.Chain([]),
+        lambda: native.Chain([None]),
+        lambda: native.Chain([dense(3, 4), dense(3, 4)]),
+        lambda: native.Branches([dense(3, 4), dense(4, 4)]),
+        lambda: native.Network(**network_arguments() | {"choices": [3, -1]}),
+        lambda: native.Network(**network_arguments(4) | {"choices": []}),
+    ],
+)
+def test_layers_that_do_not_fit_together_are_refused(make):
+    with pytest.raises((TypeError, ValueError)):
+        make()
 
 
 def test_a_read_only_array_is_refused_as_an_output():
@@ -182,7 +252,12 @@ def test_an_action_out_of_range_reaches_no_env(action):
 @pytest.mark.parametrize("row", [-1, 9, 2**62])
 def test_a_row_out_of_range_is_refused(row):
     with pytest.raises(ValueError, match="is not from 0 to 8"):
-        native.Gradient(**gradient_arguments()).run(np.array([0] * 300 + [row]))
+        gradient(**gradient_arguments()).run(np.array([0] * 299 + [row]))
+
+
+def test_a_part_of_a_segment_is_refused():
+    with pytest.raises(ValueError, match="whole segments"):
+        gradient(**gradient_arguments()).run(np.arange(4))
 
 
 @pytest.mark.parametrize(
@@ -195,8 +270,8 @@ def test_a_matrix_outside_the_parameters_is_refused(matrices):
 
 def test_a_network_that_does_not_fit_the_env_is_refused():
     network = native.Network(**network_arguments(outputs=2))
-    with pytest.raises(ValueError, match="a logit for each action"):
-        native.Collect(**collect_arguments() | {"network": network})
+    with pytest.raises(ValueError, match="the env's kind of action"):
+        collect(**collect_arguments() | {"network": network})
 
 
 @pytest.mark.parametrize("parameters", [{"actions": 0}, {"actions": np.nan}, {"colour": 1}])
@@ -207,19 +282,19 @@ def test_a_bad_env_parameter_is_refused(parameters):
 
 def test_a_kernel_keeps_what_it_was_built_on_alive():
     arguments = collect_arguments()
-    collect, terminated = native.Collect(**arguments), arguments["terminated"]
+    kernel, terminated = collect(**arguments), arguments["terminated"]
     del arguments
     gc.collect()
-    collect.run(0)
+    kernel.run(0)
     assert terminated.all()
 
 
 def test_nan_weights_still_give_legal_actions():
-    dense = native.Dense(**dense_arguments() | {"bias": np.full(3, np.nan, np.float32)})
-    network = native.Network(**network_arguments() | {"layers": [dense]})
-    arguments = collect_arguments() | {"network": network}
-    native.Collect(**arguments).run(0)
-    assert np.isin(arguments["actions"], (0, 1)).all()
+    layer = native.Dense(weights(3, 3), native.Weights(floats(3) + np.nan, floats(3)), False)
+    network = native.Network(**network_arguments() | {"layers": layer})
+    arguments = collect_arguments() | {"network": network, "states": floats(2, 5, 0)}
+    collect(**arguments).run(0)
+    assert np.take_along_axis(arguments["masks"], arguments["actions"], 2).all()
     assert np.isnan(arguments["log_probs"]).all()
 
 

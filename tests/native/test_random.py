@@ -25,11 +25,12 @@ def test_the_plain_philox_gives_the_published_answer():
 
 @given(st.integers(0, 2**63 - 1), st.integers(0, 2**31), st.integers(0, 2**40))
 def test_an_actions_random_number_is_philox_of_seed_env_and_step(seed, first_env, first_step):
-    uniforms = np.empty((2, 3), np.float32)
+    uniforms = np.empty((2, 3, 6), np.float32)
     native.action_uniforms(seed, first_env, first_step, uniforms)
-    for (time, env), uniform in np.ndenumerate(uniforms):
+    for (time, env, part), uniform in np.ndenumerate(uniforms):
         high, low = divmod(first_step + time, 2**32)
-        word = philox((low, high, first_env + env, 1), (seed % 2**32, seed >> 32))[0]
+        counter = (low, high, first_env + env, 1 + 256 * (part // 4))
+        word = philox(counter, (seed % 2**32, seed >> 32))[part % 4]
         assert uniform == (word >> 8) / 2**24
 
 

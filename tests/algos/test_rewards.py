@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+import torch
+
+import runner
+from runner.algos.rewards import RewardNormaliser
+from runner.backends.rollout import Rollout
+from tests.building import assert_close, make_backend, spaces_of
+
+
+def test_the_factor_is_one_over_the_deviation_of_all_discounted_returns_so_far(backend):
+    torch.manual_seed(0)
+    rollout = Rollout.zeros(6, 21, spaces_of(1, 1))
+    normalise = RewardNormaliser(make_backend(backend), rollout, 0.9, 4.0)
+    running, seen = np.zeros(21), []
+    for _ in range(3):
+        rollout.rewards.normal_(1, 3)
+        rollout.terminated.bernoulli_(0.1)
+        rollout.truncated.bernoulli_(0.1)
+        for rewards, ended in zip(
+            rollout.rewards, rollout.terminated | rollout.truncated, strict=True
+        ):
+            seen.append(0.9 * running + rewards.clamp(-4, 4).numpy())
+            running = np.where(ended, 0, seen[-1])
+        assert normalise().item() == pytest.approx(1 / np.std(seen), rel=1e-5)
+
+
+def test_with_normalised_rewards_their_unit_does_not_matter(train, backend):
+    gentle = ("algo.optimiser.epsilon=1e-4", "algo.learning_rate=3e-4", "total_steps=4096")
+    task = ("env.length=3", "algo.normalise_rewards=true", f"backend={backend}", *gentle)
+    small, large = (runner.load(train(*task, f"env.prize={p}")).policy for p in (1, 4096))
+    for ours, theirs in zip(small.parameters(), large.parameters(), strict=True):
+        assert_close(ours, theirs, 1e-3)
