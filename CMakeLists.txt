@@ -37,8 +37,9 @@ target_link_libraries(runner_pool PUBLIC Threads::Threads)
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS "${native}/kernels/*.cpp")
 add_library(runner_core STATIC
-  ${kernel_sources} "${native}/core/env_batch.cpp" "${generated}/env_tables.cpp")
-target_link_libraries(runner_core PUBLIC runner_pool)
+  ${kernel_sources} "${native}/core/env_batch.cpp" "${native}/core/env_library.cpp"
+  "${generated}/env_tables.cpp")
+target_link_libraries(runner_core PUBLIC runner_pool ${CMAKE_DL_LIBS})
 
 # The same source once for each instruction set; kernels/engine.cpp chooses at run time.
 function(add_instruction_set name)
@@ -84,6 +85,8 @@ if(RUNNER_MODULE)
   install(TARGETS _runner_native DESTINATION .)
   install(FILES "${native}/_runner_native.pyi" DESTINATION .)
   install(DIRECTORY conf DESTINATION runner)
+  # What a user's own env is compiled with.
+  install(DIRECTORY "${native}/core" "${native}/user" DESTINATION runner/include)
 endif()
 
 if(RUNNER_CHECKS)

@@ -1,9 +1,9 @@
 # docs/config.md explains every key. Later entries win, and the command line wins over all.
 defaults:
   - _self_
-  - env: breakout
-  - algo: ppo
   - policy: mlp
+  - env: breakout  # after the policy, so that an env may name another as its default
+  - algo: ppo
   - device: auto
   - wandb: disabled
   - optional recipe: ${env}/${algo}
@@ -32,6 +32,7 @@ policy:
 eval:
   episodes: 256
   greedy: false
+  max_steps: 100_000
 
 log:
   interval: auto

@@ -63,9 +63,10 @@ void bind_envs(py::module_& m) {
     for (const auto& entry : env_tables()) names.push_back(entry.first);
     return names;
   });
-  m.def("env_parameters", env_parameters, "name"_a);
+  m.def("env_parameters", env_parameters, "name"_a, "library"_a = "");
   Class<EnvKind>(m, "EnvKind")
-      .def(py::init<const std::string&, std::map<std::string, double>>(), "name"_a, "parameters"_a)
+      .def(py::init<const std::string&, std::map<std::string, double>, const std::string&>(),
+           "name"_a, "parameters"_a, "library"_a = "")
       .def_property_readonly("spec", &EnvKind::spec)
       .def_property_readonly("state_bytes",
                              [](const EnvKind& kind) { return kind.table().state_bytes; });
@@ -110,6 +111,11 @@ void bind_steps(py::module_& m) {
       .def(py::init<Observations, Flags, Actions, Out, Out, Out, Flags, Flags, Flags, Out, Out>(),
            "observations"_a, "masks"_a, "actions"_a, "log_probs"_a, "values"_a, "rewards"_a,
            "terminated"_a, "truncated"_a, "starts"_a, "final_values"_a, "states"_a);
+  Class<Actor>(m, "Actor")
+      .def(py::init<Engine, std::shared_ptr<Network>, Rollout, bool>(), object("engine"),
+           object("network"), object("rollout"), "greedy"_a)
+      .def("act", &Actor::act_all, "time"_a, "seed"_a, "first_index"_a, "first_step"_a, Unlocked())
+      .def("settle", &Actor::settle_all, "time"_a, "final_observations"_a, Unlocked());
   Class<Collect>(m, "Collect")
       .def(py::init<Engine, std::shared_ptr<Network>, std::shared_ptr<EnvBatch>, Rollout, bool>(),
            object("engine"), object("network"), object("envs"), object("rollout"), "greedy"_a)

@@ -10,26 +10,49 @@ from runner.errors import InputError, unknown
 from runner.notices import Notices
 
 if TYPE_CHECKING:
+    from runner.envs.batch import Factory
     from runner.envs.vector import NativeVectorEnv
     from runner.policies.policy import Policy
     from runner.runs.agent import Agent
     from runner.runs.checkpoint import Checkpoint
-    from runner.runs.config import PlayConfig
+    from runner.runs.config import AgentConfig
     from runner.runs.evaluation import Score
     from runner.runs.loop import Callback
     from runner.runs.result import Result
 
 
-def train(*overrides: str, callback: Callback | None = None) -> Result:
+def train(
+    *overrides: str,
+    env: Factory | None = None,
+    callback: Callback | None = None,
+    config_dir: str | os.PathLike[str] | None = None,
+) -> Result:
     """Trains as `python -m runner` does, with the same overrides: `train("env=breakout")`.
 
+    `env()` makes a Gymnasium or PettingZoo env, and `env(num_envs)` a Gymnasium vector env.
     `callback(record, policy)` is called at each log interval, and returns True to end the training.
     """
     from runner.config.launch import run_one
 
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of (record, policy), not {callback!r}.")
-    return run_one(overrides, callback)
+    if _checked_factory(env):
+        from runner.envs.batch import FACTORY
+
+        if any(str(word).startswith(("env=", "env.id=")) for word in overrides):
+            raise InputError("the env is given twice: by an override, and as a function. Keep one.")
+        overrides = ("env=gym", f"env.id={FACTORY}", *overrides)
+    return run_one(
+        overrides, None if config_dir is None else Path(config_dir).expanduser(), callback, env
+    )
+
+
+def _checked_factory(env: Factory | None) -> Factory | None:
+    if env is not None and not callable(env):
+        raise InputError(
+            f"env must be a function that makes an env, as in env=lambda: MyEnv(), not {env!r}."
+        )
+    return env
 
 
 def load(
@@ -39,51 +62,61 @@ def load(
 
     `allow_import` lets it import a policy's class from outside runner, which runs that code.
     """
-    from runner.config.stored import stored_config
+    from runner.config.stored import stored_config, stored_env_name
     from runner.config.values import Checker
     from runner.ranges import Seed
     from runner.runs.agent import Agent
     from runner.runs.checkpoint import read
+    from runner.runs.config import AgentConfig
 
     seed = Checker().check("seed", seed, Seed | None)
     checkpoint = read(Path(run))
-    config = stored_config(checkpoint, (), allow_import, Notices())
-    return Agent(_restore(checkpoint, config), config.env.label, config.eval.greedy, seed)
+    config = stored_config(checkpoint, AgentConfig, (), allow_import, Notices())
+    return Agent(
+        _restore(checkpoint, config), stored_env_name(checkpoint), config.eval.greedy, seed
+    )
 
 
-def evaluate(run: str | os.PathLike[str], *overrides: str, allow_import: bool = False) -> Score:
-    """Scores a saved run, as `python -m runner eval` does."""
+def evaluate(
+    run: str | os.PathLike[str],
+    *overrides: str,
+    env: Factory | None = None,
+    allow_import: bool = False,
+) -> Score:
+    """Scores a saved run, as `python -m runner eval` does. `env` is as it was for `train`."""
     from runner.backends.backend import Backend
-    from runner.config.stored import require_trust, stored_config
+    from runner.config.stored import stored_config
     from runner.devices.compute import torch_defaults
     from runner.runs import evaluation
     from runner.runs.checkpoint import read
+    from runner.runs.config import PlayConfig
     from runner.runs.plan import hardware_options
 
     checkpoint, notices = read(Path(run)), Notices()
-    config = stored_config(checkpoint, overrides, allow_import, notices)
-    if ":" in config.env.label:  # Gymnasium imports the module before it
-        require_trust(checkpoint, f"env.id={config.env.label}", allow_import)
+    config = stored_config(
+        checkpoint, PlayConfig, overrides, allow_import, notices, _checked_factory(env)
+    )
     if config.eval.episodes == 0:
         raise InputError("eval.episodes is 0. Give a count, as in eval.episodes=256.")
     if config.device.name == "fastest":
         raise InputError("device=fastest times training. To evaluate, use auto or name a device.")
+    config.env.check(notices)
     backend = Backend(config.backend, hardware_options(config, notices)[0].for_acting(), notices)
     policy = _restore(checkpoint, config)
     if policy.spaces != config.env.spaces:
         raise checkpoint.misfit()
     with torch_defaults():
-        return evaluation.evaluate(policy, config.env, config.eval, config.seed, backend)
+        return evaluation.evaluate(policy, config.env, config.eval, config.seed, backend, notices)
 
 
-def _restore(checkpoint: Checkpoint, config: PlayConfig) -> Policy:
-    from runner.config.stored import stored_spaces
+def _restore(checkpoint: Checkpoint, config: AgentConfig) -> Policy:
+    from runner.config.stored import stored_env_name, stored_spaces
     from runner.runs.policy import build_policy, policy_size
 
-    spaces = stored_spaces(checkpoint)
+    spaces, env = stored_spaces(checkpoint), stored_env_name(checkpoint)
     stored = sum(tensor.numel() for tensor in checkpoint.tensors.values())
     # Before anything is allocated.
-    if spaces.observations.size > stored or policy_size(config, spaces).weights > stored:
+    if spaces.observations.size > stored or policy_size(config, spaces, env).weights > stored:
         raise checkpoint.misfit()
     policy = build_policy(config, spaces)
     checkpoint.restore(policy)
@@ -91,7 +124,7 @@ def _restore(checkpoint: Checkpoint, config: PlayConfig) -> Policy:
 
 
 def make_vec(
-    name: str,
+    name: str | os.PathLike[str],
     num_envs: int = 1,
     seed: int = 0,
     *,
@@ -99,19 +132,26 @@ def make_vec(
     render_mode: str | None = None,
     **parameters: float,
 ) -> NativeVectorEnv:
-    """A native env as a `gymnasium.vector.VectorEnv`. `parameters` are the env's own."""
+    """A native env as a `gymnasium.vector.VectorEnv`. `parameters` are the env's own.
+
+    `name` is a built-in env's, or the path of your own header.
+    """
     from runner.config.values import Checker
     from runner.devices.limits import require_memory, usable_cores
+    from runner.envs.headers import library_of
     from runner.envs.native import EnvConfig, parameter_types
     from runner.envs.vector import NativeVectorEnv
     from runner.ranges import Count, Seed, Threads
 
-    checker, types = Checker(), parameter_types(name)
+    library, name = "", os.fspath(name)
+    if Path(name).suffix:
+        library, name = str(library_of(Path(name).expanduser().absolute())), Path(name).stem
+    checker, types = Checker(), parameter_types(name, library)
     for key, value in parameters.items():
         if key not in types:
             raise unknown(f"parameter of {name}", key, types)
         parameters[key] = checker.check(key, value, types[key])
-    config = EnvConfig(name, checker.check("num_envs", num_envs, Count), parameters)
+    config = EnvConfig(name, checker.check("num_envs", num_envs, Count), parameters, None, library)
     seed = checker.check("seed", seed, Seed)
     threads = checker.check("threads", usable_cores() if threads is None else threads, Threads)
     checker.report(Notices())

@@ -17,6 +17,10 @@ class TrainingError(RunnerError):
     """A run that had started could not go on."""
 
 
+class EnvError(TrainingError):
+    """An env raised, died, hung or broke its contract. The weights are still sound."""
+
+
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` most likely meant. A key also matches by its last part, or as `lr`."""
     choices = list(choices)[::-1]  # so that of equals, the first wins

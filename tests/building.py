@@ -76,7 +76,7 @@ def random_policy(features, actions, width, depth, seed=0, scaling="fixed", **ne
         for parameter in policy.parameters():
             parameter.normal_(0, parameter.shape[-1] ** -0.5 if parameter.dim() > 1 else 0.3)
         policy.scaling.offset.uniform_(-1, 1)
-        policy.scaling.scale.mul_(torch.empty_like(scale.scale).uniform_(0.5, 2))
+        policy.scaling.scale.uniform_(0.5, 2).div_(spaces.observations.fields[0].high)
     Flat(policy)
     return policy
 

@@ -1,6 +1,9 @@
 name: gym
 id: ???
 kwargs: {}
+wrappers: []
 num_envs: 16
+workers: auto
+timeout: 60.0
 max_steps: null
 solved_at: null

@@ -10,7 +10,7 @@ foreach(header IN LISTS env_headers)
   string(APPEND entries "      {\"${name}\", &TableOf<env_${name}::Env>::table},\n")
 endforeach()
 file(CONFIGURE OUTPUT "${generated}/env_tables.cpp" @ONLY CONTENT [[
-#include "core/env_batch.hpp"
+#include "core/env_library.hpp"
 @includes@
 const std::map<std::string, const runner::EnvTable*>& runner::env_tables() {
   static const std::map<std::string, const EnvTable*> tables{

@@ -9,25 +9,20 @@ namespace {
 // Enough work (about 10 microseconds) to be worth handing to another thread.
 constexpr i64 kEnvsPerTask = 256;
 
-const EnvTable& find_table(const std::string& name) {
-  const auto found = env_tables().find(name);
-  require(found != env_tables().end(), "there is no native env named " + name);
-  return *found->second;
-}
-
 }  // namespace
 
-std::vector<Parameter> env_parameters(const std::string& name) {
-  const EnvTable& table = find_table(name);
+std::vector<Parameter> env_parameters(const std::string& name, const std::string& library) {
+  const EnvTable& table = find_env(name, library);
   std::vector<Parameter> parameters(size_t(table.parameters(nullptr)));
   table.parameters(parameters.data());
   return parameters;
 }
 
-EnvKind::EnvKind(const std::string& name, std::map<std::string, double> parameters)
-    : name_(name), table_(&find_table(name)), params_(table_->params_bytes) {
+EnvKind::EnvKind(const std::string& name, std::map<std::string, double> parameters,
+                 const std::string& library)
+    : name_(name), table_(&find_env(name, library)), params_(table_->params_bytes) {
   std::vector<double> values;
-  for (const Parameter& parameter : env_parameters(name)) {
+  for (const Parameter& parameter : env_parameters(name, library)) {
     const auto given = parameters.extract(parameter.name);
     const double value = given ? given.mapped() : parameter.initial;
     require(value >= parameter.low && value <= parameter.high,
@@ -44,6 +39,9 @@ EnvKind::EnvKind(const std::string& name, std::map<std::string, double> paramete
   require(std::ranges::none_of(spec_.choices, negative) && spec_.controls >= 0 &&
               (spec_.choices[0] > 0) != (spec_.controls > 0) && !(spec_.controls && spec_.masked),
           name + " must have either choices or controls, and a mask only for choices");
+  double size = 1;
+  for (int length : spec_.observation_shape) size *= larger(length, 1);
+  require(size < 1e9, name + " must have an observation of fewer than a billion values");
   require(spec_.agents >= 1 && spec_.agents <= kMostAgents,
           name + " must have from 1 to " + std::to_string(kMostAgents) + " agents");
   require(spec_.max_steps >= 1, name + " must have a max_steps of 1 or more");

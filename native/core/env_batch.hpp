@@ -4,15 +4,13 @@
 #include <map>
 
 #include "core/array.hpp"
-#include "core/env_table.hpp"
+#include "core/env_library.hpp"
 #include "core/pool.hpp"
 
 namespace runner {
 
-// One entry for each header in envs/, by its file name. The build writes this function.
-const std::map<std::string, const EnvTable*>& env_tables();
-
-std::vector<Parameter> env_parameters(const std::string& name);
+// `library` is as for find_env.
+std::vector<Parameter> env_parameters(const std::string& name, const std::string& library = "");
 
 // An env has broken its contract. The message names it.
 struct EnvError : std::runtime_error {
@@ -25,7 +23,8 @@ using Actions = AnyArray<i64, float>;
 // An env with its parameters set.
 class EnvKind {
  public:
-  EnvKind(const std::string& name, std::map<std::string, double> parameters);
+  EnvKind(const std::string& name, std::map<std::string, double> parameters,
+          const std::string& library = "");
 
   const EnvTable& table() const { return *table_; }
   const void* params() const { return params_.data(); }

@@ -67,6 +67,8 @@ class TableOf {
     double episode_return;
     int episode_length;
   };
+  static_assert(alignof(State) <= 64 && alignof(Params) <= 64,
+                "an env may be aligned to 64 at most");
   static_assert(std::is_trivially_copyable_v<Env> && std::is_trivially_copyable_v<Params>,
                 "an env and its parameters must be plain bytes");
 

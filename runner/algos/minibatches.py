@@ -33,6 +33,7 @@ class Shuffled:
         self._times = envs.count * torch.arange(horizon).to(backend.device) if segments else None
         self._pieces = torch.split(self._order, backend.group.ranks.share(size // steps))
         self.per_epoch = len(self._pieces)
+        self.weights = torch.ones((), device=backend.device)
 
     def __call__(self, epoch: int, number: int, progress: float) -> Tensor:
         if number == 0:

@@ -234,6 +234,8 @@ class PPO:
             if alpha
             else Shuffled(backend, envs, config.horizon, size, segments=policy.state_size > 0)
         )
+        weighted = alpha or envs.idle is not None
+        self.weights = torch.ones_like(rollout.rewards) if weighted else None
         kept = {"kl": self.kl} if config.kl_limit else {}
         if config.vtrace:
             kept |= {"ratios": self.ratios.flatten(), "values": self.values[:-1].flatten()}
@@ -255,8 +257,8 @@ class PPO:
         }
         if self.config.value_clip:
             columns["old_values"] = self.rollout.values[:-1]
-        if isinstance(self.minibatch, Prioritised):
-            columns["weights"] = self.minibatch.weights
+        if self.weights is not None:
+            columns["weights"] = self.weights
         return columns
 
     def update(self, index: int, progress: float) -> None:
@@ -269,6 +271,8 @@ class PPO:
         self.collect(index * config.horizon)
         if self.reward_normaliser:
             self.reward_scale.copy_(config.reward_scale * self.reward_normaliser())
+        if self.weights is not None:  # so that an idle step's advantage is 0, and sways no mean
+            self.rollout.values[:-1].masked_fill_(self.rollout.idle, 0)
         if config.vtrace:
             self.values.copy_(self.rollout.values)
             self.ratios.fill_(1)
@@ -288,9 +292,10 @@ class PPO:
                 if config.normalise_advantages:
                     self.normalise()
             epoch, number = divmod(count, per_epoch)
-            self.gradient(
-                self.minibatch(index * math.ceil(config.epochs) + epoch, number, progress)
-            )
+            rows = self.minibatch(index * math.ceil(config.epochs) + epoch, number, progress)
+            if self.weights is not None:
+                torch.mul(self.minibatch.weights, ~self.rollout.idle, out=self.weights)
+            self.gradient(rows)
             if (
                 config.kl_limit
                 and count

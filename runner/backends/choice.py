@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 from torch import Tensor
 
-from runner.backends.eager.collect import EagerCollect
+from runner.backends.eager.act import eager_collect
 from runner.backends.eager.fit import EagerApply, EagerGradient, EagerOptimise
 from runner.backends.fused import bind, verify
 from runner.backends.fused.network import NoTwinError
@@ -38,7 +38,7 @@ class Chooser:
             lambda: bind.collect(step, engine),
             lambda: verify.collect(step, engine),
         )
-        return fused or EagerCollect(step, compute, self._notice)
+        return fused or eager_collect(step, compute, self._notice)
 
     def apply(self, step: Apply, compute: Compute, engine: native.Engine) -> Callable[[], None]:
         if step.serial and not compute.on_host and self._wanted != "torch":

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from runner.backends.rollout import Rollout
-from runner.envs.batch import Envs
+from runner.envs.batch import Envs, require_finite_rewards
 from runner.envs.observations import MisfitError
-from runner.errors import TrainingError
+from runner.errors import EnvError
 from runner.extension import native
 
 
@@ -17,9 +17,10 @@ def env_faults(envs: Envs, rollout: Rollout | None = None) -> Iterator[None]:
     try:
         yield
         # An observation that is not finite spoils its value, and the values are far fewer.
-        if rollout and not math.isfinite(rollout.values.sum().item()):
+        if rollout and not math.isfinite((rollout.values.sum() + rollout.rewards.sum()).item()):
             envs.spaces.observations.require_finite(rollout.observations.cpu().numpy())
+            require_finite_rewards(rollout.rewards.cpu().numpy())
     except native.EnvError as fault:
-        raise TrainingError(str(fault)) from None
+        raise EnvError(str(fault)) from None
     except MisfitError as misfit:
-        raise TrainingError(f"in the env {envs.name}, {misfit}.") from None
+        raise EnvError(f"in the env {envs.name}, {misfit}.") from None

@@ -33,6 +33,7 @@ class Rollout:
     terminated: Tensor
     truncated: Tensor
     starts: Tensor  # an episode ended in the step before, within this rollout
+    idle: Tensor  # no step was played: see `Envs.idle`
     final_values: Tensor  # of the final observation where truncated, and 0 elsewhere
     states: Tensor  # [2, env, state]: a recurrent policy's, before and after; the next goes on
 
@@ -54,6 +55,7 @@ class Rollout:
             terminated=steps(dtype="bool"),
             truncated=steps(dtype="bool"),
             starts=steps(dtype="bool"),
+            idle=steps(dtype="bool"),
             final_values=steps(),
             states=steps(state_size, times=2),
         )
@@ -61,7 +63,7 @@ class Rollout:
     @staticmethod
     def memory(horizon: int, envs: int, spaces: Spaces, state_size: int) -> int:
         seen, done = spaces.observations, spaces.actions
-        step = seen.size * seen.dtype.itemsize + done.mask_size + 8 * done.parts + 19
+        step = seen.size * seen.dtype.itemsize + done.mask_size + 8 * done.parts + 20
         return envs * ((horizon + 1) * step + 8 * state_size)
 
     def samples(self) -> Samples:

@@ -16,33 +16,37 @@ import numpy as np
 from runner.api import train
 from runner.devices.cpu import Cores
 from runner.envs.batch import EnvSource
+from runner.envs.random_play import Step, random_actions
 from runner.errors import TrainingError
 from runner.runs.folder import SUMMARY
 from runner.runs.result import Result
 
-_ENV_STEPS = 2_000_000
+_ENV_SECONDS = 0.25
+_ROUND = 64  # steps whose actions are drawn ahead
 
 
 def env_steps_per_second(source: EnvSource, cores: Cores) -> float:
-    """Random actions, one call from Python a step, with observations written out."""
+    """Random legal actions, one call from Python a step, with observations written out."""
     envs = source.make(source.num_envs, 0, 0, cores.pool)
-    seen, space = envs.spaces.observations, envs.spaces.actions
-    shape = (max(1, min(_ENV_STEPS // envs.count, 10_000)), envs.count, space.parts)
-    random = np.random.default_rng(0)
-    drawn = (
-        random.integers(space.choices, size=shape)
-        if space.choices
-        else random.uniform(-1, 1, shape)
+    space, random = envs.spaces.actions, np.random.default_rng(0)
+    legal, arrays = (
+        np.zeros((envs.count, space.mask_size), np.bool_),
+        vars(Step.zeros(envs)).values(),
     )
-    actions = space.for_env(drawn.astype(space.dtype))
-    observations, final = np.zeros((2, envs.count, seen.size), seen.dtype)
-    rewards = np.zeros(envs.count, np.float32)
-    terminated, truncated = np.zeros((2, envs.count), np.bool_)
+    steps, seconds = 0, 0.0
     with closing(envs), cores.given_to(kernels=True):
-        start = time.perf_counter()
-        for row in actions:
-            envs.step(row, observations, rewards, terminated, truncated, final)
-        return len(actions) * envs.count / (time.perf_counter() - start)
+        while seconds < _ENV_SECONDS:
+            if space.masked:
+                envs.mask(legal)
+            drawn = [
+                random_actions(space, legal, random) for _ in range(1 if space.masked else _ROUND)
+            ]
+            start = time.perf_counter()
+            for actions in drawn:
+                envs.step(actions, *arrays)
+            seconds += time.perf_counter() - start
+            steps += len(drawn) * envs.count
+    return steps / seconds
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import torch
 from runner import __version__
 from runner.bench.machine import REFERENCE_PEAK, Peaks
 from runner.bench.measure import env_steps_per_second, run_command, run_here
-from runner.config.compose import compose_tree
+from runner.config.recipes import compose_tree
 from runner.config.schema import check_run
 from runner.devices.cpu import Cores, cpu_name
 from runner.errors import InputError

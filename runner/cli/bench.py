@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from runner.cli.parser import Parser
+from runner.cli.parser import Parser, count_of
 from runner.devices.limits import usable_cores
 from runner.errors import InputError, unknown
 from runner.runs.folder import require_writable, write_whole
@@ -27,12 +27,6 @@ def _words(kind: str, text: str, choices: Sequence[str]) -> list[str]:
         if word not in choices:
             raise unknown(kind, word, choices)
     return list(dict.fromkeys(text.split(",")))
-
-
-def _count(option: str, text: str, least: int = 1) -> int:
-    if not text.isdecimal() or int(text) < least:
-        raise InputError(f"{option} takes whole numbers from {least}, not '{text}'.")
-    return int(text)
 
 
 def main(words: Sequence[str]) -> int:
@@ -56,12 +50,12 @@ def main(words: Sequence[str]) -> int:
     arguments = parser.parse(words)
 
     sections = _words("section", arguments.only, _SECTIONS)
-    first_seed = _count("--first-seed", arguments.first_seed, least=0)
+    first_seed = count_of("--first-seed", arguments.first_seed, least=0)
     settings: dict[str, Any] = {
-        "thread_counts": [_count("--threads", n) for n in arguments.threads.split(",")],
+        "thread_counts": [count_of("--threads", n) for n in arguments.threads.split(",")],
         "backends": _words("backend", arguments.backends, ("fused", "torch")),
-        "repeats": _count("--repeats", arguments.repeats),
-        "seeds": range(first_seed, first_seed + _count("--seeds", arguments.seeds)),
+        "repeats": count_of("--repeats", arguments.repeats),
+        "seeds": range(first_seed, first_seed + count_of("--seeds", arguments.seeds)),
     }
     path = arguments.json or Path(f"outputs/bench/{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.json")
     if path.exists():

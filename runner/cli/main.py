@@ -8,7 +8,13 @@ from runner.errors import InputError, RunnerError, unknown
 from runner.notices import say
 
 # Each module has `main(words) -> int`.
-_COMMANDS = {"eval": "evaluate", "bench": "bench", "doctor": "doctor"}
+_COMMANDS = {
+    "eval": "evaluate",
+    "bench": "bench",
+    "doctor": "doctor",
+    "new-env": "new_env",
+    "check-env": "check_env",
+}
 
 
 def _stop(number: int, frame: object) -> None:

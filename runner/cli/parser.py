@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from runner.errors import InputError, unknown
@@ -27,3 +28,19 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def add_config_dir(parser: Parser) -> None:
+    parser.add_argument(
+        "-cd",
+        "--config-dir",
+        type=lambda text: Path(text).expanduser(),
+        metavar="DIR",
+        help="your own folder of env/, recipe/ and other config files",
+    )
+
+
+def count_of(option: str, text: str, least: int = 1) -> int:
+    if not text.isdecimal() or int(text) < least:
+        raise InputError(f"{option} takes whole numbers from {least}, not '{text}'.")
+    return int(text)

@@ -1,9 +1,11 @@
 """`python -m runner [overrides]`."""
 
+import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 
 from runner import __version__
-from runner.cli.parser import Parser
+from runner.cli.parser import Parser, add_config_dir
 from runner.config.groups import group_options
 from runner.errors import RunnerError
 from runner.notices import Notices, say
@@ -13,6 +15,9 @@ Trains an agent, evaluates it, and leaves a run folder under outputs/.
 
 examples:
   python -m runner                              train PPO on Breakout
+  python -m runner env=pendulum                 another env; policy=mingru, another network
+  python -m runner env=gym env.id=Acrobot-v1    any Gymnasium env
+  python -m runner env=cpp env.source=mine.hpp  your own C++ env
   python -m runner seed=2 total_steps=1e7       change any key
   python -m runner -m algo.gamma=0.97,0.99      one run for each value
   python -m runner wandb=online                 log to Weights & Biases
@@ -21,6 +26,8 @@ examples:
 _EPILOG = """\
 other commands (each has --help):
   eval RUN                 score a saved run again
+  new-env NAME             write a C++ env to start from
+  check-env                check that an env keeps its contract, and time it
   bench                    measure speed and memory on this machine
   doctor                   show what this machine has, and check its devices
 
@@ -42,7 +49,13 @@ The tuned recipe for the env and algorithm is picked by itself; what you give he
 
 
 def main(words: Sequence[str]) -> int:
-    groups = "\n".join(f"  {name:<25}{', '.join(all)}" for name, all in group_options().items())
+    groups = "\n".join(
+        textwrap.fill(
+            ", ".join(options), 100, initial_indent=f"  {name:<25}", subsequent_indent=" " * 27
+        )
+        for name, options in group_options().items()
+        if name not in ("recipe", "overlay")
+    )
     parser = Parser("", _DESCRIPTION, _EPILOG.format(groups=groups))
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
     mode = parser.add_mutually_exclusive_group()
@@ -50,18 +63,19 @@ def main(words: Sequence[str]) -> int:
         "-m", "--multirun", action="store_true", help="run each combination of values"
     )
     mode.add_argument("-c", "--cfg", choices=["job"], help="show the config, and do not train")
+    add_config_dir(parser)
     parser.add_argument("--version", action="version", version=f"runner {__version__}")
     arguments = parser.parse(words)
 
     if arguments.cfg:
-        _show_config(arguments.overrides)
+        _show_config(arguments.overrides, arguments.config_dir)
         return 0
     from runner.config.launch import run_many, run_one
 
     if not arguments.multirun:
-        run_one(arguments.overrides)
+        run_one(arguments.overrides, arguments.config_dir)
         return 0
-    outcomes = run_many(arguments.overrides)
+    outcomes = run_many(arguments.overrides, arguments.config_dir)
     say("")
     for number, (overrides, outcome) in enumerate(outcomes):
         if isinstance(outcome, RunnerError):
@@ -72,11 +86,11 @@ def main(words: Sequence[str]) -> int:
     return int(any(isinstance(outcome, RunnerError) for _, outcome in outcomes))
 
 
-def _show_config(words: Sequence[str]) -> None:
-    from runner.config.compose import compose_tree
+def _show_config(words: Sequence[str], own: Path | None) -> None:
+    from runner.config.recipes import compose_tree
     from runner.runs.folder import to_yaml
 
-    tree = compose_tree(words)
+    tree = compose_tree(words, own, notices := Notices())
     from runner.config.schema import check_run
 
-    say(to_yaml(check_run(tree, Notices()).tree).rstrip())
+    say(to_yaml(check_run(tree, notices).tree).rstrip())

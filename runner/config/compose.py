@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from hydra import initialize_config_dir
 from hydra._internal.hydra import Hydra
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
@@ -22,24 +24,38 @@ from runner.config.targets import HOMES, is_ours, option_for
 from runner.errors import InputError, unknown
 
 CONFIG_NAME = "config"
+_USER = "user"
 _ALL_KEYS = "`python -m runner --cfg job` shows every key."
 # Paths and names, which Hydra's grammar would refuse, split, or read as numbers (2026_01_05).
-_FOLDER = re.compile(r"(hydra\.(?:run|sweep)\.dir)=(?!['\"])(.*)", re.DOTALL)
+_FOLDER = re.compile(r"(hydra\.(?:run|sweep)\.dir|env\.source)=(?!['\"])(.*)", re.DOTALL)
 _NAME = re.compile(r"(wandb\.(?:project|entity|group|name))=(?!['\"]|null$)([^,]+)")
 
 
 @contextmanager
-def hydra_instance() -> Iterator[Hydra]:
-    """Ours, for the length of the block: the caller may be a Hydra app itself."""
+def hydra_instance(own: Path | None = None) -> Iterator[Hydra]:
+    """Ours, for the length of the block: the caller may be a Hydra app itself.
+
+    `own` is the user's config folder, which is searched first.
+    """
     callers = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:
         initialize_config_dir(str(CONF), job_name="runner", version_base="1.3")
         ours = GlobalHydra.instance().hydra
         assert ours is not None
+        if own:
+            search = ours.config_loader.get_search_path()
+            search.prepend(_USER, f"file://{own.absolute()}", SearchPathQuery("main"))
+            GlobalHydra.instance().clear()
+            ours = Hydra.create_main_hydra2("runner", search)
         yield ours
     finally:
         GlobalHydra.instance().hydra = callers
+
+
+def options_in(hydra: Hydra | None) -> dict[str, list[str]]:
+    sources = hydra.config_loader.get_sources() if hydra else []
+    return group_options(next((Path(s.path) for s in sources if s.provider == _USER), None))
 
 
 @contextmanager
@@ -62,7 +78,7 @@ def _as_hydra_reads_it(word: str) -> str:
     if match := _FOLDER.fullmatch(word) or _NAME.fullmatch(word):
         key, text = match.groups()
         if not text:
-            raise InputError(f"{key} is empty. Give a folder, or leave it out.")
+            raise InputError(f"{key} is empty. Give a path, or leave it out.")
         # A shell leaves a ~ alone after KEY=.
         text = os.path.expanduser(text) if match.re is _FOLDER else text  # noqa: PTH111
         return f"{key}={QuotedString(text, Quote.single).with_quotes()}"
@@ -72,10 +88,10 @@ def _as_hydra_reads_it(word: str) -> str:
 def parse(words: Sequence[str], hydra: Hydra | None = None) -> list[Override]:
     """Checks the options of groups too: Hydra would pass over a recipe that does not exist.
 
-    `hydra` is needed for glob(...) alone.
+    `hydra` is needed for glob(...), and for the options in a user's folder.
     """
     parser = OverridesParser.create(hydra.config_loader if hydra else None)
-    groups, overrides = group_options(), []
+    groups, overrides = options_in(hydra), []
     for word in words:
         try:
             override = parser.parse_overrides([_as_hydra_reads_it(word)])[0]
@@ -85,6 +101,10 @@ def parse(words: Sequence[str], hydra: Hydra | None = None) -> list[Override]:
                 "that has special characters, as in \"KEY='a (b)'\"."
             ) from None
         group = override.key_or_group
+        if group == "hydra.searchpath":
+            raise InputError(
+                "hydra.searchpath is not read. Use --config-dir, or config_dir= in Python."
+            )
         sweep = override.is_sweep_override()
         if group in groups and not override.is_delete() and (hydra or not sweep):
             with user_errors():
@@ -93,18 +113,15 @@ def parse(words: Sequence[str], hydra: Hydra | None = None) -> list[Override]:
                 if option not in groups[group]:
                     raise unknown(group, str(option), groups[group])
         overrides.append(override)
-    given = {override.key_or_group for override in overrides}
-    # An overlay is tuned on top of the env's own recipe, so it goes where that goes.
-    implied = ["overlay=none"] if "recipe" in given and "overlay" not in given else []
-    return parser.parse_overrides([*implied, *_with_outside_keys(overrides)])
+    return parser.parse_overrides(_with_outside_keys(overrides))
 
 
 def _with_outside_keys(overrides: Sequence[Override]) -> list[str]:
-    """A class from outside, and a Gymnasium env, have keys that no file of ours lists.
+    """A class from outside, and an env, have keys that no file of ours lists.
 
     Those are added without a `+`, since the schema checks their names.
     """
-    chosen, open_prefixes, options = {o.key_or_group for o in overrides}, ["env.kwargs."], []
+    chosen, open_prefixes, options = {o.key_or_group for o in overrides}, ["env."], []
     for override in overrides:
         group, _, name = override.key_or_group.partition(".")
         if group in HOMES and name == "_target_" and not override.is_delete():
@@ -154,11 +171,6 @@ def task_tree(config: DictConfig) -> dict[str, Any]:
             else node
             for key, node in nodes.items()
         }
-
-
-def compose_tree(words: Sequence[str]) -> dict[str, Any]:
-    with hydra_instance() as hydra:
-        return task_tree(compose(hydra, parse(words)))
 
 
 def flat_keys(tree: Mapping[str, Any], prefix: str = "") -> list[str]:

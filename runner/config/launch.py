@@ -1,6 +1,7 @@
 """Starts jobs through Hydra, once all that could be wrong with them has been checked."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,8 @@ from runner.config.compose import (
     task_tree,
     user_errors,
 )
+from runner.config.groups import check_own_folder
+from runner.config.recipes import compose_run
 from runner.devices.ranks import ALONE, Ranks, launched_ranks
 from runner.errors import InputError, RunnerError
 from runner.notices import Notices, say, unsaid
@@ -28,6 +31,7 @@ from runner.runs.folder import claim, require_free
 from runner.runs.result import Result
 
 if TYPE_CHECKING:
+    from runner.envs.batch import Factory
     from runner.runs.loop import Callback
     from runner.runs.plan import Plan
 
@@ -37,13 +41,16 @@ _SHARED_BY_RANKS = ("seed", "total_steps", "overlap", "env", "algo", "policy", "
 
 
 def _plan(
-    config: DictConfig, notices: Callable[[str], None], ranks: Ranks = ALONE
+    config: DictConfig,
+    notices: Callable[[str], None],
+    ranks: Ranks = ALONE,
+    factory: "Factory | None" = None,
 ) -> "tuple[Plan, dict[str, Any]]":
     # These import torch, which an error in composition should not wait for.
     from runner.config.schema import check_run
     from runner.runs.plan import make_plan
 
-    checked = check_run(task_tree(config), notices)
+    checked = check_run(task_tree(config), notices, factory)
     return make_plan(checked.config, notices, ranks), checked.tree
 
 
@@ -61,17 +68,25 @@ def _require_one_config(trees: Sequence[dict[str, Any]]) -> None:
             )
 
 
-def run_one(words: Sequence[str], callback: "Callback | None" = None) -> Result:
-    overrides = parse(words)
-    for prefix in ("hydra.sweep", "hydra.launcher", "hydra/sweeper", "hydra/launcher"):
-        _refuse(overrides, prefix, "It is for -m; a single run's folder is hydra.run.dir.")
-    with hydra_instance() as hydra:
-        config = compose(hydra, overrides)
-    if config.hydra.mode is RunMode.MULTIRUN:
-        raise InputError("hydra.mode=MULTIRUN is not read. Use `python -m runner -m ...`.")
+def run_one(
+    words: Sequence[str],
+    own: Path | None = None,
+    callback: "Callback | None" = None,
+    factory: "Factory | None" = None,
+) -> Result:
+    """`own` is the user's config folder."""
     ranks = launched_ranks()
     notices = Notices(aloud=ranks.leads)
-    plan, tree = _plan(config, notices, ranks)
+    if own:
+        check_own_folder(own, notices)
+    with hydra_instance(own) as hydra:
+        overrides = parse(words, hydra)
+        for prefix in ("hydra.sweep", "hydra.launcher", "hydra/sweeper", "hydra/launcher"):
+            _refuse(overrides, prefix, "It is for -m; a single run's folder is hydra.run.dir.")
+        config = compose_run(hydra, overrides, notices, factory)
+    if config.hydra.mode is RunMode.MULTIRUN:
+        raise InputError("hydra.mode=MULTIRUN is not read. Use `python -m runner -m ...`.")
+    plan, tree = _plan(config, notices, ranks, factory)
     from runner.devices.group import Group
     from runner.runs.run import run
 
@@ -98,14 +113,19 @@ def run_one(words: Sequence[str], callback: "Callback | None" = None) -> Result:
     return result
 
 
-def _sweep_job(config: DictConfig) -> Result | RunnerError:
-    """A job that fails does not stop the others."""
+def _sweep_job(
+    composed: Sequence[tuple[DictConfig, Notices]], _: DictConfig
+) -> Result | RunnerError:
+    """A job that fails does not stop the others. Hydra's config would lack a found recipe."""
     from runner.devices.group import Group
     from runner.runs.run import run
 
     hydra, notices = HydraConfig.get(), Notices()
+    config, early = composed[hydra.job.num]
     if config.log.console != "quiet":
         say(f"\njob {hydra.job.num}: {' '.join(hydra.overrides.task)}")
+    for text in early.said:
+        notices(text)
     try:
         plan, tree = _plan(config, notices)
         folder = claim(Path(hydra.runtime.output_dir), tree, "hydra.sweep.dir")
@@ -114,11 +134,15 @@ def _sweep_job(config: DictConfig) -> Result | RunnerError:
         return error
 
 
-def run_many(words: Sequence[str]) -> list[tuple[str, Result | RunnerError]]:
+def run_many(
+    words: Sequence[str], own: Path | None = None
+) -> list[tuple[str, Result | RunnerError]]:
     """Hydra's multirun. Returns each job's overrides and outcome."""
     if launched_ranks().count > 1:
         raise InputError("-m does not work under torchrun. Start torchrun once for each job.")
-    with hydra_instance() as hydra:
+    if own:
+        check_own_folder(own, Notices())
+    with hydra_instance(own) as hydra:
         overrides = parse(words, hydra)
         _refuse(overrides, "hydra.sweeper.params", "Give the values as KEY=A,B.")
         sweep = compose(hydra, overrides, RunMode.MULTIRUN)
@@ -128,9 +152,11 @@ def run_many(words: Sequence[str]) -> list[tuple[str, Result | RunnerError]]:
             jobs = BasicSweeper.split_arguments(overrides, None)[0]
         if not jobs:
             raise InputError("-m has no job to run: a range or glob in the overrides is empty.")
-        folders = set()
+        folders, composed = set(), []
         for number, job in enumerate(jobs):
-            config = compose(hydra, parse(job))
+            early = Notices(aloud=False)
+            config = compose_run(hydra, parse(job, hydra), early)
+            composed.append((config, early))
             _plan(config, unsaid)
             with user_errors(), open_dict(config):
                 config.hydra.job.id = config.hydra.job.num = number
@@ -139,5 +165,5 @@ def run_many(words: Sequence[str]) -> list[tuple[str, Result | RunnerError]]:
             folders.add(folder)
         if len(folders) < len(jobs):
             raise InputError("hydra.sweep.subdir gives two jobs one folder. Use ${hydra.job.num}.")
-        batches = hydra.multirun(CONFIG_NAME, _sweep_job, lines(overrides))
+        batches = hydra.multirun(CONFIG_NAME, partial(_sweep_job, composed), lines(overrides))
     return [(" ".join(job.overrides), job.return_value) for batch in batches for job in batch]

@@ -1,22 +1,24 @@
 """From a tree of plain data to the dataclasses, by their fields' types."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import MISSING, asdict, dataclass, fields, is_dataclass
+from dataclasses import MISSING, Field, asdict, dataclass, fields, is_dataclass, replace
+from pathlib import Path
 from typing import Any, Generic, TypeVar, get_origin, get_type_hints
 
 from torch import nn
 
 from runner.config.targets import import_target
 from runner.config.values import Checker
-from runner.envs.batch import EnvSource
-from runner.envs.gym import GymConfig
-from runner.envs.native import EnvConfig, parameter_types
+from runner.envs.batch import FACTORY, EnvSource, Factory
+from runner.envs.headers import library_of
+from runner.envs.native import EnvConfig, parameter_defaults, parameter_types
 from runner.errors import InputError, unknown
 from runner.policies.scaling import ScalingConfig
-from runner.runs.config import Part, PlayConfig, PolicyPart, RunConfig
+from runner.runs.config import Part, PolicyPart, RunConfig
 
 Tree = dict[str, Any]
-Config = TypeVar("Config", bound=PlayConfig)
+Config = TypeVar("Config")
+HOSTED = ("gym", "envpool", "pettingzoo")
 _ALGORITHM = ("update", "diagnostics", "state")
 
 
@@ -31,16 +33,26 @@ class NoKeys:
     """The config of a class that has no `Config`."""
 
 
-def check_run(tree: Mapping[str, Any], notice: Callable[[str], None]) -> Checked[RunConfig]:
-    return check_tree(tree, RunConfig, notice)
+def check_run(
+    tree: Mapping[str, Any], notice: Callable[[str], None], factory: Factory | None = None
+) -> Checked[RunConfig]:
+    return check_tree(tree, RunConfig, notice, factory)
 
 
 def check_tree(
-    tree: Mapping[str, Any], kind: type[Config], notice: Callable[[str], None]
+    tree: Mapping[str, Any],
+    kind: type[Config],
+    notice: Callable[[str], None],
+    factory: Factory | None = None,
 ) -> Checked[Config]:
+    """`factory` makes the env, in place of an id."""
     checker = Checker()
     config, plain = _check(checker, "", tree, kind)
     checker.report(notice)
+    if factory:
+        if plain["env"].get("id") != FACTORY:
+            raise InputError("the env is given twice: by the config, and as a function. Keep one.")
+        config = replace(config, env=replace(config.env, factory=factory))
     return Checked(config, plain)
 
 
@@ -58,15 +70,29 @@ def _check(checker: Checker, key: str, value: object, hint: Any) -> tuple[Any, A
 
     if hint is PolicyPart or get_origin(hint) is Part:
         return _check_part(checker, key, value, hint)
-    if hint is EnvSource and value.get("name") != "gym":
-        own = {name: kind for name, kind in _hints(EnvConfig).items() if name != "parameters"}
-        declared = parameter_types(str(value.get("name")))
-        values, plain = _check_fields(checker, key, value, own | declared)
-        parameters = {name: values.pop(name) for name in declared}
-        return EnvConfig(**values, parameters=parameters), plain
-    kind = GymConfig if hint is EnvSource else hint
-    values, plain = _check_fields(checker, key, _defaults(kind) | {**value}, _hints(kind))
-    return kind(**values), plain
+    if hint is EnvSource:
+        return _check_env(checker, value)
+    values, plain = _check_fields(checker, key, _defaults(hint) | {**value}, _hints(hint))
+    return hint(**values), plain
+
+
+def _check_env(checker: Checker, value: Mapping[str, Any]) -> tuple[Any, Any]:
+    if (name := str(value.get("name"))) in HOSTED:
+        from runner.envs.hosted.config import HostedConfig  # imports Gymnasium
+
+        return _check(checker, "env", value, HostedConfig)
+    own, library = _hints(EnvConfig), ""
+    if name == "cpp":
+        header = Path(checker.check("env.source", value.get("source"), str)).expanduser().absolute()
+        own, value = own | {"source": str}, {**value, "source": str(header)}
+        name, library = header.stem, str(library_of(header))
+    declared = parameter_types(name, library)
+    if taken := declared.keys() & own.keys():
+        raise InputError(f"{name} has a parameter named {min(taken)}, as runner does. Rename it.")
+    given = parameter_defaults(name, library) | {**value}
+    values, plain = _check_fields(checker, "env", given, own | declared)
+    parameters = {parameter: values[parameter] for parameter in declared}
+    return EnvConfig(name, values["num_envs"], parameters, values["solved_at"], library), plain
 
 
 def _check_part(checker: Checker, key: str, value: Mapping[str, Any], hint: Any) -> tuple[Any, Any]:
@@ -86,17 +112,21 @@ def _check_part(checker: Checker, key: str, value: Mapping[str, Any], hint: Any)
     return (get_origin(hint) or hint)(target, kind(**values), **others), plain
 
 
+def _keys(kind: Any) -> list[Field[Any]]:
+    return [field for field in fields(kind) if field.init and field.metadata.get("key", True)]
+
+
 def _hints(kind: Any) -> dict[str, Any]:
     hints = get_type_hints(kind, include_extras=True)
-    return {field.name: hints[field.name] for field in fields(kind) if field.init}
+    return {field.name: hints[field.name] for field in _keys(kind)}
 
 
 def _defaults(kind: Any) -> Tree:
     """Ours are in conf/. A class from outside has its own in its `Config`."""
     found = {}
-    for field in fields(kind):
+    for field in _keys(kind):
         value = field.default if field.default_factory is MISSING else field.default_factory()
-        if field.init and value is not MISSING:
+        if value is not MISSING:
             found[field.name] = asdict(value) if is_dataclass(type(value)) else value
     return found
 

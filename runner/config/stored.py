@@ -2,19 +2,21 @@
 
 import copy
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
 from runner.config.compose import flat_keys, parse
 from runner.config.schema import check_tree
 from runner.config.targets import is_ours
-from runner.envs.batch import Spaces
+from runner.envs.batch import Factory, Spaces
 from runner.errors import InputError, unknown
 from runner.runs.checkpoint import Checkpoint
-from runner.runs.config import PlayConfig
+from runner.runs.config import AgentConfig
+
+Config = TypeVar("Config", bound=AgentConfig)
 
 # They described the machine that trained, which need not be this one.
 _MACHINE: dict[str, Any] = {
@@ -31,24 +33,45 @@ _FIXED_KEYS = ("env.name", "env.id", "env.num_envs", "env.solved_at")
 
 
 def stored_config(
-    checkpoint: Checkpoint, words: Sequence[str], allow_import: bool, notice: Callable[[str], None]
-) -> PlayConfig:
-    """The algorithm is left out, so its code is never needed."""
-    names = [field.name for field in fields(PlayConfig)]
-    tree = _changed({k: v for k, v in checkpoint.tree.items() if k in names}, words)
-    policy = tree.get("policy")
-    target = str(policy.get("_target_")) if isinstance(policy, Mapping) else ""
-    if target and not is_ours("policy", target):
-        require_trust(checkpoint, f"policy._target_={target}", allow_import)
-    return check_tree(tree, PlayConfig, notice).config
-
-
-def require_trust(checkpoint: Checkpoint, naming: str, allow_import: bool) -> None:
-    if not allow_import:
+    checkpoint: Checkpoint,
+    kind: type[Config],
+    words: Sequence[str],
+    allow_import: bool,
+    notice: Callable[[str], None],
+    factory: Factory | None = None,
+) -> Config:
+    """Only the keys of `kind` are read, so the code that the others name is never needed."""
+    changed = _changed(checkpoint.tree, words)
+    tree = {field.name: changed[field.name] for field in fields(kind) if field.name in changed}
+    if not allow_import and (naming := next(_outside_code(tree), None)):
         raise InputError(
-            f"{checkpoint.path} names code from outside runner ({naming}), and importing it would "
+            f"{checkpoint.path} names code from outside runner ({naming}), and loading that would "
             "run it. If you trust the file, pass allow_import=True, or --allow-import."
         )
+    return check_tree(tree, kind, notice, factory).config
+
+
+def stored_env_name(checkpoint: Checkpoint) -> str:
+    env = _group(checkpoint.tree, "env")
+    return str(env.get("id") or env.get("source") or env.get("name"))
+
+
+def _group(tree: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    return group if isinstance(group := tree.get(name), Mapping) else {}
+
+
+def _outside_code(tree: Mapping[str, Any]) -> Iterator[str]:
+    target, env = _group(tree, "policy").get("_target_"), _group(tree, "env")
+    if target and not is_ours("policy", str(target)):
+        yield f"policy._target_={target}"
+    if env.get("name") == "cpp":
+        yield f"env.source={env.get('source')}"
+    if env.get("name") == "pettingzoo" or ":" in str(env.get("id")):
+        yield f"env.id={env.get('id')}"
+    wrappers = env.get("wrappers")
+    for wrapper in wrappers if isinstance(wrappers, list) else []:
+        if "." in (name := str(wrapper.get("name") if isinstance(wrapper, dict) else wrapper)):
+            yield f"env.wrappers has {name}"
 
 
 def stored_spaces(checkpoint: Checkpoint) -> Spaces:
@@ -67,13 +90,15 @@ def _changed(stored: Mapping[str, Any], words: Sequence[str]) -> dict[str, Any]:
     keys = [k for k in flat_keys(tree) if k.startswith(_EVALUATION_KEYS) and k not in _FIXED_KEYS]
     for override in parse(words):
         key = "device.name" if override.key_or_group == "device" else override.key_or_group
-        if key not in keys:
+        if key not in keys and not (
+            key.startswith("env.kwargs.") and "kwargs" in _group(tree, "env")
+        ):
             raise unknown("key for evaluation", key, keys)
         if override.is_sweep_override() or override.is_delete():
             raise InputError(f"'{override.input_line}' must give {key} one value.")
         *groups, name = key.split(".")
         node = tree
         for group in groups:
-            node = node[group]
+            node = node.setdefault(group, {})
         node[name] = override.value()
     return tree

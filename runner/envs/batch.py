@@ -1,5 +1,6 @@
 """What the rest of the runner knows of an env."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -7,18 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runner.envs.actions import Actions
-from runner.envs.observations import Observations
+from runner.envs.observations import MisfitError, Observations
 from runner.extension import native
 
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 Rows = NDArray[Any]  # [env, feature] or [env, part], in the space's dtype
+Factory = Callable[..., Any]  # a user's function that makes an env
+FACTORY = "custom"  # the env.id that stands for one
 
 
 @dataclass(frozen=True)
 class Spaces:
     observations: Observations
     actions: Actions
+
+
+def require_finite_rewards(rewards: Floats) -> None:
+    if not (finite := np.isfinite(rewards)).all():
+        raise MisfitError(f"a reward is {rewards[~finite][0]}, but must be finite in float32")
 
 
 class Envs(Protocol):
@@ -32,6 +40,9 @@ class Envs(Protocol):
     count: int
     seed: int
     first_index: int  # with the seed, keys the random numbers of these envs and of their actions
+    # Envs that sat the last step out, as while one resets or after an agent has died; None where
+    # none ever does. Such a step ignores its action, pays 0, terminates, and is not learnt from.
+    idle: Flags | None
 
     def observe(self, observations: Rows) -> None: ...
 
@@ -80,6 +91,13 @@ class EnvSource(Protocol):
 
     @property
     def spaces(self) -> Spaces: ...
+
+    @property
+    def bounds(self) -> tuple[Floats, Floats]:
+        """What it declares of each feature of an observation: the least value and the most."""
+
+    def check(self, notice: Callable[[str], None]) -> None:
+        """Refuses what cannot work, and announces any fallback."""
 
     def memory(self, count: int) -> int: ...
 

@@ -1,8 +1,10 @@
-"""The C++ envs of native/envs/."""
+"""C++ envs: those of native/envs/, and a user's own."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Annotated
+
+import numpy as np
 
 from runner.envs.actions import Actions
 from runner.envs.batch import Flags, Floats, Rows, Spaces
@@ -12,14 +14,28 @@ from runner.extension import native
 from runner.ranges import Count, Number, Range
 
 
-def parameter_types(name: str) -> dict[str, object]:
+def parameter_types(name: str, library: str = "") -> dict[str, object]:
     """The parameters that an env's header declares, as the types of config fields."""
-    if name not in native.env_names():
-        raise unknown("env", name, native.env_names())
     return {
         p.name: Annotated[int if p.integer else float, Range(p.low, p.high)]
-        for p in native.env_parameters(name)
+        for p in _declared(name, library)
     }
+
+
+def parameter_defaults(name: str, library: str = "") -> dict[str, float]:
+    return {
+        p.name: int(p.initial) if p.integer else float(str(np.float32(p.initial)))
+        for p in _declared(name, library)
+    }
+
+
+def _declared(name: str, library: str) -> list[native.Parameter]:
+    if not library and name not in native.env_names():
+        raise unknown("env", name, native.env_names())
+    try:
+        return native.env_parameters(name, library)
+    except ValueError as error:
+        raise InputError(f"{error}.") from None
 
 
 @dataclass(frozen=True)
@@ -28,8 +44,9 @@ class EnvConfig:
 
     name: str
     num_envs: Count
-    parameters: Mapping[str, float]  # in the config, these stand beside the other keys
+    parameters: Mapping[str, float] = field(metadata={"key": False})  # each is a key itself
     solved_at: Number | None = None  # the mean return that counts as solving it
+    library: str = field(default="", metadata={"key": False})  # a user's header, compiled
 
     @property
     def label(self) -> str:
@@ -45,7 +62,7 @@ class EnvConfig:
 
     def kind(self) -> native.EnvKind:
         try:
-            return native.EnvKind(self.name, self.parameters)
+            return native.EnvKind(self.name, self.parameters, self.library)
         except ValueError as error:
             raise InputError(f"{error}.") from None
 
@@ -53,7 +70,7 @@ class EnvConfig:
     def spaces(self) -> Spaces:
         spec = self.kind().spec
         shape, choices, controls = tuple(spec.observation_shape), tuple(spec.choices), spec.controls
-        field = (
+        seen = (
             Field(shape, "uint8", high=spec.observation_high)
             if spec.observation_bytes
             else Field(shape)
@@ -63,7 +80,15 @@ class EnvConfig:
             actions = Actions((controls,), low=low, high=high)
         else:
             actions = Actions((len(choices),) if choices[1:] else (), choices, masked=spec.masked)
-        return Spaces(Observations((field,)), actions)
+        return Spaces(Observations((seen,)), actions)
+
+    @property
+    def bounds(self) -> tuple[Floats, Floats]:
+        spec, ones = self.kind().spec, np.ones(self.spaces.observations.size, np.float32)
+        return spec.observation_low * ones, spec.observation_high * ones
+
+    def check(self, notice: Callable[[str], None]) -> None:
+        self.kind()
 
     def memory(self, count: int) -> int:
         return count * (self.kind().state_bytes + 64)  # with its episode totals
@@ -74,6 +99,8 @@ class EnvConfig:
 
 class NativeEnvs:
     """Meets `Envs`. The fused collect takes `batch` and steps it without Python."""
+
+    idle: Flags | None = None
 
     def __init__(
         self, config: EnvConfig, count: int, seed: int, first_index: int, pool: native.Pool

@@ -1,6 +1,7 @@
 """Observations of any structure, as one flat row each."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -113,6 +114,16 @@ class Observations:
         """One observation into `[feature]`, or a batch of them into `[env, feature]`."""
         for field, part in zip(self.fields, self.slices, strict=True):
             field.write(field.pick(observation), out[..., part])
+
+    def write_each(self, observations: Sequence[Any], out: NDArray[Any]) -> None:
+        """A list of single observations into `[env, feature]`."""
+        try:
+            for field, part in zip(self.fields, self.slices, strict=True):
+                values = [*map(field.pick, observations)] if field.path else observations
+                field.write(Field(()).pick(values), out[:, part])
+        except MisfitError:  # again one by one, for a message about one
+            for observation, row in zip(observations, out, strict=True):
+                self.write(observation, row)
 
     def require_finite(self, rows: NDArray[Any]) -> None:
         for field, part in zip(self.fields, self.slices, strict=True):

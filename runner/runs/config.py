@@ -45,10 +45,23 @@ class LogConfig:
 
 
 @dataclass(frozen=True)
-class PlayConfig:
-    """As much as it takes to load a saved policy and score it."""
+class EnvOnly:
+    env: EnvSource
+
+
+@dataclass(frozen=True)
+class AgentConfig:
+    """As much as it takes to load a saved policy, which needs no env."""
 
     seed: Seed
+    policy: PolicyPart
+    eval: EvalConfig
+
+
+@dataclass(frozen=True)
+class PlayConfig(AgentConfig):
+    """As much as it takes to score it."""
+
     threads: Literal["auto"] | Threads
     backend: BackendName
     instruction_set: Literal["auto", "avx512", "avx2", "baseline", "neon"]
@@ -58,8 +71,6 @@ class PlayConfig:
     overlap: bool
     device: DeviceConfig
     env: EnvSource
-    policy: PolicyPart
-    eval: EvalConfig
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ The first episodes to *finish* would favour the short ones.
 """
 
 import math
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Annotated
@@ -16,7 +17,7 @@ from runner.backends.steps import Collect
 from runner.devices.transfer import Replica
 from runner.envs.batch import EnvSource
 from runner.policies.policy import Policy
-from runner.ranges import Range
+from runner.ranges import Count, Range
 
 # Training's envs count from 0, so under no seed has it seen these envs' random numbers.
 _FIRST_INDEX = 2**31
@@ -27,6 +28,7 @@ _HORIZON = 32
 class EvalConfig:
     episodes: Annotated[int, Range(0, 10**7)]
     greedy: bool
+    max_steps: Count
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,12 @@ class Score:
 
 
 def evaluate(
-    policy: Policy, env: EnvSource, config: EvalConfig, seed: int, backend: Backend
+    policy: Policy,
+    env: EnvSource,
+    config: EvalConfig,
+    seed: int,
+    backend: Backend,
+    notice: Callable[[str], None],
 ) -> Score:
     policy = Replica(policy, backend.device).module
     returns, lengths = np.zeros((2, config.episodes * env.agents))
@@ -61,15 +68,19 @@ def evaluate(
         collect = backend.collect(Collect(policy, envs, rollout, config.greedy))
         playing, step = np.ones(envs.count, bool), 0
         with closing(envs), backend.running():
-            while playing.any():
+            while playing.any() and step < config.max_steps:
                 collect(step)
-                ended = (rollout.terminated | rollout.truncated).cpu().numpy()
-                counts = playing & (ended.cumsum(0) - ended == 0)  # [time, env]
+                played = ~rollout.idle.cpu().numpy()
+                played[config.max_steps - step :] = False
+                ended = played & (rollout.terminated | rollout.truncated).cpu().numpy()
+                counts = playing & played & (ended.cumsum(0) - ended == 0)  # [time, env]
                 rewards = np.where(counts, rollout.rewards.cpu().numpy(), 0)
                 returns[rows] += rewards.sum(0, dtype=np.float64)
                 lengths[rows] += counts.sum(0)
                 playing &= ~ended.any(0)
                 step += _HORIZON
+        if playing.any():
+            notice(f"some episodes are scored unfinished, at eval.max_steps={config.max_steps}")
 
     returns = returns.reshape(config.episodes, -1).mean(1)  # a world's agents are not independent
     mean, deviation, interval = float(returns.mean()), 0.0, None

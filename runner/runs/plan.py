@@ -72,8 +72,9 @@ def _placements(config: PlayConfig, ranks: Ranks) -> list[Placement]:
 def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = ALONE) -> Plan:
     spaces, total, algo = config.env.spaces, config.env.num_envs, config.algo.config
     agents = config.env.agents
+    config.env.check(notice)
     config.policy.scaling.check(spaces.observations.size, notice)
-    size = policy_size(config, spaces)
+    size = policy_size(config, spaces, config.env.label)
     if hasattr(algo, "check"):
         algo.check(Task(total * agents, spaces, size), notice)
     own = ranks.share(total)

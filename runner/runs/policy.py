@@ -14,7 +14,7 @@ from runner.policies.policy import Policy
 from runner.policies.scaling import Scaling
 from runner.policies.size import Size
 from runner.policies.trial import try_network
-from runner.runs.config import PlayConfig
+from runner.runs.config import AgentConfig
 
 
 @contextmanager
@@ -25,14 +25,14 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def build_policy(config: PlayConfig, spaces: Spaces) -> Policy:
+def build_policy(config: AgentConfig, spaces: Spaces) -> Policy:
     # One thread, because LAPACK's rounding in the orthogonal start depends on their number.
     with seeded(config.seed), torch_threads(1), torch_defaults():
         scaling = Scaling(config.policy.scaling, spaces.observations)
         return Policy(scaling, config.policy.build(spaces), spaces)
 
 
-def policy_size(config: PlayConfig, spaces: Spaces) -> Size:
+def policy_size(config: AgentConfig, spaces: Spaces, env: str) -> Size:
     """Refuses a network that does not fit the env. Only one from outside is built to find out."""
     try:
         if config.policy.target.__module__.startswith("runner."):
@@ -41,4 +41,4 @@ def policy_size(config: PlayConfig, spaces: Spaces) -> Size:
         with seeded(config.seed), torch_defaults():
             return try_network(config.policy.build(spaces), spaces)
     except MisfitError as misfit:
-        raise InputError(f"for the env {config.env.label}, {misfit}.") from None
+        raise InputError(f"for the env {env}, {misfit}.") from None

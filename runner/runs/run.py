@@ -13,6 +13,7 @@ from runner.backends.backend import Backend
 from runner.devices.compute import torch_defaults
 from runner.devices.group import Group
 from runner.devices.limits import peak_memory
+from runner.errors import EnvError
 from runner.notices import Notices, say, unsaid
 from runner.runs import checkpoint
 from runner.runs.curve import draw_curve
@@ -92,6 +93,8 @@ class _Run:
             self._end("stopped", None)
             raise
         except Exception as error:
+            if leads and isinstance(error, EnvError):
+                self._save()
             self._end("failed", None, str(error))
             raise
         summary = self._end("finished", score)
@@ -133,7 +136,9 @@ class _Run:
         if config.eval.episodes == 0:
             return None
         backend = Backend(config.backend, self._hardware.for_acting(), self._notices)
-        return evaluate(self._parts.policy, config.env, config.eval, config.seed, backend)
+        return evaluate(
+            self._parts.policy, config.env, config.eval, config.seed, backend, self._notices
+        )
 
     def _end(self, status: str, score: Score | None, error: str | None = None) -> dict[str, Any]:
         summary = self._summary(status, score, error)

@@ -33,8 +33,8 @@ def test_segments_are_drawn_by_priority_and_weighted_by_an_annealed_beta(backend
     torch.testing.assert_close(draw.weights, weights.float().expand(4, 37), rtol=1e-4, atol=0)
     if progress == 1:  # the weights then undo the bias
         sizes = advantages.abs().flatten()
-        weighted = (draw.weights.flatten() * sizes)[rows].mean()
-        assert weighted == pytest.approx(sizes.mean(), rel=0.02)
+        weighted = (draw.weights.flatten() * sizes)[rows].mean().item()
+        assert weighted == pytest.approx(sizes.mean().item(), rel=0.02)
         assert sizes[rows].mean() > 1.1 * sizes.mean()
 
 

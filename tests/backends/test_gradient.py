@@ -34,7 +34,9 @@ def random_step(features, actions, width, depth, envs, times=1, extras=(), in_by
     field = Field((features,), "uint8", high=255) if in_bytes else Field((features,))
     policy = random_policy(Observations((field,)), actions, width, depth, **rest)
     count, space = envs * times, policy.spaces.actions
-    observations = torch.randn(count, features) * (6 if policy.scaling.running else 1)
+    observations = torch.randn(count, features)
+    if policy.scaling.running:
+        policy.scaling.limit.fill_(1.5)
     if in_bytes:
         observations = torch.randint(256, (count, features), dtype=torch.uint8)
     masks = torch.rand(count, space.mask_size) < 0.6
@@ -93,7 +95,8 @@ def exact_terms(step):
         - ENTROPY_WEIGHT * terms["entropy"]
     )
     terms |= {"loss": columns.get("weights", 1) * loss, "ratios": ratio, "values": values}
-    return policy, terms, torch.cat([k.reshape(len(ratio), -1) for k in kinks], 1).abs().amin(1)
+    distances = torch.cat([kink.reshape(len(ratio), -1) for kink in kinks], 1).abs()
+    return policy, terms, distances.where(distances != 0, 1).amin(1)  # an exact 0 is not rounded
 
 
 def check_against_autograd(backend, network, size, times, **rest):

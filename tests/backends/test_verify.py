@@ -28,6 +28,8 @@ def edit(monkeypatch, owner, name, change):
         return change(original, *arguments, **keywords)
 
     monkeypatch.setattr(owner, name, edited)
+    if original is ppo.PPO.loss:
+        monkeypatch.setattr(ppo.PPO, "loss", staticmethod(edited))
 
 
 def penalise_logits(loss, choice, values, **rest):

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 from hydra import compose, initialize
 
-from runner.config.compose import compose_tree, flat_keys
+from runner.config.compose import flat_keys
 from runner.config.groups import group_options
+from runner.config.recipes import compose_tree
 from runner.config.schema import check_run
 from runner.extension import native
 

@@ -186,7 +186,7 @@ def spoiled(value):
             yield np.concatenate([value, value], axis)
         if value.size > 1:
             yield np.stack([value, value], -1)[..., 0]  # the right shape, with gaps
-    if isinstance(value, list) and not isinstance(value[0], tuple):
+    if isinstance(value, list) and isinstance(value[0], np.ndarray):
         yield value[:-1]
         yield from ([*value[:-1], last] for last in spoiled(value[-1]))
     if type(value).__module__ == native.__name__ or isinstance(value, np.ndarray):

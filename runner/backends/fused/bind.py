@@ -9,6 +9,7 @@ from torch import Tensor
 from runner.backends.fused.network import NoTwinError, fuse_network, shared
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Collect, Gradient
+from runner.backends.stepwise import Stepwise
 from runner.devices.transfer import CPU
 from runner.envs.native import NativeEnvs
 from runner.extension import native
@@ -20,13 +21,12 @@ def name_of(function: Callable[..., object]) -> str:
 
 
 def collect(step: Collect, engine: native.Engine) -> Callable[[int], None]:
-    if not isinstance(step.envs, NativeEnvs):
-        raise NoTwinError("the env is not a native one")
-    arrays = {name: shared(tensor) for name, tensor in vars(step.rollout).items()}
-    network = fuse_network(step.policy)
-    return native.Collect(
-        engine, network, step.envs.batch, native.Rollout(**arrays), step.greedy
-    ).run
+    """A native env is stepped inside the kernel, and any other between its calls."""
+    arrays = {name: shared(t) for name, t in vars(step.rollout).items() if name != "idle"}
+    network, rollout = fuse_network(step.policy), native.Rollout(**arrays)
+    if isinstance(step.envs, NativeEnvs):
+        return native.Collect(engine, network, step.envs.batch, rollout, step.greedy).run
+    return Stepwise(step.envs, step.rollout, native.Actor(engine, network, rollout, step.greedy))
 
 
 def apply(step: Apply, engine: native.Engine) -> Callable[[], None]:

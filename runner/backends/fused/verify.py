@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from runner.backends.eager.collect import EagerCollect
+from runner.backends.eager.act import eager_collect
 from runner.backends.eager.fit import EagerApply, EagerGradient, EagerOptimise
 from runner.backends.faults import env_faults
 from runner.backends.fused import bind
@@ -25,7 +25,9 @@ from runner.backends.fused.twins import require_unedited
 from runner.backends.meters import Meters
 from runner.backends.rollout import Rollout, Samples
 from runner.backends.steps import Apply, Collect, Gradient
+from runner.envs.batch import Envs
 from runner.envs.native import NativeEnvs
+from runner.envs.noise import NoiseEnvs
 from runner.extension import native
 from runner.optim import optimiser as rules
 from runner.optim.optimiser import Optimiser
@@ -79,6 +81,8 @@ def _random_copy(policy: Policy, generator: torch.Generator) -> Policy:
         spread = 1 / math.sqrt(parameter.shape[-1]) if parameter.dim() > 1 else 0.1
         parameter.data = spread * _random_like(parameter, generator)
         parameter.grad = torch.zeros_like(parameter)
+    policy.scaling.limited = True  # an env's units may be huge, and its scaling not yet found
+    policy.scaling.limit.clamp_(max=10)
     return policy
 
 
@@ -99,13 +103,15 @@ def collect(step: Collect, engine: native.Engine) -> None:
     require_unedited(*_policy_functions(step.policy), type(step.envs.spaces.actions).for_env)
 
     def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
-        assert isinstance(step.envs, NativeEnvs)
-        config = step.envs.config
-        envs = config.make(-(-_ENVS // config.agents), generator.initial_seed(), 0, native.Pool(1))
+        seed = generator.initial_seed()
+        envs: Envs = NoiseEnvs(step.envs.spaces, _ENVS, seed)  # one in Python may be dear to make
+        if isinstance(step.envs, NativeEnvs):
+            config = step.envs.config
+            envs = config.make(-(-_ENVS // config.agents), seed, 0, native.Pool(1))
         rollout = Rollout.zeros(_TIMES, envs.count, envs.spaces, state_size=step.policy.state_size)
         rollout.states.uniform_(-1, 1, generator=generator)
         small = Collect(_random_copy(step.policy, generator), envs, rollout, step.greedy)
-        run = bind.collect(small, engine) if fused else EagerCollect(small)
+        run = bind.collect(small, engine) if fused else eager_collect(small)
         with env_faults(envs, rollout):
             run(0)
         return vars(rollout)

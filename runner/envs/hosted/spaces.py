@@ -1,12 +1,15 @@
 """Gymnasium's spaces as ours."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from runner.envs.actions import Actions
+from runner.envs.batch import Floats
 from runner.envs.observations import Field, MisfitError, Observations
 
 
@@ -50,6 +53,15 @@ def observations_of(space: Space[Any]) -> Observations:
     if not fields:
         raise MisfitError("the observation is empty. Give it a value, even a constant one")
     return Observations(fields)
+
+
+def bounds_of(space: Space[Any], observations: Observations) -> tuple[Floats, Floats]:
+    low, high = np.zeros(observations.size, np.float32), np.ones(observations.size, np.float32)
+    for field, part in zip(observations.fields, observations.slices, strict=True):
+        if isinstance(box := reduce(getitem, field.path, space), spaces.Box):  # type: ignore[arg-type]
+            with np.errstate(over="ignore"):
+                low[part], high[part] = box.low.ravel(), box.high.ravel()
+    return low, high
 
 
 def actions_of(space: Space[Any], masked: bool) -> Actions:

@@ -1,0 +1,5 @@
+# Your own header. Its parameters are further keys here.
+name: cpp
+source: ???
+num_envs: 256
+solved_at: null

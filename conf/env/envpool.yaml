@@ -1,0 +1,9 @@
+name: envpool
+id: ???
+kwargs: {}
+wrappers: []
+num_envs: 32
+workers: auto
+timeout: 60.0
+max_steps: null
+solved_at: null

@@ -1,0 +1,9 @@
+name: pettingzoo
+id: ???
+kwargs: {}
+wrappers: []
+num_envs: 8
+workers: auto
+timeout: 60.0
+max_steps: null
+solved_at: null

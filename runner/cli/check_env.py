@@ -1,0 +1,48 @@
+"""`python -m runner check-env [overrides]`."""
+
+from collections.abc import Sequence
+
+from runner.cli.parser import Parser, add_config_dir, count_of
+from runner.notices import Notices, say
+
+_DESCRIPTION = """\
+Plays an env at random. Checks its spaces, values, bounds, seeds and resets, and times it.
+
+examples:
+  python -m runner check-env env=gym env.id=my_module:MyEnv-v0
+  python -m runner check-env env=cpp env.source=my_env.hpp"""
+
+
+def main(words: Sequence[str]) -> int:
+    parser = Parser("check-env", _DESCRIPTION)
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for training")
+    parser.add_argument("--steps", default="1200", metavar="N", help="of each of 8 envs (1200)")
+    add_config_dir(parser)
+    arguments = parser.parse(words)
+    steps, notices = count_of("--steps", arguments.steps), Notices()
+
+    from runner.config.recipes import compose_tree
+
+    tree = compose_tree(arguments.overrides, arguments.config_dir)
+
+    from runner.bench.measure import env_steps_per_second
+    from runner.config.schema import check_run
+    from runner.devices.cpu import Cores
+    from runner.envs.checks import check_env
+    from runner.runs.plan import hardware_options
+    from runner.runs.sinks.console import short
+
+    config = check_run(tree, notices).config
+    config.env.check(notices)
+    hardware = hardware_options(config, notices)[0]
+    cores, passed = Cores(hardware.threads, hardware.instruction_set), True
+    for finding in check_env(config.env, config.seed, steps, cores.pool):
+        say(f"{'ok' if finding.passed else 'FAILED':<8}{finding.topic:<8}{finding.detail}")
+        passed &= finding.passed
+    if passed:
+        rate = short(env_steps_per_second(config.env, cores))
+        say(
+            f"{'':<8}{'speed':<8}{rate} steps/s, with env.num_envs={config.env.num_envs} "
+            f"and threads={cores.threads}"
+        )
+    return int(not passed)

@@ -1,0 +1,35 @@
+"""`python -m runner new-env NAME`."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from runner.cli.parser import Parser
+from runner.envs.headers import TEMPLATE
+from runner.errors import InputError
+
+_DESCRIPTION = "Writes NAME.hpp: a small C++ env that works, to turn into your own."
+
+
+def main(words: Sequence[str]) -> int:
+    parser = Parser("new-env", _DESCRIPTION)
+    parser.add_argument("name", metavar="NAME", help="such as my_env, or envs/my_env")
+    given = Path(parser.parse(words).name.removesuffix(".hpp")).expanduser()
+    if not re.fullmatch(r"[A-Za-z]\w*", given.name, re.ASCII):
+        raise InputError(f"'{given.name}' must be letters, digits and _, with a letter first.")
+    path = given.with_suffix(".hpp")
+    # With a suffix, so that it is none of the contract's own names.
+    struct = "".join(word.capitalize() for word in given.name.split("_")).removesuffix("Env")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(
+                TEMPLATE.read_text(encoding="utf-8").replace("MyEnv", f"{struct or 'My'}Env")
+            )
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}. Give another name.") from None
+    env = f"env=cpp {shlex.quote(f'env.source={path}')}"
+    print(f"wrote {path}")
+    print(f"check it:  python -m runner check-env {env}\ntrain it:  python -m runner {env}")
+    return 0

@@ -1,0 +1,86 @@
+"""Finds the recipe for an env. docs/config.md has the order."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hydra._internal.hydra import Hydra
+from hydra.core.override_parser.types import Override
+from omegaconf import DictConfig, OmegaConf
+
+from runner.config.compose import (
+    compose,
+    hydra_instance,
+    lines,
+    options_in,
+    parse,
+    task_tree,
+    user_errors,
+)
+from runner.config.groups import check_own_folder
+from runner.errors import InputError
+from runner.notices import unsaid
+
+if TYPE_CHECKING:
+    from runner.envs.batch import EnvSource, Factory
+
+_LEAST_IMAGE_SIDE = 16  # on a smaller one, the fused MLP is far quicker and learns as well
+
+
+def _untuned(env: "EnvSource") -> str:
+    """By the env's kind and spaces, and never by a timing, so that a seed repeats."""
+    from runner.envs.native import EnvConfig
+
+    for field in env.spaces.observations.fields:
+        if field.kind == "uint8" and sum(side >= _LEAST_IMAGE_SIDE for side in field.shape) == 2:
+            return "images"
+    if isinstance(env, EnvConfig):
+        return "native"
+    return "discrete" if env.spaces.actions.choices else "continuous"
+
+
+def _env_of(config: DictConfig, factory: "Factory | None") -> "EnvSource":
+    from runner.config.schema import check_tree
+    from runner.runs.config import EnvOnly
+
+    return check_tree({"env": task_tree(config)["env"]}, EnvOnly, unsaid, factory).config.env
+
+
+def compose_run(
+    hydra: Hydra,
+    overrides: Sequence[Override],
+    notice: Callable[[str], None],
+    factory: "Factory | None" = None,
+) -> DictConfig:
+    given, words = {override.key_or_group for override in overrides}, lines(overrides)
+    if "recipe" in given:
+        # An overlay is tuned on top of the env's own recipe, so it goes where that goes.
+        return compose(hydra, parse(words + ["overlay=none"] * ("overlay" not in given), hydra))
+    config, recipes = compose(hydra, overrides), options_in(hydra)["recipe"]
+    if OmegaConf.is_missing(config.env, "id") or OmegaConf.is_missing(config.env, "source"):
+        key, example = (
+            ("source", "my_env.hpp") if config.env.name == "cpp" else ("id", "CartPole-v1")
+        )
+        raise InputError(f"env={config.env.name} needs env.{key}, as in env.{key}={example}.")
+    with user_errors():
+        chosen, env = config.hydra.runtime.choices, config.env
+        own = env.get("id") or Path(str(env.get("source"))).stem
+        if chosen.recipe in recipes:
+            return config
+        recipe = f"{env.get('name')}/{str(own).rpartition(':')[2]}/{chosen.algo}"
+    if recipe not in recipes:
+        source = _env_of(config, factory)
+        recipe = f"untuned/{_untuned(source)}/{chosen.algo}"
+        if recipe not in recipes:
+            return config
+        notice(f"{source.label} has no recipe of its own, so it takes recipe={recipe}")
+    return compose(hydra, parse([*words, f"recipe='{recipe}'"], hydra))
+
+
+def compose_tree(
+    words: Sequence[str], own: Path | None = None, notice: Callable[[str], None] = unsaid
+) -> dict[str, Any]:
+    if own:
+        check_own_folder(own, notice)
+    with hydra_instance(own) as hydra:
+        return task_tree(compose_run(hydra, parse(words, hydra), notice))

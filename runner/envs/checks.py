@@ -1,0 +1,112 @@
+"""Plays any env at random, and holds what it gives to the contract."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from runner.envs.batch import EnvSource, Rows, require_finite_rewards
+from runner.envs.observations import MisfitError
+from runner.envs.random_play import random_play
+from runner.extension import native
+
+_WORLDS = 8
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    passed: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class _Game:
+    digests: list[bytes]  # of each step
+    extremes: Rows  # [2, feature]
+    totals: dict[str, float]
+
+
+def _play(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> _Game:
+    seen, digests = source.spaces.observations, []
+    low, high = np.full(seen.size, np.inf), np.full(seen.size, -np.inf)
+    with closing(source.make(_WORLDS, seed, 0, pool)) as envs:
+        for step in islice(random_play(envs), steps):
+            played = np.ones(envs.count, np.bool_) if envs.idle is None else ~envs.idle
+            finals = step.final_observations[step.truncated & played]
+            rows = np.concatenate([step.observations[played], finals]).astype(np.float32)
+            seen.require_finite(rows)
+            require_finite_rewards(step.rewards)
+            low = np.minimum(low, rows.min(0, initial=np.inf))
+            high = np.maximum(high, rows.max(0, initial=-np.inf))
+            digests.append(hashlib.sha256(rows.tobytes() + step.rewards.tobytes()).digest())
+            if seen.dtype == np.float32:  # so that a value which the env leaves unwritten shows
+                step.observations[...] = step.final_observations[...] = np.nan
+        return _Game(digests, np.stack([low, high]), envs.take_totals())
+
+
+def _spaces(source: EnvSource) -> Finding:
+    seen, done = source.spaces.observations, source.spaces.actions
+    fields = ", ".join(f"{f.name} is {f.kind} {[*f.shape]}" for f in seen.fields)
+    action = f"choices {[*done.choices]}" if done.choices else f"{done.parts} continuous"
+    notes = ", masked" * done.masked + f"; {source.agents} agents" * (source.agents > 1)
+    return Finding("spaces", True, f"{fields}; the action has {action}{notes}")
+
+
+def _bounds(source: EnvSource, game: _Game) -> Finding:
+    (low, high), (least, most), seen = source.bounds, game.extremes, source.spaces.observations
+    for field, part in zip(seen.fields, seen.slices, strict=True):
+        for i in part.start + np.flatnonzero((least < low)[part] | (most > high)[part]):
+            index = [int(n) for n in np.unravel_index(i - part.start, field.shape)]
+            reached = least[i] if least[i] < low[i] else most[i]
+            declared = f"outside its declared {low[i]:g} to {high[i]:g}"
+            return Finding(
+                "bounds", False, f"{field.name}{index or ''} reaches {reached:g}, {declared}"
+            )
+    return Finding(
+        "bounds", True, f"observations stay inside, from {least.min():g} to {most.max():g}"
+    )
+
+
+def _repeatability(game: _Game, again: _Game, other: _Game) -> Finding:
+    for step, (first, second) in enumerate(zip(game.digests, again.digests, strict=True)):
+        if first != second:
+            advice = "Take all randomness from the env's own generator, and keep no global state"
+            return Finding(
+                "seeds", False, f"one seed gives two games, from step {step + 1}. {advice}"
+            )
+    note = "; so does another seed" if game.digests == other.digests else ""
+    return Finding("seeds", True, f"one seed gives the same game twice{note}")
+
+
+def _resets(game: _Game) -> Finding:
+    if not (count := game.totals["episodes"]):
+        advice = "Give the env a time limit, or try more --steps"
+        return Finding("resets", False, f"no episode ends in {len(game.digests):,} steps. {advice}")
+    length, earned = game.totals["length"] / count, game.totals["return"] / count
+    return Finding(
+        "resets",
+        True,
+        f"{count:,.0f} episodes, of {length:,.1f} steps and return {earned:.4g} on average",
+    )
+
+
+def check_env(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> Iterator[Finding]:
+    yield _spaces(source)
+    try:
+        game, again, other = (_play(source, each, steps, pool) for each in (seed, seed, seed ^ 1))
+    except (MisfitError, native.EnvError) as misfit:
+        yield Finding(
+            "values",
+            False,
+            f"{misfit}".rstrip(".")
+            + " (nan may be a value never written)" * ("nan" in f"{misfit}"),
+        )
+        return
+    yield Finding("values", True, "observations and rewards are finite, and of the right shapes")
+    yield _bounds(source, game)
+    yield _repeatability(game, again, other)
+    yield _resets(game)

@@ -1,0 +1,1 @@
+"""Envs that Python steps: Gymnasium, EnvPool and PettingZoo."""

@@ -1,0 +1,28 @@
+"""What goes wrong inside a user's env, as a message that shows their code and not ours."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from runner.envs.observations import MisfitError
+from runner.errors import EnvError, RunnerError
+
+_PACKAGE = Path(__file__).parents[2]
+
+
+@contextmanager
+def blaming(name: str, kind: type[RunnerError] = EnvError) -> Iterator[None]:
+    try:
+        yield
+    except MisfitError as misfit:
+        raise kind(f"in the env {name}, {misfit}.") from None
+    except RunnerError:
+        raise
+    except (Exception, SystemExit) as error:
+        report = traceback.TracebackException.from_exception(error)
+        theirs = [frame for frame in report.stack if _PACKAGE not in Path(frame.filename).parents]
+        report.stack[:] = [frame for frame in theirs if "contextlib" not in frame.filename]
+        raise kind(
+            f"the env {name} raised an exception:\n{''.join(report.format()).rstrip()}"
+        ) from error

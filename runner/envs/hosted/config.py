@@ -1,0 +1,109 @@
+"""The config of `env=gym`, `env=envpool` and `env=pettingzoo`."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import cloudpickle
+
+from runner.envs.batch import FACTORY, Factory, Floats, Spaces
+from runner.envs.hosted import makers
+from runner.envs.hosted.adapters import Maker, Vector, adapter_for
+from runner.envs.hosted.blame import blaming
+from runner.envs.hosted.envs import Hosted, HostedEnvs
+from runner.envs.hosted.spaces import actions_of, bounds_of, observations_of
+from runner.errors import InputError
+from runner.extension import native
+from runner.ranges import Count, Number, Range
+
+
+@dataclass(frozen=True)
+class HostedConfig:
+    """Meets `EnvSource`."""
+
+    name: Literal["gym", "envpool", "pettingzoo"]
+    id: str
+    kwargs: dict[str, Any]
+    wrappers: tuple[makers.Wrapper, ...]
+    num_envs: Count
+    workers: Literal["auto"] | Annotated[int, Range(0, 1024)]
+    timeout: Annotated[float, Range(0.001, 1e6)]
+    max_steps: Count | None
+    solved_at: Number | None
+    factory: Factory | None = field(default=None, metadata={"key": False})
+
+    @property
+    def label(self) -> str:
+        return self.id
+
+    @property
+    def evaluation_envs(self) -> int:
+        return max(self.num_envs, 32)
+
+    @property
+    def agents(self) -> int:
+        return self._seen[0].agents
+
+    @property
+    def spaces(self) -> Spaces:
+        return self._seen[0].spaces
+
+    @property
+    def bounds(self) -> tuple[Floats, Floats]:
+        return self._seen[1]
+
+    def memory(self, count: int) -> int:
+        return 0  # not known
+
+    def _maker(self, threads: int) -> Maker:
+        if self.factory:
+            return makers.from_factory(self.factory, self.kwargs, self.wrappers, self.max_steps)
+        if self.id == FACTORY:
+            raise InputError(
+                "this env came from a function. Pass it again, as env=FUNCTION in Python."
+            )
+        if self.name == "gym":
+            return makers.from_gymnasium(self.id, self.kwargs, self.wrappers, self.max_steps)
+        if self.name == "envpool" and not self.wrappers:
+            return makers.from_envpool(self.id, self.kwargs, self.max_steps, threads)
+        if self.name == "pettingzoo" and not self.max_steps:
+            return makers.from_pettingzoo(self.id, self.kwargs, self.wrappers)
+        key = "wrappers" if self.name == "envpool" else "max_steps"
+        raise InputError(f"env={self.name} takes no env.{key}. Its envs' options go in env.kwargs.")
+
+    @cached_property
+    def _seen(self) -> tuple[Hosted, tuple[Floats, Floats]]:
+        with blaming(self.id, InputError):
+            make = self._maker(1)
+            adapter = adapter_for(env := make(1, 0))
+            with closing(env):
+                glimpse = adapter.glimpse(env)
+            observations = observations_of(glimpse.observation_space)
+            spaces = Spaces(observations, actions_of(glimpse.action_space, glimpse.masked))
+        hosted = Hosted(self.id, make, adapter, spaces, glimpse.agents)
+        return hosted, bounds_of(glimpse.observation_space, observations)
+
+    def check(self, notice: Callable[[str], None]) -> None:
+        if self.workers != 0 and (reason := self._why_no_workers()):
+            if self.workers != "auto":
+                raise InputError(f"env.workers={self.workers} does not work: {reason}. Use 0.")
+            if self._seen[0].adapter is not Vector:
+                notice(f"the envs run in this process: {reason}")
+
+    def _why_no_workers(self) -> str | None:
+        if self._seen[0].adapter is Vector:
+            return "a vector env shares out its own work"
+        try:
+            cloudpickle.dumps(self._seen[0])
+        except Exception as error:
+            return f"what makes the env cannot be sent to a worker ({error})"
+        return None
+
+    def make(self, count: int, seed: int, first_index: int, pool: native.Pool) -> HostedEnvs:
+        workers = self.workers
+        if workers == "auto":
+            workers = 0 if min(pool.threads, count) == 1 or self._why_no_workers() else pool.threads
+        env = replace(self._seen[0], make=self._maker(pool.threads))
+        return HostedEnvs(env, count, seed, first_index, min(workers, count), self.timeout)

@@ -1,0 +1,145 @@
+"""From a config's id to a function that makes the env, and that a worker can be sent."""
+
+import importlib
+import inspect
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import gymnasium
+
+from runner.envs.hosted.adapters import Maker
+from runner.errors import InputError, unknown
+
+Wrapper = str | dict[str, Any]  # a name, or a name and the wrapper's keywords
+# Their statistics would not be saved, so the policy would be scored on other inputs.
+_INSTEAD = {
+    "NormalizeObservation": "policy.scaling.kind=running",
+    "NormalizeReward": "algo.normalise_rewards=true",
+}
+
+
+def extra(name: str, user: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if error.name != name:
+            raise
+        package = name.replace("_", "-")
+        raise InputError(f"{user} needs {package}. Install it: pip install {package}") from None
+
+
+def _module(name: str, key: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except (ImportError, TypeError, ValueError) as error:
+        raise InputError(
+            f"cannot import {name} for {key}: {error}. Install it, or run from the folder that "
+            "holds it."
+        ) from None
+
+
+def _member(module: ModuleType, name: str, kind: str) -> Any:
+    if not callable(found := getattr(module, name, None)):
+        names = [name for name in dir(module) if name[0] != "_"]
+        raise unknown(kind, name, names, f"It is looked for in {module.__name__}.")
+    return found
+
+
+def _wrapping(wrappers: Sequence[Wrapper]) -> list[Callable[[Any], Any]]:
+    found: list[Callable[[Any], Any]] = []
+    for wrapper in wrappers:
+        keywords = {"name": wrapper} if isinstance(wrapper, str) else dict(wrapper)
+        home, _, name = str(keywords.pop("name", "")).rpartition(".")
+        if name in _INSTEAD:
+            raise InputError(f"the wrapper {name} is not saved with a run. Use {_INSTEAD[name]}.")
+        module = _module(home or "gymnasium.wrappers", "env.wrappers")
+        found.append(partial(_member(module, name, "name in env.wrappers"), **keywords))
+    return found
+
+
+def _called(function: Callable[..., Any], what: str, /, *arguments: Any, **keywords: Any) -> Any:
+    """Tells arguments that do not fit from a fault inside the function."""
+    try:
+        return function(*arguments, **keywords)
+    except (TypeError, gymnasium.error.DependencyNotInstalled) as error:
+        if isinstance(error, TypeError) and " argument" not in str(error):
+            raise
+        raise InputError(
+            f"cannot make {what}: {str(error).partition(' was raised from')[0]}"
+        ) from None
+
+
+def from_factory(
+    factory: Callable[..., Any],
+    kwargs: Mapping[str, Any],
+    wrappers: Sequence[Wrapper],
+    max_steps: int | None,
+) -> Maker:
+    counted, wrapping = "num_envs" in inspect.signature(factory).parameters, _wrapping(wrappers)
+    if max_steps:
+        wrapping.insert(0, partial(gymnasium.wrappers.TimeLimit, max_episode_steps=max_steps))
+
+    def make(count: int, seed: int) -> Any:
+        env = _called(factory, "the env", **kwargs, **({"num_envs": count} if counted else {}))
+        for wrap in wrapping:
+            env = _called(wrap, "one of env.wrappers", env)
+        return env
+
+    return make
+
+
+def from_gymnasium(
+    full_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper], max_steps: int | None
+) -> Maker:
+    module, _, name = full_id.rpartition(":")
+    if module:
+        _module(module, f"env.id={full_id}")
+    if name not in gymnasium.registry:
+        listed = "For an env that a module registers, write env.id=MODULE:ID."
+        raise unknown("env.id", name, gymnasium.registry, listed)
+    # By its entry in the registry, so that a worker need not register it again.
+    spec = gymnasium.registry[name]
+
+    def factory(**keywords: Any) -> Any:
+        # Its checker would only warn of what we refuse.
+        return gymnasium.make(spec, max_steps, disable_env_checker=True, **keywords)
+
+    return from_factory(factory, kwargs, wrappers, None)
+
+
+def from_pettingzoo(full_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper]) -> Maker:
+    extra("pettingzoo", "env=pettingzoo")
+    module, _, name = full_id.partition(":")
+    factory = _member(_module(module, f"env.id={full_id}"), name or "parallel_env", "function")
+    return from_factory(factory, kwargs, wrappers, None)
+
+
+def from_envpool(
+    name: str, kwargs: Mapping[str, Any], max_steps: int | None, threads: int
+) -> Maker:
+    envpool = extra("envpool", "env=envpool")
+    if name not in envpool.list_all_envs():
+        raise unknown("env.id", name, envpool.list_all_envs(), "envpool.list_all_envs() has all.")
+    keys = {*envpool.make_spec(name).config._fields} - {
+        "num_envs",
+        "batch_size",
+        "num_threads",
+        "seed",
+    }
+    for key in {*kwargs} - keys:
+        raise unknown("key", f"env.kwargs.{key}", (f"env.kwargs.{known}" for known in keys))
+    keywords = {**kwargs} | ({"max_episode_steps": max_steps} if max_steps else {})
+
+    def make(count: int, seed: int) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*precision lowered")  # of its own spaces
+            env = envpool.make_gymnasium(
+                name, num_envs=count, num_threads=min(threads, count), seed=seed, **keywords
+            )
+            _ = env.observation_space, env.action_space
+        return env
+
+    return make
