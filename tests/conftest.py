@@ -16,6 +16,11 @@ for name in [name for name in os.environ if name.startswith("WANDB_")]:
 os.environ.update(WANDB_ERROR_REPORTING="false", WANDB_BASE_URL="http://127.0.0.1:9")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["RUNNER_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session", params=native.instruction_sets())
 def instruction_set(request):
     return request.param
@@ -34,6 +39,7 @@ def train(tmp_path):
     def run(*overrides, **keywords):
         folder = tmp_path / f"run{next(numbers)}"
         fixed = ("device=cpu", "log.console=quiet", "log.curve=false", f"hydra.run.dir={folder}")
-        return runner.train("env=probe", *fixed, *overrides, **keywords)
+        probe = [] if "env" in keywords else ["env=probe"]
+        return runner.train(*probe, *fixed, *overrides, **keywords)
 
     return run

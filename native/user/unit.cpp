@@ -7,5 +7,5 @@
 #define RUNNER_EXPORT __attribute__((visibility("default")))
 #endif
 
-// If `Env` is unknown here, end your header with: using Env = YourStruct;
-extern "C" RUNNER_EXPORT const runner::EnvTable runner_env_table = runner::TableOf<::Env>::table;
+using UsersEnv = ::Env;  // the header must end with: using Env = YourStruct;
+extern "C" RUNNER_EXPORT const runner::EnvTable runner_env_table = runner::TableOf<UsersEnv>::table;

@@ -1,9 +1,15 @@
 """What the cores can do at best. All else is reported as a ratio to it."""
 
+import platform
 import time
+from typing import Any
 
-from runner.devices.cpu import Cores
+import torch
 
+from runner import __version__
+from runner.devices.cpu import Cores, cpu_name
+
+FORMAT_VERSION = 1
 # Scaled seconds are seconds on a machine with this peak: two AVX2 cores at 2.9 GHz.
 REFERENCE_PEAK = 185e9
 _ROUNDS = 2_000_000  # a few milliseconds: short enough to find a moment with no other load
@@ -18,14 +24,29 @@ class Peaks:
 
     def __init__(self, thread_counts: list[int], instruction_set: str) -> None:
         self.best = dict.fromkeys(thread_counts, 0.0)
-        self._instruction_set = instruction_set
+        self.instruction_set = instruction_set
 
     def measure(self) -> None:
         for threads in self.best:
-            cores = Cores(threads, self._instruction_set)
+            cores = Cores(threads, self.instruction_set)
             with cores.given_to(kernels=True):
                 for _ in range(_TRIES):
                     start = time.perf_counter()
                     operations = cores.engine.burn(_ROUNDS)
                     rate = operations / (time.perf_counter() - start)
                     self.best[threads] = max(self.best[threads], rate)
+
+
+def describe(peaks: Peaks) -> dict[str, Any]:
+    """What every result starts with."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "machine": {
+            "cpu": cpu_name(),
+            "system": platform.system(),
+            "instruction_set": peaks.instruction_set,
+            "runner": __version__,
+            "torch": torch.__version__,
+        },
+        "peak": [{"threads": n, "operations_per_second": peak} for n, peak in peaks.best.items()],
+    }

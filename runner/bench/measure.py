@@ -19,7 +19,10 @@ from runner.envs.batch import EnvSource
 from runner.envs.random_play import Step, random_actions
 from runner.errors import TrainingError
 from runner.runs.folder import SUMMARY
+from runner.runs.loop import Callback
 from runner.runs.result import Result
+
+Row = dict[str, Any]
 
 _ENV_SECONDS = 0.25
 _ROUND = 64  # steps whose actions are drawn ahead
@@ -50,10 +53,16 @@ def env_steps_per_second(source: EnvSource, cores: Cores) -> float:
 
 
 @contextmanager
-def temporary_run(overrides: Sequence[str]) -> Iterator[Result]:
+def temporary_run(overrides: Sequence[str], callback: Callback | None = None) -> Iterator[Result]:
     """A quiet run, whose folder is thrown away after the block."""
     with tempfile.TemporaryDirectory() as folder:
-        yield train(*overrides, "log.console=quiet", "log.curve=false", f"hydra.run.dir={folder}")
+        yield train(
+            *overrides,
+            "log.console=quiet",
+            "log.curve=false",
+            f"hydra.run.dir={folder}",
+            callback=callback,
+        )
 
 
 def run_here(overrides: Sequence[str]) -> dict[str, Any]:

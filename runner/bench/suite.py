@@ -1,26 +1,16 @@
 """Runs the measurements and relates them to each other. docs/performance.md has the method."""
 
-import platform
 import statistics
 from collections.abc import Callable, Sequence
-from typing import Any
 
-import torch
-
-from runner import __version__
-from runner.bench.machine import REFERENCE_PEAK, Peaks
-from runner.bench.measure import env_steps_per_second, run_command, run_here
+from runner.bench.machine import REFERENCE_PEAK, Peaks, describe
+from runner.bench.measure import Row, env_steps_per_second, run_command, run_here
 from runner.config.recipes import compose_tree
 from runner.config.schema import check_run
-from runner.devices.cpu import Cores, cpu_name
-from runner.errors import InputError
+from runner.devices.cpu import Cores
 from runner.notices import unsaid
 from runner.runs.plan import make_plan
 
-FORMAT_VERSION = 1
-Row = dict[str, Any]
-
-_OWN_KEYS = {"threads": "--threads", "seed": "--first-seed", "backend": "--backends"}
 # Steps a second are measured on a recipe that stays fixed while the default one is tuned.
 _SPEED_RECIPES = {"breakout": "recipe=breakout/starting"}
 # Whole runs that stay the same whatever the overrides are, each long enough for a steady rate.
@@ -40,9 +30,6 @@ class Suite:
         repeats: int,
         seeds: range,
     ) -> None:
-        for key, option in _OWN_KEYS.items():
-            if any(word.startswith(f"{key}=") for word in overrides):
-                raise InputError(f"bench sets {key} itself. Use {option}.")
         self._threads = sorted(set(thread_counts))
         self._overrides = ["device=cpu", *overrides, f"threads={self._threads[-1]}"]
         config = check_run(compose_tree(self._overrides), unsaid).config
@@ -65,20 +52,8 @@ class Suite:
         if solve := measured.get("solve"):
             scale = peaks[self._threads[-1]] / REFERENCE_PEAK
             solve["median_scaled_seconds"] = solve["median_seconds"] * scale
-        return {
-            "format_version": FORMAT_VERSION,
-            "machine": {
-                "cpu": cpu_name(),
-                "system": platform.system(),
-                "instruction_set": self._instruction_set,
-                "runner": __version__,
-                "torch": torch.__version__,
-            },
-            "env_name": self._plan.config.env.label,
-            "overrides": self._overrides,
-            "peak": [{"threads": n, "operations_per_second": peak} for n, peak in peaks.items()],
-            **measured,
-        }
+        subject = {"env_name": self._plan.config.env.label, "overrides": self._overrides}
+        return describe(self._peaks) | subject | measured
 
     def _measure_env(self) -> list[Row]:
         rows = []

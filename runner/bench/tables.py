@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from runner.bench.suite import Row
+from runner.bench.measure import Row
 from runner.runs.sinks.console import short
 
 
@@ -16,7 +16,7 @@ def _times(ratio: float | None) -> str:
 
 
 def show(result: Row) -> None:
-    console = Console(highlight=False, markup=False)
+    console = Console(highlight=False, markup=False, width=max(Console().width, 110))
 
     def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         grid = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
@@ -97,6 +97,39 @@ def show(result: Row) -> None:
             console.print(f"{count} seeds reach {solve['solved_at']:g}")
         scaled = f"{solve['median_scaled_seconds']:.2f} scaled seconds"
         console.print(f"median {solve['median_seconds']:.2f} s, which is {scaled}")
+    if rows := result.get("matrix"):
+        header: Sequence[str] = (
+            "env",
+            "env/s",
+            "train/s",
+            "steps",
+            "seconds",
+            "scaled",
+            "score",
+            "threshold",
+        )
+        table(
+            "Each env with its recipe: medians over seeds",
+            (*header, "random", "solved"),
+            map(_matrix_row, rows),
+        )
+    if rows := result.get("stepping"):
+        table(
+            "CartPole alone, in steps/s",
+            ("envs", "runner", "EnvPool", "ratio"),
+            (
+                (
+                    row["num_envs"],
+                    short(row["runner"]),
+                    short(row["envpool"]),
+                    _times(row["runner"] / row["envpool"]),
+                )
+                for row in rows
+            ),
+        )
+    if rows := result.get("landing"):
+        header = ("seed", "runner", "Stable-Baselines3", "ratio")
+        table("LunarLander-v3, until 100 episodes average 200", header, map(_landing_row, rows))
     if rows := result.get("memory"):
         table(
             "The whole command, in a process of its own",
@@ -111,6 +144,37 @@ def show(result: Row) -> None:
                 for row in rows
             ),
         )
+
+
+def _matrix_row(row: Row) -> Sequence[object]:
+    threshold = "" if row["threshold"] is None else f"{row['threshold']:g}"
+    reached = bool(threshold) and row["score"] >= row["threshold"]
+    return (
+        row["env"],
+        short(row["env_steps_per_second"]),
+        short(row["steps_per_second"]),
+        short(row["steps"]),
+        f"{row['train_seconds']:.2f}" + " (missed)" * (not reached),
+        f"{row['scaled_seconds']:.2f}",
+        f"{row['score']:.4g}",
+        threshold,
+        f"{row['random_score']:.3g}",
+        f"{row['solved']}/{len(row['runs'])}",
+    )
+
+
+def _landing_row(row: Row) -> Sequence[object]:
+    ours, theirs = row["runner"], row["stable_baselines3"]
+    cells = (
+        f"{side['seconds']:.1f} s, {short(side['steps'])} steps"
+        + " (missed)" * (not side["reached"])
+        for side in (ours, theirs)
+    )
+    return (
+        row["seed"],
+        *cells,
+        _times(theirs["seconds"] / ours["seconds"] if ours["reached"] else None),
+    )
 
 
 def _phases(row: Row) -> list[str]:

@@ -1,25 +1,36 @@
-"""`python -m runner bench [overrides]`."""
+"""`python -m runner bench [matrix | peers] [overrides]`."""
 
 import json
-import sys
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from runner.cli.parser import Parser, count_of
 from runner.devices.limits import usable_cores
 from runner.errors import InputError, unknown
+from runner.notices import say
 from runner.runs.folder import require_writable, write_whole
 
+Measure = Callable[[], dict[str, Any]]
+
 _SECTIONS = ("env", "speed", "networks", "solve", "memory")
-_DESCRIPTION = """\
+_DESCRIPTIONS = {
+    "": """\
 Measures this machine's CPU path beside its own peak of multiply-adds, in a few minutes. Prints
 tables and writes JSON. Run nothing else meanwhile.
 
 examples:
   python -m runner bench
-  python -m runner bench --only speed --backends fused policy.hidden_size=128"""
+  python -m runner bench --only speed --backends fused policy.hidden_size=128
+  python -m runner bench matrix    train every shipped env
+  python -m runner bench peers     compare with other libraries""",
+    "matrix": "Trains every shipped env with its recipe, and scores it beside a random policy.",
+    "peers": "Compares with Stable-Baselines3 and EnvPool, where they are installed.",
+}
+_progress = partial(say, stderr=True)
 
 
 def _words(kind: str, text: str, choices: Sequence[str]) -> list[str]:
@@ -29,44 +40,82 @@ def _words(kind: str, text: str, choices: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(text.split(",")))
 
 
-def main(words: Sequence[str]) -> int:
+def _parser(kind: str) -> Parser:
     cores = usable_cores()
     doubling = ",".join(str(n) for n in range(1, cores + 1) if n & (n - 1) == 0 or n == cores)
-    parser = Parser("bench", _DESCRIPTION)
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for training")
-    for option, default, meaning in (
-        ("--only", ",".join(_SECTIONS), "what to measure"),
-        ("--backends", "fused,torch", "backends to time"),
-        ("--threads", doubling, "thread counts to time"),
-        ("--repeats", "5", "runs of each speed row; the best counts"),
-        ("--seeds", "10", "seeds to solve"),
-        ("--first-seed", "1", "the first of them"),
-    ):
+    own = {
+        "": [
+            ("--only", ",".join(_SECTIONS), "what to measure"),
+            ("--backends", "fused,torch", "backends to time"),
+            ("--threads", doubling, "thread counts to time"),
+            ("--repeats", "5", "runs of each speed row; the best counts"),
+            ("--seeds", "10", "seeds to solve"),
+        ],
+        "matrix": [("--only", "all", "envs to train"), ("--seeds", "5", "seeds for each")],
+        "peers": [("--seeds", "3", "seeds to train on")],
+    }
+    parser = Parser(f"bench {kind}", _DESCRIPTIONS[kind])
+    if kind != "peers":
+        parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for training")
+    for option, default, meaning in (*own[kind], ("--first-seed", "1", "the first of them")):
         metavar = "A,B" if option in ("--only", "--backends", "--threads") else "N"
         parser.add_argument(option, default=default, metavar=metavar, help=f"{meaning} ({default})")
     parser.add_argument(
         "--json", type=Path, metavar="FILE", help="a new file (under outputs/bench/)"
     )
-    arguments = parser.parse(words)
+    return parser
 
+
+def _refuse(overrides: Sequence[str], **options: str) -> None:
+    for key, option in options.items():
+        if any(word.startswith(f"{key}=") for word in overrides):
+            raise InputError(f"bench sets {key} itself. Use {option}.")
+
+
+def _suite(arguments: Namespace, seeds: range) -> Measure:
+    _refuse(arguments.overrides, threads="--threads", seed="--first-seed", backend="--backends")
     sections = _words("section", arguments.only, _SECTIONS)
+    threads = [count_of("--threads", n) for n in arguments.threads.split(",")]
+    backends = _words("backend", arguments.backends, ("fused", "torch"))
+    repeats = count_of("--repeats", arguments.repeats)
+    from runner.bench.suite import Suite
+
+    return partial(
+        Suite(arguments.overrides, threads, backends, repeats, seeds).run, sections, _progress
+    )
+
+
+def _matrix(arguments: Namespace, seeds: range) -> Measure:
+    _refuse(arguments.overrides, env="--only", seed="--first-seed")
+    from runner.bench.matrix import measure_matrix, shipped_envs
+
+    names = (
+        shipped_envs() if arguments.only == "all" else _words("env", arguments.only, shipped_envs())
+    )
+    return partial(measure_matrix, names, arguments.overrides, seeds, _progress)
+
+
+def _peers(arguments: Namespace, seeds: range) -> Measure:
+    from runner.bench.peers import measure_peers
+
+    return partial(measure_peers, seeds, _progress)
+
+
+def main(words: Sequence[str]) -> int:
+    kind = words[0] if words and words[0].isalpha() else ""
+    if kind not in _DESCRIPTIONS:
+        raise unknown("bench", kind, filter(None, _DESCRIPTIONS))
+    arguments = _parser(kind).parse(words[bool(kind) :])
     first_seed = count_of("--first-seed", arguments.first_seed, least=0)
-    settings: dict[str, Any] = {
-        "thread_counts": [count_of("--threads", n) for n in arguments.threads.split(",")],
-        "backends": _words("backend", arguments.backends, ("fused", "torch")),
-        "repeats": count_of("--repeats", arguments.repeats),
-        "seeds": range(first_seed, first_seed + count_of("--seeds", arguments.seeds)),
-    }
+    seeds = range(first_seed, first_seed + count_of("--seeds", arguments.seeds))
     path = arguments.json or Path(f"outputs/bench/{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.json")
     if path.exists():
         raise InputError(f"{path} exists. Give a new file to --json.")
     require_writable(path.parent, "Give another file to --json.")
 
-    from runner.bench.suite import Suite
+    result = {"": _suite, "matrix": _matrix, "peers": _peers}[kind](arguments, seeds)()
     from runner.bench.tables import show
 
-    suite = Suite(arguments.overrides, **settings)
-    result = suite.run(sections, lambda text: print(text, file=sys.stderr, flush=True))
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, json.dumps(result, indent=2).encode() + b"\n")
     show(result)

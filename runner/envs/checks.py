@@ -11,6 +11,7 @@ import numpy as np
 from runner.envs.batch import EnvSource, Rows, require_finite_rewards
 from runner.envs.observations import MisfitError
 from runner.envs.random_play import random_play
+from runner.errors import EnvError
 from runner.extension import native
 
 _WORLDS = 8
@@ -98,7 +99,7 @@ def check_env(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> It
     yield _spaces(source)
     try:
         game, again, other = (_play(source, each, steps, pool) for each in (seed, seed, seed ^ 1))
-    except (MisfitError, native.EnvError) as misfit:
+    except (MisfitError, EnvError, native.EnvError) as misfit:
         yield Finding(
             "values",
             False,

@@ -30,6 +30,12 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
     a world with several agents, each agent is one of `num_envs`.
     """
 
+    metadata = {  # noqa: RUF012
+        "autoreset_mode": AutoresetMode.SAME_STEP,
+        "render_modes": ["rgb_array"],
+        "render_fps": 15,
+    }
+
     def __init__(
         self, config: EnvConfig, seed: int, threads: int, render_mode: str | None = None
     ) -> None:
@@ -42,11 +48,6 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
         self._spaces = config.spaces
         self._next_seed = seed
         self.render_mode = render_mode
-        self.metadata = {
-            "autoreset_mode": AutoresetMode.SAME_STEP,
-            "render_modes": ["rgb_array"],
-            "render_fps": 15,
-        }
         self.single_observation_space = gymnasium.spaces.Box(
             spec.observation_low,
             spec.observation_high,

@@ -1,6 +1,7 @@
 """That the figures follow from each other. How large they are is for `bench` itself to say."""
 
 import json
+import sys
 
 import pytest
 
@@ -8,7 +9,9 @@ from runner.cli.main import main
 
 
 @pytest.mark.slow
-def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys):
+def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys, monkeypatch):
+    tiny = "env=probe policy=lstm policy.hidden_size=4 total_steps=1"
+    monkeypatch.setattr("runner.bench.suite.NETWORKS", {"tiny": tiny})
     path = tmp_path / "bench.json"
     options = ["--threads", "1,2", "--repeats", "1", "--seeds", "2", "--json", str(path)]
     words = ["bench", "env=probe", "env.solved_at=0.9", "total_steps=40960", *options]
@@ -24,6 +27,13 @@ def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys):
     assert row["over_torch"] == pytest.approx(rate / rows["torch", 2]["steps_per_second"])
     assert row["over_one_thread"] == pytest.approx(rate / rows["fused", 1]["steps_per_second"])
     assert sum(row["seconds_by_step"].values()) == pytest.approx(40960 / rate)
+    fused, plain = result["networks"]
+    assert fused["over_torch"] == pytest.approx(
+        fused["steps_per_second"] / plain["steps_per_second"]
+    )
+    forward = 3 * 4 + 2 * 4 * 16 + 4 * 3
+    operations = fused["steps_per_second"] * 2 * (4 * forward - 3 * 4)
+    assert fused["share_of_peak"] == pytest.approx(operations / peaks[2])
     solve = result["solve"]
     assert solve["median_scaled_seconds"] == pytest.approx(
         solve["median_seconds"] * peaks[2] / 185e9
@@ -35,3 +45,31 @@ def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys):
 
     assert main(words) == 2
     assert json.loads(path.read_text()) == result
+
+
+@pytest.mark.slow
+def test_the_matrix_scores_an_env_beside_a_random_policy(tmp_path, capsys):
+    options = [
+        "--only",
+        "cartpole,breakout",
+        "--seeds",
+        "1",
+        "--json",
+        str(tmp_path / "matrix.json"),
+    ]
+    assert main(["bench", "matrix", "total_steps=1", *options]) == 0
+    cartpole, breakout = json.loads((tmp_path / "matrix.json").read_text())["matrix"]
+    assert cartpole["scored_in"] == "CartPole-v1"
+    assert cartpole["random_score"] == pytest.approx(22, abs=3)
+    assert breakout["random_score"] == pytest.approx(0.8, abs=0.3)
+    assert breakout["solved"] == 0
+    assert "(missed)" in capsys.readouterr().out
+
+
+def test_peers_that_are_not_installed_are_named(tmp_path, capsys, monkeypatch):
+    for module in ("envpool", "stable_baselines3"):
+        monkeypatch.setitem(sys.modules, module, None)
+    assert main(["bench", "peers", "--json", str(tmp_path / "peers.json")]) == 0
+    said = capsys.readouterr().err
+    assert "pip install envpool" in said
+    assert "pip install stable-baselines3" in said

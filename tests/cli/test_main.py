@@ -44,8 +44,8 @@ def command(*words):
         ("+algo.gama=0.9", "Did you mean 'algo.gamma'?"),
         ("~algo.gamma", "the config has no algo.gamma"),
         ("env=brekout", "unknown env 'brekout'. Did you mean 'breakout'?"),
-        ("env.name=pong", "unknown env 'pong'"),
-        ("algo=dpo", "Choose from: ppo"),
+        ("env.name=tennis", "unknown env 'tennis'"),
+        ("algo=dpo", "Choose from: custom, ppo"),
         ("recipe=breakout/startin", "Did you mean 'breakout/starting'?"),
         ("wandb=ofline", "Did you mean 'offline'?"),
         ("device=cuda:99", "device=cuda:99 does not work here"),
@@ -61,7 +61,30 @@ def command(*words):
         ("algo.gamma=${algo.gamma}", "algo.gamma"),
         ("seed=???", "seed"),
         ("seed=1 oops", "cannot read 'oops'"),
-        ("algo._target_=os.system", "not one of runner's own"),
+        ("algo._target_=os.system", "has no such algo class"),
+        ("algo._target_=pathlib.Path", "has no method update"),
+        ("policy._target_=nowhere.Net", "cannot import policy._target_=nowhere.Net"),
+        ("policy._target_=pathlib.Path", "must be a torch.nn.Module"),
+        ("policy=cnn", "for the env breakout, policy=cnn needs"),
+        ("env=probe env.pixels=4 policy=cnn", "does not fit policy.convolutions"),
+        ("policy=lstm algo.minibatch_size=8", "needs whole segments of algo.horizon=32"),
+        ("env=probe env.continuous=1 env.banned=1", "a mask only for choices"),
+        ("env.max_step=5", "Did you mean 'env.max_steps'?"),
+        ("env=gym", "env=gym needs env.id"),
+        ("env=cpp", "env=cpp needs env.source"),
+        ("env=cpp env.source=nowhere.hpp", "is not a file"),
+        ("env=gym env.id=Cartpole-v1", "Did you mean 'CartPole-v1'?"),
+        ("env=gym env.id=nowhere:Env-v0", "cannot import nowhere"),
+        ("env=gym env.id=CartPole-v1 env.kwargs.wind=1", "unexpected keyword argument 'wind'"),
+        ("env=gym env.id=CartPole-v1 env.wrappers=[Timelimit]", "Did you mean 'TimeLimit'?"),
+        ("env=gym env.id=CartPole-v1 env.wrappers=[NormalizeObservation]", "scaling.kind=running"),
+        ("env=pettingzoo env.id=sisl/pursuit", "unknown env.id 'sisl/pursuit'"),
+        ("--config-dir nowhere", "the config folder nowhere does not exist"),
+        ("hydra.searchpath=[here]", "Use --config-dir"),
+        ("new-env 2fast", "with a letter first"),
+        ("check-env --steps 0", "--steps takes whole numbers"),
+        ("bench matrx", "Did you mean 'matrix'?"),
+        ("bench matrix --only brekout", "Did you mean 'breakout'?"),
         ("env.num_envs=4", "is larger than the batch"),
         ("policy.scaling.repeats=null", "do not cover the env's 118 features"),
         ("env.num_envs=1e9", "GB of memory"),
@@ -124,7 +147,7 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
 
 
 def test_a_multirun_takes_a_glob(tmp_path):
-    assert main(["-m", *QUICK[1:], "env=glob(p*)", "hydra.sweep.dir=sweep"]) == 0
+    assert main(["-m", *QUICK[1:], "env=glob(pr*)", "hydra.sweep.dir=sweep"]) == 0
     assert "name: probe" in (tmp_path / "sweep/0/config.yaml").read_text()
 
 
@@ -217,4 +240,4 @@ def test_help_and_an_unknown_key_do_not_wait_for_torch(words, status):
     assert done.returncode == status
     assert " torch\n" not in done.stderr
     assert "Traceback" not in done.stderr
-    assert status or "breakout, probe" in done.stdout
+    assert status or "breakout, cartpole" in done.stdout

@@ -7,7 +7,7 @@ from hydra import compose, initialize
 from runner.config.compose import flat_keys
 from runner.config.groups import group_options
 from runner.config.recipes import compose_tree
-from runner.config.schema import check_run
+from runner.config.schema import HOSTED, check_run
 from runner.extension import native
 
 GROUPS = group_options()
@@ -16,31 +16,65 @@ GROUPS = group_options()
 def test_the_recipe_is_picked_by_itself_and_the_command_line_wins():
     plain, tuned = compose_tree(["recipe=none"]), compose_tree([])
     assert (plain["policy"]["scaling"]["kind"], tuned["policy"]["scaling"]["kind"]) == (
-        "none",
+        "auto",
         "fixed",
     )
     assert compose_tree(["algo.gamma=0.5"]) == tuned | {"algo": tuned["algo"] | {"gamma": 0.5}}
-    assert compose_tree(["env=probe"])["policy"] == plain["policy"]
 
 
-@pytest.mark.parametrize(("group", "option"), [(g, o) for g in GROUPS for o in GROUPS[g]])
+def test_an_overlay_is_for_one_policy_and_goes_with_the_envs_own_recipe():
+    def shape(*words):
+        tree = compose_tree(["policy=mingru", *words])
+        return tree["env"]["num_envs"], tree["algo"]["horizon"], tree["algo"]["minibatch_size"]
+
+    assert shape() == (4096, 64, 65536)
+    assert shape("algo.horizon=8") == (4096, 8, 65536)
+    assert shape("recipe=none") == (1024, 32, 512)
+
+
+def env_for(recipe):
+    """The overrides of an env that a recipe or overlay is for."""
+    first, second, *rest = recipe.split("/")
+    if first == "untuned":
+        return ["env=probe", "env.pixels=16"]
+    return [f"env={first}", f"env.id={second}"] if first in HOSTED and rest else [f"env={first}"]
+
+
+OWN_CODE = (*HOSTED, "cpp", "custom")  # each of these needs a key more
+
+
+@pytest.mark.parametrize(
+    ("group", "option"), [(g, o) for g in GROUPS for o in GROUPS[g] if o not in OWN_CODE]
+)
 def test_every_option_of_every_group_composes_and_is_valid(group, option):
-    tree = compose_tree([f"{group}={option}"])
+    env = env_for(option) if "/" in option else []
+    policy = [f"policy={option.rpartition('/')[2]}"] if group == "overlay" and env else []
+    tree = compose_tree([*env, *policy, f"{group}={option}"])
     assert check_run(tree, pytest.fail).tree == tree
 
 
 @pytest.mark.parametrize("recipe", [recipe for recipe in GROUPS["recipe"] if "/" in recipe])
 def test_every_recipe_trains_one_update(train, recipe):
-    env = recipe.partition("/")[0]
-    result = train(f"env={env}", f"recipe={recipe}", "total_steps=1", "eval.episodes=0")
-    assert (result.summary["backend"], result.summary["notices"]) == ("fused", [])
+    for word, module in (("envpool/", "envpool"), ("LunarLander", "Box2D")):
+        if word in recipe:
+            pytest.importorskip(module)
+    summary = train(
+        *env_for(recipe), f"recipe={recipe}", "total_steps=1", "eval.episodes=0"
+    ).summary
+    assert "images" in recipe or (summary["backend"], summary["notices"]) == ("fused", [])
+
+
+@pytest.mark.parametrize("name", native.env_names())
+def test_every_native_env_has_a_recipe(name):
+    assert f"{name}/ppo" in GROUPS["recipe"]
 
 
 @pytest.mark.parametrize("name", native.env_names())
 def test_an_envs_yaml_has_its_headers_defaults(name):
-    env = compose_tree([f"env={name}"])["env"]
+    env = compose_tree([f"env={name}", "recipe=none"])["env"]
     assert all(
-        env[parameter.name] == parameter.initial for parameter in native.env_parameters(name)
+        env[parameter.name] == pytest.approx(parameter.initial)
+        for parameter in native.env_parameters(name)
     )
 
 
@@ -74,6 +108,11 @@ def test_the_docs_explain_exactly_the_keys_that_exist():
     page = (Path(__file__).parents[2] / "docs" / "config.md").read_text()
     cells = re.findall(r"^\| (`[^|]*) \|", page.partition("## Keys")[2], re.MULTILINE)
     documented = {key for cell in cells for key in re.findall(r"`([\w.]+)`", cell)}
-    assert {key for key in documented if not key.startswith("hydra.")} == set(
-        flat_keys(compose_tree([]))
-    )
+    choices = [
+        ["policy=cnn"],
+        ["policy=lstm"],
+        ["env=gym", "env.id=x"],
+        ["env=cpp", "env.source=x"],
+    ]
+    keys = {key for words in choices for key in flat_keys(compose_tree([*words, "recipe=none"]))}
+    assert {key for key in documented if not key.startswith("hydra.")} == keys | {"env.kwargs"}

@@ -33,8 +33,8 @@ def test_bf16_learns_with_float32_losses_and_integer_actions(train, monkeypatch)
             seen.setdefault("layers", set()).add(output.dtype)
             seen.setdefault("weights", set()).add(module.weight.dtype)
 
-    for name in ("ppo_loss", "gae"):
-        monkeypatch.setattr(ppo, name, record(getattr(ppo, name)))
+    monkeypatch.setattr(ppo, "gae", record(ppo.gae))
+    monkeypatch.setattr(ppo.PPO, "loss", staticmethod(record(ppo.ppo_loss)))
     with torch.nn.modules.module.register_module_forward_hook(note_layer):
         result = train("precision=bf16", "backend=torch")
     assert result.eval_return > 0.95
@@ -42,7 +42,7 @@ def test_bf16_learns_with_float32_losses_and_integer_actions(train, monkeypatch)
     assert seen.pop("layers") == {torch.bfloat16}
     assert seen.pop("actions") == {torch.int64}
     assert seen.pop("terminated") == seen.pop("truncated") == {torch.bool}
-    assert {0, 1, "weights", "loss", "advantages", "old_log_probs", "returns"} < set(seen)
+    assert {1, "weights", "loss", "advantages", "old_log_probs", "returns"} < set(seen)
     assert set.union(*seen.values()) == {torch.float32}
 
 

@@ -8,8 +8,10 @@
 #include <numeric>
 
 #include "kernels/collect.hpp"
-#include "kernels/dense.hpp"
 #include "kernels/gradient.hpp"
+#include "kernels/layers/cells.hpp"
+#include "kernels/layers/composite.hpp"
+#include "kernels/layers/dense.hpp"
 #include "kernels/optimiser.hpp"
 #include "kernels/statistics.hpp"
 
@@ -67,10 +69,11 @@ struct Model {
       const Floats bias = filled({widths[i]}, -1, 1), by_weight(weight.shape), by_bias(bias.shape);
       parameters.insert(parameters.end(), {weight, bias});
       gradients.insert(gradients.end(), {by_weight, by_bias});
-      const Activation activation = i + 1 < widths.size() ? Activation::relu : Activation::none;
-      layers.push_back(std::make_shared<Dense>(weight, bias, by_weight, by_bias, activation));
+      layers.push_back(std::make_shared<Dense>(Weights(weight, by_weight), Weights(bias, by_bias),
+                                               i + 1 < widths.size()));
     }
-    network = std::make_shared<Network>(offset, scale, scalar(2.5f), layers);
+    network = std::make_shared<Network>(offset, scale, scalar(2.5f),
+                                        std::make_shared<Chain>(layers), Shape{widths.back() - 1});
   }
 
   // Log-probabilities, then the value. `change` is added to the parameter at `changed`.
@@ -102,7 +105,7 @@ std::vector<float> gradients_match_finite_differences(const Engine& engine, cons
                                                       const std::vector<Floats>& data) {
   const Floats &inputs = data[0], &old = data[1], &advantages = data[2], &returns = data[3];
   const i64 count = old.count, width = model.offset.count;
-  Owned<i64> actions({count}), rows({count});
+  Owned<i64> actions({count, 1}), rows({count});
   for (i64 i = 0; i < count; ++i) actions[i] = i % 3, rows[i] = count - 1 - i;
   const auto loss = [&](const float* changed, double change) {
     double sum = 0;
@@ -117,11 +120,10 @@ std::vector<float> gradients_match_finite_differences(const Engine& engine, cons
     return sum / double(count);
   };
   const Floats totals({6});
-  const std::vector<Gradient::Column> columns{Array<const i64>(actions), Array<const float>(old),
-                                              Array<const float>(advantages),
-                                              Array<const float>(returns)};
-  Gradient(engine, model.network, "ppo_loss", inputs, columns,
-           {scalar(0.25f), scalar(0.5f), scalar(0.125f)}, totals)
+  const Samples samples{Array<const float>(inputs), Owned<bool>({count, 0}),
+                        Array<const i64>(actions), Owned<bool>({count}), Floats({count, 0})};
+  Gradient(engine, model.network, "ppo_loss", samples, {old, advantages, returns, {}, {}},
+           {scalar(0.25f), scalar(0), scalar(0.5f), scalar(0.125f)}, {{}, {}}, Floats({6}), totals)
       .run(rows);
   check_near(totals[0], loss(nullptr, 0), "the loss");
   for (size_t p = 0; p < model.parameters.size(); ++p) {
@@ -143,11 +145,13 @@ void a_rollout_and_its_advantages_match_plain_loops(const Engine& engine,
   const Model model({kSize, 21, kActions + 1});
   const Shape steps{kTimes, kEnvs};
   const Floats observations({kTimes + 1, kEnvs, kSize}), values({kTimes + 1, kEnvs});
-  const Floats log_probs(steps), rewards(steps), finals(steps), uniforms(steps);
-  const Owned<i64> actions(steps);
+  const Floats log_probs(steps), rewards(steps), finals(steps), uniforms({kTimes, kEnvs, 1});
+  const Owned<i64> actions({kTimes, kEnvs, 1});
   const Owned<bool> terminated(steps), truncated(steps);
   Collect(engine, model.network, std::make_shared<EnvBatch>(kind, kEnvs, 3, 0, pool),
-          {observations, actions, log_probs, values, rewards, terminated, truncated, finals}, false)
+          {observations, Owned<bool>({kTimes, kEnvs, 0}), actions, log_probs, values, rewards,
+           terminated, truncated, Owned<bool>(steps), finals, Floats({2, kEnvs, 0})},
+          false)
       .run(0);
   action_uniforms(3, 0, 0, uniforms);
   for (i64 i = 0; i < kTimes * kEnvs; ++i) {
@@ -166,8 +170,8 @@ void a_rollout_and_its_advantages_match_plain_loops(const Engine& engine,
   }
 
   const Floats advantages(steps), returns(steps), mean, variance, explained;
-  gae(engine, rewards, values, finals, terminated, truncated, 0.5f, 0.75f, 0.25f, 2, advantages,
-      returns, mean, variance, explained);
+  gae(engine, rewards, values, finals, terminated, truncated, filled(steps, 1, 1), scalar(2), 0.5f,
+      0.75f, 0.25f, 1, 1, advantages, returns, mean, variance, explained);
   for (i64 env = 0; env < kEnvs; ++env) {
     double later = 0;
     for (i64 i = (kTimes - 1) * kEnvs + env; i >= 0; i -= kEnvs) {
@@ -185,6 +189,87 @@ void a_rollout_and_its_advantages_match_plain_loops(const Engine& engine,
     sum += returns[i], squares += returns[i] * returns[i];
   check_near(means[kEnvs - 1], sum / kTimes, "a mean");
   check_near(variances[kEnvs - 1], squares / kTimes - sum * sum / kTimes / kTimes, "a variance");
+}
+
+// Both cells, each smooth activation and the Gaussian head, over segments in which episodes start.
+void a_recurrent_gradient_matches_finite_differences(const Engine& engine) {
+  constexpr i64 kTimes = 5, kEnvs = 6, kWidth = 7, kRows = kTimes * kEnvs;
+  std::vector<Floats> parameters, gradients;
+  const auto weights = [&](Shape shape) {
+    parameters.push_back(filled(shape, -0.6f, 0.6f));
+    gradients.emplace_back(shape);
+    return Weights(parameters.back(), gradients.back());
+  };
+  const Weights gates = weights({3 * kWidth, kWidth}), from_input = weights({4 * kWidth, kWidth});
+  const Weights bias = weights({4 * kWidth}), from_state = weights({4 * kWidth, kWidth});
+  const Weights spread = weights({1}), head = weights({2, kWidth});
+  const Layers heads{std::make_shared<Constants>(spread, kWidth),
+                     std::make_shared<Dense>(head, std::nullopt, false)};
+  const Layers layers{
+      std::make_shared<MinGRU>(gates), std::make_shared<Activate>(Activation::gelu, kWidth),
+      std::make_shared<LSTM>(from_input, bias, from_state),
+      std::make_shared<Activate>(Activation::tanh, kWidth), std::make_shared<Branches>(heads)};
+  const auto network =
+      std::make_shared<Network>(Floats({kWidth}), filled({kWidth}, 1, 1), scalar(9),
+                                std::make_shared<Chain>(layers), Shape{});
+  const Floats inputs = filled({kRows, kWidth}, -2, 2), states = filled({kEnvs, 3 * kWidth}, -1, 1);
+  const Floats actions = filled({kRows, 1}, -1, 1), advantages = filled({kRows}, -1, 1);
+  const Owned<bool> starts({kRows});
+  const Owned<i64> rows({kRows});
+  for (i64 i = 0; i < kRows; ++i) starts[i] = i % 7 == 3, rows[i] = i % kTimes * kEnvs + i / kTimes;
+
+  const auto loss = [&](const float* changed, double change) {
+    const auto read = [&](const float& value) { return value + (&value == changed ? change : 0); };
+    const auto dot = [&](const Weights& matrix, i64 row, const double* x) {
+      double sum = 0;
+      for (i64 j = 0; j < kWidth; ++j) sum += read(matrix.values.data[row * kWidth + j]) * x[j];
+      return sum;
+    };
+    const auto sigmoid = [](double x) { return 1 / (1 + std::exp(-x)); };
+    Doubles carried(states.data, states.data + states.count);
+    double sum = 0;
+    for (i64 i = 0; i < kRows; ++i) {
+      double *g = &carried[size_t(i % kEnvs * 3 * kWidth)], *h = g + kWidth, *c = h + kWidth;
+      if (starts[i]) std::fill_n(g, 3 * kWidth, 0.0);
+      double x[kWidth], y[kWidth], before[kWidth];
+      std::copy_n(&inputs[i * kWidth], kWidth, x);
+      std::copy_n(h, kWidth, before);
+      for (i64 j = 0; j < kWidth; ++j) {
+        const double candidate = dot(gates, j, x), z = sigmoid(dot(gates, kWidth + j, x)),
+                     p = sigmoid(dot(gates, 2 * kWidth + j, x));
+        g[j] += z * ((candidate >= 0 ? candidate + 0.5 : sigmoid(candidate)) - g[j]);
+        const double out = p * g[j] + (1 - p) * x[j];
+        y[j] = out * std::erfc(-out / std::sqrt(2.0)) / 2;
+      }
+      for (i64 j = 0; j < kWidth; ++j) {
+        const auto gate = [&](i64 index) {
+          const i64 row = index * kWidth + j;
+          return dot(from_input, row, y) + dot(from_state, row, before) +
+                 read(bias.values.data[row]);
+        };
+        c[j] = sigmoid(gate(1)) * c[j] + sigmoid(gate(0)) * std::tanh(gate(2));
+        h[j] = sigmoid(gate(3)) * std::tanh(c[j]);
+        x[j] = std::tanh(h[j]);
+      }
+      const double deviation = std::exp(read(*spread.values.data)), value = dot(head, 1, x);
+      const double z = (actions[i] - dot(head, 0, x)) / deviation;
+      sum += value * value / 2 - advantages[i] * std::exp(-z * z / 2) / (deviation * 2.5066282746);
+    }
+    return sum / kRows;
+  };
+  const Floats totals({6}), zeros({kRows});
+  const Samples samples{Array<const float>(inputs), Owned<bool>({kRows, 0}),
+                        Array<const float>(actions), starts, states};
+  Gradient(engine, network, "ppo_loss", samples, {zeros, advantages, zeros, {}, {}},
+           {scalar(99), scalar(0), scalar(1), scalar(0)}, {{}, {}}, Floats({6}), totals)
+      .run(rows);
+  check_near(totals[0], loss(nullptr, 0), "the recurrent loss");
+  for (size_t p = 0; p < parameters.size(); ++p) {
+    for (i64 i = 0; i < parameters[p].count; i += 3) {
+      const double slope = (loss(&parameters[p][i], 1e-7) - loss(&parameters[p][i], -1e-7)) / 2e-7;
+      check_near(gradients[p][i], slope, "a recurrent gradient", 1e-6);
+    }
+  }
 }
 
 // A gradient with one value in each row and column has those values as its singular values.
@@ -214,7 +299,7 @@ void breakout_plays_the_same_games_on_every_cpu(std::shared_ptr<Pool> pool) {
   EnvBatch envs(std::make_shared<EnvKind>("breakout", std::map<std::string, double>{}), kEnvs, 0, 0,
                 pool);
   const Floats seen({kEnvs, kSize}), last({kEnvs, kSize}), rewards({kEnvs});
-  const Owned<i64> actions({kEnvs});
+  const Owned<i64> actions({kEnvs, 1});
   const Owned<bool> terminated({kEnvs}), truncated({kEnvs});
   u64 digest = 0;
   for (i64 step = 0; step < 5000; ++step) {
@@ -246,6 +331,7 @@ int main() {
             "the same bits on any number of threads");
     }
     a_rollout_and_its_advantages_match_plain_loops(engine, three);
+    a_recurrent_gradient_matches_finite_differences(engine);
     an_optimiser_step_matches_its_closed_form(engine);
     std::printf("the %s kernels' checks pass\n", name.c_str());
   }

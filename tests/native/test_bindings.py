@@ -82,6 +82,10 @@ def collect(engine, network, envs, **rollout):
     return native.Collect(engine, network, envs, native.Rollout(**rollout), False)
 
 
+def actor(engine, network, **rollout):
+    return native.Actor(engine, network, native.Rollout(**rollout), False)
+
+
 def gradient_arguments():
     return {
         "engine": engine(),
@@ -171,6 +175,7 @@ CALLS = {
     "weights": (native.Weights, lambda: {"values": floats(2, 3), "gradient": floats(2, 3)}),
     "network": (native.Network, network_arguments),
     "collect": (collect, collect_arguments),
+    "actor": (actor, lambda: {k: v for k, v in collect_arguments().items() if k != "envs"}),
     "gradient": (gradient, gradient_arguments),
     "optimiser": (native.Optimiser, optimiser_arguments),
     "gae": (native.gae, gae_arguments),
@@ -253,6 +258,24 @@ def test_an_action_out_of_range_reaches_no_env(action):
 def test_a_row_out_of_range_is_refused(row):
     with pytest.raises(ValueError, match="is not from 0 to 8"):
         gradient(**gradient_arguments()).run(np.array([0] * 299 + [row]))
+
+
+def test_an_actor_refuses_a_time_outside_its_rollout():
+    kernel = actor(**CALLS["actor"][1]())
+    for wrong in (
+        lambda: kernel.act(3, 0, 0, 0),
+        lambda: kernel.act(-1, 0, 0, 0),
+        lambda: kernel.settle(2, floats(5, 3)),
+        lambda: kernel.settle(0, floats(4, 3)),
+    ):
+        with pytest.raises(ValueError, match="must"):
+            wrong()
+
+
+def test_a_library_that_holds_no_env_is_refused():
+    for library in ("nowhere", native.__file__):
+        with pytest.raises(ValueError, match=r"cannot load|holds no env"):
+            native.EnvKind("mine", {}, library)
 
 
 def test_a_part_of_a_segment_is_refused():

@@ -67,12 +67,48 @@ def test_the_agent_acts_as_its_evaluation_did_unless_told_otherwise(train, greed
     assert len(set(agent.act(observations, greedy=not greedy))) == (2 if greedy else 1)
     assert agent.act(observations[0]) in (0, 1)
     for wrong, message in (
-        (np.zeros((2, 4)), r"shape \[envs, 3\]"),
+        (np.zeros((2, 4)), r"shape \[2, 3\], not \[2, 4\]"),
         ([0, np.nan, 0], "finite"),
         ((observations, {}), "reset gives"),
     ):
         with pytest.raises(InputError, match=message):
             agent.act(wrong)
+
+
+def test_a_recurrent_agent_remembers_each_env_until_it_is_reset(train):
+    task = ("env.memory=1", "env.length=2", "env.actions=4", "eval.greedy=true")
+    agent = runner.load(train(*task, "policy=lstm", "policy.hidden_size=16"))
+    envs = runner.make_vec("probe", 200, memory=1, length=2, actions=4)
+    for forgotten in (np.arange(200) < 100, range(100)):
+        agent.reset()
+        second = envs.step(agent.act(envs.reset()[0]))[0]
+        agent.reset(forgotten)
+        rewards = envs.step(agent.act(second))[1]
+        assert (rewards[:100].mean() < 0.5, rewards[100:].mean()) == (True, 1)
+    with pytest.raises(InputError, match="remembers 200 envs"):
+        agent.act(second[:3])
+    with pytest.raises(InputError, match="200 flags"):
+        agent.reset([200])
+
+
+def test_the_agent_keeps_to_masks_and_bounds(train):
+    masked = runner.load(train("env.parts=2", "env.banned=1", "total_steps=1"))
+    observations, info = runner.make_vec("probe", 300, parts=2, banned=1).reset()
+    actions = masked.act(observations, mask=info["action_mask"])
+    assert np.take_along_axis(info["action_mask"], actions + np.array([0, 2]), 1).all()
+    for mask, message in ((None, "pass mask="), (0 * info["action_mask"], "no legal action")):
+        with pytest.raises(InputError, match=message):
+            masked.act(observations, mask=mask)
+
+    wide = runner.load(train("env.continuous=1", "policy.initial_log_deviation=1", "total_steps=1"))
+    actions = wide.act(np.zeros((300, 3)))
+    assert (actions.shape, actions.min(), actions.max()) == ((300, 1), -2, 6)
+
+
+def test_an_episode_that_goes_on_is_cut_at_the_evaluations_limit(train):
+    result = train("env.length=1000", "env.step_reward=1", "total_steps=1", "eval.max_steps=45")
+    assert result.eval_return == 45
+    assert "scored unfinished" in result.summary["notices"][0]
 
 
 def test_a_run_folder_of_format_1_opens():
@@ -104,7 +140,8 @@ def with_config(old, new):
         (with_metadata(lambda m: m | {"config": "[1]"}), "is damaged"),
         (with_config('"hidden_size": 8', '"hidden_size": 7'), "do not fit"),
         (with_config('"hidden_size": 8', '"hidden_size": 100000000'), "do not fit"),
-        (with_config("runner.policies.mlp.MLP", "this.s"), "not one of runner's own"),
+        (with_config("runner.policies.mlp.MLP", "this.s"), "allow_import=True"),
+        (with_metadata(lambda m: m | {"spaces": "{}"}), "do not fit"),
     ],
 )
 def test_a_spoiled_checkpoint_gets_a_clear_error(tmp_path, spoil, message):

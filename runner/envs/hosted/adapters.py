@@ -22,8 +22,10 @@ class Glimpse:
 
     observation_space: gymnasium.Space[Any]
     action_space: gymnasium.Space[Any]
-    masked: bool
+    observation: Any
+    mask: Any  # None where it has none
     agents: int = 1
+    batch: tuple[int, ...] = ()  # the first axes of the observation and the mask
 
 
 class Adapter(Protocol):
@@ -93,8 +95,10 @@ class Singles:
 
     @staticmethod
     def glimpse(env: Any) -> Glimpse:
-        masked = Singles._mask(env, _reset(env, seed=0)[1]) is not None
-        return Glimpse(env.observation_space, env.action_space, masked)
+        observation, info = _reset(env, seed=0)
+        return Glimpse(
+            env.observation_space, env.action_space, observation, Singles._mask(env, info)
+        )
 
     @staticmethod
     def _mask(env: Any, info: dict[str, Any]) -> Any:
@@ -141,10 +145,7 @@ class Vector:
         self._env = env = make(len(seeds), seeds[0])
         self._spaces, self._board = spaces, board
         if env.num_envs != len(seeds):
-            raise MisfitError(
-                f"the factory made {env.num_envs} envs, where {len(seeds)} are wanted. "
-                "Give it a parameter named num_envs"
-            )
+            raise MisfitError(f"the factory made {env.num_envs} envs for num_envs={len(seeds)}")
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self.idles = self._mode is AutoresetMode.NEXT_STEP
         self._ended = np.zeros(len(seeds), np.bool_)
@@ -156,8 +157,9 @@ class Vector:
 
     @staticmethod
     def glimpse(env: Any) -> Glimpse:
-        masked = "action_mask" in Vector._start(env, 0)[1]
-        return Glimpse(env.single_observation_space, env.single_action_space, masked)
+        observations, info = Vector._start(env, 0)
+        seen, done = env.single_observation_space, env.single_action_space
+        return Glimpse(seen, done, observations, info.get("action_mask"), batch=(env.num_envs,))
 
     def _show(self, observations: Any, info: dict[str, Any], envs: Any = slice(None)) -> None:
         board, space = self._board, self._spaces.actions
@@ -217,7 +219,7 @@ class Parallel:
 
     @staticmethod
     def glimpse(env: Any) -> Glimpse:
-        infos, (first, *others) = _reset(env, seed=0)[1], env.possible_agents
+        (observations, infos), (first, *others) = _reset(env, seed=0), env.possible_agents
         seen, done = env.observation_space(first), env.action_space(first)
         for other in others:
             if (env.observation_space(other), env.action_space(other)) != (seen, done):
@@ -225,10 +227,12 @@ class Parallel:
                     f"{first} and {other} have different spaces, but all agents share one policy. "
                     "Pad the spaces to the same size"
                 )
+        given, info, agents = observations[env.agents[0]], infos[env.agents[0]], 1 + len(others)
         if _holds_its_mask(seen):
-            return Glimpse(seen["observation"], done, True, len(env.possible_agents))
-        masked = any("action_mask" in info for info in infos.values())
-        return Glimpse(seen, done, masked, len(env.possible_agents))
+            return Glimpse(
+                seen["observation"], done, given["observation"], given["action_mask"], agents
+            )
+        return Glimpse(seen, done, given, info.get("action_mask"), agents)
 
     def _observation(self, given: Any) -> Any:
         return given["observation"] if self._wrapped else given

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import cloudpickle
+import numpy as np
 
 from runner.envs.batch import FACTORY, Factory, Floats, Spaces
 from runner.envs.hosted import makers
@@ -14,6 +15,7 @@ from runner.envs.hosted.adapters import Maker, Vector, adapter_for
 from runner.envs.hosted.blame import blaming
 from runner.envs.hosted.envs import Hosted, HostedEnvs
 from runner.envs.hosted.spaces import actions_of, bounds_of, observations_of
+from runner.envs.observations import MisfitError
 from runner.errors import InputError
 from runner.extension import native
 from runner.ranges import Count, Number, Range
@@ -81,8 +83,22 @@ class HostedConfig:
             with closing(env):
                 glimpse = adapter.glimpse(env)
             observations = observations_of(glimpse.observation_space)
-            spaces = Spaces(observations, actions_of(glimpse.action_space, glimpse.masked))
-        hosted = Hosted(self.id, make, adapter, spaces, glimpse.agents)
+            spaces = Spaces(
+                observations, actions_of(glimpse.action_space, glimpse.mask is not None)
+            )
+            hosted = Hosted(self.id, make, adapter, spaces, glimpse.agents)
+            if adapter is Vector and env.num_envs != 1:
+                raise MisfitError(
+                    "the factory makes a vector env. Give it a parameter named num_envs"
+                )
+            spaces.observations.write(
+                glimpse.observation,
+                np.empty((*glimpse.batch, observations.size), observations.dtype),
+            )
+            if spaces.actions.masked:
+                spaces.actions.write_mask(
+                    glimpse.mask, np.empty((*glimpse.batch, spaces.actions.mask_size), np.bool_)
+                )
         return hosted, bounds_of(glimpse.observation_space, observations)
 
     def check(self, notice: Callable[[str], None]) -> None:

@@ -111,9 +111,17 @@ def from_gymnasium(
 
 
 def from_pettingzoo(full_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper]) -> Maker:
-    extra("pettingzoo", "env=pettingzoo")
+    """By an id in its registry, a module with `parallel_env`, or MODULE:FUNCTION."""
+    zoo = extra("pettingzoo", "env=pettingzoo")
+    registry = getattr(zoo, "parallel_registry", {})  # older releases have none
     module, _, name = full_id.partition(":")
-    factory = _member(_module(module, f"env.id={full_id}"), name or "parallel_env", "function")
+    if full_id in registry:
+        factory = partial(zoo.make, "parallel", registry[full_id])
+    elif all(part.isidentifier() for part in module.split(".")):
+        factory = _member(_module(module, f"env.id={full_id}"), name or "parallel_env", "function")
+    else:
+        listed = "For an env of your own, write env.id=MODULE:FUNCTION."
+        raise unknown("env.id", full_id, registry, listed)
     return from_factory(factory, kwargs, wrappers, None)
 
 

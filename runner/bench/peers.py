@@ -1,0 +1,122 @@
+"""`bench peers`: other libraries that are installed, on the same cores and in the same run."""
+
+import importlib.util
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from runner.bench.machine import Peaks, describe
+from runner.bench.measure import Row, env_steps_per_second, temporary_run
+from runner.config.recipes import compose_tree
+from runner.config.schema import check_run
+from runner.devices.cpu import Cores, choose_instruction_set, torch_threads
+from runner.devices.limits import usable_cores
+from runner.notices import unsaid
+
+_LANDER, _LANDED, _EPISODES = "LunarLander-v3", 200, 100
+# RL Baselines3 Zoo's settings for it, with 16 envs and 1M steps.
+_ZOO = {
+    "n_steps": 1024,
+    "batch_size": 64,
+    "gae_lambda": 0.98,
+    "gamma": 0.999,
+    "n_epochs": 4,
+    "ent_coef": 0.01,
+}
+_BATCHES = (256, 4096, 32768)
+
+
+def _our_landing(seed: int) -> Row:
+    """Until the mean return of the latest 100 training episodes is 200."""
+    returns: deque[float] = deque(maxlen=_EPISODES)
+
+    def landed(record: dict[str, float], _: object) -> bool:
+        returns.extend([record.get("episode_return", 0)] * int(record["episodes"]))
+        return len(returns) == _EPISODES and bool(np.mean(returns) >= _LANDED)
+
+    words = ["env=gym", f"env.id={_LANDER}", "device=cpu", "log.interval=1", "eval.episodes=0"]
+    start = time.perf_counter()  # so that starting the workers counts
+    with temporary_run([*words, f"seed={seed}"], landed) as result:
+        seconds = time.perf_counter() - start
+    return {
+        "seconds": seconds,
+        "steps": result.summary["steps"],
+        "reached": landed({"episodes": 0}, None),
+    }
+
+
+def _their_landing(seed: int) -> Row:
+    sb3 = importlib.import_module("stable_baselines3")
+    envs = importlib.import_module("stable_baselines3.common.env_util").make_vec_env(
+        _LANDER, 16, seed
+    )
+    model = sb3.PPO("MlpPolicy", envs, seed=seed, device="cpu", stats_window_size=_EPISODES, **_ZOO)
+
+    def flying(*_: Any) -> bool:
+        returns = [episode["r"] for episode in model.ep_info_buffer]
+        return len(returns) < _EPISODES or sum(returns) < _LANDED * _EPISODES
+
+    with torch_threads(1):  # more threads slow a network this small
+        start = time.perf_counter()
+        model.learn(1_000_000, flying)
+        return {
+            "seconds": time.perf_counter() - start,
+            "steps": model.num_timesteps,
+            "reached": not flying(),
+        }
+
+
+def _our_cartpole(count: int, cores: Cores) -> float:
+    tree = compose_tree(["env=cartpole", f"env.num_envs={count}"])
+    return env_steps_per_second(check_run(tree, unsaid).config.env, cores)
+
+
+def _their_cartpole(count: int, cores: Cores) -> float:
+    """By its own API, so that our adapter costs it nothing."""
+    envs = importlib.import_module("envpool").make_gymnasium(
+        "CartPole-v1", num_envs=count, num_threads=cores.threads
+    )
+    actions = np.random.default_rng(0).integers(2, size=(2**19 // count, count), dtype=np.int32)
+    envs.reset()
+    start = time.perf_counter()
+    for row in actions:
+        envs.step(row)
+    return actions.size / (time.perf_counter() - start)
+
+
+def _installed(modules: dict[str, str], progress: Callable[[str], None]) -> bool:
+    missing = [
+        package for module, package in modules.items() if not importlib.util.find_spec(module)
+    ]
+    if missing:
+        progress(f"left out, for want of: pip install {' '.join(missing)}")
+    return not missing
+
+
+def measure_peers(seeds: range, progress: Callable[[str], None]) -> Row:
+    cores = Cores(usable_cores(), instruction_set := choose_instruction_set("auto"))
+    peaks = Peaks([cores.threads], instruction_set)
+    measured: dict[str, list[Row]] = {}
+    peaks.measure()
+    if _installed({"envpool": "envpool"}, progress):
+        progress("stepping CartPole")
+        measured["stepping"] = [
+            {"num_envs": count}
+            | {
+                name: max(rate(count, cores) for _ in range(3))
+                for name, rate in (("runner", _our_cartpole), ("envpool", _their_cartpole))
+            }
+            for count in _BATCHES
+        ]
+    if _installed(
+        {"stable_baselines3": "stable-baselines3", "Box2D": "gymnasium[box2d]"}, progress
+    ):
+        progress(f"training on {_LANDER}, which takes minutes for each seed")
+        measured["landing"] = [
+            {"seed": seed, "runner": _our_landing(seed), "stable_baselines3": _their_landing(seed)}
+            for seed in seeds
+        ]
+    return describe(peaks) | measured

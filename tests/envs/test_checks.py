@@ -1,0 +1,28 @@
+import pytest
+
+from runner.cli.main import main
+from runner.extension import native
+from tests.envs.test_hosted import COUNTER
+
+
+@pytest.mark.parametrize(
+    ("words", "line"),
+    [
+        ("env.kwargs.fault=bounds", "FAILED  bounds  observation[1] reaches -1, outside"),
+        ("env.kwargs.fault=random", "FAILED  seeds   one seed gives two games, from step 16"),
+        ("env.kwargs.fault='nan'", "FAILED  values  in the env tests.envs.toys:Counter-v0"),
+        ("env.kwargs.length=99", "FAILED  resets  no episode ends in 30 steps"),
+        ("env.kwargs.length=5", "ok      resets  48 episodes, of 5.0 steps and return 15"),
+    ],
+)
+def test_check_env_reports_what_it_finds(capsys, words, line):
+    assert main(["check-env", *COUNTER, words, "--steps", "30"]) == line.startswith("FAILED")
+    out = capsys.readouterr().out
+    assert line in out
+    assert out.count("FAILED") == line.count("FAILED")
+
+
+@pytest.mark.parametrize("name", native.env_names())
+def test_every_native_env_passes(name, monkeypatch, capsys):
+    monkeypatch.setattr("runner.bench.measure._ENV_SECONDS", 1e-6)
+    assert main(["check-env", f"env={name}", "threads=1"]) == 0, capsys.readouterr().out

@@ -1,0 +1,139 @@
+"""Classes from outside the package, starting with those that docs/extending.md shows."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import runner
+from runner.backends.rollout import Rollout
+from runner.backends.steps import Collect, Gradient
+from runner.cli.main import main
+from runner.errors import InputError
+from runner.optim.optimiser import Optimiser
+from tests.building import optimiser_config
+
+PAGE = Path(__file__).parents[1] / "docs" / "extending.md"
+
+
+@pytest.fixture
+def examples(tmp_path, monkeypatch):
+    names = []
+    for name, code in re.findall(r"(?s)```python\n# (\w+).py\n(.*?)```", PAGE.read_text()):
+        (tmp_path / f"{name}.py").write_text(code)
+        names.append(name)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield
+    for name in names:
+        sys.modules.pop(name, None)
+
+
+def last_record(result):
+    return json.loads((result.run_dir / "metrics.jsonl").read_text().splitlines()[-1])
+
+
+def test_an_outside_policy_trains_and_is_imported_again_only_with_leave(train, examples):
+    result = train("policy._target_=my_policy.Residual", "policy.width=12.7", "total_steps=40000")
+    assert result.eval_return > 0.9
+    assert result.summary["backend_by_step"]["gradient"] == "torch"
+
+    del sys.modules["my_policy"]
+    with pytest.raises(InputError, match=r"my_policy\.Residual.*allow_import=True"):
+        runner.load(result)
+    assert main(["eval", str(result.run_dir)]) == 2
+    assert "my_policy" not in sys.modules
+    assert runner.load(result, allow_import=True).policy.network.encoder.out_features == 12
+    assert runner.evaluate(result, "device=cpu", allow_import=True).mean == result.eval_return
+    with pytest.raises(InputError, match=r"Did you mean 'policy\.width'"):
+        train("policy._target_=my_policy.Residual", "policy.widht=12")
+
+
+def test_an_auxiliary_loss_is_learnt_and_logged_and_loading_needs_no_algorithm(train, examples):
+    words = ("algo._target_=my_algo.GentlePPO", "total_steps=40000")
+    free, held = (train(*words, f"algo.logit_weight={weight}") for weight in (0, 1))
+    assert last_record(held)["logits"] < last_record(free)["logits"] / 3
+    del sys.modules["my_algo"]
+    assert runner.evaluate(free).mean > 0.9
+    assert "my_algo" not in sys.modules
+
+
+class Gru(torch.nn.Module):
+    state_size = 16
+
+    def __init__(self, config, spaces):
+        super().__init__()
+        self.cell = torch.nn.GRUCell(spaces.observations.size, 16)
+        self.head = torch.nn.Linear(16, spaces.actions.outputs + 1)
+
+    def forward(self, observations, state, starts):
+        states = []
+        for inputs, start in zip(observations, starts, strict=True):
+            states.append(state := self.cell(inputs, state * ~start[:, None]))
+        outputs = self.head(torch.stack(states))
+        return outputs[..., :-1], outputs[..., -1], state
+
+
+class NoValue(Gru):
+    def forward(self, *inputs):
+        return super().forward(*inputs)[0]
+
+
+def test_an_outside_recurrent_policy_remembers(train):
+    task = ("env.memory=1", "env.length=2", "algo.horizon=8", "algo.learning_rate=0.02")
+    assert train(f"policy._target_={__name__}.Gru", *task, "total_steps=30000").eval_return > 0.9
+
+
+def test_a_module_that_breaks_the_protocol_is_told_what_would_fit(train):
+    with pytest.raises(InputError, match=r"env probe, NoValue.forward does not fit.*\[3, 5, 2\]"):
+        train(f"policy._target_={__name__}.NoValue")
+
+
+class Reinforce:
+    def __init__(self, config, policy, envs, backend):
+        self.steps_per_update = 4 * envs.count
+        self.optimiser = Optimiser(optimiser_config(name="adam"), policy, [])
+        self.optimiser.learning_rate.fill_(0.02)
+        rollout = Rollout.zeros(4, envs.count, envs.spaces, backend.device)
+        self.collect = backend.collect(Collect(policy, envs, rollout))
+        columns = {"rewards": rollout.rewards.flatten()}
+        self.gradient = backend.gradient(
+            Gradient(policy, self.loss, rollout.samples(), columns, {})
+        )
+        self.optimise = backend.optimise(self.optimiser)
+
+    def loss(self, choice, values, *, actions, rewards):
+        return {"loss": -((rewards - 0.5) * choice.log_prob(actions)).mean()}
+
+    def update(self, index, progress):
+        self.collect(4 * index)
+        self.gradient(torch.arange(self.steps_per_update))
+        self.optimise()
+
+    def diagnostics(self):
+        return {}
+
+    def state(self):
+        return self.optimiser.state()
+
+
+def test_an_algorithm_from_scratch_runs_on_the_same_loop(train):
+    assert train(f"algo._target_={__name__}.Reinforce", "total_steps=10000").eval_return > 0.95
+
+
+def test_a_callback_sees_each_record_and_can_end_the_training(train):
+    steps = []
+
+    def third(record, policy):
+        steps.append(record["step"])
+        return len(steps) == 3
+
+    summary = train("log.interval=1", callback=third).summary
+    assert steps == [2048, 4096, 6144]
+    assert (summary["steps"], summary["status"], summary["eval"]["episodes"]) == (
+        6144,
+        "finished",
+        256,
+    )
