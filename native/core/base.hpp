@@ -44,4 +44,35 @@ static RUNNER_FN constexpr i64 round_up(i64 count, i64 unit) {
 static RUNNER_FN float sine(float angle) { return float(sin(double(angle))); }
 static RUNNER_FN float cosine(float angle) { return float(cos(double(angle))); }
 
+// For sizes below 2^51, where the sum has no bits left for a fraction. Baseline x86-64 has no
+// instruction for this.
+static RUNNER_FN constexpr double nearest_whole(double value) {
+  return (value + 0x1.8p52) - 0x1.8p52;
+}
+
+// The same direction, within +-pi.
+static RUNNER_FN constexpr float wrapped(float angle) {
+  constexpr double kTurn = 6.283185307179586;
+  return float(angle - kTurn * nearest_whole(angle * (1 / kTurn)));
+}
+
+struct SineCosine {
+  float sine, cosine;
+};
+
+// Several times faster than sine() and cosine(), and with no library, so the same everywhere. For
+// angles within +-1e6, each is within 2e-9 before it is rounded to float.
+static RUNNER_FN constexpr SineCosine sine_cosine(float angle) {
+  constexpr double kHalfTurn = 3.141592653589793;
+  const double halves = nearest_whole(angle * (1 / kHalfTurn));
+  const double odd = halves - 2 * nearest_whole(0.5 * halves), sign = 1 - 2 * odd * odd;
+  const double x = angle - kHalfTurn * halves, z = x * x, zz = z * z;
+  // Chebyshev interpolants over +-pi/2, with terms paired to shorten the chain of operations.
+  const double s = (-0.166666666639 + 8.33333276875e-3 * z) +
+                   zz * ((-1.9841086561e-4 + 2.75364635373e-6 * z) - 2.4080189972e-8 * zz);
+  const double c = (-0.49999999964 + 0.04166665936 * z) +
+                   zz * ((-1.38886516472e-3 + 2.47745797436e-5 * z) - 2.62975173806e-7 * zz);
+  return {float(sign * (x + x * z * s)), float(sign * (1 + z * c))};
+}
+
 }  // namespace runner

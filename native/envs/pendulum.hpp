@@ -55,17 +55,20 @@ struct Pendulum {
 
   RUNNER_FN void draw(const Params&, Canvas& canvas) const {
     canvas.rectangle(0, 0, 200, 200, 0x111318);
-    for (float reach = 0; reach <= 80; reach += 1) {
-      canvas.disc(100 - reach * side, 100 - reach * up, 7, 0x7CE2FE);
-    }
+    canvas.disc(100, 100, 81, 0x263A44);
+    canvas.disc(100, 100, 79, 0x111318);
+    canvas.line(100, 4, 100, 10, 1.5f, 0x3DD68C);
+    canvas.line(100, 100, 100 - 80 * side, 100 - 80 * up, 6, 0x7CE2FE);
+    canvas.disc(100, 100, 9, 0xFFC53D);
     canvas.disc(100, 100, 3, 0x111318);
   }
 
  private:
   RUNNER_FN void turn_to(float next) {
-    angle = next + 2 * kPi * float((next < -kPi) - (next > kPi));
-    up = cosine(angle);
-    side = sine(angle);
+    angle = wrapped(next);
+    const SineCosine rod = sine_cosine(next);
+    up = rod.cosine;
+    side = rod.sine;
   }
 };
 

@@ -1,0 +1,16 @@
+name: chain
+num_envs: 256
+solved_at: 375.0
+links: 2
+swing_up: 1
+gravity: 9.81
+force: 20.0
+cart_mass: 1.0
+link_mass: 0.1
+link_length: 0.5
+cart_friction: 0.1
+joint_friction: 0.0005
+track: 3.0
+start_spread: 0.01
+substeps: 2
+max_steps: 500

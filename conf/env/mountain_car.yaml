@@ -1,0 +1,6 @@
+name: mountain_car
+num_envs: 256
+solved_at: -120.0
+force: 0.001
+gravity: 0.0025
+max_steps: 200

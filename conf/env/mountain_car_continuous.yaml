@@ -1,0 +1,6 @@
+name: mountain_car_continuous
+num_envs: 256
+solved_at: 85.0
+force: 0.0015
+gravity: 0.0025
+max_steps: 999
