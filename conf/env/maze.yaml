@@ -1,0 +1,6 @@
+name: maze
+num_envs: 256
+solved_at: 0.9
+size: 11
+sight: 2
+max_steps: 100

@@ -1,0 +1,5 @@
+name: memory
+num_envs: 256
+solved_at: 0.95
+length: 10
+spare_steps: 20
