@@ -1,5 +1,5 @@
 name: acrobot
-num_envs: 256
+num_envs: 64
 solved_at: -100.0
 gravity: 9.8
 torque: 1.0

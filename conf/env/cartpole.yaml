@@ -1,5 +1,5 @@
 name: cartpole
-num_envs: 256
+num_envs: 128
 solved_at: 475.0
 gravity: 9.8
 force: 10.0

@@ -1,5 +1,5 @@
 name: mountain_car
-num_envs: 256
+num_envs: 128
 solved_at: -120.0
 force: 0.001
 gravity: 0.0025

@@ -1,0 +1,181 @@
+"""The chain, held to a Lagrangian that knows only where the rods are and what they weigh."""
+
+import random
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pytest
+import torch
+
+import runner
+from runner.envs.native import EnvConfig
+from runner.extension import native
+from tests.envs.corners import corners, play_in_bounds
+
+LINKS = range(1, 7)
+SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Model:
+    """No value is a default, or 1. `q` and `v` are `[env, 1 + link]`, with the cart first."""
+
+    links: int
+    gravity: float = 8.0
+    force: float = 12.0
+    cart_mass: float = 1.3
+    link_mass: float = 0.3
+    link_length: float = 0.7
+    cart_friction: float = 0.4
+    joint_friction: float = 0.02
+
+    def make(self, count, **more):
+        return runner.make_vec("chain", count, threads=1, track=100, **asdict(self), **more)
+
+    def energies(self, q, v):
+        """Kinetic and potential. A uniform rod moves as two half masses at its Gauss points."""
+        rods = self.link_length * torch.stack([q[:, 1:].sin(), q[:, 1:].cos()])
+        turns = torch.stack([rods[1], -rods[0]]) * v[:, 1:]
+        kinetic, potential = self.cart_mass * v[:, 0] ** 2 / 2, 0
+        for back in (0.5 - 12**-0.5, 0.5 + 12**-0.5):
+            height = (rods.cumsum(2) - back * rods)[1]
+            vx, vy = turns.cumsum(2) - back * turns
+            kinetic = kinetic + self.link_mass / 4 * ((v[:, :1] + vx) ** 2 + vy**2).sum(1)
+            potential = potential + self.link_mass / 2 * self.gravity * height.sum(1)
+        return kinetic, potential
+
+    def accelerations(self, q, v, push):
+        """d/dt dL/dv - dL/dq + dR/dv = force, where R is Rayleigh's dissipation function."""
+
+        def gradient(value, *by):
+            return torch.autograd.grad(value.sum(), by, create_graph=True)
+
+        q, v = q.detach().requires_grad_(), v.detach().requires_grad_()
+        kinetic, potential = self.energies(q, v)
+        forces, momenta = gradient(kinetic - potential, q, v)
+        bends = v[:, 1:].diff(prepend=torch.zeros_like(v[:, :1]))
+        loss = self.cart_friction * v[:, 0] ** 2 + self.joint_friction * (bends**2).sum(1)
+        forces = forces - gradient(loss / 2, v)[0]
+        forces[:, 0] += self.force * push
+        rows = [gradient(momentum, q, v) for momentum in momenta.T]
+        by_q, mass = (torch.stack(part, 1) for part in zip(*rows, strict=True))
+        return torch.linalg.solve(mass, forces - (by_q * v[:, None]).sum(2)).detach()
+
+    def step(self, q, v, push, parts=4):
+        """By Kutta's 3/8 rule, which is not the env's."""
+
+        def rate(y):
+            return torch.stack([y[1], self.accelerations(*y, push)]) * SECONDS / parts
+
+        y = torch.stack([q, v])
+        for _ in range(parts):
+            a = rate(y)
+            b = rate(y + a / 3)
+            c = rate(y - a / 3 + b)
+            y = y + (a + 3 * b + 3 * c + rate(y + a - b + c)) / 8
+        return y
+
+
+def state_of(observations):
+    o = torch.from_numpy(observations).double()
+    sines, cosines, spins = o[:, 2:].chunk(3, 1)
+    return torch.cat([o[:, :1], sines.atan2(cosines)], 1), torch.cat([o[:, 1:2], spins], 1)
+
+
+@pytest.mark.parametrize("links", LINKS)
+def test_a_step_agrees_with_the_lagrangian(links):
+    model = Model(links)
+    envs = model.make(64, start_spread=4)
+    before, _ = envs.reset()
+    actions = envs.action_space.sample()
+    q, v = state_of(envs.step(actions)[0])
+    expected_q, expected_v = model.step(*state_of(before), torch.from_numpy(actions[:, 0]))
+    assert ((q - expected_q + np.pi) % (2 * np.pi) - np.pi).abs().max() < 2e-5
+    assert (v - expected_v).abs().max() < 5e-4
+
+
+@pytest.mark.parametrize("links", LINKS)
+def test_energy_is_kept_without_force_or_friction(links):
+    model = Model(links, cart_friction=0, joint_friction=0)
+    envs = model.make(16, start_spread=2, substeps=8)
+    states = [envs.reset()[0], *(envs.step(np.zeros((16, 1)))[0] for _ in range(400))]
+    kinetic, potential = (e.view(-1, 16) for e in model.energies(*state_of(np.vstack(states))))
+    total, exchanged = kinetic + potential, kinetic.amax(0) - kinetic.amin(0)
+    assert ((total - total[0]).abs() < 1e-3 * exchanged).all()
+
+
+@pytest.mark.parametrize(("swing_up", "angle"), [(0, 0), (1, np.pi)])
+def test_it_starts_almost_at_rest_upright_or_hanging(swing_up, angle):
+    q, v = state_of(runner.make_vec("chain", 2000, threads=1, swing_up=swing_up).reset()[0])
+    q[:, 1:] = (q[:, 1:] - angle + np.pi) % (2 * np.pi) - np.pi
+    starts = torch.cat([q, v], 1)
+    np.testing.assert_allclose(starts.amin(0), -0.01, atol=1e-4)
+    np.testing.assert_allclose(starts.amax(0), 0.01, atol=1e-4)
+
+
+def first_episode(act, **parameters):
+    """Its observations after each step, its rewards, whether it terminated, and its totals."""
+    envs = EnvConfig("chain", 1, parameters).make(1, 0, 0, native.Pool(1))
+    now, final = np.empty((2, 1, envs.spaces.observations.size), np.float32)
+    reward, (terminated, truncated) = np.empty(1, np.float32), np.zeros((2, 1), bool)
+    envs.observe(now)
+    seen, rewards = [], []
+    while not (terminated[0] or truncated[0]):
+        action = np.float32([[np.clip(act(len(seen), now[0]), -1, 1)]])
+        envs.step(action, now, reward, terminated, truncated, final)
+        seen.append((final if terminated[0] or truncated[0] else now)[0].copy())
+        rewards.append(reward.item())
+    return np.array(seen), np.array(rewards), terminated[0], envs.take_totals()
+
+
+def test_leaving_the_track_ends_the_episode():
+    for push in (-1, 1):
+        seen, _, terminated, _ = first_episode(lambda *_, push=push: push)
+        assert terminated and push * seen[-2, 0] <= 3 < push * seen[-1, 0]
+
+
+def test_balancing_ends_when_any_link_leans_20_degrees():
+    seen, _, terminated, _ = first_episode(lambda *_: 0, links=3, swing_up=0)
+    lean = state_of(seen)[0][:, 1:].abs().amax(1).rad2deg()
+    assert terminated and lean[:-1].max() < 20 < lean[-1]
+
+
+def swing_and_catch(drops):
+    """Steers one link by its energy until it is near the top; it lets go during `drops`."""
+
+    def act(step, observation):
+        x, speed, sine, cosine, spin = observation
+        if any(step in drop for drop in drops):
+            return 0.2
+        if cosine > 0.85:
+            return 3 * sine + 0.5 * spin + 0.1 * x + 0.2 * speed
+        lack = 1.05 - cosine - spin**2 * 0.5 / (3 * 9.81)
+        return np.clip(-lack * spin * cosine, -0.4, 0.4) - 0.05 * x - 0.05 * speed
+
+    return act
+
+
+@pytest.mark.parametrize(("drops", "held"), [([], True), ([range(270, 285)], False)])
+def test_only_an_unbroken_hold_counts_and_reaches_the_threshold(drops, held):
+    seen, rewards, terminated, totals = first_episode(swing_and_catch(drops), links=1)
+    upright = "".join("x" if up else " " for up in seen[:, 3] > np.cos(np.radians(20)))
+    longest = max(map(len, upright.split()))
+    assert not terminated and upright.count("x") > 250
+    assert (totals["longest_hold"], totals["held"]) == (longest, held)
+    assert (longest >= 250, rewards.sum() >= 375) == (held, held)
+
+    x, _, _, cosine, spin = seen.T
+    shape = ((1 + cosine) / 2) ** 2 * (1 - (x / 3) ** 2 / 2) * (1 + 25 / (25 + spin**2)) / 2
+    assert rewards.sum() == pytest.approx((shape.sum() + longest) / 2)
+
+
+def test_observations_stay_in_bounds_at_corners_of_the_parameters():
+    for parameters in random.Random(0).sample(corners("chain", skip=["max_steps"]), 150):
+        play_in_bounds("chain", parameters, steps=15)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe", ["ppo", "swing_up_1", "balance_3"])
+def test_the_recipe_holds_the_chain_up(recipe, train):
+    run = train("env=chain", f"recipe=chain/{recipe}", "threads=1", "eval.episodes=32")
+    assert run.summary["solved"]
