@@ -1,5 +1,5 @@
 name: cartpole
-num_envs: 128
+num_envs: 256
 solved_at: 475.0
 gravity: 9.8
 force: 10.0

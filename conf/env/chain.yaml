@@ -1,5 +1,5 @@
 name: chain
-num_envs: 256
+num_envs: 128
 solved_at: 375.0
 links: 2
 swing_up: 1
