@@ -51,6 +51,18 @@ def test_an_outside_policy_trains_and_is_imported_again_only_with_leave(train, e
         train("policy._target_=my_policy.Residual", "policy.widht=12")
 
 
+def test_an_outside_policy_takes_a_recipe_without_its_network(train, examples):
+    words = (
+        "env=cartpole",
+        "policy._target_=my_policy.Residual",
+        "total_steps=1",
+        "eval.episodes=0",
+    )
+    assert "does not take the recipe's policy." in train(*words).summary["notices"][0]
+    with pytest.raises(InputError, match=r"unknown key 'policy\.activation'"):
+        train(*words, "policy.activation=tanh")
+
+
 def test_an_auxiliary_loss_is_learnt_and_logged_and_loading_needs_no_algorithm(train, examples):
     words = ("algo._target_=my_algo.GentlePPO", "total_steps=40000")
     free, held = (train(*words, f"algo.logit_weight={weight}") for weight in (0, 1))

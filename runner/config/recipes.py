@@ -1,12 +1,13 @@
 """Finds the recipe for an env. docs/config.md has the order."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hydra._internal.hydra import Hydra
 from hydra.core.override_parser.types import Override
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 
 from runner.config.compose import (
     compose,
@@ -18,6 +19,7 @@ from runner.config.compose import (
     user_errors,
 )
 from runner.config.groups import check_own_folder
+from runner.config.targets import import_target, is_ours
 from runner.errors import InputError
 from runner.notices import unsaid
 
@@ -51,6 +53,39 @@ def compose_run(
     overrides: Sequence[Override],
     notice: Callable[[str], None],
     factory: "Factory | None" = None,
+) -> DictConfig:
+    config = _with_recipe(hydra, overrides, notice, factory)
+    with user_errors():
+        policy = config.get("policy")
+        target = str(policy.get("_target_")) if isinstance(policy, DictConfig) else None
+    if target and not is_ours("policy", target):
+        _drop_network_keys(config, target, overrides, notice)
+    return config
+
+
+def _drop_network_keys(
+    config: DictConfig, target: str, overrides: Sequence[Override], notice: Callable[[str], None]
+) -> None:
+    """A recipe may shape one of our networks, which says nothing about a class from outside."""
+    from runner.policies.stack import StackConfig
+
+    theirs = getattr(
+        getattr(import_target("policy", target), "Config", None), "__dataclass_fields__", {}
+    )
+    typed = {override.key_or_group.removeprefix("policy.") for override in overrides}
+    ours = [field.name for field in fields(StackConfig)]
+    if keys := [key for key in ours if key in config.policy and key not in {*theirs, *typed}]:
+        notice(f"{target} does not take the recipe's policy.{', policy.'.join(keys)}")
+        with open_dict(config):
+            for key in keys:
+                del config.policy[key]
+
+
+def _with_recipe(
+    hydra: Hydra,
+    overrides: Sequence[Override],
+    notice: Callable[[str], None],
+    factory: "Factory | None",
 ) -> DictConfig:
     given, words = {override.key_or_group for override in overrides}, lines(overrides)
     if "recipe" in given:

@@ -132,6 +132,12 @@ def test_the_fused_collect_matches_a_replay(instruction_set, kind, **case):
     check_against_a_replay(make_backend("fused", instruction_set, threads=3), kind, **case)
 
 
+@pytest.mark.parametrize(("agents", "worlds"), [(5, 30), (150, 2)])
+def test_a_world_may_have_any_number_of_agents(backend, agents, worlds):
+    env, network = ("forage", {"agents": agents, "max_steps": 3}), {"width": 8, "depth": 1}
+    check_against_a_replay(make_backend(backend), "lstm", env, worlds, 4, network, False)
+
+
 @pytest.mark.parametrize("kind", ["mlp", "lstm"])
 def test_envs_of_one_tile_may_terminate_and_be_truncated_apart(backend, kind):
     env = ("breakout", {"max_steps": 120})  # an idle game ends at 116, and one with a hit later

@@ -11,6 +11,7 @@ algo:
 
 policy:
   hidden_size: 64
+  activation: tanh  # with relu, most seeds stop exploring before they find Acrobot's goal
 
 eval:
   episodes: 64

@@ -5,3 +5,7 @@ total_steps: 3_000_000
 algo:
   minibatch_size: 1024
   normalise_rewards: true
+
+policy:
+  hidden_size: 64
+  activation: tanh
