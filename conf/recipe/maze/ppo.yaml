@@ -1,10 +1,13 @@
 # @package _global_
-total_steps: 2_500_000
+total_steps: 3_000_000
 
+# The first goals are rare. With smaller rewards or less entropy, some seeds learn nothing.
 algo:
   gamma: 0.97
-  reward_scale: 3.0
-  entropy_weight: 0.02
+  reward_scale: 10.0
+  value_weight: 0.3
+  entropy_weight: 0.04
+  entropy_schedule: cosine
 
 policy:
   _target_: runner.policies.recurrent.Recurrent
