@@ -15,3 +15,7 @@ policy:
     kind: fixed
     offset: [0.5]
     scale: [2]
+
+# The best mean is only 0.23 above the threshold, which is near the noise of 256 episodes.
+eval:
+  episodes: 4096
