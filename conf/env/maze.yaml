@@ -1,3 +1,6 @@
+defaults:
+  - override /policy: mingru
+
 name: maze
 num_envs: 256
 solved_at: 0.9

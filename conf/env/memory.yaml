@@ -1,3 +1,6 @@
+defaults:
+  - override /policy: mingru
+
 name: memory
 num_envs: 256
 solved_at: 0.95

@@ -1,5 +1,6 @@
 // Breakout. Units are pixels and frames, y points down, and a position is a top-left corner.
-// docs/breakout.md has the rules; tests/envs/plain_breakout.py plays them without the shortcuts here.
+// docs/breakout.md has the rules; tests/envs/plain_breakout.py plays them without the shortcuts
+// here.
 #include "core/prelude.hpp"
 
 using namespace runner;

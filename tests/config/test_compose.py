@@ -22,6 +22,11 @@ def test_the_recipe_is_picked_by_itself_and_the_command_line_wins():
     assert compose_tree(["algo.gamma=0.5"]) == tuned | {"algo": tuned["algo"] | {"gamma": 0.5}}
 
 
+def test_an_env_may_name_its_policy_and_the_command_line_wins():
+    assert compose_tree(["env=memory"])["policy"]["cell"] == "mingru"
+    assert "cell" not in compose_tree(["env=memory", "policy=mlp"])["policy"]
+
+
 def test_an_overlay_is_for_one_policy_and_goes_with_the_envs_own_recipe():
     def shape(*words):
         tree = compose_tree(["policy=mingru", *words])

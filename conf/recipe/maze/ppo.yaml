@@ -10,8 +10,6 @@ algo:
   entropy_schedule: cosine
 
 policy:
-  _target_: runner.policies.recurrent.Recurrent
-  cell: mingru
   hidden_size: 32
   num_layers: 2
   activation: relu

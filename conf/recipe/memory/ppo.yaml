@@ -10,11 +10,8 @@ algo:
   entropy_weight: 0.04
 
 policy:
-  _target_: runner.policies.recurrent.Recurrent
-  cell: mingru
   hidden_size: 32
   num_layers: 1
-  activation: none
   scaling:
     kind: fixed
     scale: [3]
