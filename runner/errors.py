@@ -4,6 +4,8 @@ import difflib
 import re
 from collections.abc import Iterable
 
+_LONGEST_LIST = 280  # characters
+
 
 class RunnerError(Exception):
     """The base of the errors below."""
@@ -48,10 +50,11 @@ def unknown(kind: str, word: str, choices: Iterable[str], listed: str | None = N
     choices = list(choices)
     guess = nearest(word, choices)
     hint = f" Did you mean '{guess}'?" if guess else ""
-    return InputError(
-        f"unknown {kind} '{word}'.{hint} {listed or f'Choose from: {_join(choices)}.'}"
-    )
+    return InputError(f"unknown {kind} '{word}'.{hint} {listed or _listing(word, choices)}")
 
 
-def _join(choices: list[str]) -> str:
-    return ", ".join(sorted(choices)) or "(none)"
+def _listing(word: str, choices: list[str]) -> str:
+    if len(text := ", ".join(sorted(choices))) <= _LONGEST_LIST:
+        return f"Choose from: {text or '(none)'}."
+    near = difflib.get_close_matches(word, choices, n=5, cutoff=0)
+    return f"The nearest of the {len(choices)} choices are: {', '.join(near)}."

@@ -68,7 +68,7 @@ def test_an_auxiliary_loss_is_learnt_and_logged_and_loading_needs_no_algorithm(t
     free, held = (train(*words, f"algo.logit_weight={weight}") for weight in (0, 1))
     assert last_record(held)["logits"] < last_record(free)["logits"] / 3
     del sys.modules["my_algo"]
-    assert runner.evaluate(free).mean > 0.9
+    assert runner.evaluate(free, "eval.greedy=true").mean == 1
     assert "my_algo" not in sys.modules
 
 

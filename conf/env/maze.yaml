@@ -1,5 +1,5 @@
 defaults:
-  - override /policy: mingru
+  - override /policy@_global_.policy: mingru
 
 name: maze
 num_envs: 256

@@ -294,7 +294,7 @@ def test_a_matrix_outside_the_parameters_is_refused(matrices):
 def test_a_network_that_does_not_fit_the_env_is_refused():
     network = native.Network(**network_arguments(outputs=2))
     with pytest.raises(ValueError, match="the env's kind of action"):
-        collect(**collect_arguments() | {"network": network})
+        collect(**collect_arguments() | {"network": network, "masks": flags(2, 5, 0)})
 
 
 @pytest.mark.parametrize("parameters", [{"actions": 0}, {"actions": np.nan}, {"colour": 1}])
