@@ -97,7 +97,7 @@ def test_acrobot_follows_gymnasium_up_to_the_goal():
 
 
 def test_acrobot_follows_gymnasium_at_its_speed_limits():
-    # One step at these speeds magnifies float32's rounding some thousand times.
+    # At these speeds one long Runge-Kutta step greatly magnifies float32's rounding.
     seen, _ = follow(
         "acrobot",
         along(5),
@@ -108,6 +108,16 @@ def test_acrobot_follows_gymnasium_at_its_speed_limits():
     )
     assert seen[:, 4:].max(0) == pytest.approx([4 * np.pi, 9 * np.pi])
     assert seen[:, 4:].min(0) == pytest.approx([-4 * np.pi, -9 * np.pi])
+
+
+def test_acrobot_ends_at_the_goal_height_that_is_set():
+    envs = runner.make_vec("acrobot", 500, threads=1, goal_height=-1.995)
+    envs.reset()
+    observations, _, terminated, _, info = envs.step(np.ones(500, int))
+    observations[terminated] = np.stack(info["final_obs"][terminated])
+    shoulder, elbow = state_of("acrobot", observations.T)[:2]
+    assert 0 < terminated.mean() < 1
+    assert (terminated == (-np.cos(shoulder) - np.cos(shoulder + elbow) > -1.995)).all()
 
 
 @pytest.mark.parametrize("name", CARS)
@@ -217,5 +227,11 @@ def score_in_gymnasium(name, run, episodes):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TWINS)
 def test_the_recipe_solves_gymnasiums_own_env(name, train):
-    runs = [train(f"env={name}", f"seed={s}", "threads=1", "eval.episodes=0") for s in range(1, 6)]
-    assert np.median([score_in_gymnasium(name, run, 20) for run in runs]) >= TARGETS[name]
+    """The median of five seeds reaches the target as soon as three of them do."""
+    scores = []
+    for seed in range(1, 6):
+        run = train(f"env={name}", f"seed={seed}", "threads=1", "eval.episodes=0")
+        scores.append(score_in_gymnasium(name, run, episodes=20))
+        if sum(score >= TARGETS[name] for score in scores) == 3:
+            return
+    pytest.fail(f"the median of {scores} is below {TARGETS[name]}")
