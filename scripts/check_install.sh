@@ -15,7 +15,7 @@ python="$work/venv/bin/python"
 echo "$packages" >"$("$python" -c "import sysconfig; print(sysconfig.get_path('purelib'))")/lent.pth"
 install() { "$python" -m pip install --quiet --force-reinstall --no-deps "$@"; }
 train_in() {
-  (cd "$1" && "$python" -m runner env=breakout device=auto) | tee "$work/log" | tail -n 3
+  (cd "$1" && "$python" -m runner env=breakout device=auto "${@:2}") | tee "$work/log" | tail -n 3
   grep -q "^fused backend" "$work/log"
   "$python" -I -c "import sys, _runner_native as m; assert m.__file__.startswith(sys.prefix)"
 }
@@ -25,6 +25,8 @@ echo "== a wheel built from the sdist, outside the checkout"
 "$python" -m build --outdir "$work/dist" "$work/checkout" >"$work/log" 2>&1 || { cat "$work/log"; exit 1; }
 install "$work"/dist/*.whl
 train_in "$work/elsewhere"
+(cd "$work/elsewhere" && "$python" -m runner new-env mine >/dev/null)
+RUNNER_CACHE="$work/cache" train_in "$work/elsewhere" env=cpp env.source=mine.hpp
 
 echo "== pip install git+file://..., outside the checkout"
 install "git+file://$work/checkout"

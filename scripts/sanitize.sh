@@ -32,5 +32,6 @@ spec.loader.exec_module(sys.modules[spec.name])
 import pytest
 
 folders = ["tests/native", "tests/envs", "tests/backends", "tests/optim", "tests/algos"]
-sys.exit(pytest.main(["-q", "--capture=sys", "-m", "not slow", *folders]))
+only_python = "torch or the_plain or test_checks or test_verify"
+sys.exit(pytest.main(["-q", "--capture=sys", "-m", "not slow", "-k", f"not ({only_python})", *folders]))
 PYTHON
