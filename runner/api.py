@@ -104,7 +104,10 @@ def evaluate(
     backend = Backend(config.backend, hardware_options(config, notices)[0].for_acting(), notices)
     policy = _restore(checkpoint, config)
     if policy.spaces != config.env.spaces:
-        raise checkpoint.misfit()
+        raise InputError(
+            f"the policy does not fit this env. In training, {policy.spaces}; "
+            f"here, {config.env.spaces}."
+        )
     with torch_defaults():
         return evaluation.evaluate(policy, config.env, config.eval, config.seed, backend, notices)
 

@@ -32,6 +32,7 @@ spec.loader.exec_module(sys.modules[spec.name])
 import pytest
 
 folders = ["tests/native", "tests/envs", "tests/backends", "tests/optim", "tests/algos"]
-only_python = "torch or the_plain or test_checks or test_verify"
+# EnvPool brings a C++ runtime of its own, whose allocations ASan takes for mismatched.
+only_python = "torch or the_plain or test_checks or test_verify or envpool"
 sys.exit(pytest.main(["-q", "--capture=sys", "-m", "not slow", "-k", f"not ({only_python})", *folders]))
 PYTHON

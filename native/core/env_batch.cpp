@@ -106,6 +106,7 @@ void EnvBatch::observe(const Observations& observations) {
 }
 
 void EnvBatch::mask_tile(const EnvTile& envs, bool* legal) const {
+  std::fill_n(legal, envs.count * spec().all_choices(), false);
   table().mask(&envs, legal);
   const int parts = spec().parts();
   for (i64 env = 0; env < envs.count; ++env) {

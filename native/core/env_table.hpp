@@ -153,7 +153,7 @@ class TableOf {
   }
 
   template <class Report>
-  static void report_statistics(const Env& env, Report report) {
+  static void report_statistics(Env& env, Report report) {
     if constexpr (requires { env.statistics(report); }) env.statistics(report);
   }
 
@@ -168,7 +168,8 @@ class TableOf {
 
   static int statistics(const char** out) {
     int count = 0;
-    report_statistics(Env{}, [&](const char* name, double) {
+    State blank{};
+    report_statistics(blank.env, [&](const char* name, double) {
       if (out) out[count] = name;
       ++count;
     });

@@ -34,6 +34,7 @@ class Rollout:
     truncated: Tensor
     starts: Tensor  # an episode ended in the step before, within this rollout
     idle: Tensor  # no step was played: see `Envs.idle`
+    unfinished: Tensor  # and `Envs.unfinished`
     final_values: Tensor  # of the final observation where truncated, and 0 elsewhere
     states: Tensor  # [2, env, state]: a recurrent policy's, before and after; the next goes on
 
@@ -56,6 +57,7 @@ class Rollout:
             truncated=steps(dtype="bool"),
             starts=steps(dtype="bool"),
             idle=steps(dtype="bool"),
+            unfinished=steps(dtype="bool"),
             final_values=steps(),
             states=steps(state_size, times=2),
         )
@@ -63,7 +65,7 @@ class Rollout:
     @staticmethod
     def memory(horizon: int, envs: int, spaces: Spaces, state_size: int) -> int:
         seen, done = spaces.observations, spaces.actions
-        step = seen.size * seen.dtype.itemsize + done.mask_size + 8 * done.parts + 20
+        step = seen.size * seen.dtype.itemsize + done.mask_size + 8 * done.parts + 21
         return envs * ((horizon + 1) * step + 8 * state_size)
 
     def samples(self) -> Samples:

@@ -47,6 +47,6 @@ class Stepwise:
                 self._final,
             )
             if envs.idle is not None:
-                rollout.idle.numpy()[t] = envs.idle
+                rollout.idle.numpy()[t], rollout.unfinished.numpy()[t] = envs.idle, envs.unfinished
             acting.settle(t, self._final)
         acting.act(len(actions), *keys)

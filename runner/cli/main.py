@@ -22,7 +22,9 @@ def _stop(number: int, frame: object) -> None:
 
 
 def main(words: Sequence[str]) -> int:
-    before = signal.signal(signal.SIGTERM, _stop)  # so that it saves the run, as Ctrl-C does
+    # So that these save the run, as Ctrl-C does. Under nohup, a hang-up stays ignored.
+    stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    before = {s: signal.signal(s, _stop) for s in stops if signal.getsignal(s) != signal.SIG_IGN}
     try:
         module = "train"
         if words and words[0].replace("-", "").isalpha() and not words[0].startswith("-"):
@@ -42,5 +44,6 @@ def main(words: Sequence[str]) -> int:
         say(f"stopped by {cause.name}", stderr=True)
         return 128 + cause
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
     return status

@@ -27,7 +27,7 @@ CONFIG_NAME = "config"
 _USER = "user"
 _ALL_KEYS = "`python -m runner --cfg job` shows every key."
 # Paths and names, which Hydra's grammar would refuse, split, or read as numbers (2026_01_05).
-_FOLDER = re.compile(r"(hydra\.(?:run|sweep)\.dir|env\.source)=(?!['\"])(.*)", re.DOTALL)
+_FOLDER = re.compile(r"(hydra\.(?:run|sweep)\.dir|env\.source(?!.*,))=(?!['\"])(.*)", re.DOTALL)
 _NAME = re.compile(r"(wandb\.(?:project|entity|group|name))=(?!['\"]|null$)([^,]+)")
 
 

@@ -34,7 +34,11 @@ def _untuned(env: "EnvSource") -> str:
     from runner.envs.native import EnvConfig
 
     for field in env.spaces.observations.fields:
-        if field.kind == "uint8" and sum(side >= _LEAST_IMAGE_SIDE for side in field.shape) == 2:
+        if (
+            field.kind == "uint8"
+            and len(field.shape) <= 4
+            and sum(side >= _LEAST_IMAGE_SIDE for side in field.shape) == 2
+        ):
             return "images"
     if isinstance(env, EnvConfig):
         return "native"

@@ -1,5 +1,6 @@
 """From a tree of plain data to the dataclasses, by their fields' types."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, Field, asdict, dataclass, fields, is_dataclass, replace
 from pathlib import Path
@@ -19,6 +20,11 @@ from runner.runs.config import Part, PolicyPart, RunConfig
 Tree = dict[str, Any]
 Config = TypeVar("Config")
 HOSTED = ("gym", "envpool", "pettingzoo")
+_MISTAKES = {
+    "env.id": "Add env=gym, env=envpool or env=pettingzoo.",
+    "env.source": "Add env=cpp.",
+    **dict.fromkeys(("recipe", "overlay"), "Such a file must start with: # @package _global_"),
+}
 _ALGORITHM = ("update", "diagnostics", "state")
 
 
@@ -84,8 +90,12 @@ def _check_env(checker: Checker, value: Mapping[str, Any]) -> tuple[Any, Any]:
     own, library = _hints(EnvConfig), ""
     if name == "cpp":
         header = Path(checker.check("env.source", value.get("source"), str)).expanduser().absolute()
-        own, value = own | {"source": str}, {**value, "source": str(header)}
         name, library = header.stem, str(library_of(header))
+        digest = hashlib.sha256(header.read_bytes()).hexdigest()
+        if value.get("source_sha256", digest) != digest:
+            checker.notes.append(f"{header} is not the header that the run was trained with")
+        own |= {"source": str, "source_sha256": str}
+        value = {**value, "source": str(header), "source_sha256": digest}
     declared = parameter_types(name, library)
     if taken := declared.keys() & own.keys():
         raise InputError(f"{name} has a parameter named {min(taken)}, as runner does. Rename it.")
@@ -136,6 +146,8 @@ def _check_fields(
 ) -> tuple[Tree, Tree]:
     prefix = f"{key}." if key else ""
     for name in given:
+        if name not in hints and (advice := _MISTAKES.get(f"{prefix}{name}")):
+            raise InputError(f"unknown key '{prefix}{name}'. {advice}")
         if name not in hints:
             raise unknown("key", f"{prefix}{name}", (prefix + known for known in hints))
     values, plain = {}, {}

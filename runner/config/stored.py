@@ -29,7 +29,7 @@ _MACHINE: dict[str, Any] = {
 }
 # All else would change what the weights mean, or applies to training alone.
 _EVALUATION_KEYS = ("eval.", "env.", "seed", "precision", *_MACHINE)
-_FIXED_KEYS = ("env.name", "env.id", "env.num_envs", "env.solved_at")
+_FIXED_KEYS = ("env.name", "env.id", "env.num_envs", "env.solved_at", "env.source_sha256")
 
 
 def stored_config(
@@ -99,6 +99,7 @@ def _changed(stored: Mapping[str, Any], words: Sequence[str]) -> dict[str, Any]:
         *groups, name = key.split(".")
         node = tree
         for group in groups:
-            node = node.setdefault(group, {})
+            if not isinstance(node := node.setdefault(group, {}), dict):
+                raise InputError(f"cannot set {key}: {group} holds a value, and no keys.")
         node[name] = override.value()
     return tree

@@ -53,8 +53,11 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 @dataclass
 class Checker:
     truncated: list[str] = field(default_factory=list)  # one phrase for each float that became int
+    notes: list[str] = field(default_factory=list)
 
     def report(self, notice: Callable[[str], None]) -> None:
+        for note in self.notes:
+            notice(note)
         if self.truncated:
             notice(f"floats became integers: {', '.join(self.truncated)}")
 

@@ -1,6 +1,7 @@
 """Actions of any kind, as one flat row each."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,6 +22,7 @@ class Actions:
     masked: bool = False
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
+    declared_dtype: str | None = None  # of the env's own space
 
     @property
     def parts(self) -> int:
@@ -55,6 +57,13 @@ class Actions:
         inside: NDArray[np.float32] = np.fmin(np.fmax(centre + radius * actions, low), high)
         return inside
 
+    def as_declared(self, actions: NDArray[Any]) -> NDArray[Any]:
+        """A copy of what `for_env` gave, as members of the env's own space."""
+        declared = actions.astype(self.declared_dtype or self.dtype)
+        if not self.choices:  # a bound in float64 may lie just inside its float32
+            declared.clip(self.low, self.high, declared)
+        return declared.reshape(-1, *self.shape)
+
     def write_mask(self, mask: Any, out: NDArray[np.bool_]) -> None:
         """Into `[..., mask_size]`, from an array of that shape or from a tuple of one a part."""
         try:
@@ -73,3 +82,10 @@ class Actions:
                 f"the action mask has no legal action{part}. Keep one legal, such as a move that "
                 "does nothing, or end the episode"
             )
+
+
+def mask_in(observation: Any, info: Mapping[str, Any]) -> Any:
+    """Where Gymnasium or PettingZoo would have it; None where neither does."""
+    if isinstance(observation, dict) and "action_mask" in observation:
+        return observation["action_mask"]
+    return info.get("action_mask")

@@ -23,6 +23,12 @@ class Spaces:
     observations: Observations
     actions: Actions
 
+    def __str__(self) -> str:
+        seen, done = self.observations, self.actions
+        fields = ", ".join(f"{f.name} is {f.kind} {[*f.shape]}" for f in seen.fields)
+        action = f"choices {[*done.choices]}" if done.choices else f"{done.parts} continuous parts"
+        return f"{fields}, and the action has {action}" + ", masked" * done.masked
+
 
 def require_finite_rewards(rewards: Floats) -> None:
     if not (finite := np.isfinite(rewards)).all():
@@ -43,6 +49,8 @@ class Envs(Protocol):
     # Envs that sat the last step out, as while one resets or after an agent has died; None where
     # none ever does. Such a step ignores its action, pays 0, terminates, and is not learnt from.
     idle: Flags | None
+    # With `idle`: an end in the last step that is not the end of the world's episode.
+    unfinished: Flags | None
 
     def observe(self, observations: Rows) -> None: ...
 

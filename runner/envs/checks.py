@@ -49,14 +49,6 @@ def _play(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> _Game:
         return _Game(digests, np.stack([low, high]), envs.take_totals())
 
 
-def _spaces(source: EnvSource) -> Finding:
-    seen, done = source.spaces.observations, source.spaces.actions
-    fields = ", ".join(f"{f.name} is {f.kind} {[*f.shape]}" for f in seen.fields)
-    action = f"choices {[*done.choices]}" if done.choices else f"{done.parts} continuous"
-    notes = ", masked" * done.masked + f"; {source.agents} agents" * (source.agents > 1)
-    return Finding("spaces", True, f"{fields}; the action has {action}{notes}")
-
-
 def _bounds(source: EnvSource, game: _Game) -> Finding:
     (low, high), (least, most), seen = source.bounds, game.extremes, source.spaces.observations
     for field, part in zip(seen.fields, seen.slices, strict=True):
@@ -96,7 +88,9 @@ def _resets(game: _Game) -> Finding:
 
 
 def check_env(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> Iterator[Finding]:
-    yield _spaces(source)
+    yield Finding(
+        "spaces", True, f"{source.spaces}" + f"; {source.agents} agents" * (source.agents > 1)
+    )
     try:
         game, again, other = (_play(source, each, steps, pool) for each in (seed, seed, seed ^ 1))
     except (MisfitError, EnvError, native.EnvError) as misfit:

@@ -23,8 +23,11 @@ def parameter_types(name: str, library: str = "") -> dict[str, object]:
 
 
 def parameter_defaults(name: str, library: str = "") -> dict[str, float]:
+    def as_written(value: float) -> float:  # 0.1f, and not 0.10000000149
+        return float(str(np.float32(value))) if float(np.float32(value)) == value else value
+
     return {
-        p.name: int(p.initial) if p.integer else float(str(np.float32(p.initial)))
+        p.name: int(p.initial) if p.integer else as_written(p.initial)
         for p in _declared(name, library)
     }
 
@@ -101,6 +104,7 @@ class NativeEnvs:
     """Meets `Envs`. The fused collect takes `batch` and steps it without Python."""
 
     idle: Flags | None = None
+    unfinished: Flags | None = None
 
     def __init__(
         self, config: EnvConfig, count: int, seed: int, first_index: int, pool: native.Pool

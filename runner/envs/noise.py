@@ -10,6 +10,7 @@ class NoiseEnvs:
 
     name, first_index = "noise", 0
     idle: Flags | None = None
+    unfinished: Flags | None = None
 
     def __init__(self, spaces: Spaces, count: int, seed: int) -> None:
         self.spaces, self.count, self.seed = spaces, count, seed

@@ -20,17 +20,19 @@ _SMALL = ((16, 3, 1), (32, 3, 2))  # for sides from 5
 
 
 def _is_image(field: Field) -> bool:
-    return field.kind != "one_hot" and len(field.shape) in (2, 3)
+    return field.kind != "one_hot" and len(field.shape) in (2, 3, 4)
 
 
 def _channels_last(field: Field) -> bool:
-    return len(field.shape) == 3 and field.shape[2] <= field.shape[0]
+    return len(field.shape) >= 3 and field.shape[-1] <= field.shape[-3]
 
 
 def _planes(field: Field) -> tuple[int, ...]:
-    """Channels, height and width. The shorter end of three axes is the channels."""
-    shape = (1, *field.shape)[-3:]
-    return (shape[2], *shape[:2]) if _channels_last(field) else shape
+    """Channels, height and width. Channels are the shorter end of the last three axes, times any
+    axis of stacked frames before those.
+    """
+    height, width = field.shape[-3:-1] if _channels_last(field) else field.shape[-2:]
+    return field.size // (height * width), height, width
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class CNNConfig(MLPConfig):
         if not any(plans.values()):
             shapes = ", ".join(f"{f.name} is {[*f.shape]}" for f in observations.fields)
             raise MisfitError(
-                f"policy=cnn needs a convolution, and an image of 2 or 3 axes, but {shapes}. "
+                f"policy=cnn needs a convolution, and an image of 2 to 4 axes, but {shapes}. "
                 "Use policy=mlp"
             )
         return sum(
@@ -101,8 +103,8 @@ class Images(nn.Module):
         ):
             values = rows[:, part]
             if _is_image(field) and _channels_last(field):
-                values = values.reshape(-1, *field.shape).permute(0, 3, 1, 2)
-            elif _is_image(field):
+                values = values.reshape(-1, *field.shape).movedim(-1, -3)
+            if _is_image(field):
                 values = values.reshape(-1, *_planes(field))
             features.append(tower(values).flatten(1))
         return torch.cat(features, 1)

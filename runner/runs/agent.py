@@ -7,6 +7,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from runner.envs.actions import mask_in
 from runner.envs.observations import MisfitError
 from runner.errors import InputError
 from runner.policies.distributions import distribution
@@ -33,7 +34,10 @@ class Agent:
         space = self.policy.spaces.actions
         try:
             rows = self._rows(observations)
-            masks = self._masks(mask, rows.shape[:-1])
+            masks = self._masks(
+                mask_in(observations, {}) if mask is None and space.masked else mask,
+                rows.shape[:-1],
+            )
         except MisfitError as misfit:
             raise InputError(f"for the env {self._env}, {misfit}.") from None
         batch, rows = rows.shape[:-1], np.atleast_2d(rows)
@@ -51,7 +55,7 @@ class Agent:
             else:
                 uniforms = self._random.random((len(rows), space.parts), np.float32)
                 actions = choice.sample(torch.from_numpy(uniforms))
-        return space.for_env(actions.numpy()).reshape(batch + space.shape)[()]
+        return space.as_declared(space.for_env(actions.numpy())).reshape(batch + space.shape)[()]
 
     def reset(self, envs: ArrayLike | None = None) -> None:
         """Forgets all envs, or some: by flags (`terminated | truncated`) or by indices."""

@@ -70,13 +70,14 @@ def evaluate(
         with closing(envs), backend.running():
             while playing.any() and step < config.max_steps:
                 collect(step)
-                played = ~rollout.idle.cpu().numpy()
-                played[config.max_steps - step :] = False
-                ended = played & (rollout.terminated | rollout.truncated).cpu().numpy()
-                counts = playing & played & (ended.cumsum(0) - ended == 0)  # [time, env]
+                ended = (
+                    ((rollout.terminated | rollout.truncated) & ~rollout.unfinished).cpu().numpy()
+                )
+                counts = playing & (ended.cumsum(0) - ended == 0)  # [time, env]
+                counts[config.max_steps - step :] = ended[config.max_steps - step :] = False
                 rewards = np.where(counts, rollout.rewards.cpu().numpy(), 0)
                 returns[rows] += rewards.sum(0, dtype=np.float64)
-                lengths[rows] += counts.sum(0)
+                lengths[rows] += (counts & ~rollout.idle.cpu().numpy()).sum(0)
                 playing &= ~ended.any(0)
                 step += _HORIZON
         if playing.any():

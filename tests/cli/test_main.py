@@ -70,6 +70,7 @@ def command(*words):
         ("policy=lstm algo.minibatch_size=8", "needs whole segments of algo.horizon=32"),
         ("env=probe env.continuous=1 env.banned=1", "a mask only for choices"),
         ("env.max_step=5", "Did you mean 'env.max_steps'?"),
+        ("env.id=CartPole-v1", "Add env=gym"),
         ("env=gym", "env=gym needs env.id"),
         ("env=cpp", "env=cpp needs env.source"),
         ("env=cpp env.source=nowhere.hpp", "is not a file"),

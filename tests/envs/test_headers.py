@@ -21,7 +21,9 @@ def edited(folder, old, new, source=TEMPLATE):
     return "env=cpp", f"env.source={folder / 'mine.hpp'}"
 
 
-def test_a_new_env_passes_its_check_and_trains_on_the_fused_path(train, tmp_path, monkeypatch):
+def test_a_new_env_passes_its_check_and_trains_on_the_fused_path(
+    train, tmp_path, monkeypatch, capsys
+):
     monkeypatch.chdir(tmp_path)
     assert (main(["new-env", "my envs/steer"]), main(["new-env", "my envs/steer"])) == (0, 2)
     words = ["env=cpp", "env.source=my envs/steer.hpp", "env.speed=0.2"]
@@ -33,6 +35,10 @@ def test_a_new_env_passes_its_check_and_trains_on_the_fused_path(train, tmp_path
     assert runner.evaluate(result, allow_import=True).mean == result.eval_return
     with pytest.raises(InputError, match="allow_import"):
         runner.evaluate(result)
+    with (tmp_path / "my envs" / "steer.hpp").open("a") as header:
+        header.write("// an edit\n")
+    runner.evaluate(result, "eval.episodes=1", allow_import=True)
+    assert "is not the header that the run was trained with" in capsys.readouterr().err
     shutil.rmtree(tmp_path / "my envs")
     assert runner.load(result).act([0, 0, 1, 0], greedy=True) == 1
 

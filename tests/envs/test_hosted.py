@@ -138,6 +138,81 @@ def test_agents_that_leave_a_world_early_share_a_policy(train):
     assert (result.eval_return, result.summary["eval"]["mean_length"]) == (2, 2)
 
 
+class Comeback(Relay):
+    """Pays 1 a step for 4 steps. The second agent sits one out, and the third never plays."""
+
+    def observation_space(self, agent):
+        return gymnasium.spaces.Box(0, 2000, (1,))
+
+    def reset(self, seed=None, options=None):
+        self.random = self.random if seed is None else np.random.default_rng(seed)
+        self.agents, self.steps = ["first", "second"], 0
+        return self.draw(), {}
+
+    def draw(self):
+        return {agent: self.random.normal(1000, 1, 1) for agent in ("first", "second")}
+
+    def step(self, actions):
+        self.steps += 1
+        self.agents = {1: ["first"], 4: []}.get(self.steps, ["first", "second"])
+        ends = {agent: agent not in self.agents for agent in actions}
+        return self.draw(), dict.fromkeys(actions, 1), ends, {}, {}
+
+
+def test_a_world_is_scored_and_scaled_over_its_whole_episode_whoever_comes_and_goes(train):
+    result = train(*HERE, "total_steps=1", "eval.episodes=3", env=Comeback)
+    logged = json.loads((result.run_dir / "metrics.jsonl").read_text())["episode_return"]
+    assert [result.eval_return, logged] == pytest.approx([7 / 3] * 2)
+    assert runner.load(result).policy.scaling.scale.item() == pytest.approx(1.5, rel=0.1)
+
+
+class Picky(Counter):
+    def action_masks(self):
+        return [self.steps % 2, 1 - self.steps % 2]
+
+    def step(self, action):
+        assert self.action_masks()[action]
+        return super().step(action)
+
+
+def mask_in_the_observation():
+    env = Picky()
+    space = gymnasium.spaces.Dict(
+        seen=env.observation_space, action_mask=gymnasium.spaces.MultiBinary(2)
+    )
+    wrapped = gymnasium.wrappers.TransformObservation(
+        env, lambda o: {"seen": o, "action_mask": env.action_masks()}, space
+    )
+    wrapped.has_wrapper_attr = lambda name: False
+    return wrapped
+
+
+@pytest.mark.parametrize(
+    "factory", [Picky, mask_in_the_observation, *(vector_of(Picky, mode) for mode in AutoresetMode)]
+)
+def test_a_mask_is_kept_wherever_the_env_gives_it(train, factory):
+    assert train(*HERE, "total_steps=1", "eval.episodes=2", env=factory).eval_return == 6
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        gymnasium.spaces.Box(-0.1, 0.1, (2, 2), np.float64),
+        gymnasium.spaces.MultiDiscrete([2, 3], np.int32),
+        gymnasium.spaces.MultiBinary(3),
+    ],
+)
+def test_the_env_and_the_agents_caller_get_actions_inside_the_space(train, space):
+    def step(self, action):
+        assert action in space
+        return Counter.step(self, action)
+
+    agent = runner.load(
+        train(*HERE, "total_steps=1", env=with_spaces(action_space=space, step=step))
+    )
+    assert all(action in space for action in agent.act(np.zeros((99, 2))))
+
+
 def test_keywords_wrappers_and_a_time_limit_reach_the_env(train):
     wrappers = "env.wrappers=[{name:FrameStackObservation,stack_size:3},FlattenObservation]"
     result = train(*COUNTER, "env.kwargs.length=9", wrappers, "total_steps=1")
@@ -165,18 +240,22 @@ def test_workers_change_no_result(train):
 @pytest.mark.slow
 def test_an_env_from_a_script_without_a_main_guard_runs_in_workers(tmp_path):
     script = """
-import gymnasium, runner
+import gymnasium, multiprocessing, runner
 from tests.envs.toys import Counter
-class Mine(Counter): pass
-gymnasium.register("Mine-v0", Mine)
+class Mine(Counter):
+    def close(self):
+        if multiprocessing.parent_process():
+            multiprocessing.Process(target=print, args=["closed"]).start()
+gymnasium.register("Mine-v0", "__main__:Mine")
 print(runner.train("env=gym", "env.id=Mine-v0", "env.workers=2", "total_steps=1",
+                   "env.num_envs=2", "algo.minibatch_size=8", "eval.episodes=2",
                    "log.console=quiet", "log.curve=false").eval_return)
 """
     (tmp_path / "script.py").write_text(script)
     done = subprocess.run(
         [sys.executable, "script.py"], cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True
     )
-    assert done.stdout == "6.0\n", done.stderr
+    assert done.stdout == "closed\n" * 4 + "6.0\n", done.stderr
 
 
 def test_a_factory_that_cannot_be_sent_stays_in_this_process(train):
@@ -195,6 +274,7 @@ def test_a_factory_that_cannot_be_sent_stays_in_this_process(train):
         ("nan", 0, r"Counter-v0, observation\[1\] is nan"),
         ("shape", 0, r"Counter-v0, observation must have shape \[2\], not \[3\]"),
         ("reward", 0, "Counter-v0, a reward is inf"),
+        ("mask", 0, "an action mask must come with every reset and step"),
         ("old", 0, r"step must return \(observation, reward, terminated, truncated, info\)"),
         ("raise", 2, r"(?s)toys.py.*in raising.*KeyError: 'the engine fell off'"),
         ("exit", 2, r"a worker of the env .* died \(exit code 3\)"),
@@ -227,6 +307,9 @@ def with_spaces(**spaces):
     [
         (Counter(), "env must be a function"),
         (lambda: 7, "what was made is a int"),
+        (lambda one=Counter(): one, "one object each time"),  # noqa: B008
+        (lambda: gymnasium.wrappers.NormalizeReward(Counter()), "algo.normalise_rewards"),
+        (with_spaces(reset=lambda *_, **__: (np.zeros(2), None)), "must be a dict"),
         (lambda: 1 / 0, "ZeroDivisionError"),
         (lambda: SyncVectorEnv([Counter] * 3), "a parameter named num_envs"),
         (with_spaces(observation_space=gymnasium.spaces.Text(5)), "observation is a Text space"),

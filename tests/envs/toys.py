@@ -48,6 +48,7 @@ FAULTS = {
     "nan": lambda results: (np.array([0, np.nan]), *results[1:]),
     "shape": lambda results: (np.zeros(3), *results[1:]),
     "reward": lambda results: (results[0], np.inf, *results[2:]),
+    "mask": lambda results: (*results[:4], {"action_mask": [1, 1]}),
     "old": lambda results: results[:4],
     "bounds": lambda results: (np.array([0, -1]), *results[1:]),
     "random": lambda results: (results[0], os.urandom(1)[0], *results[2:]),

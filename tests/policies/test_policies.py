@@ -139,7 +139,7 @@ def test_the_stated_size_is_what_torch_counts(kind, depth, separate, actions):
     check_size(network, config.size(spaces), spaces)
 
 
-@pytest.mark.parametrize("shape", [(4, 84, 84), (40, 50, 3), (7, 9)])
+@pytest.mark.parametrize("shape", [(4, 84, 84), (40, 50, 3), (7, 9), (2, 16, 17, 3)])
 def test_a_cnn_takes_images_of_any_layout_beside_other_fields(shape):
     fields = (Field((3,), path=("speed",)), Field(shape, "uint8", ("picture",), 255))
     spaces = Spaces(Observations(fields), SPACES[0])

@@ -80,7 +80,14 @@ class EagerActing:
     def _finish(self) -> None:
         rollout, host, device = self._step.rollout, self.host, self._compute.device
         there, here = (
-            (side.observations[-1], side.rewards, side.terminated, side.truncated, side.idle)
+            (
+                side.observations[-1],
+                side.rewards,
+                side.terminated,
+                side.truncated,
+                side.idle,
+                side.unfinished,
+            )
             for side in (rollout, host)
         )
         transfer(there, here)

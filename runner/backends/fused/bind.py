@@ -22,7 +22,11 @@ def name_of(function: Callable[..., object]) -> str:
 
 def collect(step: Collect, engine: native.Engine) -> Callable[[int], None]:
     """A native env is stepped inside the kernel, and any other between its calls."""
-    arrays = {name: shared(t) for name, t in vars(step.rollout).items() if name != "idle"}
+    arrays = {
+        name: shared(t)
+        for name, t in vars(step.rollout).items()
+        if name not in ("idle", "unfinished")
+    }
     network, rollout = fuse_network(step.policy), native.Rollout(**arrays)
     if isinstance(step.envs, NativeEnvs):
         return native.Collect(engine, network, step.envs.batch, rollout, step.greedy).run

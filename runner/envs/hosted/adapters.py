@@ -1,6 +1,6 @@
 """One adapter for each API. Each makes its envs, resets them, and steps them on a board."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -8,7 +8,8 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from runner.envs.batch import Rows, Spaces
+from runner.envs.actions import Actions, mask_in
+from runner.envs.batch import Flags, Spaces
 from runner.envs.hosted.board import Board
 from runner.envs.observations import MisfitError
 
@@ -58,6 +59,8 @@ def adapter_for(env: object) -> type[Adapter]:
 def _unpacked(returned: Any, call: str, names: str) -> Any:
     if not isinstance(returned, tuple) or len(returned) != names.count(",") + 1:
         raise MisfitError(f"{call} must return ({names})")
+    if not isinstance(returned[-1], Mapping):
+        raise MisfitError(f"the info from {call} must be a dict, not {returned[-1]!r}")
     return returned
 
 
@@ -69,9 +72,11 @@ def _step(env: Any, action: Any) -> Any:
     return _unpacked(env.step(action), "step", "observation, reward, terminated, truncated, info")
 
 
-def _as_given(actions: Rows, space: gymnasium.Space[Any]) -> Rows:
-    """A copy, which an env may keep."""
-    return actions.reshape(-1, *space.shape or ()).astype(space.dtype)
+def _write_mask(space: Actions, mask: Any, out: Flags) -> None:
+    if (mask is not None) != space.masked:
+        raise MisfitError("an action mask must come with every reset and step, or with none")
+    if space.masked:
+        space.write_mask(mask, out)
 
 
 def _write_rewards(rewards: Any, board: Board) -> None:
@@ -97,26 +102,29 @@ class Singles:
     def glimpse(env: Any) -> Glimpse:
         observation, info = _reset(env, seed=0)
         return Glimpse(
-            env.observation_space, env.action_space, observation, Singles._mask(env, info)
+            env.observation_space,
+            env.action_space,
+            observation,
+            Singles._mask(env, observation, info),
         )
 
     @staticmethod
-    def _mask(env: Any, info: dict[str, Any]) -> Any:
-        """By Gymnasium's convention, or else by that of sb3-contrib."""
-        if "action_mask" not in info and env.has_wrapper_attr("action_masks"):
+    def _mask(env: Any, observation: Any, info: dict[str, Any]) -> Any:
+        """Or else by sb3-contrib's convention."""
+        if (mask := mask_in(observation, info)) is None and env.has_wrapper_attr("action_masks"):
             return env.get_wrapper_attr("action_masks")()
-        return info.get("action_mask")
+        return mask
 
     def _show(self, seen: Sequence[tuple[Any, Any]]) -> None:
         spaces, board = self._spaces, self._board
         spaces.observations.write_each([observation for observation, _ in seen], board.observations)
-        if spaces.actions.masked:
-            for env, (_, info), legal in zip(self._envs, seen, board.masks, strict=True):
-                spaces.actions.write_mask(self._mask(env, info), legal)
+        if spaces.actions.masked or any("action_mask" in info for _, info in seen):
+            for env, shown, legal in zip(self._envs, seen, board.masks, strict=True):
+                _write_mask(spaces.actions, self._mask(env, *shown), legal)
 
     def step(self) -> None:
         board, seen, rewards = self._board, [], []
-        actions = _as_given(board.actions, self._action_space)
+        actions = self._spaces.actions.as_declared(board.actions)
         board.terminated[...] = board.truncated[...] = False
         # Python's own ints, which most envs check much sooner than numpy's.
         plain = isinstance(self._action_space, gymnasium.spaces.Discrete)
@@ -159,19 +167,29 @@ class Vector:
     def glimpse(env: Any) -> Glimpse:
         observations, info = Vector._start(env, 0)
         seen, done = env.single_observation_space, env.single_action_space
-        return Glimpse(seen, done, observations, info.get("action_mask"), batch=(env.num_envs,))
+        return Glimpse(
+            seen, done, observations, Vector._mask(env, observations, info), batch=(env.num_envs,)
+        )
+
+    @staticmethod
+    def _mask(env: Any, observations: Any, info: dict[str, Any], ask: bool = True) -> Any:
+        call = getattr(env.unwrapped, "call", None) if ask else None
+        mask = mask_in(observations, info)
+        if mask is None and call and call("has_wrapper_attr", "action_masks")[0]:
+            return np.stack(call("action_masks"))
+        return mask
 
     def _show(self, observations: Any, info: dict[str, Any], envs: Any = slice(None)) -> None:
         board, space = self._board, self._spaces.actions
         self._spaces.observations.write(observations, board.observations)
-        if space.masked:
-            given = np.asarray(info.get("action_mask", board.masks))[envs]
-            space.write_mask(given, legal := board.masks[envs])
+        if len(legal := board.masks[envs]):
+            mask = self._mask(self._env, observations, info, ask=space.masked)
+            _write_mask(space, None if mask is None else np.asarray(mask)[envs], legal)
             board.masks[envs] = legal
 
     def step(self) -> None:
         board, env = self._board, self._env
-        actions = _as_given(board.actions, env.single_action_space)
+        actions = self._spaces.actions.as_declared(board.actions)
         observations, rewards, terminated, truncated, info = _step(env, actions)
         _write_rewards(rewards, board)
         board.terminated[...] = terminated
@@ -187,7 +205,7 @@ class Vector:
         self._show(observations, info, ~ended)  # a final observation may have no legal action
         board.final_observations[ended] = board.observations[ended]
         if self.idles:
-            board.idle[...] = self._ended
+            board.idle[...] = board.unfinished[...] = self._ended
             board.terminated[self._ended], board.truncated[self._ended] = True, False
             board.rewards[self._ended] = 0
             self._ended = ended & ~self._ended
@@ -211,8 +229,6 @@ class Parallel:
         self._rows = [
             {name: i * len(names) + j for j, name in enumerate(names)} for i in range(len(seeds))
         ]
-        self._action_space = self._envs[0].action_space(names[0])
-        self._wrapped = _holds_its_mask(self._envs[0].observation_space(names[0]))
         board.masks[...] = True
         for env, rows, seed in zip(self._envs, self._rows, seeds, strict=True):
             self._show(env, rows, *_reset(env, seed=seed))
@@ -227,28 +243,22 @@ class Parallel:
                     f"{first} and {other} have different spaces, but all agents share one policy. "
                     "Pad the spaces to the same size"
                 )
-        given, info, agents = observations[env.agents[0]], infos[env.agents[0]], 1 + len(others)
-        if _holds_its_mask(seen):
-            return Glimpse(
-                seen["observation"], done, given["observation"], given["action_mask"], agents
-            )
-        return Glimpse(seen, done, given, info.get("action_mask"), agents)
-
-    def _observation(self, given: Any) -> Any:
-        return given["observation"] if self._wrapped else given
+        given, info = observations[env.agents[0]], infos.get(env.agents[0], {})
+        return Glimpse(seen, done, given, mask_in(given, info), 1 + len(others))
 
     def _show(self, env: Any, rows: dict[Any, int], observations: Any, infos: Any) -> None:
         spaces, board = self._spaces, self._board
         for name in env.agents:
             given, row = observations[name], rows[name]
-            spaces.observations.write(self._observation(given), board.observations[row])
-            if spaces.actions.masked:
-                mask = (given if self._wrapped else infos[name]).get("action_mask")
-                spaces.actions.write_mask(mask, board.masks[row])
+            spaces.observations.write(given, board.observations[row])
+            _write_mask(spaces.actions, mask_in(given, infos.get(name, {})), board.masks[row])
+        # The absent borrow an observation, so that a scaling measures only real ones.
+        for name in rows.keys() - {*env.agents}:
+            board.observations[rows[name]] = board.observations[rows[env.agents[0]]]
 
     def step(self) -> None:
         board, earned = self._board, [0.0] * len(self._board.rewards)
-        actions = _as_given(board.actions, self._action_space)
+        actions = self._spaces.actions.as_declared(board.actions)
         board.idle[...], board.terminated[...], board.truncated[...] = True, True, False
         for env, rows in zip(self._envs, self._rows, strict=True):
             playing = {name: actions[rows[name]] for name in env.agents}
@@ -259,9 +269,12 @@ class Parallel:
                 board.truncated[row] = cut
                 board.terminated[row] = not cut and (terminated.get(name) or name not in env.agents)
                 if cut or (board.terminated[row] and name in observations):
-                    final = self._observation(observations[name])
-                    self._spaces.observations.write(final, board.final_observations[row])
-            if all(terminated.get(name) or truncated.get(name) for name in env.agents):
+                    self._spaces.observations.write(
+                        observations[name], board.final_observations[row]
+                    )
+            over = all(terminated.get(name) or truncated.get(name) for name in env.agents)
+            board.unfinished[[*rows.values()]] = not over
+            if over:
                 observations, infos = _reset(env)
             self._show(env, rows, observations, infos)
         _write_rewards(earned, board)
@@ -269,7 +282,3 @@ class Parallel:
     def close(self) -> None:
         for env in self._envs:
             env.close()
-
-
-def _holds_its_mask(space: gymnasium.Space[Any]) -> bool:
-    return isinstance(space, gymnasium.spaces.Dict) and {*space} == {"observation", "action_mask"}

@@ -23,6 +23,7 @@ class Board:
     terminated: Flags
     truncated: Flags
     idle: Flags
+    unfinished: Flags
 
     @staticmethod
     def size(spaces: Spaces, count: int) -> int:
@@ -44,7 +45,7 @@ def _layout(spaces: Spaces, count: int) -> list[tuple[tuple[int, ...], Any, int]
     seen, done = spaces.observations, spaces.actions
     rows: list[tuple[tuple[int, ...], Any]] = [((done.parts,), done.dtype)]
     rows += [((seen.size,), seen.dtype)] * 2 + [((done.mask_size,), np.bool_), ((), np.float32)]
-    rows += [((), np.bool_)] * 3
+    rows += [((), np.bool_)] * 4
     return [
         (
             (count, *row),

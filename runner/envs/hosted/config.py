@@ -21,6 +21,12 @@ from runner.extension import native
 from runner.ranges import Count, Number, Range
 
 
+def _require_another(env: Any, make: Maker) -> None:
+    with closing(make(1, 0)) as other:
+        if getattr(other, "unwrapped", other) is getattr(env, "unwrapped", env):
+            raise MisfitError("the factory returns one object each time. It must make a new env")
+
+
 @dataclass(frozen=True)
 class HostedConfig:
     """Meets `EnvSource`."""
@@ -82,15 +88,13 @@ class HostedConfig:
             adapter = adapter_for(env := make(1, 0))
             with closing(env):
                 glimpse = adapter.glimpse(env)
+                if self.name != "envpool":
+                    _require_another(env, make)
             observations = observations_of(glimpse.observation_space)
             spaces = Spaces(
                 observations, actions_of(glimpse.action_space, glimpse.mask is not None)
             )
             hosted = Hosted(self.id, make, adapter, spaces, glimpse.agents)
-            if adapter is Vector and env.num_envs != 1:
-                raise MisfitError(
-                    "the factory makes a vector env. Give it a parameter named num_envs"
-                )
             spaces.observations.write(
                 glimpse.observation,
                 np.empty((*glimpse.batch, observations.size), observations.dtype),

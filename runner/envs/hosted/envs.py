@@ -73,7 +73,9 @@ class HostedEnvs:
             for worker in self._workers:
                 worker.wait(_SECONDS_TO_START)
             self._undo = undo.pop_all()
-        self.idle = self._board.idle if (self._own or env.adapter).idles else None
+        idles = (self._own or env.adapter).idles
+        self.idle: Flags | None = self._board.idle if idles else None
+        self.unfinished: Flags | None = self._board.unfinished if idles else None
 
     def observe(self, observations: Rows) -> None:
         observations[...] = self._board.observations
@@ -104,8 +106,9 @@ class HostedEnvs:
         terminated[...], truncated[...] = board.terminated, board.truncated
         self._sums[0] += rewards
         self._sums[1] += ~board.idle
-        if len(ended := np.flatnonzero((terminated | truncated) & ~board.idle)):
+        if len(ended := np.flatnonzero(terminated | truncated)):
             final_observations[ended] = board.final_observations[ended]
+            ended = ended[~board.unfinished[ended]]
             self._totals += (len(ended), *self._sums[:, ended].sum(1))
             self._sums[:, ended] = 0
 

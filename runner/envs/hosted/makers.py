@@ -4,6 +4,7 @@ import importlib
 import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import gymnasium
 
 from runner.envs.hosted.adapters import Maker
+from runner.envs.observations import MisfitError
 from runner.errors import InputError, unknown
 
 Wrapper = str | dict[str, Any]  # a name, or a name and the wrapper's keywords
@@ -53,8 +55,6 @@ def _wrapping(wrappers: Sequence[Wrapper]) -> list[Callable[[Any], Any]]:
     for wrapper in wrappers:
         keywords = {"name": wrapper} if isinstance(wrapper, str) else dict(wrapper)
         home, _, name = str(keywords.pop("name", "")).rpartition(".")
-        if name in _INSTEAD:
-            raise InputError(f"the wrapper {name} is not saved with a run. Use {_INSTEAD[name]}.")
         module = _module(home or "gymnasium.wrappers", "env.wrappers")
         found.append(partial(_member(module, name, "name in env.wrappers"), **keywords))
     return found
@@ -72,6 +72,15 @@ def _called(function: Callable[..., Any], what: str, /, *arguments: Any, **keywo
         ) from None
 
 
+def _refuse_unsaved(env: Any) -> None:
+    if (name := type(env).__name__) in _INSTEAD:
+        raise InputError(f"the wrapper {name} is not saved with a run. Use {_INSTEAD[name]}.")
+    if isinstance(env, gymnasium.vector.SyncVectorEnv):
+        _refuse_unsaved(env.envs[0])
+    elif isinstance(env, gymnasium.Wrapper | gymnasium.vector.VectorWrapper):
+        _refuse_unsaved(env.env)
+
+
 def from_factory(
     factory: Callable[..., Any],
     kwargs: Mapping[str, Any],
@@ -79,13 +88,18 @@ def from_factory(
     max_steps: int | None,
 ) -> Maker:
     counted, wrapping = "num_envs" in inspect.signature(factory).parameters, _wrapping(wrappers)
-    if max_steps:
-        wrapping.insert(0, partial(gymnasium.wrappers.TimeLimit, max_episode_steps=max_steps))
 
     def make(count: int, seed: int) -> Any:
         env = _called(factory, "the env", **kwargs, **({"num_envs": count} if counted else {}))
+        if isinstance(env, gymnasium.vector.VectorEnv) and not counted:
+            raise MisfitError("the factory makes a vector env. Give it a parameter named num_envs")
+        if max_steps:
+            if not isinstance(env, gymnasium.Env) or isinstance(env, gymnasium.vector.VectorEnv):
+                raise InputError("env.max_steps works for a single Gymnasium env alone.")
+            env = gymnasium.wrappers.TimeLimit(env, max_steps)
         for wrap in wrapping:
             env = _called(wrap, "one of env.wrappers", env)
+        _refuse_unsaved(env)
         return env
 
     return make
@@ -102,6 +116,9 @@ def from_gymnasium(
         raise unknown("env.id", name, gymnasium.registry, listed)
     # By its entry in the registry, so that a worker need not register it again.
     spec = gymnasium.registry[name]
+    if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
+        creator: Any = gymnasium.envs.registration.load_env_creator(spec.entry_point)
+        spec = replace(spec, entry_point=creator)
 
     def factory(**keywords: Any) -> Any:
         # Its checker would only warn of what we refuse.

@@ -65,11 +65,11 @@ def bounds_of(space: Space[Any], observations: Observations) -> tuple[Floats, Fl
 
 
 def actions_of(space: Space[Any], masked: bool) -> Actions:
-    shape = _shape(space)
+    shape, dtype = _shape(space), str(space.dtype)
     if counts := _counts(space):
-        return Actions(shape, *counts, masked=masked)
+        return Actions(shape, *counts, masked=masked, declared_dtype=dtype)
     if isinstance(space, spaces.MultiBinary):
-        return Actions(shape, (2,) * int(np.prod(shape)), masked=masked)
+        return Actions(shape, (2,) * int(np.prod(shape)), masked=masked, declared_dtype=dtype)
     if not isinstance(space, spaces.Box) or not np.issubdtype(space.dtype, np.floating):
         raise MisfitError(
             f"the action space is {space}. These work: Discrete, MultiDiscrete, MultiBinary, and "
@@ -77,4 +77,4 @@ def actions_of(space: Space[Any], masked: bool) -> Actions:
         )
     if masked:
         raise MisfitError("it gives an action mask, which works only with discrete actions")
-    return Actions(shape, low=_flat(space.low), high=_flat(space.high))
+    return Actions(shape, low=_flat(space.low), high=_flat(space.high), declared_dtype=dtype)

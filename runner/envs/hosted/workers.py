@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import types
+import weakref
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
@@ -34,7 +35,8 @@ def _end_with_parent() -> None:
 
 
 def _serve(name: str, packed: bytes, memory: Any, pipe: Any, stacks: str) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the run decides what Ctrl-C does
+    signal.signal(signal.SIGINT, lambda *_: None)  # the run decides what Ctrl-C does
+    multiprocessing.current_process().daemon = False  # so that the env may start processes
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with Path(stacks).open("w") as file, suppress(EOFError, ConnectionError):
         faulthandler.enable(file, all_threads=False)
@@ -59,11 +61,12 @@ class Worker:
     def __init__(
         self, name: str, start: Callable[[Any], Adapter], memory: Any, timeout: float
     ) -> None:
-        self._name, self._timeout, self._busy = name, timeout, True
+        self._name, self._timeout = name, timeout
         packed = cloudpickle.dumps(start)
         self._pipe, theirs = CONTEXT.Pipe()
         handle, self._stacks = tempfile.mkstemp(prefix="runner-worker-")
         os.close(handle)
+        self._remove_stacks = weakref.finalize(self, Path(self._stacks).unlink, missing_ok=True)
         self._process = CONTEXT.Process(
             target=_serve, args=(name, packed, memory, theirs, self._stacks), daemon=True
         )
@@ -76,7 +79,6 @@ class Worker:
             theirs.close()
 
     def step(self) -> None:
-        self._busy = True
         with suppress(ConnectionError):  # `wait` finds out why
             self._pipe.send_bytes(_STEP)
 
@@ -93,7 +95,6 @@ class Worker:
             raise self._lost(
                 f"died ({signal.strsignal(-code) if code < 0 else f'exit code {code}'})"
             ) from None
-        self._busy = False
         if answer:
             raise EnvError(answer.decode())
 
@@ -109,7 +110,7 @@ class Worker:
 
     def close(self) -> None:
         self._pipe.close()
-        self._process.join(0 if self._busy else _SECONDS_TO_CLOSE)
+        self._process.join(_SECONDS_TO_CLOSE)  # for the env's own close()
         self._process.kill()
         self._process.join()
-        Path(self._stacks).unlink(missing_ok=True)
+        self._remove_stacks()

@@ -5,9 +5,6 @@ defaults:
 
 total_steps: 1_000_000
 
-env:
-  num_envs: 16
-
 algo:
   horizon: 64
   minibatch_size: 256
