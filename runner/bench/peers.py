@@ -114,9 +114,10 @@ def measure_peers(seeds: range, progress: Callable[[str], None]) -> Row:
     if _installed(
         {"stable_baselines3": "stable-baselines3", "Box2D": "gymnasium[box2d]"}, progress
     ):
-        progress(f"training on {_LANDER}, which takes minutes for each seed")
+        progress(f"training on {_LANDER}, which takes a quarter of an hour for each seed")
         measured["landing"] = [
             {"seed": seed, "runner": _our_landing(seed), "stable_baselines3": _their_landing(seed)}
             for seed in seeds
         ]
+    peaks.measure()
     return describe(peaks) | measured

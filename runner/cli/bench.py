@@ -52,7 +52,7 @@ def _parser(kind: str) -> Parser:
             ("--seeds", "10", "seeds to solve"),
         ],
         "matrix": [("--only", "all", "envs to train"), ("--seeds", "5", "seeds for each")],
-        "peers": [("--seeds", "3", "seeds to train on")],
+        "peers": [("--seeds", "1", "seeds to train on")],
     }
     parser = Parser(f"bench {kind}", _DESCRIPTIONS[kind])
     if kind != "peers":

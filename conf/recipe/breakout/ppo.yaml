@@ -1,6 +1,6 @@
 # @package _global_
 # Searched on seeds 1001 to 1840; docs/performance.md has its score on other seeds.
-total_steps: 3_000_000
+total_steps: 4_000_000  # at 3M, about one seed in thirty falls short
 
 env:
   num_envs: 512
