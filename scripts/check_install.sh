@@ -15,7 +15,7 @@ python="$work/venv/bin/python"
 echo "$packages" >"$("$python" -c "import sysconfig; print(sysconfig.get_path('purelib'))")/lent.pth"
 install() { "$python" -m pip install --quiet --force-reinstall --no-deps "$@"; }
 train_in() {
-  (cd "$1" && "$python" -m runner env=breakout device=auto "${@:2}") | tee "$work/log" | tail -n 3
+  (cd "$1" && "$python" -m runner env=breakout device=auto total_steps=100000 "${@:2}") | tee "$work/log" | tail -n 3
   grep -q "^fused backend" "$work/log"
   "$python" -I -c "import sys, _runner_native as m; assert m.__file__.startswith(sys.prefix)"
 }

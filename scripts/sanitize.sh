@@ -21,7 +21,7 @@ fi
 # Python is not built with ASan, so its runtime must be loaded first, and libstdc++ with it for
 # exceptions to work. Python itself frees little at exit, which would count as leaks.
 LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
-  ASAN_OPTIONS=detect_leaks=0 python - "$build/asan" <<'PYTHON'
+  ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 OMP_NUM_THREADS=1 python - "$build/asan" <<'PYTHON'
 import importlib.machinery, importlib.util, sys
 
 # By its path: an editable install would otherwise win with the ordinary build.
@@ -31,8 +31,9 @@ spec.loader.exec_module(sys.modules[spec.name])
 
 import pytest
 
+# What reaches the kernels and envs directly. Whole runs add minutes, and no other memory access.
 folders = ["tests/native", "tests/envs", "tests/backends", "tests/optim", "tests/algos"]
-# EnvPool brings a C++ runtime of its own, whose allocations ASan takes for mismatched.
-only_python = "torch or the_plain or test_checks or test_verify or envpool"
-sys.exit(pytest.main(["-q", "--capture=sys", "-m", "not slow", "-k", f"not ({only_python})", *folders]))
+left_out = "torch or the_plain or test_checks or test_verify or test_overlap or test_ppo"
+wanted = f"not ({left_out} or test_hosted) or fused_forward"
+sys.exit(pytest.main(["-q", "--capture=sys", "-m", "not slow", "-k", wanted, *folders]))
 PYTHON

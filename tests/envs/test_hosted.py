@@ -98,6 +98,7 @@ def test_episodes_of_three_steps_are_logged_as_three(train, name):
         words += ("env=pettingzoo", "env.id=sisl/pursuit-v6", "env.kwargs={max_cycles:3}")
         words += ("env.num_envs=1", "policy.scaling.kind=none", "total_steps=1")
         pytest.importorskip("pygame")
+        pytest.importorskip("scipy")
     elif name == "native":
         words = ("env.length=3", "total_steps=1")
     else:
