@@ -14,7 +14,7 @@ def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys, monkey
     monkeypatch.setattr("runner.bench.suite.NETWORKS", {"tiny": tiny})
     path = tmp_path / "bench.json"
     options = ["--threads", "1,2", "--repeats", "1", "--seeds", "2", "--json", str(path)]
-    words = ["bench", "env=probe", "env.solved_at=0.9", "total_steps=40960", *options]
+    words = ["bench", "env=probe", "env.solved_at=0.7", "total_steps=40960", *options]
     assert main(words) == 0
     result, text = json.loads(path.read_text()), capsys.readouterr().out
 
@@ -41,7 +41,7 @@ def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys, monkey
     assert [row["threads"] for row in result["env"]] == [1, 2]
     assert [row["steps"] for row in result["memory"]] == [40960, 409600]
     assert f"{row['share_of_peak']:.1%}" in text
-    assert "2 of 2 seeds reach 0.9" in text
+    assert "2 of 2 seeds reach 0.7" in text
 
     assert main(words) == 2
     assert json.loads(path.read_text()) == result

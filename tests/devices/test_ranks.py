@@ -82,7 +82,7 @@ def test_two_ranks_solve_breakout_with_equal_weights_in_one_folder(tmp_path):
     assert summary["eval_return"] >= 850
     assert (summary["ranks"], summary["collective"], summary["backend"]) == (2, "gloo", "fused")
     assert summary["weights_sha256_by_rank"] == [summary["weights_sha256"]] * 2
-    assert 3_000_000 <= summary["steps"] < 3_000_000 + 512 * 32
+    assert 4_000_000 <= summary["steps"] < 4_000_000 + 512 * 32
     assert output.count("finished:") == 1
     assert len(list(run_folder(tmp_path).glob("wandb/offline-run-*"))) == 1
 
