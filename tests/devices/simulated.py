@@ -94,7 +94,7 @@ def install():
     global _library
     _setup_privateuseone_for_python_backend("sim")
     _library = torch.library.Library("aten", "IMPL")
-    for operation in (aten.empty.memory_format, aten.empty_strided.default):
+    for operation in (aten.empty.memory_format, aten.empty_strided.default, aten.arange.default):
         _library.impl(
             operation,
             lambda *a, op=operation, **k: _run(op, a, k | {"device": torch.device("sim")}),
