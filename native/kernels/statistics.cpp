@@ -114,7 +114,7 @@ void discounted_moments(const Engine& engine, const Array<const float>& rewards,
         const float sum =
             gamma * returns[i] + clamped(rewards.data[row + i], -reward_clip, reward_clip);
         sums.add(sum, double(sum) * sum);
-        returns[i] = terminated.data[row + i] | truncated.data[row + i] ? 0 : sum;
+        returns[i] = (terminated.data[row + i] | truncated.data[row + i]) ? 0 : sum;
       }
     }
     std::copy_n(returns, count, after.data + first);
