@@ -3,7 +3,6 @@
 #include "core/array.hpp"
 
 #ifdef _WIN32
-#define NOMINMAX
 #include <windows.h>
 #else
 #include <dlfcn.h>
