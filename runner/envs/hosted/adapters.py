@@ -95,7 +95,8 @@ class Singles:
     def __init__(self, make: Maker, seeds: Sequence[int], spaces: Spaces, board: Board) -> None:
         self._envs = [make(1, seed) for seed in seeds]
         self._spaces, self._board = spaces, board
-        self._action_space = self._envs[0].action_space
+        # Python's own ints, which most envs check much sooner than numpy's.
+        self._plain = isinstance(self._envs[0].action_space, gymnasium.spaces.Discrete)
         self._show([_reset(env, seed=seed) for env, seed in zip(self._envs, seeds, strict=True)])
 
     @staticmethod
@@ -126,9 +127,7 @@ class Singles:
         board, seen, rewards = self._board, [], []
         actions = self._spaces.actions.as_declared(board.actions)
         board.terminated[...] = board.truncated[...] = False
-        # Python's own ints, which most envs check much sooner than numpy's.
-        plain = isinstance(self._action_space, gymnasium.spaces.Discrete)
-        for i, action in enumerate(actions.tolist() if plain else actions):
+        for i, action in enumerate(actions.tolist() if self._plain else actions):
             observation, reward, terminated, truncated, info = _step(self._envs[i], action)
             if terminated or truncated:
                 (board.terminated if terminated else board.truncated)[i] = True

@@ -23,14 +23,13 @@ _INSTEAD = {
 }
 
 
-def extra(name: str, user: str) -> ModuleType:
+def _extra(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
         if error.name != name:
             raise
-        package = name.replace("_", "-")
-        raise InputError(f"{user} needs {package}. Install it: pip install {package}") from None
+        raise InputError(f"env={name} needs {name}. Install it: pip install {name}") from None
 
 
 def _module(name: str, key: str) -> ModuleType:
@@ -129,7 +128,7 @@ def from_gymnasium(
 
 def from_pettingzoo(full_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper]) -> Maker:
     """By an id in its registry, a module with `parallel_env`, or MODULE:FUNCTION."""
-    zoo = extra("pettingzoo", "env=pettingzoo")
+    zoo = _extra("pettingzoo")
     registry = getattr(zoo, "parallel_registry", {})  # older releases have none
     module, _, name = full_id.partition(":")
     if full_id in registry:
@@ -145,7 +144,7 @@ def from_pettingzoo(full_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[
 def from_envpool(
     name: str, kwargs: Mapping[str, Any], max_steps: int | None, threads: int
 ) -> Maker:
-    envpool = extra("envpool", "env=envpool")
+    envpool = _extra("envpool")
     if name not in envpool.list_all_envs():
         raise unknown("env.id", name, envpool.list_all_envs(), "envpool.list_all_envs() has all.")
     keys = {*envpool.make_spec(name).config._fields} - {
