@@ -5,7 +5,7 @@ otherwise) and shape (ValueError otherwise). An object keeps the arrays that it 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, Final, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +45,28 @@ class Parameter:
     @property
     def high(self) -> float: ...
 
+class Goal:
+    size: Final[int]
+    achieved_at: Final[int]
+    desired_at: Final[int]
+    tolerance: Final[float]
+    hit_reward: Final[float]
+    miss_reward: Final[float]
+    terminates: Final[bool]
+    def __init__(
+        self,
+        size: int,
+        achieved_at: int,
+        desired_at: int,
+        tolerance: float,
+        hit_reward: float,
+        miss_reward: float,
+        terminates: bool,
+    ) -> None: ...
+
 class Spec:
+    @property
+    def goal(self) -> Goal: ...
     @property
     def observation_shape(self) -> list[int]: ...
     @property
@@ -101,6 +122,7 @@ class EnvBatch:
     ) -> None: ...
     def draw(self, pictures: NDArray[np.uint8]) -> None: ...
     def take_totals(self) -> dict[str, float]: ...
+    def state(self) -> dict[str, NDArray[Any]]: ...
 
 class Activation:
     relu: ClassVar[Activation]
@@ -220,6 +242,7 @@ class Optimiser:
         first: _Floats,
         second: _Floats,
         steps: _Integers,
+        fault: _Integers,
         learning_rate: _Floats,
         matrices: Sequence[tuple[int, int, int]],
         beta1: float,

@@ -43,7 +43,18 @@ void bind_envs(py::module_& m) {
       .def_readonly("initial", &Parameter::initial)
       .def_readonly("low", &Parameter::low)
       .def_readonly("high", &Parameter::high);
+  Class<Goal>(m, "Goal")
+      .def(py::init<int, int, int, float, float, float, bool>(), "size"_a, "achieved_at"_a,
+           "desired_at"_a, "tolerance"_a, "hit_reward"_a, "miss_reward"_a, "terminates"_a)
+      .def_readonly("size", &Goal::size)
+      .def_readonly("achieved_at", &Goal::achieved_at)
+      .def_readonly("desired_at", &Goal::desired_at)
+      .def_readonly("tolerance", &Goal::tolerance)
+      .def_readonly("hit_reward", &Goal::hit_reward)
+      .def_readonly("miss_reward", &Goal::miss_reward)
+      .def_readonly("terminates", &Goal::terminates);
   Class<Spec>(m, "Spec")
+      .def_readonly("goal", &Spec::goal)
       .def_property_readonly("observation_shape",
                              [](const Spec& spec) { return listed(spec.observation_shape); })
       .def_readonly("observation_bytes", &Spec::observation_bytes)
@@ -79,7 +90,14 @@ void bind_envs(py::module_& m) {
       .def("step", &EnvBatch::step, "actions"_a, "observations"_a, "rewards"_a, "terminated"_a,
            "truncated"_a, "final_observations"_a, Unlocked())
       .def("draw", &EnvBatch::draw, "pictures"_a, Unlocked())
-      .def("take_totals", &EnvBatch::take_totals);
+      .def("take_totals", &EnvBatch::take_totals)
+      .def("state", [](const py::object& self) {
+        const EnvBatch& envs = self.cast<const EnvBatch&>();
+        const i64 worlds = envs.worlds();
+        return py::dict(
+            "states"_a = py::array_t<u8>({worlds, envs.table().state_bytes}, envs.states(), self),
+            "totals"_a = py::array_t<double>({worlds, envs.total_count()}, envs.totals(), self));
+      });
 }
 
 void bind_networks(py::module_& m) {
@@ -145,17 +163,18 @@ void bind_steps(py::module_& m) {
 
   Class<Optimiser>(m, "Optimiser")
       .def(py::init([](const Engine& engine, Out parameters, In gradients, Out first, Out second,
-                       Array<i64> steps, In learning_rate,
+                       Array<i64> steps, Array<i64> fault, In learning_rate,
                        const std::vector<Optimiser::Matrix>& matrices, double beta1, double beta2,
                        double epsilon, double max_gradient_norm, double muon_momentum,
                        double muon_rate, Out totals) {
              return std::make_shared<Optimiser>(
-                 engine, parameters, gradients, first, second, steps, learning_rate, matrices,
+                 engine, parameters, gradients, first, second, steps, fault, learning_rate,
+                 matrices,
                  OptimiserSettings{beta1, beta2, epsilon, max_gradient_norm, muon_momentum,
                                    muon_rate},
                  totals);
            }),
-           "engine"_a, "parameters"_a, "gradients"_a, "first"_a, "second"_a, "steps"_a,
+           "engine"_a, "parameters"_a, "gradients"_a, "first"_a, "second"_a, "steps"_a, "fault"_a,
            "learning_rate"_a, "matrices"_a, "beta1"_a, "beta2"_a, "epsilon"_a,
            "max_gradient_norm"_a, "muon_momentum"_a, "muon_rate"_a, "totals"_a)
       .def("run", &Optimiser::run, Unlocked());

@@ -49,6 +49,11 @@ EnvKind::EnvKind(const std::string& name, std::map<std::string, double> paramete
           name + " must have a picture of no negative size");
   require(!spec_.controls || spec_.control_low <= spec_.control_high,
           name + " must have a control_low that is not above its control_high");
+  const Goal& goal = spec_.goal;
+  const auto inside = [&](int at) { return at >= 0 && double(at) + goal.size <= size; };
+  require(goal.size >= 0 && inside(goal.achieved_at) && inside(goal.desired_at) &&
+              std::abs(goal.achieved_at - goal.desired_at) >= goal.size && goal.tolerance >= 0,
+          name + " must have its two goals apart, inside the observation, and a tolerance from 0");
   if (const char* lack = table_->lack(&spec_)) throw std::invalid_argument(name + " needs " + lack);
 }
 

@@ -11,6 +11,16 @@ constexpr int kMostAxes = 4;
 constexpr int kMostAgents = 4096;
 constexpr int kMostParts = 32;  // of a discrete action
 
+// For hindsight replay: where an observation shows a goal, and what reaching one is worth.
+struct Goal {
+  int size = 0;  // values in a goal; 0 for an env without one
+  int achieved_at = 0,
+      desired_at = 0;   // where the goal that has been reached, and the wanted one, start
+  float tolerance = 0;  // the Euclidean distance within which it is reached
+  float hit_reward = 0, miss_reward = -1;  // of a step that ends there, and of any other
+  bool terminates = true;                  // on a hit
+};
+
 // Each list ends at its first 0.
 struct Spec {
   int observation_shape[kMostAxes] = {};
@@ -23,6 +33,7 @@ struct Spec {
   int agents = 1;     // in one world; each observes and acts as above, and all end together
   int max_steps = 0;  // an episode that lasts this long is truncated
   int picture_width = 0, picture_height = 0;
+  Goal goal = {};
 
   RUNNER_FN i64 observation_size() const {
     i64 size = 1;

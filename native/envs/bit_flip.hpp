@@ -23,7 +23,8 @@ struct BitFlip {
             .choices = {params.bits},
             .max_steps = params.bits,
             .picture_width = kCell * (params.bits + 1),
-            .picture_height = 4 * kCell};
+            .picture_height = 4 * kCell,
+            .goal = {.size = params.bits, .desired_at = params.bits}};
   }
 
   RUNNER_FN void reset(const Params& params, Random& random) {

@@ -1,5 +1,6 @@
 #include "kernels/optimiser.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace runner {
@@ -16,7 +17,7 @@ constexpr float kLinear = 3.4445f, kCubic = -4.775f, kQuintic = 2.0315f;
 }  // namespace
 
 Optimiser::Optimiser(Engine engine, Array<float> parameters, Array<const float> gradients,
-                     Array<float> first, Array<float> second, Array<i64> steps,
+                     Array<float> first, Array<float> second, Array<i64> steps, Array<i64> fault,
                      Array<const float> learning_rate, const std::vector<Matrix>& matrices,
                      OptimiserSettings settings, Array<float> totals)
     : engine_(std::move(engine)),
@@ -27,6 +28,7 @@ Optimiser::Optimiser(Engine engine, Array<float> parameters, Array<const float> 
       gradients_(gradients.expect(parameters.shape, "gradients")),
       learning_rate_(learning_rate.expect({}, "learning_rate")),
       steps_(steps.expect({}, "steps")),
+      fault_(fault.expect({}, "fault")),
       settings_(settings) {
   const i64 size = parameters_.axis(0, 1, "parameters");
   squares_.resize(size_t(divide_up(size, kFloatsPerTask)));
@@ -114,6 +116,14 @@ void Optimiser::run() {
   const OptimiserSettings& s = settings_;
   const float norm = gradient_norm();
   *totals_.data += norm;
+  if (*fault_.data < 0 && !std::isfinite(norm)) {
+    const auto milder = [](float a, float b) {
+      return !std::isnan(a) && !(std::abs(a) >= std::abs(b));
+    };
+    const float* first = gradients_.data;
+    *fault_.data = std::max_element(first, first + gradients_.shape[0], milder) - first;
+  }
+  if (*fault_.data >= 0) return;
   const float scale = smaller(float(s.max_gradient_norm) / (norm + 1e-6f), 1.0f);
   const double steps = double(*steps_.data = i64(u64(*steps_.data) + 1));
   const AdamStep adam{.gradient_scale = scale,

@@ -16,9 +16,10 @@ class Optimiser {
   using Matrix = std::tuple<i64, i64, i64>;  // offset in the flat buffers, rows, columns
 
   // Muon takes `matrices`, which come in the order of their offsets, and Adam all the rest. Each
-  // run adds the gradient's norm to `totals`.
+  // run adds the gradient's norm to `totals`. A gradient that is not finite leaves its worst place
+  // in `fault`; while that is not negative, no run changes the weights.
   Optimiser(Engine engine, Array<float> parameters, Array<const float> gradients,
-            Array<float> first, Array<float> second, Array<i64> steps,
+            Array<float> first, Array<float> second, Array<i64> steps, Array<i64> fault,
             Array<const float> learning_rate, const std::vector<Matrix>& matrices,
             OptimiserSettings settings, Array<float> totals);
 
@@ -43,7 +44,7 @@ class Optimiser {
   Engine engine_;
   Array<float> parameters_, first_, second_, totals_;
   Array<const float> gradients_, learning_rate_;
-  Array<i64> steps_;
+  Array<i64> steps_, fault_;
   OptimiserSettings settings_;
   std::vector<Range> adam_;
   std::vector<Muon> small_, large_;  // one task each; spread over all threads

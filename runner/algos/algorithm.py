@@ -6,6 +6,7 @@ from typing import Protocol
 from torch import Tensor
 
 from runner.envs.batch import Spaces
+from runner.envs.goals import Goals
 from runner.policies.size import Size
 
 
@@ -16,6 +17,8 @@ class Task:
     num_envs: int  # with each agent of a world as one
     spaces: Spaces
     policy: Size
+    goals: Goals | None = None
+    ranks: int = 1
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,8 @@ class Cost:
 class Algorithm(Protocol):
     """Built as `cls(config, policy, envs, backend)`.
 
-    Its `Config` may have `check(task, notice)`, which refuses what cannot work, and `cost(task)`.
+    Its `Config` may have `check(task, notice)`, which refuses what cannot work; `cost(task)`; and
+    `readout(spaces)`, where the policy's outputs are not odds.
     """
 
     steps_per_update: int  # of its own envs

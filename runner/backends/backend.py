@@ -44,7 +44,7 @@ class Backend:
             shares = hardware.thread_shares()
             self.cores, self.actor_cores = (Cores(n, hardware.instruction_set) for n in shares)
         self._chooser = Chooser(wanted, self.meters, notice)
-        self._actors: list[Actor] = []
+        self.actors: list[Actor] = []
 
     @staticmethod
     def memory(policy: Size, minibatch_size: int, num_envs: int) -> int:
@@ -79,7 +79,7 @@ class Backend:
             for compute in dict.fromkeys([self.hardware.actor, self.hardware.learner]):
                 stack.enter_context(compute.active())
             stack.enter_context(self.cores.given_to(kernels=not self._chooser.torch_on_host))
-            for actor in self._actors:
+            for actor in self.actors:
                 stack.callback(actor.close)
             yield
 
@@ -100,7 +100,7 @@ class Backend:
             play = bind(step)
         else:
             play = Actor(step, hardware.actor.device, bind, hardware.overlap)
-            self._actors.append(play)
+            self.actors.append(play)
         return self.meters.timed("collect", lambda first: self.meters.episodes.update(play(first)))
 
     def apply(self, step: Apply) -> Callable[[], None]:
@@ -115,6 +115,7 @@ class Backend:
         """Averages the gradient over the ranks, and steps."""
         run = self._chooser.optimise(optimiser, self.hardware.learner, self.cores.engine)
         step = self.meters.timed("optimise", run)
+        self.meters.guards.append(optimiser.describe_fault)
         if self.group.ranks.count == 1:
             return step
         reduce = self.meters.timed("reduce", self.group.average)

@@ -23,11 +23,16 @@ class Meters:
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}  # by step, since the start
         self.episodes: Counter[str] = Counter()  # as `Envs.take_totals` gives them
+        self.guards: list[Callable[[], str | None]] = []
         self._totals: list[Totals] = []
 
     def totals(self, names: Sequence[str], device: torch.device) -> Totals:
         self._totals.append(Totals(names, device))
         return self._totals[-1]
+
+    def fault(self) -> str | None:
+        """What has stopped an optimiser, if anything has. It waits for the device."""
+        return next(filter(None, (guard() for guard in self.guards)), None)
 
     def take_means(self) -> dict[str, float]:
         """Since the last call."""

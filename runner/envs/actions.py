@@ -2,14 +2,31 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from runner.envs.observations import MisfitError
+
+
+@dataclass(frozen=True)
+class Readout:
+    """What a network's outputs say about actions. The algorithm decides it, and not the env.
+
+    odds      a logit a choice; or a log-deviation a part, and then a mean a part
+    squashed  those of a Gaussian, whose draw then goes through tanh
+    values    for each choice a value, or the logits of its `atoms`, which lie evenly from `low` to
+              `high`. With `duelling` those are advantages, and the state's own come last
+    """
+
+    kind: Literal["odds", "squashed", "values"] = "odds"
+    duelling: bool = False
+    atoms: int = 1
+    low: float = 0
+    high: float = 0
 
 
 @dataclass(frozen=True)
@@ -23,6 +40,7 @@ class Actions:
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
     declared_dtype: str | None = None  # of the env's own space
+    readout: Readout = field(default=Readout(), compare=False)
 
     @property
     def parts(self) -> int:
@@ -30,8 +48,8 @@ class Actions:
 
     @property
     def outputs(self) -> int:
-        """What a network gives: a logit a choice; or a log-deviation a part, then a mean a part."""
-        return sum(self.choices) or 2 * self.parts
+        """How many a network gives, beside its value."""
+        return (sum(self.choices) + self.readout.duelling) * self.readout.atoms or 2 * self.parts
 
     @property
     def mask_size(self) -> int:

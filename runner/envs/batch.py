@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runner.envs.actions import Actions
+from runner.envs.goals import Goals
 from runner.envs.observations import MisfitError, Observations
 from runner.extension import native
 
@@ -43,6 +44,7 @@ class Envs(Protocol):
 
     name: str
     spaces: Spaces
+    goals: Goals | None
     count: int
     seed: int
     first_index: int  # with the seed, keys the random numbers of these envs and of their actions
@@ -74,6 +76,9 @@ class Envs(Protocol):
     def take_totals(self) -> dict[str, float]:
         """Since the last call: `episodes`, and their summed `return`, `length` and statistics."""
 
+    def state(self) -> dict[str, NDArray[Any]] | None:
+        """Live arrays: copy out of them to save, and into them to restore. None where it cannot."""
+
     def close(self) -> None: ...
 
 
@@ -99,6 +104,9 @@ class EnvSource(Protocol):
 
     @property
     def spaces(self) -> Spaces: ...
+
+    @property
+    def goals(self) -> Goals | None: ...
 
     @property
     def bounds(self) -> tuple[Floats, Floats]:

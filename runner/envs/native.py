@@ -1,13 +1,15 @@
 """C++ envs: those of native/envs/, and a user's own."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Annotated
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from runner.envs.actions import Actions
 from runner.envs.batch import Flags, Floats, Rows, Spaces
+from runner.envs.goals import Goals
 from runner.envs.observations import Field, Observations
 from runner.errors import InputError, unknown
 from runner.extension import native
@@ -86,6 +88,11 @@ class EnvConfig:
         return Spaces(Observations((seen,)), actions)
 
     @property
+    def goals(self) -> Goals | None:
+        goal, names = self.kind().spec.goal, {f.name for f in fields(Goals)} - {"judge"}
+        return Goals(**{name: getattr(goal, name) for name in names}) if goal.size else None
+
+    @property
     def bounds(self) -> tuple[Floats, Floats]:
         spec, ones = self.kind().spec, np.ones(self.spaces.observations.size, np.float32)
         return spec.observation_low * ones, spec.observation_high * ones
@@ -111,7 +118,7 @@ class NativeEnvs:
     ) -> None:
         self.config = config
         self.name = config.name
-        self.spaces = config.spaces
+        self.spaces, self.goals = config.spaces, config.goals
         self.count = count * config.agents
         self.seed = seed
         self.first_index = first_index * config.agents
@@ -136,6 +143,9 @@ class NativeEnvs:
 
     def take_totals(self) -> dict[str, float]:
         return self.batch.take_totals()
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        return self.batch.state()
 
     def close(self) -> None:
         pass

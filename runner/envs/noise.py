@@ -3,12 +3,14 @@
 import numpy as np
 
 from runner.envs.batch import Flags, Floats, Rows, Spaces
+from runner.envs.goals import Goals
 
 
 class NoiseEnvs:
     """Meets `Envs`. All that it gives is random, whatever the actions are."""
 
     name, first_index = "noise", 0
+    goals: Goals | None = None
     idle: Flags | None = None
     unfinished: Flags | None = None
 
@@ -39,6 +41,9 @@ class NoiseEnvs:
 
     def take_totals(self) -> dict[str, float]:
         return {"episodes": 0}
+
+    def state(self) -> None:
+        return None
 
     def close(self) -> None:
         pass

@@ -49,6 +49,7 @@ class Optimiser:
         self.max_gradient_norm = config.max_gradient_norm or math.inf
         self.learning_rate = flat.parameters.new_zeros(())
         self.steps = flat.parameters.new_zeros((), dtype=torch.int64)
+        self.fault = torch.full_like(self.steps, -1)  # where a gradient was first not finite
         self.first = torch.zeros_like(flat.parameters)  # Adam's first moment; Muon's velocity
         self.second = torch.zeros_like(flat.parameters)
 
@@ -62,15 +63,29 @@ class Optimiser:
         """The live tensors: copy out of them to save, and into them to restore."""
         return {"first": self.first, "second": self.second, "steps": self.steps}
 
+    def describe_fault(self) -> str | None:
+        """It waits for the device."""
+        place = int(self.fault)
+        return None if place < 0 else f"the gradient of {self.flat.name_at(place)} is not finite"
+
     @torch.no_grad()
     def step(self) -> Tensor:
-        """Returns the gradient's norm from before clipping."""
-        config = self.config
-        norm: Tensor = torch.linalg.vector_norm(self.flat.gradients)
-        self.flat.gradients.mul_((self.max_gradient_norm / (norm + 1e-6)).clamp_(max=1))
+        """Returns the gradient's norm from before clipping.
+
+        From the first gradient that is not finite, no step changes the weights.
+        """
+        config, gradients = self.config, self.flat.gradients
+        norm: Tensor = torch.linalg.vector_norm(gradients)
+        keep = norm.isfinite() | (self.fault >= 0)
+        self.fault.copy_(self.fault.where(keep, gradients.abs().argmax()))
+        halted = self.fault >= 0
+        gradients.mul_((self.max_gradient_norm / (norm + 1e-6)).clamp_(max=1)).masked_fill_(
+            halted, 0
+        )
+        rate = self.learning_rate.masked_fill(halted, 0)
 
         self.steps.add_(1)
-        step_size = self.learning_rate / _one_minus_power(config.beta1, self.steps)
+        step_size = rate / _one_minus_power(config.beta1, self.steps)
         second_correction = _one_minus_power(config.beta2, self.steps).rsqrt()
         for weights, gradient, first, second in self._adam:
             first.lerp_(gradient, 1 - config.beta1)
@@ -81,7 +96,7 @@ class Optimiser:
         for weights, gradient, velocity in self._muon:
             velocity.mul_(config.muon_momentum).add_(gradient)
             direction = orthogonalise(gradient.add(velocity, alpha=config.muon_momentum))
-            weights.addcmul_(direction, self.learning_rate, value=-config.muon_rate)
+            weights.addcmul_(direction, rate, value=-config.muon_rate)
         return norm
 
 

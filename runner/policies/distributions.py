@@ -15,13 +15,15 @@ from runner.envs.actions import Actions
 _ILLEGAL = -1e9  # a logit; minus infinity would make the entropy NaN
 
 
-class Distribution(Protocol):
-    outputs: Tensor  # the network's, `[sample, output]`
-
+class Choice(Protocol):
     def sample(self, uniforms: Tensor) -> Tensor:
         """Inverts the distribution function at `uniforms`, which are in [0, 1)."""
 
     def likeliest(self) -> Tensor: ...
+
+
+class Distribution(Choice, Protocol):
+    outputs: Tensor  # the network's, `[sample, output]`
 
     def log_prob(self, actions: Tensor) -> Tensor: ...
 
@@ -76,6 +78,11 @@ class Categorical:
         return -sum(rest, first)
 
 
+def normal_quantile(uniforms: Tensor) -> Tensor:
+    """At the middle of a uniform's step, so that 0 does not give an infinity."""
+    return math.sqrt(2) * torch.erfinv(2 * uniforms - 1 + 2**-24)
+
+
 class Gaussian:
     """In units where the env's bounds are -1 and 1. The env gets an action cut to those."""
 
@@ -84,9 +91,7 @@ class Gaussian:
         self._log_deviations, self._means = outputs.chunk(2, 1)
 
     def sample(self, uniforms: Tensor) -> Tensor:
-        # At the middle of a uniform's step, so that 0 does not give an infinity.
-        noise = math.sqrt(2) * torch.erfinv(2 * uniforms - 1 + 2**-24)
-        return self._means + noise * self._log_deviations.exp()
+        return self._means + normal_quantile(uniforms) * self._log_deviations.exp()
 
     def likeliest(self) -> Tensor:
         return self._means

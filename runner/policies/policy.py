@@ -4,11 +4,15 @@ import torch
 from torch import Tensor, nn
 
 from runner.envs.batch import Spaces
+from runner.policies.choices import ActionValues, Squashed
+from runner.policies.distributions import Choice, distribution
 from runner.policies.scaling import Scaling
 
 
 class Policy(nn.Module):
     """Scales observations, and runs any network on them."""
+
+    exploration: Tensor  # with action values: the share of sampled actions that are random
 
     def __init__(self, scaling: Scaling, network: nn.Module, spaces: Spaces) -> None:
         super().__init__()
@@ -16,6 +20,8 @@ class Policy(nn.Module):
         self.network = network
         self.spaces = spaces
         self.state_size: int = getattr(network, "state_size", 0)
+        if spaces.actions.readout.kind == "values":
+            self.register_buffer("exploration", torch.zeros(()))
 
     def forward(
         self, observations: Tensor, state: Tensor | None = None, starts: Tensor | None = None
@@ -36,6 +42,15 @@ class Policy(nn.Module):
         steps = (-1, len(state))
         outputs, values, state = self.network(scaled.unflatten(0, steps), state, starts.view(steps))
         return outputs.flatten(0, 1), values.flatten(0, 1), state
+
+    def choice(self, outputs: Tensor, masks: Tensor | None = None) -> Choice:
+        """What chooses actions from the outputs. `masks` is `[sample, choice]`."""
+        space = self.spaces.actions
+        if space.readout.kind == "values":
+            return ActionValues(space, outputs, masks, self.exploration)
+        if space.readout.kind == "squashed":
+            return Squashed(outputs)
+        return distribution(space, outputs, masks)
 
     def hidden_matrices(self) -> list[Tensor]:
         """What Muon may take: the network's own list, or each linear layer that is no head."""

@@ -7,10 +7,16 @@ from typing import Annotated
 import torch
 from torch import Tensor, nn
 
+from runner.envs.actions import Actions
 from runner.envs.batch import Spaces
 from runner.policies.layers import Activation, Branches, Chain, Constants, Memory, orthogonal
 from runner.policies.size import Size
 from runner.ranges import Count, Range
+
+
+def _constants(actions: Actions) -> int:
+    """How many of the outputs are the same for any observation: a plain Gaussian's deviations."""
+    return 0 if actions.choices or actions.readout.kind != "odds" else actions.parts
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,7 @@ class StackConfig:
 
     def with_heads(self, trunk: Size, width: int, spaces: Spaces) -> Size:
         actions = spaces.actions
-        constants = 0 if actions.choices else actions.parts
+        constants = _constants(actions)
         heads = Size.linear(width, actions.outputs - constants + 1, first=not trunk.weights)
         others = Size(weights=constants, activations=spaces.observations.size)
         return trunk * (2 if self.separate_critic else 1) + heads + others
@@ -36,8 +42,9 @@ class Stack(nn.Module):
         """`trunk` makes the layers from the observation to `width` features."""
         super().__init__()
         actions = spaces.actions
-        count = sum(actions.choices) or actions.parts
-        spread = [] if actions.choices else [Constants(count, config.initial_log_deviation)]
+        constants = _constants(actions)
+        count = actions.outputs - constants
+        spread = [Constants(constants, config.initial_log_deviation)] if constants else []
         # Small weights for the actions: start with even odds.
         actor, critic = orthogonal(width, count, 0.01), orthogonal(width, 1, 1)
         if config.separate_critic:
@@ -47,6 +54,8 @@ class Stack(nn.Module):
             heads = [both := orthogonal(width, count + 1, 1)]
             both.weight.data = torch.cat([actor.weight.data, critic.weight.data])
             self.layers = Chain(*trunk(), Branches(*spread, both) if spread else both)
+        if actions.readout.kind == "squashed":
+            heads[0].bias.data[: actions.parts] = config.initial_log_deviation
         self.state_size = self.layers.state_size
         self._heads = heads
 

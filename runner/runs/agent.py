@@ -10,7 +10,6 @@ from torch import Tensor
 from runner.envs.actions import mask_in
 from runner.envs.observations import MisfitError
 from runner.errors import InputError
-from runner.policies.distributions import distribution
 from runner.policies.policy import Policy
 
 
@@ -49,7 +48,7 @@ class Agent:
         with torch.no_grad():
             outputs, _, state = self.policy(torch.from_numpy(rows), self._state)
             self._state = state if self.policy.state_size else None
-            choice = distribution(space, outputs, torch.from_numpy(np.atleast_2d(masks)))
+            choice = self.policy.choice(outputs, torch.from_numpy(np.atleast_2d(masks)))
             if self._greedy if greedy is None else greedy:
                 actions = choice.likeliest()
             else:

@@ -29,7 +29,7 @@ def build_parts(
     backend = Backend(config.backend, hardware, notice, group)
     first_env = plan.ranks.index * plan.num_envs
     envs = config.env.make(plan.num_envs, config.seed, first_env, backend.actor_cores.pool)
-    policy = build_policy(config, envs.spaces).to(backend.device)
+    policy = build_policy(config, plan.spaces).to(backend.device)
     with seeded(config.seed), torch_threads(1):  # or torch's threads would spin beside the kernels
         algo = config.algo.build(policy, envs, backend)
     return Parts(backend, envs, policy, algo)

@@ -1,7 +1,7 @@
 """Holds a config against the env and the machine, so that no run starts that cannot go on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -13,13 +13,14 @@ from runner.devices.hardware import Hardware
 from runner.devices.limits import require_memory, usable_cores
 from runner.devices.machine import this_machine
 from runner.devices.ranks import ALONE, Ranks
+from runner.envs.batch import Spaces
 from runner.errors import InputError
 from runner.runs.config import PlayConfig, RunConfig
 from runner.runs.policy import policy_size
 
 # Below this, a step's arithmetic takes less time than a GPU's launches and copies.
 _SMALL_POLICY = 100_000
-_SIZE_KEYS = "env.num_envs, algo.horizon, algo.minibatch_size or policy.hidden_size"
+_SIZE_KEYS = "env.num_envs, policy.hidden_size, or algo's horizon, minibatch_size or capacity"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Plan:
     num_envs: int  # this rank's share
     options: tuple[Hardware, ...]  # one, unless device=fastest
     cost: Cost
+    spaces: Spaces  # the env's, with the algorithm's readout
 
 
 def hardware_options(
@@ -71,16 +73,19 @@ def _placements(config: PlayConfig, ranks: Ranks) -> list[Placement]:
 
 def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = ALONE) -> Plan:
     spaces, total, algo = config.env.spaces, config.env.num_envs, config.algo.config
-    agents = config.env.agents
+    agents, goals = config.env.agents, config.env.goals
+    if hasattr(algo, "readout"):
+        spaces = replace(spaces, actions=replace(spaces.actions, readout=algo.readout(spaces)))
     config.env.check(notice)
     config.policy.scaling.check(spaces.observations.size, notice)
     size = policy_size(config, spaces, config.env.label)
     if hasattr(algo, "check"):
-        algo.check(Task(total * agents, spaces, size), notice)
+        algo.check(Task(total * agents, spaces, size, goals, ranks.count), notice)
     own = ranks.share(total)
     if total % ranks.count:
         notice(f"env.num_envs={total} becomes {own * ranks.count}, to share it evenly")
-    cost = algo.cost(Task(own * agents, spaces, size)) if hasattr(algo, "cost") else Cost(0, 0)
+    share = Task(own * agents, spaces, size, goals, ranks.count)
+    cost = algo.cost(share) if hasattr(algo, "cost") else Cost(0, 0)
 
     options = hardware_options(config, notice, ranks)
     learner, actor = options[0].learner, options[0].actor
@@ -91,4 +96,4 @@ def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = A
         require_memory(cost.memory, _SIZE_KEYS, free, f"memory on {learner.device}")
     if config.device.name == "auto" and not learner.on_host and size.weights < _SMALL_POLICY:
         notice("a policy this small is often quicker on the CPU; device=fastest times both")
-    return Plan(config, ranks, own, options, cost)
+    return Plan(config, ranks, own, options, cost, spaces)

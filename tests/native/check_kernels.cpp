@@ -282,7 +282,9 @@ void an_optimiser_step_matches_its_closed_form(const Engine& engine) {
     if (i % kColumns != 3 * (i / kColumns) + 2) gradients[i] = 0;
     squares += gradients[i] * gradients[i];
   }
-  Optimiser(engine, weights, gradients, first, second, Owned<i64>(), scalar(0.5f),
+  const Owned<i64> fault;
+  *fault.data = -1;
+  Optimiser(engine, weights, gradients, first, second, Owned<i64>(), fault, scalar(0.5f),
             {{0, kRows, kColumns}}, {0.9, 0.999, 1e-8, 1, 0.9, 4}, norm)
       .run();
   for (i64 i = 0; i < kSize; ++i) {

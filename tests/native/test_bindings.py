@@ -114,6 +114,7 @@ def optimiser_arguments():
         "engine": engine(),
         **{name: floats(12) for name in ("parameters", "gradients", "first", "second")},
         "steps": np.zeros((), np.int64),
+        "fault": np.full((), -1),
         "learning_rate": floats(),
         "matrices": [(2, 3, 2)],
         **dict.fromkeys(settings, 0.5),

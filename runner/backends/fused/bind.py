@@ -92,6 +92,7 @@ def optimise(optimiser: Optimiser, engine: native.Engine, meters: Meters) -> Cal
         shared(optimiser.first),
         shared(optimiser.second),
         shared(optimiser.steps),
+        shared(optimiser.fault),
         shared(optimiser.learning_rate),
         [(flat.offset(matrix), matrix.shape[0], matrix.shape[1]) for matrix in optimiser.matrices],
         config.beta1,

@@ -96,7 +96,14 @@ def _policy_functions(policy: Policy) -> list[Callable[..., Any]]:
     forwards = [kind.forward for kind in kinds if not kind.__module__.startswith("torch.")]
     choice = distributions.Categorical if policy.spaces.actions.choices else distributions.Gaussian
     methods = [member for member in vars(choice).values() if callable(member)]
-    return [*forwards, *methods, layers.through, layers.Memory.take, distributions.distribution]
+    return [
+        *forwards,
+        *methods,
+        layers.through,
+        layers.Memory.take,
+        distributions.distribution,
+        distributions.normal_quantile,
+    ]
 
 
 def collect(step: Collect, engine: native.Engine) -> None:

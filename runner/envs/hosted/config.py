@@ -10,10 +10,12 @@ import cloudpickle
 import numpy as np
 
 from runner.envs.batch import FACTORY, Factory, Floats, Spaces
+from runner.envs.goals import Goals
 from runner.envs.hosted import makers
 from runner.envs.hosted.adapters import Maker, Vector, adapter_for
 from runner.envs.hosted.blame import blaming
 from runner.envs.hosted.envs import Hosted, HostedEnvs
+from runner.envs.hosted.goals import goals_of
 from runner.envs.hosted.spaces import actions_of, bounds_of, observations_of
 from runner.envs.observations import MisfitError
 from runner.errors import InputError
@@ -59,6 +61,10 @@ class HostedConfig:
         return self._seen[0].spaces
 
     @property
+    def goals(self) -> Goals | None:
+        return self._seen[0].goals
+
+    @property
     def bounds(self) -> tuple[Floats, Floats]:
         return self._seen[1]
 
@@ -88,13 +94,14 @@ class HostedConfig:
             adapter = adapter_for(env := make(1, 0))
             with closing(env):
                 glimpse = adapter.glimpse(env)
+                observations = observations_of(glimpse.observation_space)
+                goals = goals_of(env, observations, self.id, make)
                 if self.name != "envpool":
                     _require_another(env, make)
-            observations = observations_of(glimpse.observation_space)
             spaces = Spaces(
                 observations, actions_of(glimpse.action_space, glimpse.mask is not None)
             )
-            hosted = Hosted(self.id, make, adapter, spaces, glimpse.agents)
+            hosted = Hosted(self.id, make, adapter, spaces, glimpse.agents, goals)
             spaces.observations.write(
                 glimpse.observation,
                 np.empty((*glimpse.batch, observations.size), observations.dtype),

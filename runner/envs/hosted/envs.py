@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from runner.envs.batch import Flags, Floats, Rows, Spaces, require_finite_rewards
+from runner.envs.goals import Goals
 from runner.envs.hosted.adapters import Adapter, Maker
 from runner.envs.hosted.blame import blaming
 from runner.envs.hosted.board import Board
@@ -27,6 +28,7 @@ class Hosted:
     adapter: type[Adapter]
     spaces: Spaces
     agents: int
+    goals: Goals | None = None
 
     def start(self, seeds: Sequence[int], first: int, rows: int, memory: Any) -> Adapter:
         """The worlds from `first`, on their part of a board of `rows`."""
@@ -48,7 +50,7 @@ class HostedEnvs:
         workers: int = 0,
         timeout: float = 0,
     ) -> None:
-        self.name, self.spaces, self.seed = env.name, env.spaces, seed
+        self.name, self.spaces, self.goals, self.seed = env.name, env.spaces, env.goals, seed
         self.count, self.first_index = worlds * env.agents, first_world * env.agents
         # Below 2**30, so that a library may add an index and still have an int32.
         sequences = (
@@ -115,6 +117,9 @@ class HostedEnvs:
     def take_totals(self) -> dict[str, float]:
         totals, self._totals = self._totals, np.zeros(3)
         return dict(zip(("episodes", "return", "length"), totals.tolist(), strict=True))
+
+    def state(self) -> None:
+        return None
 
     def close(self) -> None:
         with blaming(self.name):
