@@ -157,10 +157,44 @@ class Chain(Layer):
 class Branches(Layer):
     def __init__(self, layers: Sequence[Layer]) -> None: ...
 
+class Readout:
+    odds: ClassVar[Readout]
+    squashed: ClassVar[Readout]
+    values: ClassVar[Readout]
+    none: ClassVar[Readout]
+
+class Choosing:
+    def __init__(
+        self,
+        choices: Sequence[int],
+        parts: int,
+        kind: Readout = ...,
+        duelling: bool = False,
+        atoms: int = 1,
+        low: float = 0,
+        high: float = 0,
+    ) -> None: ...
+
 class Network:
     def __init__(
-        self, offset: _Floats, scale: _Floats, limit: _Floats, layers: Layer, choices: Sequence[int]
+        self,
+        offset: _Floats,
+        scale: _Floats,
+        limit: _Floats,
+        layers: Layer,
+        choosing: Choosing,
+        exploration: _Floats | None = None,
     ) -> None: ...
+
+class Step:
+    def __call__(self) -> None: ...
+
+class Program:
+    def __init__(self, steps: Sequence[Step]) -> None: ...
+    def run(self, repeats: int) -> list[float]: ...
+
+class Sequels:
+    def __init__(self, observations: _Observations, masks: _Flags) -> None: ...
 
 class Rollout:
     def __init__(
@@ -187,7 +221,13 @@ class Actor:
 
 class Collect:
     def __init__(
-        self, engine: Engine, network: Network, envs: EnvBatch, rollout: Rollout, greedy: bool
+        self,
+        engine: Engine,
+        network: Network,
+        envs: EnvBatch,
+        rollout: Rollout,
+        greedy: bool,
+        sequels: Sequels | None = None,
     ) -> None: ...
     def run(self, first_step: int) -> None: ...
 
@@ -233,7 +273,7 @@ class Gradient:
     ) -> None: ...
     def run(self, rows: _Integers) -> None: ...
 
-class Optimiser:
+class Optimiser(Step):
     def __init__(
         self,
         engine: Engine,
@@ -253,7 +293,106 @@ class Optimiser:
         muon_rate: float,
         totals: _Floats,
     ) -> None: ...
-    def run(self) -> None: ...
+
+class FunctionNames:
+    inputs: Final[list[str]]
+    results: Final[list[str]]
+    settings: Final[list[str]]
+    diagnostics: Final[list[str]]
+
+def function_names(engine: Engine) -> dict[str, FunctionNames]: ...
+
+class Given:
+    def __init__(self, rows: _Floats | _Integers | _Flags) -> None: ...
+
+class Forward:
+    def __init__(
+        self,
+        network: Network,
+        observations: _Floats,
+        more: int | None,
+        differentiated: bool,
+        learns: bool,
+    ) -> None: ...
+
+class Call:
+    def __init__(
+        self,
+        function: str,
+        inputs: Sequence[int],
+        choosing: Choosing | None,
+        settings: Sequence[float],
+        differentiated: bool,
+    ) -> None: ...
+
+class Graph(Step):
+    def __init__(
+        self,
+        engine: Engine,
+        rows: int,
+        nodes: Sequence[Given | Forward | Call],
+        kept: Mapping[int, _Floats],
+        totals: _Floats,
+    ) -> None: ...
+
+class ReplayStorage:
+    def __init__(
+        self,
+        observations: _Observations | NDArray[np.int16],
+        next_observations: _Observations | NDArray[np.int16],
+        actions: _Actions,
+        next_masks: _Flags,
+        rewards: _Floats,
+        terminated: _Flags,
+        ended: _Flags,
+        episodes: _Integers,
+        playing: _Integers,
+        tree: _Floats,
+        largest: _Floats,
+        beta: _Floats,
+        inserted: _Integers,
+        rejected: _Integers,
+        key: _Integers,
+    ) -> None: ...
+
+class ReplaySettings:
+    def __init__(
+        self,
+        alpha: float,
+        epsilon: float,
+        gamma: float,
+        n_step: int,
+        goal: Goal | None,
+        final_goal: bool,
+        relabelled: float,
+    ) -> None: ...
+
+class ReplayBatch:
+    def __init__(
+        self,
+        observations: _Floats,
+        actions: _Actions,
+        returns: _Floats,
+        discounts: _Floats,
+        next_observations: _Floats,
+        next_masks: _Flags,
+    ) -> None: ...
+
+class Replay:
+    def __init__(self, pool: Pool, storage: ReplayStorage, settings: ReplaySettings) -> None: ...
+    def insert(
+        self,
+        observations: _Observations,
+        actions: _Actions,
+        rewards: _Floats,
+        next_observations: _Observations,
+        terminated: _Flags,
+        truncated: _Flags,
+        next_masks: _Flags | None,
+        idle: _Flags | None,
+    ) -> None: ...
+    def sampling(self, indices: _Integers, weights: _Floats, batch: ReplayBatch | None) -> Step: ...
+    def prioritising(self, indices: _Integers, values: _Floats, errors: bool) -> Step: ...
 
 def shuffle(pool: Pool, seed: int, stream: int, step: int, run: int, order: _Integers) -> None: ...
 def draw_uniforms(seed: int, stream: int, step: int, out: _Floats) -> None: ...
@@ -276,7 +415,7 @@ def gae(
     mean: _Floats,
     variance: _Floats,
     explained_variance: _Floats,
-) -> None: ...
+) -> Step: ...
 def discounted_moments(
     engine: Engine,
     rewards: _Floats,
@@ -288,7 +427,7 @@ def discounted_moments(
     after: _Floats,
     mean: _Floats,
     variance: _Floats,
-) -> None: ...
+) -> Step: ...
 def prioritise(
     engine: Engine,
     advantages: _Floats,
@@ -297,8 +436,31 @@ def prioritise(
     alpha: float,
     rows: _Integers,
     weights: _Floats,
-) -> None: ...
+) -> Step: ...
 def standardise(
     engine: Engine, values: _Floats, mean: _Floats, variance: _Floats, standardised: _Floats
-) -> None: ...
-def moments(engine: Engine, rows: _Observations, mean: _Floats, variance: _Floats) -> None: ...
+) -> Step: ...
+def moments(engine: Engine, rows: _Observations, mean: _Floats, variance: _Floats) -> Step: ...
+def blend(
+    engine: Engine,
+    source: _Floats,
+    target: _Floats,
+    clock: _Integers,
+    share: float,
+    interval: int,
+    blended: _Floats,
+) -> Step: ...
+def perturb(
+    engine: Engine,
+    means: _Floats,
+    deviations: _Floats,
+    rows: _Floats,
+    columns: _Floats,
+    weights: _Floats,
+) -> Step: ...
+def by_deviations(
+    engine: Engine, by_weights: _Floats, rows: _Floats, columns: _Floats, gradient: _Floats
+) -> Step: ...
+def normals(
+    engine: Engine, key: _Integers, places: _Integers, values: _Floats, next_key: _Integers
+) -> Step: ...

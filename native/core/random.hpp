@@ -6,6 +6,7 @@
 
 namespace runner {
 
+// runner/devices/streams.py has the purposes from 4.
 enum class Purpose : u32 { env = 0, action = 1, shuffle = 2, priority = 3 };
 
 struct RandomBlock {
@@ -38,6 +39,23 @@ static RUNNER_FN RandomBlock action_block(u64 seed, u32 index, u64 step, u32 blo
 
 // In [0, 1): 24 bits, so that the conversion is exact.
 static RUNNER_FN float unit_float(u32 bits) { return float(int(bits >> 8)) * (1.0f / 16777216.0f); }
+
+// One draw of a key [seed, purpose, draws so far]: the twin of runner/devices/streams.py.
+class Stream {
+ public:
+  RUNNER_FN explicit Stream(const i64* key)
+      : seed_(u64(key[0])), purpose_(u64(key[1])), draws_(u64(key[2])) {}
+
+  RUNNER_FN RandomBlock at(u32 place) const {
+    return random_block(seed_, Purpose(u32(purpose_)), place, draws_);
+  }
+  RUNNER_FN void write_next(i64* key) const {
+    key[0] = i64(seed_), key[1] = i64(purpose_), key[2] = i64(draws_ + 1);
+  }
+
+ private:
+  u64 seed_, purpose_, draws_;
+};
 
 // One env's stream. Its only state is the count of draws, which is stored with the env.
 class Random {

@@ -15,7 +15,8 @@ Actor::Actor(Engine engine, std::shared_ptr<Network> network, Rollout rollout, b
       state_size_(network_->state_size()),
       row_bytes_(network_->inputs() * (bytes_ ? 1 : 4)) {
   const ActionSpace space = network_->action_space();
-  const i64 choices = space.choices ? network_->outputs() - 1 : 0;
+  require(space.readout.kind != Readout::none, "only a policy acts");
+  const i64 choices = space.all_choices;
   observations_ = static_cast<u8*>(expect(
       rollout_.observations, bytes_, {horizon_ + 1, envs_, network_->inputs()}, "observations"));
   actions_ = expect(rollout_.actions, !space.choices, {horizon_, envs_, space.parts}, "actions");
@@ -104,7 +105,8 @@ void Actor::choose(const Span& span, const ActionKeys& keys) {
   SampleTile tile{{count, actions, space.network.outputs.data(), nullptr},
                   nullptr,
                   space.actions.data(),
-                  rollout_.log_probs.data + at};
+                  rollout_.log_probs.data + at,
+                  network_->exploration()};
   if (const i64 width = rollout_.masks.shape[2]) {
     to_columns(
         rollout_.masks.data + at * width, width, count, [](i64 i) { return i; },

@@ -15,8 +15,11 @@ float within_bounds(const Spec& spec, float action) {
 }  // namespace
 
 Collect::Collect(Engine engine, std::shared_ptr<Network> network, std::shared_ptr<EnvBatch> envs,
-                 Rollout rollout, bool greedy)
-    : engine_(engine), envs_(std::move(envs)), actor_(engine, network, rollout, greedy) {
+                 Rollout rollout, bool greedy, std::optional<Sequels> sequels)
+    : engine_(engine),
+      envs_(std::move(envs)),
+      actor_(engine, network, rollout, greedy),
+      sequels_(std::move(sequels)) {
   const Spec& spec = envs_->spec();
   const i64 horizon = actor_.horizon(), count = envs_->count(), size = spec.observation_size();
   const i64 parts = spec.parts(), rows = larger<i64>(kTile, spec.agents);
@@ -25,6 +28,11 @@ Collect::Collect(Engine engine, std::shared_ptr<Network> network, std::shared_pt
           "the network must map the env's observation to the env's kind of action");
   expect(rollout.observations, spec.observation_bytes, {horizon + 1, count, size}, "observations");
   rollout.masks.expect({horizon, count, spec.masked ? spec.all_choices() : 0}, "masks");
+  if (sequels_) {
+    next_observations_ = static_cast<u8*>(expect(sequels_->observations, spec.observation_bytes,
+                                                 {horizon, count, size}, "next_observations"));
+    sequels_->masks.expect(rollout.masks.shape, "next_masks");
+  }
   for (int thread = 0; thread < engine_.pool().threads(); ++thread) {
     workspaces_.push_back({Buffer<u8>(rows * envs_->observation_bytes()),
                            Buffer<float>(rows * parts), Buffer<i64>(rows * parts)});
@@ -54,12 +62,29 @@ void Collect::play(i64 first, i64 count, u64 first_step, int thread) {
     if (envs_->spec().masked && !last) {
       envs_->mask_tile(envs, rollout.masks.data + at * rollout.masks.shape[2]);
     }
+    if (sequels_ && time > 0) keep_sequels(envs, at - envs_->count());
     actor_.act({time, first, count, thread}, keys);
     if (last) return;
+    u8* finals = sequels_ ? next_observations_ + at * envs_->observation_bytes()
+                          : space.final_observations.data();
     const StepResults results{rollout.rewards.data + at, rollout.terminated.data + at,
-                              rollout.truncated.data + at, space.final_observations.data()};
+                              rollout.truncated.data + at, finals};
     envs_->table().step(&envs, for_envs(at, count, space), &results);
-    actor_.settle({time, first, count, thread}, space.final_observations.data());
+    actor_.settle({time, first, count, thread}, finals);
+  }
+}
+
+// Of the steps at `at`, once the envs show what followed. Final observations are there already.
+void Collect::keep_sequels(const EnvTile& envs, i64 at) const {
+  const Rollout& rollout = actor_.rollout();
+  const i64 bytes = envs_->observation_bytes(), width = rollout.masks.shape[2];
+  if (width) envs_->mask_tile(envs, sequels_->masks.data + at * width);
+  for (i64 i = at; i < at + envs.count; ++i) {
+    if (rollout.terminated.data[i] || rollout.truncated.data[i]) {
+      std::copy_n(rollout.masks.data + i * width, width, sequels_->masks.data + i * width);
+    } else {
+      std::copy_n(actor_.observations(i + envs_->count()), bytes, next_observations_ + i * bytes);
+    }
   }
 }
 

@@ -6,10 +6,16 @@
 
 namespace runner {
 
+// What each step led to, [time, env, ...], as in runner/backends/rollout.py.
+struct Sequels {
+  Observations observations;
+  Array<bool> masks;
+};
+
 class Collect {
  public:
   Collect(Engine engine, std::shared_ptr<Network> network, std::shared_ptr<EnvBatch> envs,
-          Rollout rollout, bool greedy);
+          Rollout rollout, bool greedy, std::optional<Sequels> sequels = {});
 
   // `first_step` counts each env's steps so far, and keys the actions' random numbers.
   void run(u64 first_step);
@@ -22,11 +28,14 @@ class Collect {
   };
 
   void play(i64 first, i64 count, u64 first_step, int thread);
+  void keep_sequels(const EnvTile&, i64 at) const;
   const void* for_envs(i64 at, i64 count, Workspace&) const;
 
   Engine engine_;
   std::shared_ptr<EnvBatch> envs_;
   Actor actor_;
+  std::optional<Sequels> sequels_;
+  u8* next_observations_ = nullptr;
   std::vector<Workspace> workspaces_;
 };
 

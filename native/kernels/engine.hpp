@@ -1,6 +1,8 @@
 // What a kernel runs on: one instruction set's table, and threads.
 #pragma once
 
+#include <algorithm>
+
 #include "core/array.hpp"
 #include "core/pool.hpp"
 #include "kernels/table.hpp"
@@ -9,6 +11,11 @@ namespace runner {
 
 // Those that this CPU can run, the widest first.
 std::vector<std::string> instruction_sets();
+
+// The names in one of the table's lists.
+inline std::vector<std::string> listed(const char* const (&names)[kMostNames]) {
+  return {names, std::find(names, names + kMostNames, nullptr)};
+}
 
 class Engine {
  public:

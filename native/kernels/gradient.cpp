@@ -1,7 +1,6 @@
 #include "kernels/gradient.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 
 #include "core/prefetch.hpp"
@@ -9,21 +8,8 @@
 namespace runner {
 namespace {
 
-constexpr i64 kMostShards = 64;
-constexpr i64 kFloatsPerPiece = 1024;
-
-std::vector<std::string> listed(const char* const (&names)[kMostNames]) {
-  return {names, std::find(names, names + kMostNames, nullptr)};
-}
-
 std::span<const Head> heads(const Engine& engine) {
   return {engine.kernels().heads, size_t(engine.kernels().head_count)};
-}
-
-// More shards keep more threads busy, and each costs a pass over the gradient. Growing both their
-// number and their size as the root of the minibatch keeps that cost near one percent.
-i64 rows_per_shard(i64 rows) {
-  return round_up(larger(i64(4 * std::sqrt(double(rows))), divide_up(rows, kMostShards)), kTile);
 }
 
 }  // namespace
@@ -37,8 +23,6 @@ std::map<std::string, HeadNames> head_names(const Engine& engine) {
   return names;
 }
 
-i64 gradient_shards(i64 rows) { return rows < 1 ? 0 : divide_up(rows, rows_per_shard(rows)); }
-
 Gradient::Gradient(Engine engine, std::shared_ptr<Network> network, const std::string& head,
                    Samples samples, std::vector<std::optional<Array<const float>>> columns,
                    std::vector<Array<const float>> coefficients,
@@ -49,12 +33,14 @@ Gradient::Gradient(Engine engine, std::shared_ptr<Network> network, const std::s
       samples_(std::move(samples)),
       count_(samples_.starts.axis(0, 1, "starts")),
       envs_(samples_.states.axis(0, 2, "states")),
-      shard_size_(shard_size(network_->layers().gradient_blocks())),
       columns_(std::move(columns)),
       coefficients_(std::move(coefficients)),
       results_(std::move(results)),
       latest_(std::move(latest)),
-      totals_(std::move(totals)) {
+      totals_(std::move(totals)),
+      shards_(network_->layers().gradient_blocks()) {
+  require(network_->action_space().readout.kind == Readout::odds,
+          head + " needs a policy that gives odds");
   for (const Head& candidate : heads(engine_)) {
     if (head == candidate.name) head_ = &candidate;
   }
@@ -104,13 +90,6 @@ Gradient::Gradient(Engine engine, std::shared_ptr<Network> network, const std::s
                            features(kMostNames),
                            features(outputs)});
   }
-  for (const GradientBlock& block : network_->layers().gradient_blocks()) {
-    const i64 stride = padded(block.columns), piece = divide_up(kFloatsPerPiece, stride);
-    for (i64 row = 0; row < block.rows; row += piece) {
-      pieces_.push_back({block.offset + row * stride, smaller(piece, block.rows - row),
-                         block.columns, block.target + row * block.columns});
-    }
-  }
 }
 
 void Gradient::run(const Array<const i64>& rows) {
@@ -122,10 +101,7 @@ void Gradient::run(const Array<const i64>& rows) {
   const i64 shard_rows = round_up(rows_per_shard(total), tile_rows);
   const i64 shards = divide_up(total, shard_rows);
   const std::lock_guard lock(running_);
-  if (shards > shard_capacity_) {
-    shards_ = Buffer<float>(shards * shard_stride());
-    shard_capacity_ = shards;
-  }
+  shards_.reserve(shards);
   const bool keeps = std::ranges::any_of(results_, [](const auto& r) { return r.has_value(); });
   kept_.resize(keeps ? size_t(total) : 0);
   float coefficients[kMostNames];
@@ -138,10 +114,12 @@ void Gradient::run(const Array<const i64>& rows) {
 
   network_->pack(engine_.kernels());
   engine_.pool().split(total, shard_rows, [&](i64 first, i64 count, int thread) {
-    float* shard = shards_.data() + first / shard_rows * shard_stride();
-    fit_shard(minibatch, first, count, shard, workspaces_[thread]);
+    fit_shard(minibatch, first, count, first / shard_rows, workspaces_[thread]);
   });
-  reduce(shards, total);
+  float sums[kMostNames];
+  shards_.reduce(engine_, shards, sums);
+  for (i64 i = 0; i < totals_.shape[0]; ++i)
+    totals_.data[i] += latest_.data[i] = sums[i] / float(total);
   for (size_t i = 0; i < results_.size(); ++i) {
     if (!results_[i]) continue;
     for (const Kept& kept : kept_) results_[i]->data[kept.index] = kept.results[i];
@@ -204,14 +182,14 @@ void Gradient::gather(const i64* indices, const i64* next, i64 upcoming, HeadTil
   }
 }
 
-void Gradient::fit_shard(const Minibatch& minibatch, i64 first, i64 count, float* shard,
+void Gradient::fit_shard(const Minibatch& minibatch, i64 first, i64 count, i64 shard,
                          Workspace& space) {
   const Kernels& kernels = engine_.kernels();
   HeadTile head = minibatch.head;
   head.outputs = space.network.outputs.data();
   head.gradients = space.gradients.data();
   head.results = space.results.data();
-  head.diagnostics = shard + shard_size_;
+  head.diagnostics = shards_.diagnostics(shard);
   std::fill_n(head.diagnostics, kMostNames, 0.0f);
 
   Located *now = &space.located[0], *next = &space.located[1];
@@ -237,23 +215,8 @@ void Gradient::fit_shard(const Minibatch& minibatch, i64 first, i64 count, float
         for (size_t r = 0; r < results_.size(); ++r) kept.results[r] = head.results[r * kTile + i];
       }
     }
-    network_->backward(tile, space.network, shard, at == first);
+    network_->backward(tile, space.network, shards_.gradients(shard), at == first);
   }
-}
-
-void Gradient::reduce(i64 shards, i64 rows) {
-  const Kernels& kernels = engine_.kernels();
-  engine_.pool().run(std::ssize(pieces_), [&](i64 task, int) {
-    const GradientBlock& piece = pieces_[task];
-    for (i64 row = 0; row < piece.rows; ++row) {
-      kernels.sum_rows(shards_.data() + piece.offset + row * padded(piece.columns), shards,
-                       shard_stride(), piece.columns, piece.target + row * piece.columns);
-    }
-  });
-  float sums[kMostNames];
-  kernels.sum_rows(shards_.data() + shard_size_, shards, shard_stride(), kMostNames, sums);
-  for (i64 i = 0; i < totals_.shape[0]; ++i)
-    totals_.data[i] += latest_.data[i] = sums[i] / float(rows);
 }
 
 }  // namespace runner

@@ -1,14 +1,12 @@
 // Gather, forward, loss head and backward for a minibatch, one tile at a time, into torch's .grad.
 // The plain twin is in runner/backends/eager/fit.py.
-//
-// The minibatch is cut into shards by its size alone. Each sums its own gradient, and the shards
-// are added in order, so the result has the same bits on any number of threads.
 #pragma once
 
 #include <map>
 #include <optional>
 
 #include "kernels/network.hpp"
+#include "kernels/shards.hpp"
 
 namespace runner {
 
@@ -19,7 +17,6 @@ struct HeadNames {
 };
 
 std::map<std::string, HeadNames> head_names(const Engine& engine);
-i64 gradient_shards(i64 rows);
 
 // As in runner/backends/rollout.py. The first axis is the sample, but for `states`.
 struct Samples {
@@ -69,11 +66,9 @@ class Gradient {
   };
 
   void locate(const i64* rows, i64 count, Located&) const;
-  void fit_shard(const Minibatch&, i64 first, i64 count, float* shard, Workspace&);
+  void fit_shard(const Minibatch&, i64 first, i64 count, i64 shard, Workspace&);
   Tile tile_of(const Located& now, const Located& next, Workspace&) const;
   void gather(const i64* indices, const i64* next, i64 upcoming, HeadTile&, Workspace&) const;
-  void reduce(i64 shards, i64 rows);
-  i64 shard_stride() const { return shard_size_ + kLineFloats; }
 
   Engine engine_;
   std::shared_ptr<Network> network_;
@@ -82,16 +77,14 @@ class Gradient {
   i64 count_, envs_;
   i64 steps_, most_sequences_;  // of a tile
   const u8* observations_;
-  i64 row_bytes_, shard_size_;
+  i64 row_bytes_;
   std::vector<std::optional<Array<const float>>> columns_;
   std::vector<Array<const float>> coefficients_;
   std::vector<std::optional<Array<float>>> results_;
   Array<float> latest_, totals_;
   std::vector<Workspace> workspaces_;
-  std::vector<GradientBlock> pieces_;  // the gradient blocks, cut into tasks
-  std::mutex running_;                 // guards the growth of what follows
-  Buffer<float> shards_;               // [shard, gradients then diagnostics]
-  i64 shard_capacity_ = 0;
+  std::mutex running_;  // guards the growth of what follows
+  Shards shards_;
   std::vector<Kept> kept_;
 };
 

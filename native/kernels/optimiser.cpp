@@ -137,10 +137,11 @@ void Optimiser::run() {
 
   // Matrices at even places and Adam's short ranges between them, so each thread gets some of both.
   const i64 matrices = std::ssize(small_), ranges = std::ssize(adam_);
-  engine_.pool().run(2 * larger(matrices, ranges), [&](i64 task, int) {
-    const i64 i = task / 2;
-    if (task % 2 == 0 && i < matrices) step_muon(small_[i], scale, kernels.multiply);
-    if (task % 2 == 1 && i < ranges) {
+  const i64 kinds = matrices ? 2 : 1;
+  engine_.pool().run(kinds * larger(matrices, ranges), [&](i64 task, int) {
+    const i64 i = task / kinds;
+    if (task % kinds == 0 && i < matrices) step_muon(small_[i], scale, kernels.multiply);
+    if (task % kinds == kinds - 1 && i < ranges) {
       const auto [at, count] = adam_[i];
       kernels.adam(adam, gradients_.data + at, first_.data + at, second_.data + at,
                    parameters_.data + at, count);

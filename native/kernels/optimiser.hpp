@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "kernels/engine.hpp"
+#include "kernels/step.hpp"
 
 namespace runner {
 
@@ -11,7 +12,7 @@ struct OptimiserSettings {
   double beta1, beta2, epsilon, max_gradient_norm, muon_momentum, muon_rate;
 };
 
-class Optimiser {
+class Optimiser final : public Step {
  public:
   using Matrix = std::tuple<i64, i64, i64>;  // offset in the flat buffers, rows, columns
 
@@ -23,7 +24,7 @@ class Optimiser {
             Array<const float> learning_rate, const std::vector<Matrix>& matrices,
             OptimiserSettings settings, Array<float> totals);
 
-  void run();
+  void run() override;
 
  private:
   struct Range {

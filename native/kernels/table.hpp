@@ -56,9 +56,21 @@ struct CellTile {
   float* outputs;       // backward: the gradients by them
 };
 
+constexpr i64 kMostAtoms = 256;
+
+// As in runner/envs/actions.py. A network that is no policy has `none`.
+struct Readout {
+  enum Kind { odds, squashed, values, none } kind = odds;
+  bool duelling = false;
+  i64 atoms = 1;
+  float low = 0, high = 0;
+};
+
 struct ActionSpace {
   i64 parts;
   const i64* choices;  // of each part; null where the action is continuous
+  i64 all_choices;
+  Readout readout;
 };
 
 // Heads and sampling work on [feature, kTile] arrays, so that a vector holds one feature of several
@@ -94,10 +106,43 @@ struct Head {
   void (*run)(const HeadTile&);
 };
 
+// How many features an argument or a result has.
+enum class Width { one, two, parts, outputs, mask };
+constexpr int kMostResults = 2;
+
+// Arrays are [feature, kTile], in the order of a Function's lists.
+struct CallTile {
+  i64 rows;
+  ActionSpace space;
+  const float* inputs[kMostNames];  // null for a mask that the env does not have
+  float* by_inputs[kMostNames];     // added to; null where nobody needs them
+  float* results[kMostResults];
+  const float* by_results[kMostResults];
+  const float* settings;
+  float weight;        // of one sample in the mean
+  float* diagnostics;  // added to: sums over the samples
+};
+
+// The twin of the Python head that has the same name, as a node of a graph. A loss has diagnostics,
+// of which the first is minimised; its `forward` adds its gradients too.
+struct Function {
+  const char* name;
+  const char* inputs[kMostNames];
+  Width input_widths[kMostNames];
+  const char* results[kMostNames];
+  Width result_widths[kMostResults];
+  const char* settings[kMostNames];
+  const char* diagnostics[kMostNames];
+  void (*forward)(const CallTile&);
+  void (*backward)(const CallTile&);
+  Readout::Kind readout;  // of the action space that it takes
+};
+
 struct SampleTile : DistributionTile {
   const float* uniforms;  // null takes the likeliest action
   float* actions;
-  float* log_probs;
+  float* log_probs;  // written for odds alone
+  float exploration;
 };
 
 // Arrays are [time, env] with `stride` between times; `values` has one more time than the rest.
@@ -118,9 +163,9 @@ struct AdamStep {
 struct Kernels {
   const char* name;
   void (*multiply)(const Product&);
-  // out[i] = (rows[i] - offset) * scale, cut to +-limit, in padded rows.
+  // out[i] = (rows[i] - offset) * scale, cut to +-limit, in padded rows `out_row` apart.
   void (*scale_rows)(const void* const* rows, bool bytes, i64 count, i64 width, const float* offset,
-                     const float* scale, float limit, float* out);
+                     const float* scale, float limit, float* out, i64 out_row);
   // Each value's activation and its slope there, in padded rows.
   void (*activate)(Activation, const float* in, i64 rows, i64 width, float* out, float* slopes);
   // out = x * y, in padded rows.
@@ -151,6 +196,11 @@ struct Kernels {
   float (*sum_squares)(const float* values, i64 count);
   // [part, kTile].
   void (*uniforms)(u64 seed, u32 first_index, u64 step, i64 count, i64 parts, float* out);
+  // In place, from uniforms to standard normals.
+  void (*normal_quantiles)(float* values, i64 count);
+  // out = means + deviations * (rows columns'), all unpadded; `means` may be null.
+  void (*add_outer)(const float* means, const float* deviations, const float* by_row, i64 rows,
+                    const float* by_column, i64 columns, float* out);
   void (*sample)(const SampleTile&);
   void (*advantages)(const AdvantageTile&);
   void (*adam)(const AdamStep&, const float* gradients, float* first, float* second,
@@ -159,6 +209,8 @@ struct Kernels {
   double (*burn)(i64 rounds);
   const Head* heads;
   int head_count;
+  const Function* functions;
+  int function_count;
 };
 
 }  // namespace runner

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,7 +13,8 @@ from runner.backends.choice import BackendName, Chooser
 from runner.backends.faults import env_faults
 from runner.backends.fused.bind import name_of
 from runner.backends.meters import Meters
-from runner.backends.steps import Apply, Collect, Gradient
+from runner.backends.program import program
+from runner.backends.steps import Apply, Bound, Collect, Differentiate, Gradient, Optimise, Step
 from runner.devices.cpu import Cores
 from runner.devices.group import Group
 from runner.devices.hardware import Hardware
@@ -19,6 +22,7 @@ from runner.extension import native
 from runner.optim.optimiser import Optimiser
 from runner.policies.scaling import Scaling, moments, standardise
 from runner.policies.size import Size
+from runner.replay import PrioritizedReplay
 
 
 class Backend:
@@ -38,7 +42,7 @@ class Backend:
         self.hardware = hardware
         self.device = hardware.learner.device  # where an algorithm keeps its tensors
         self.group = group or Group()
-        self.meters = Meters()
+        self.meters = Meters(nvtx=self.device.type == "cuda")
         self.cores = self.actor_cores = Cores(hardware.threads, hardware.instruction_set)
         if hardware.overlap:
             shares = hardware.thread_shares()
@@ -112,19 +116,31 @@ class Backend:
         return self.meters.timed("gradient", run)
 
     def optimise(self, optimiser: Optimiser) -> Callable[[], None]:
-        """Averages the gradient over the ranks, and steps."""
-        run = self._chooser.optimise(optimiser, self.hardware.learner, self.cores.engine)
-        step = self.meters.timed("optimise", run)
-        self.meters.guards.append(optimiser.describe_fault)
-        if self.group.ranks.count == 1:
-            return step
-        reduce = self.meters.timed("reduce", self.group.average)
+        return partial(self.repeat(Optimise(optimiser)), 1)
 
-        def reduce_and_step() -> None:
-            reduce(optimiser.flat.gradients)
-            step()
+    def repeat(self, *steps: Step) -> Callable[[int], None]:
+        """Called with how many times to run them all, in turn."""
+        return program([bound for step in steps for bound in self._bind(step)], self.meters)
 
-        return reduce_and_step
+    def replay(self, **options: Any) -> PrioritizedReplay:
+        """This rank's buffer, on the learner's device."""
+        options |= {"rank": self.group.ranks.index}
+        return self._chooser.replay(options, self.hardware.learner, self.cores.pool)
+
+    def _bind(self, step: Step) -> Iterator[Bound]:
+        chooser, on = self._chooser, (self.hardware.learner, self.cores.engine)
+        match step:
+            case Apply():
+                yield Bound(name_of(step.function), chooser.apply(step, *on))
+            case Differentiate():
+                yield Bound(step.name, chooser.differentiate(step, *on))
+            case Optimise(optimiser):
+                if self.group.ranks.count > 1:
+                    yield Bound("reduce", partial(self.group.average, optimiser.flat.gradients))
+                self.meters.guards.append(optimiser.describe_fault)
+                yield Bound("optimise", chooser.optimise(optimiser, *on))
+            case Bound():
+                yield step
 
     def standardise(self, values: Tensor, mean: Tensor, variance: Tensor) -> Callable[[], None]:
         """In place, over all ranks, from this rank's mean and variance."""

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from torch import Tensor
 
 from runner.backends.eager.act import eager_collect
-from runner.backends.eager.fit import EagerApply, EagerGradient, EagerOptimise
+from runner.backends.eager.fit import EagerApply, EagerDifferentiate, EagerGradient, EagerOptimise
 from runner.backends.fused import bind, verify
 from runner.backends.fused.network import NoTwinError
 from runner.backends.meters import Meters
-from runner.backends.steps import Apply, Collect, Gradient
+from runner.backends.steps import Apply, Collect, Differentiate, Gradient
 from runner.devices.compute import PLAIN, Compute
 from runner.devices.transfer import CPU, transfer, zeros
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
+from runner.replay import PrioritizedReplay
 
 BackendName = Literal["auto", "torch", "fused"]
 Run = TypeVar("Run")
@@ -62,6 +63,30 @@ class Chooser:
         )
         return fused or EagerGradient(step, self._meters, compute, self._notice)
 
+    def differentiate(
+        self, step: Differentiate, compute: Compute, engine: native.Engine
+    ) -> Callable[[], None]:
+        fused = self._fuse(
+            step.name,
+            compute,
+            lambda: bind.differentiate(step, engine, self._meters),
+            lambda: verify.differentiate(step, engine),
+        )
+        return fused or EagerDifferentiate(step, self._meters, compute, self._notice)
+
+    def replay(
+        self, options: dict[str, Any], compute: Compute, pool: native.Pool
+    ) -> PrioritizedReplay:
+        def threads() -> native.Pool:
+            if options["goals"] and options["goals"].judge:
+                raise NoTwinError("the env's compute_reward is Python")
+            return pool
+
+        kernels = self._fuse(
+            "replay", Compute(compute.device), threads, lambda: verify.replay(options)
+        )
+        return PrioritizedReplay(**options, device=compute.device, kernels=kernels or False)
+
     def optimise(
         self, optimiser: Optimiser, compute: Compute, engine: native.Engine
     ) -> Callable[[], None]:
@@ -100,7 +125,7 @@ class Chooser:
             except NoTwinError as reason:
                 run = None
                 self._notice(f"the {name} step runs in torch, because {reason}")
-        self.chosen[name] = "torch" if run is None else "fused"
+        self.chosen[name] = "torch" if run is None else self.chosen.get(name, "fused")
         self.torch_on_host |= run is None and compute.on_host
         if run is not None and compute.precision != "float32":
             self._notice(

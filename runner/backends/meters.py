@@ -3,11 +3,13 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import ParamSpec
+from contextlib import nullcontext
+from typing import ParamSpec, TypeVar
 
 import torch
 
 Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class Totals:
@@ -20,7 +22,8 @@ class Totals:
 
 
 class Meters:
-    def __init__(self) -> None:
+    def __init__(self, nvtx: bool = False) -> None:
+        self._nvtx = nvtx
         self.seconds: dict[str, float] = {}  # by step, since the start
         self.episodes: Counter[str] = Counter()  # as `Envs.take_totals` gives them
         self.guards: list[Callable[[], str | None]] = []
@@ -51,12 +54,24 @@ class Meters:
         return dict(totals)
 
     def timed(self, name: str, step: Callable[Arguments, None]) -> Callable[Arguments, None]:
-        seconds, now = self.seconds, time.perf_counter
+        seconds, now, ranged = self.seconds, time.perf_counter, self.ranged(name, step)
         seconds.setdefault(name, 0.0)
 
         def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
             start = now()
-            step(*args, **kwargs)
+            ranged(*args, **kwargs)
             seconds[name] += now() - start
+
+        return run
+
+    def ranged(self, name: str, step: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        """The step as a range for torch's profiler, while that is on, and for NVTX on CUDA."""
+
+        def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            if not (self._nvtx or torch.autograd.profiler._is_profiler_enabled):
+                return step(*args, **kwargs)
+            nvtx = torch.cuda.nvtx.range(name) if self._nvtx else nullcontext()
+            with nvtx, torch.profiler.record_function(f"runner.{name}"):
+                return step(*args, **kwargs)
 
         return run

@@ -27,7 +27,7 @@ class Rollout:
     observations: Tensor  # [time + 1, env, feature], as the env gave them
     masks: Tensor  # [time, env, choice]; with no choice where the env has no mask
     actions: Tensor  # [time, env, part], as the policy chose them
-    log_probs: Tensor
+    log_probs: Tensor  # where the policy gives odds
     values: Tensor
     rewards: Tensor  # as the env gave them
     terminated: Tensor
@@ -37,10 +37,19 @@ class Rollout:
     unfinished: Tensor  # and `Envs.unfinished`
     final_values: Tensor  # of the final observation where truncated, and 0 elsewhere
     states: Tensor  # [2, env, state]: a recurrent policy's, before and after; the next goes on
+    # For replay, and otherwise of no width: what each step led to. After an end, those are the
+    # final observation and, since an env gives none there, the step's own mask.
+    next_observations: Tensor
+    next_masks: Tensor
 
     @staticmethod
     def zeros(
-        horizon: int, envs: int, spaces: Spaces, device: torch.device = CPU, state_size: int = 0
+        horizon: int,
+        envs: int,
+        spaces: Spaces,
+        device: torch.device = CPU,
+        state_size: int = 0,
+        sequels: bool = False,
     ) -> "Rollout":
         def steps(*width: int, dtype: str = "float32", times: int = horizon) -> Tensor:
             return zeros((times, envs, *width), getattr(torch, dtype), device)
@@ -60,6 +69,8 @@ class Rollout:
             unfinished=steps(dtype="bool"),
             final_values=steps(),
             states=steps(state_size, times=2),
+            next_observations=steps(sequels * seen.size, dtype=seen.dtype.name),
+            next_masks=steps(sequels * done.mask_size, dtype="bool"),
         )
 
     @staticmethod
@@ -67,6 +78,10 @@ class Rollout:
         seen, done = spaces.observations, spaces.actions
         step = seen.size * seen.dtype.itemsize + done.mask_size + 8 * done.parts + 21
         return envs * ((horizon + 1) * step + 8 * state_size)
+
+    @property
+    def sequels(self) -> bool:
+        return self.next_observations.shape[2] > 0
 
     def samples(self) -> Samples:
         steps = (self.observations[:-1], self.masks, self.actions, self.starts)

@@ -3,16 +3,21 @@
 A step is bound once to its tensors, and from then on reads and writes them in place.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
 
-from torch import Tensor
+from torch import Tensor, nn
+from torch.overrides import wrap_torch_function
 
 from runner.backends.rollout import Rollout, Samples
 from runner.envs.batch import Envs
+from runner.optim.optimiser import Optimiser
 from runner.policies.policy import Policy
 
 Tensors = Mapping[str, Tensor]
+Network = Callable[..., Tensor]  # from observations, and any further inputs, to its outputs
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -53,3 +58,45 @@ class Gradient:
     coefficients: Tensors  # scalars, which a schedule may change in place
     # Results to keep: a scalar is replaced, and of a `[sample]` tensor the minibatch's rows are.
     outputs: Tensors = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Differentiate:
+    """Sets the `.grad` of the networks that `learn`, for one batch.
+
+    `objective(**networks, **tensors)` gives named results. The first is minimised, and every scalar
+    is logged. It is fused where it only calls its networks and heads, and returns its last head's
+    results. It is then called once: it must do the same each time.
+    """
+
+    objective: Callable[..., Tensors]
+    networks: Mapping[
+        str, nn.Module
+    ]  # each returns its outputs first; the objective gets `Network`s
+    learn: Sequence[str]
+    tensors: Tensors  # each [sample, ...]
+    outputs: Tensors = field(default_factory=dict)  # results to keep, each [sample]
+    name: str = "gradient"
+
+
+def head(function: Function) -> Function:
+    """Marks a function that has a kernel of its name, as one piece of an objective."""
+    return cast(Function, wrap_torch_function(lambda *inputs, **_: inputs)(function))
+
+
+@dataclass(frozen=True)
+class Optimise:
+    """Averages the gradient over the ranks, and steps."""
+
+    optimiser: Optimiser
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A step that is bound already, as a replay buffer's are."""
+
+    name: str
+    run: Callable[[], None]
+
+
+Step = Apply | Differentiate | Optimise | Bound

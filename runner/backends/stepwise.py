@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from runner.backends.rollout import Rollout
-from runner.envs.batch import Envs, Rows
+from runner.envs.batch import Envs, Flags, Rows
 
 
 class Acting(Protocol):
@@ -48,5 +48,16 @@ class Stepwise:
             )
             if envs.idle is not None:
                 rollout.idle.numpy()[t], rollout.unfinished.numpy()[t] = envs.idle, envs.unfinished
+            if rollout.sequels:
+                self._keep_sequels(t, terminated | truncated)
             acting.settle(t, self._final)
         acting.act(len(actions), *keys)
+
+    def _keep_sequels(self, time: int, ended: Flags) -> None:
+        rollout = self._rollout
+        observations, masks = rollout.next_observations.numpy(), rollout.next_masks.numpy()
+        observations[time] = rollout.observations.numpy()[time + 1]
+        observations[time, ended] = self._final[ended]
+        if self._envs.spaces.actions.masked:
+            self._envs.mask(masks[time])
+            masks[time, ended] = rollout.masks.numpy()[time, ended]

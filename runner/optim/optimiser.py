@@ -41,8 +41,13 @@ class Optimiser:
     """Muon on the hidden matrices, where the config asks for it, and Adam on all else."""
 
     def __init__(
-        self, config: OptimiserConfig, module: nn.Module, hidden: Sequence[Tensor]
+        self,
+        config: OptimiserConfig,
+        module: nn.Module,
+        hidden: Sequence[Tensor],
+        norm_name: str = "gradient_norm",
     ) -> None:
+        self.norm_name = norm_name  # in the metrics
         self.config = config
         self.flat = flat = Flat(module)
         self.matrices = sorted(hidden, key=flat.offset) if config.name == "muon" else []
@@ -68,7 +73,6 @@ class Optimiser:
         place = int(self.fault)
         return None if place < 0 else f"the gradient of {self.flat.name_at(place)} is not finite"
 
-    @torch.no_grad()
     def step(self) -> Tensor:
         """Returns the gradient's norm from before clipping.
 

@@ -1,6 +1,7 @@
 """An edit to the Python takes effect: its step falls back to torch, and the run says so."""
 
 import functools
+import inspect
 from dataclasses import replace
 from operator import attrgetter
 from types import SimpleNamespace
@@ -8,11 +9,12 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from runner.algos import minibatches, ppo, rewards
+from runner.algos import copies, dqn, minibatches, noise, noisy, ppo, rewards, sac
 from runner.backends.fused import twins, verify
+from runner.devices import streams
 from runner.envs import actions
 from runner.optim import optimiser
-from runner.policies import cells, distributions, layers, policy, scaling, stack
+from runner.policies import cells, choices, distributions, estimator, layers, policy, scaling, stack
 from runner.policies.distributions import Categorical
 from runner.policies.policy import Policy
 from tests.backends.test_gradient import random_step
@@ -83,10 +85,23 @@ def test_an_edited_function_is_run_in_torch(
 
 
 def test_the_digests_are_of_todays_sources():
-    modules = (ppo, minibatches, rewards, optimiser, actions)
-    modules += (scaling, policy, stack, layers, cells, distributions)
+    modules = (
+        ppo,
+        minibatches,
+        rewards,
+        dqn,
+        sac,
+        noise,
+        noisy,
+        copies,
+        optimiser,
+        actions,
+        streams,
+    )
+    modules += (scaling, policy, stack, layers, cells, distributions, choices, estimator)
     names = SimpleNamespace(**{k: v for module in modules for k, v in vars(module).items()})
-    assert {name: twins.digest(attrgetter(name)(names)) for name in twins.DIGESTS} == twins.DIGESTS
+    sources = {name: inspect.unwrap(attrgetter(name)(names)) for name in twins.DIGESTS}
+    assert {name: twins.digest(source) for name, source in sources.items()} == twins.DIGESTS
 
 
 @pytest.mark.parametrize("cell", [cells.MinGRU, cells.LSTM])

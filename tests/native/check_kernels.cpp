@@ -72,8 +72,9 @@ struct Model {
       layers.push_back(std::make_shared<Dense>(Weights(weight, by_weight), Weights(bias, by_bias),
                                                i + 1 < widths.size()));
     }
-    network = std::make_shared<Network>(offset, scale, scalar(2.5f),
-                                        std::make_shared<Chain>(layers), Shape{widths.back() - 1});
+    network =
+        std::make_shared<Network>(offset, scale, scalar(2.5f), std::make_shared<Chain>(layers),
+                                  Choosing({widths.back() - 1}, 1, {}));
   }
 
   // Log-probabilities, then the value. `change` is added to the parameter at `changed`.
@@ -211,7 +212,7 @@ void a_recurrent_gradient_matches_finite_differences(const Engine& engine) {
       std::make_shared<Activate>(Activation::tanh, kWidth), std::make_shared<Branches>(heads)};
   const auto network =
       std::make_shared<Network>(Floats({kWidth}), filled({kWidth}, 1, 1), scalar(9),
-                                std::make_shared<Chain>(layers), Shape{});
+                                std::make_shared<Chain>(layers), Choosing({}, kParts, {}));
   const Floats inputs = filled({kRows, kWidth}, -2, 2), states = filled({kEnvs, 3 * kWidth}, -1, 1);
   const Floats actions = filled({kRows, 1}, -1, 1), advantages = filled({kRows}, -1, 1);
   const Owned<bool> starts({kRows});

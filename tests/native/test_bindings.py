@@ -36,7 +36,7 @@ def dense(inputs=3, outputs=3):
 def network_arguments(outputs=3):
     layers = native.Chain([native.MinGRU(weights(9, 3)), dense(3, outputs)])
     scaling = {"offset": floats(3), "scale": floats(3), "limit": floats()}
-    return scaling | {"layers": layers, "choices": [outputs - 1]}
+    return scaling | {"layers": layers, "choosing": native.Choosing([outputs - 1], 1)}
 
 
 def batch(**parameters):
@@ -167,11 +167,15 @@ def prioritise_arguments():
     }
 
 
+def at_once(bind):
+    return lambda **arguments: bind(**arguments)()
+
+
 CALLS = {
-    "discounted_moments": (native.discounted_moments, discounted_arguments),
-    "prioritise": (native.prioritise, prioritise_arguments),
+    "discounted_moments": (at_once(native.discounted_moments), discounted_arguments),
+    "prioritise": (at_once(native.prioritise), prioritise_arguments),
     "mask": (lambda legal: batch(banned=1).mask(legal), lambda: {"legal": flags(5, 2)}),
-    "standardise": (native.standardise, standardise_arguments),
+    "standardise": (at_once(native.standardise), standardise_arguments),
     "step": (lambda **arguments: batch().step(**arguments), step_arguments),
     "weights": (native.Weights, lambda: {"values": floats(2, 3), "gradient": floats(2, 3)}),
     "network": (native.Network, network_arguments),
@@ -179,8 +183,8 @@ CALLS = {
     "actor": (actor, lambda: {k: v for k, v in collect_arguments().items() if k != "envs"}),
     "gradient": (gradient, gradient_arguments),
     "optimiser": (native.Optimiser, optimiser_arguments),
-    "gae": (native.gae, gae_arguments),
-    "moments": (native.moments, moments_arguments),
+    "gae": (at_once(native.gae), gae_arguments),
+    "moments": (at_once(native.moments), moments_arguments),
 }
 
 
@@ -230,8 +234,8 @@ def test_each_argument_is_refused_in_a_wrong_form(name):
         lambda: native.Chain([None]),
         lambda: native.Chain([dense(3, 4), dense(3, 4)]),
         lambda: native.Branches([dense(3, 4), dense(4, 4)]),
-        lambda: native.Network(**network_arguments() | {"choices": [3, -1]}),
-        lambda: native.Network(**network_arguments(4) | {"choices": []}),
+        lambda: native.Choosing([3, -1], 2),
+        lambda: native.Network(**network_arguments(4) | {"choosing": native.Choosing([], 1)}),
     ],
 )
 def test_layers_that_do_not_fit_together_are_refused(make):
@@ -323,7 +327,7 @@ def test_nan_weights_still_give_legal_actions():
 
 
 def test_the_kernels_leave_the_callers_floating_point_mode_alone():
-    native.moments(**moments_arguments())
+    native.moments(**moments_arguments())()
     assert np.float32(1e-38) / np.float32(100) > 0
 
 
@@ -343,7 +347,9 @@ def test_the_stub_names_what_the_module_has():
     assert declared(stub) == public(native)
     for node in stub.body:
         if isinstance(node, ast.ClassDef):
-            assert declared(node) - {"name"} == public(getattr(native, node.name)), node.name
+            assert declared(node) - {"name", "value"} == public(getattr(native, node.name)), (
+                node.name
+            )
 
 
 def test_an_edit_to_the_cpp_changes_the_digest(tmp_path):

@@ -22,6 +22,7 @@ struct Tile {
   float* state = nullptr;        // [sequence, state_row]; forward leaves the last step's in it
   i64 state_row = 0;
   Upcoming upcoming = {};
+  bool frozen = false;  // backward, only the gradients by the inputs are wanted
 
   i64 rows() const { return steps * sequences; }
 };

@@ -77,6 +77,7 @@ class Linear {
                                 by_outputs + row * out_row, smaller(kTile, tile.rows() - row),
                                 outputs_, first && row == 0 ? nullptr : sums, sums);
     }
+    if (tile.frozen) return;
     multiply(tile.kernels, {outputs_, inputs_, tile.rows(), by_outputs, 1, out_row, in, in_row,
                             shard, in_row, first ? nullptr : shard, in_row});
   }

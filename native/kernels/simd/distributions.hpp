@@ -195,12 +195,9 @@ void uniforms(u64 seed, u32 first_index, u64 step, i64 count, i64 parts, float* 
   }
 }
 
-void sample(const SampleTile& tile) {
-  each_distribution(tile, [&](const auto& choice, i64 i) RUNNER_INLINE_LAMBDA {
-    const Vec log_prob =
-        choice.sample(tile.uniforms ? tile.uniforms + i : nullptr, tile.actions + i);
-    store(tile.log_probs + i, log_prob, tile.rows - i);
-  });
+void normal_quantiles(float* values, i64 count) {
+  for (i64 i = 0; i < count; i += kLanes)
+    store(values + i, normal_quantile(load(values + i, count - i)), count - i);
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace {
 // Several rows at a time, which share each load of an offset and a scale.
 template <int kRows>
 RUNNER_INLINE void scale_block(const void* const* rows, i64 width, const float* offset,
-                               const float* scale, float limit, float* out) {
+                               const float* scale, float limit, float* out, i64 out_row) {
   const Vec low = splat(-limit), high = splat(limit);
   const float* from[kRows];
   for (int r = 0; r < kRows; ++r) from[r] = static_cast<const float*>(rows[r]);
@@ -18,7 +18,7 @@ RUNNER_INLINE void scale_block(const void* const* rows, i64 width, const float* 
     const Vec centre = load(offset + j), factor = load(scale + j);
     RUNNER_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      store(out + r * padded(width) + j,
+      store(out + r * out_row + j,
             minimum(high, maximum(low, (read(from[r] + j) - centre) * factor)));
     }
   };
@@ -28,19 +28,19 @@ RUNNER_INLINE void scale_block(const void* const* rows, i64 width, const float* 
 }
 
 void scale_rows(const void* const* rows, bool bytes, i64 count, i64 width, const float* offset,
-                const float* scale, float limit, float* out) {
+                const float* scale, float limit, float* out, i64 out_row) {
   i64 i = 0;
   for (; bytes && i < count; ++i) {
     const u8* __restrict from = static_cast<const u8*>(rows[i]);
-    float* to = out + i * padded(width);
+    float* to = out + i * out_row;
     for (i64 j = 0; j < width; ++j) to[j] = from[j];
     const void* widened = to;
-    scale_block<1>(&widened, width, offset, scale, limit, to);
+    scale_block<1>(&widened, width, offset, scale, limit, to, out_row);
   }
   for (; i + 4 <= count; i += 4)
-    scale_block<4>(rows + i, width, offset, scale, limit, out + i * padded(width));
+    scale_block<4>(rows + i, width, offset, scale, limit, out + i * out_row, out_row);
   for (; i < count; ++i)
-    scale_block<1>(rows + i, width, offset, scale, limit, out + i * padded(width));
+    scale_block<1>(rows + i, width, offset, scale, limit, out + i * out_row, out_row);
 }
 
 void back_through(const float* relu_outputs, float* gradients, i64 rows, i64 width,
@@ -97,6 +97,19 @@ void combine(const float* x, float a, const float* y, float b, i64 count, float*
   for (i64 i = 0; i < count; i += kLanes) {
     const i64 left = count - i;
     store(out + i, fma(load(x + i, left), splat(a), load(y + i, left) * splat(b)), left);
+  }
+}
+
+void add_outer(const float* means, const float* deviations, const float* by_row, i64 rows,
+               const float* by_column, i64 columns, float* out) {
+  for (i64 i = 0; i < rows; ++i) {
+    for (i64 j = 0, at = i * columns; j < columns; j += kLanes, at += kLanes) {
+      const i64 left = columns - j;
+      const Vec noise = splat(by_row[i]) * load(by_column + j, left);
+      store(out + at,
+            fma(load(deviations + at, left), noise, means ? load(means + at, left) : zeros()),
+            left);
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #include "kernels/simd/adam.hpp"
 #include "kernels/simd/advantages.hpp"
 #include "kernels/simd/cells.hpp"
+#include "kernels/simd/functions.hpp"
 #include "kernels/simd/heads.hpp"
 #include "kernels/simd/multiply.hpp"
 #include "kernels/simd/rows.hpp"
@@ -30,11 +31,15 @@ constinit const Kernels RUNNER_TABLE{.name = RUNNER_QUOTE(RUNNER_ISA),
                                      .column_moments = column_moments,
                                      .sum_squares = sum_squares,
                                      .uniforms = uniforms,
+                                     .normal_quantiles = normal_quantiles,
+                                     .add_outer = add_outer,
                                      .sample = sample,
                                      .advantages = advantages,
                                      .adam = adam,
                                      .burn = burn,
                                      .heads = kHeads,
-                                     .head_count = sizeof(kHeads) / sizeof(Head)};
+                                     .head_count = sizeof(kHeads) / sizeof(Head),
+                                     .functions = kFunctions,
+                                     .function_count = sizeof(kFunctions) / sizeof(Function)};
 
 }  // namespace runner

@@ -13,7 +13,7 @@ from runner.devices.transfer import CPU, transfer
 from runner.envs.batch import Rows
 from runner.extension import native
 from runner.notices import unsaid
-from runner.policies.distributions import distribution
+from runner.policies.distributions import Categorical, Gaussian
 
 
 def eager_collect(
@@ -70,9 +70,15 @@ class EagerActing:
         self, observations: Tensor, state: Tensor, masks: Tensor, uniforms: Tensor
     ) -> tuple[Tensor, ...]:
         outputs, values, state = self._compute.forward(self._step.policy, observations, state)
-        choice = distribution(self._step.envs.spaces.actions, outputs, masks)
+        choice = self._step.policy.choice(outputs, masks)
         actions = choice.likeliest() if self._step.greedy else choice.sample(uniforms)
-        return actions, choice.log_prob(actions), values, state
+        odds = isinstance(choice, Categorical | Gaussian)
+        return (
+            actions,
+            choice.log_prob(actions) if odds else torch.zeros_like(values),
+            values,
+            state,
+        )
 
     def _values(self, observations: Tensor, state: Tensor) -> Tensor:
         return self._compute.forward(self._step.policy, observations, state)[1]
@@ -87,6 +93,8 @@ class EagerActing:
                 side.truncated,
                 side.idle,
                 side.unfinished,
+                side.next_observations,
+                side.next_masks,
             )
             for side in (rollout, host)
         )

@@ -1,19 +1,33 @@
 """Binds each step to its kernel. A Python function's twin is the kernel that has its name."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from runner.backends.fused.network import NoTwinError, fuse_network, shared
-from runner.backends.meters import Meters
-from runner.backends.steps import Apply, Collect, Gradient
+from runner.backends.fused.trace import Trace
+from runner.backends.meters import Meters, Totals
+from runner.backends.steps import Apply, Collect, Differentiate, Gradient
 from runner.backends.stepwise import Stepwise
+from runner.devices.probe import first_line
 from runner.devices.transfer import CPU
 from runner.envs.native import NativeEnvs
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
+
+
+@dataclass(frozen=True)
+class Counted:
+    """A kernel that adds to `totals` each time it runs."""
+
+    kernel: native.Step
+    totals: Totals
+
+    def __call__(self) -> None:
+        self.kernel()
+        self.totals.count += 1
 
 
 def name_of(function: Callable[..., object]) -> str:
@@ -22,14 +36,13 @@ def name_of(function: Callable[..., object]) -> str:
 
 def collect(step: Collect, engine: native.Engine) -> Callable[[int], None]:
     """A native env is stepped inside the kernel, and any other between its calls."""
-    arrays = {
-        name: shared(t)
-        for name, t in vars(step.rollout).items()
-        if name not in ("idle", "unfinished")
-    }
+    arrays = {name: shared(t) for name, t in vars(step.rollout).items()}
+    del arrays["idle"], arrays["unfinished"]
+    following = native.Sequels(arrays.pop("next_observations"), arrays.pop("next_masks"))
     network, rollout = fuse_network(step.policy), native.Rollout(**arrays)
     if isinstance(step.envs, NativeEnvs):
-        return native.Collect(engine, network, step.envs.batch, rollout, step.greedy).run
+        sequels = following if step.rollout.sequels else None
+        return native.Collect(engine, network, step.envs.batch, rollout, step.greedy, sequels).run
     return Stepwise(step.envs, step.rollout, native.Actor(engine, network, rollout, step.greedy))
 
 
@@ -37,7 +50,25 @@ def apply(step: Apply, engine: native.Engine) -> Callable[[], None]:
     if name_of(step.function) not in native.functions:
         raise NoTwinError(f"{name_of(step.function)} has no kernel")
     arrays = {name: shared(tensor) for name, tensor in {**step.inputs, **step.outputs}.items()}
-    return partial(getattr(native, name_of(step.function)), engine, **arrays, **step.settings)
+    try:
+        kernel: native.Step = getattr(native, name_of(step.function))(
+            engine, **arrays, **step.settings
+        )
+    except TypeError:
+        raise NoTwinError(
+            f"the kernel for {name_of(step.function)} takes other arguments"
+        ) from None
+    return kernel
+
+
+def differentiate(step: Differentiate, engine: native.Engine, meters: Meters) -> Counted:
+    try:
+        trace = Trace(step, engine)
+        totals = meters.totals(trace.diagnostics, CPU)
+        graph = native.Graph(engine, trace.rows, trace.nodes, trace.kept, shared(totals.sums))
+    except (TypeError, ValueError) as error:  # a fault of the objective shows when torch runs it
+        raise NoTwinError(f"the objective does not fit the kernels: {first_line(error)}") from None
+    return Counted(graph, totals)
 
 
 def gradient(step: Gradient, engine: native.Engine, meters: Meters) -> Callable[[Tensor], None]:
@@ -84,7 +115,7 @@ def gradient(step: Gradient, engine: native.Engine, meters: Meters) -> Callable[
 
 def optimise(optimiser: Optimiser, engine: native.Engine, meters: Meters) -> Callable[[], None]:
     config, flat = optimiser.config, optimiser.flat
-    totals = meters.totals(["gradient_norm"], CPU)
+    totals = meters.totals([optimiser.norm_name], CPU)
     kernel = native.Optimiser(
         engine,
         shared(flat.parameters),
@@ -103,9 +134,4 @@ def optimise(optimiser: Optimiser, engine: native.Engine, meters: Meters) -> Cal
         config.muon_rate,
         shared(totals.sums),
     )
-
-    def run() -> None:
-        kernel.run()
-        totals.count += 1
-
-    return run
+    return Counted(kernel, totals)

@@ -1,14 +1,17 @@
 """A policy's layers as the kernels' layers, on the same memory."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from runner.envs.actions import Actions
 from runner.extension import native
 from runner.policies.cells import LSTM, MinGRU
+from runner.policies.estimator import Estimator
 from runner.policies.layers import Branches, Chain, Constants
 from runner.policies.policy import Policy
 from runner.policies.stack import Stack
@@ -68,10 +71,25 @@ def _chain(chain: Iterable[nn.Module], inputs: int) -> native.Layer:
     return native.Chain(layers)
 
 
-def fuse_network(policy: Policy) -> native.Network:
-    network, scaling = policy.network, policy.scaling
-    if not isinstance(network, Stack):
-        raise NoTwinError(f"the network {type(network).__name__} has no kernel")
-    layers = _layer(network.layers, len(scaling.offset))
+def choosing(space: Actions) -> native.Choosing:
+    readout = asdict(space.readout) | {"kind": getattr(native.Readout, space.readout.kind)}
+    return native.Choosing(space.choices, space.parts, **readout)
+
+
+def fuse_network(module: nn.Module, more: int = 0) -> native.Network:
+    """`more` counts an estimator's further inputs."""
+    if isinstance(module, Estimator):
+        layers, actions = module.layers, native.Choosing((), 1, native.Readout.none)
+    elif isinstance(module, Policy) and isinstance(module.network, Stack):
+        layers, actions = module.network.layers, choosing(module.spaces.actions)
+    else:
+        raise NoTwinError(
+            f"the network {type(getattr(module, 'network', module)).__name__} has no kernel"
+        )
+    scaling = module.scaling
     offset, scale, limit = map(shared, (scaling.offset, scaling.scale, scaling.limit))
-    return native.Network(offset, scale, limit, layers, policy.spaces.actions.choices)
+    exploration = getattr(module, "exploration", None)
+    exploration = None if exploration is None else shared(exploration)
+    return native.Network(
+        offset, scale, limit, _layer(layers, len(offset) + more), actions, exploration
+    )

@@ -20,9 +20,24 @@ DIGESTS = {
     "prioritise": "b7102b215013",
     "moments": "88b144d30e96",
     "standardise": "c5ec870d2f56",
+    "td_loss": "3e4d66601241",
+    "project": "e5a0bdd6d058",
+    "c51_loss": "682d74a784a6",
+    "squashed_sample": "10620e1e3016",
+    "critic_loss": "ee9afbd395d4",
+    "actor_loss": "a8b8c2d32f32",
+    "blend": "245adf9cff66",
+    "perturb": "d11a409a9284",
+    "by_deviations": "0369493736ae",
+    "_factorised": "f23cd11bec31",
+    "normals": "f973a58dec44",
+    "uniforms": "98b4a68fea17",
+    "advanced": "410b1101bba1",
     "Actions.for_env": "2450ee9db7a1",
     "Scaling.forward": "15e9797d5b33",
     "Policy.forward": "ed4e60eda337",
+    "Policy.choice": "426e01a2ae92",
+    "Estimator.forward": "353fec2c3444",
     "Stack.forward": "74dbfb36b944",
     "through": "bc62a8366557",
     "Memory.take": "44a40207b914",
@@ -44,8 +59,18 @@ DIGESTS = {
     "Gaussian.likeliest": "5e13de6e7335",
     "Gaussian.log_prob": "766da5af5d11",
     "Gaussian.entropy": "9c6f45e9a1a9",
-    "Optimiser.step": "91d4ac863631",
+    "ActionValues.__init__": "0bb7daaa234c",
+    "ActionValues.values": "8dea1dd3ee2d",
+    "ActionValues.likeliest": "eb0c9935edb9",
+    "ActionValues.sample": "2df3a15fe777",
+    "ActionValues.taken": "be1cf5dc2c24",
+    "Squashed.__init__": "bc9d1dadca78",
+    "Squashed.likeliest": "5524a7496208",
+    "Squashed.sample": "b757f5638c8a",
+    "Squashed.at": "4e8f43d97193",
+    "Optimiser.step": "71922dd37587",
     "orthogonalise": "1394dd603e4d",
+    "_one_minus_power": "db594dad0cb0",
 }
 
 
@@ -60,7 +85,12 @@ def digest(function: Callable[..., Any]) -> str | None:
 
 
 def require_unedited(*functions: Callable[..., Any]) -> None:
+    """And those of our plain functions that they call by name."""
     for function in functions:
         name = getattr(function, "__qualname__", type(function).__name__)
         if name not in DIGESTS or digest(function) != DIGESTS[name]:
             raise NoTwinError(f"{name} is not the Python that its kernel was written from")
+        named = map(function.__globals__.get, function.__code__.co_names)
+        require_unedited(
+            *(f for f in named if inspect.isfunction(f) and f.__module__.startswith("runner."))
+        )

@@ -11,31 +11,36 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
 
 from runner.backends.eager.act import eager_collect
-from runner.backends.eager.fit import EagerApply, EagerGradient, EagerOptimise
+from runner.backends.eager.fit import EagerApply, EagerDifferentiate, EagerGradient, EagerOptimise
 from runner.backends.faults import env_faults
 from runner.backends.fused import bind
 from runner.backends.fused.network import NoTwinError
+from runner.backends.fused.trace import Trace
 from runner.backends.fused.twins import require_unedited
 from runner.backends.meters import Meters
 from runner.backends.rollout import Rollout, Samples
-from runner.backends.steps import Apply, Collect, Gradient
+from runner.backends.steps import Apply, Collect, Differentiate, Gradient
 from runner.envs.batch import Envs
 from runner.envs.native import NativeEnvs
 from runner.envs.noise import NoiseEnvs
 from runner.extension import native
 from runner.optim import optimiser as rules
 from runner.optim.optimiser import Optimiser
-from runner.policies import distributions, layers
+from runner.policies import choices, distributions, layers
+from runner.policies.estimator import Estimator
 from runner.policies.policy import Policy
+from runner.replay import PrioritizedReplay
 
 # Runs one side on inputs drawn from the generator, and returns all that it computed.
 Trial = Callable[[bool, torch.Generator], dict[str, Tensor]]
+
+Scaled = TypeVar("Scaled", bound=Policy | Estimator)
 
 _TIMES, _ENVS = 4, 24
 _TOLERANCE = 1e-4
@@ -66,6 +71,8 @@ def _close(fused: Tensor, plain: Tensor) -> bool:
 
 
 def _random_like(tensor: Tensor, generator: torch.Generator) -> Tensor:
+    if tensor.dim() == 0 and not tensor.is_floating_point():  # a clock, on which all is due
+        return torch.zeros_like(tensor)
     if tensor.dim() == 0:  # a coefficient or a variance: positive, and large enough to show
         return torch.empty(()).uniform_(0.2, 0.6, generator=generator)
     if tensor.is_floating_point():
@@ -75,7 +82,7 @@ def _random_like(tensor: Tensor, generator: torch.Generator) -> Tensor:
 
 
 @torch.no_grad()
-def _random_copy(policy: Policy, generator: torch.Generator) -> Policy:
+def _random_copy(policy: Scaled, generator: torch.Generator) -> Scaled:
     policy = copy.deepcopy(policy)
     for parameter in policy.parameters():
         spread = 1 / math.sqrt(parameter.shape[-1]) if parameter.dim() > 1 else 0.1
@@ -83,6 +90,8 @@ def _random_copy(policy: Policy, generator: torch.Generator) -> Policy:
         parameter.grad = torch.zeros_like(parameter)
     policy.scaling.limited = True  # an env's units may be huge, and its scaling not yet found
     policy.scaling.limit.clamp_(max=10)
+    if hasattr(policy, "exploration"):
+        policy.get_buffer("exploration").fill_(0.5)
     return policy
 
 
@@ -90,20 +99,18 @@ def _scalars(meters: Meters) -> dict[str, Tensor]:
     return {name: torch.tensor(mean) for name, mean in meters.take_means().items()}
 
 
-def _policy_functions(policy: Policy) -> list[Callable[..., Any]]:
-    """All of our Python that a fused policy stands in for."""
+def _policy_functions(policy: Policy | Estimator) -> list[Callable[..., Any]]:
+    """All of our Python that a fused network stands in for."""
     kinds = {type(module) for module in policy.modules()}
     forwards = [kind.forward for kind in kinds if not kind.__module__.startswith("torch.")]
-    choice = distributions.Categorical if policy.spaces.actions.choices else distributions.Gaussian
+    space = policy.spaces.actions
+    choice = {
+        "odds": distributions.Categorical if space.choices else distributions.Gaussian,
+        "values": choices.ActionValues,
+        "squashed": choices.Squashed,
+    }[space.readout.kind]
     methods = [member for member in vars(choice).values() if callable(member)]
-    return [
-        *forwards,
-        *methods,
-        layers.through,
-        layers.Memory.take,
-        distributions.distribution,
-        distributions.normal_quantile,
-    ]
+    return [*forwards, *methods, layers.through, layers.Memory.take, Policy.choice]
 
 
 def collect(step: Collect, engine: native.Engine) -> None:
@@ -115,7 +122,13 @@ def collect(step: Collect, engine: native.Engine) -> None:
         if isinstance(step.envs, NativeEnvs):
             config = step.envs.config
             envs = config.make(-(-_ENVS // config.agents), seed, 0, native.Pool(1))
-        rollout = Rollout.zeros(_TIMES, envs.count, envs.spaces, state_size=step.policy.state_size)
+        rollout = Rollout.zeros(
+            _TIMES,
+            envs.count,
+            envs.spaces,
+            state_size=step.policy.state_size,
+            sequels=step.rollout.sequels,
+        )
         rollout.states.uniform_(-1, 1, generator=generator)
         small = Collect(_random_copy(step.policy, generator), envs, rollout, step.greedy)
         run = bind.collect(small, engine) if fused else eager_collect(small)
@@ -195,6 +208,71 @@ def gradient(step: Gradient, engine: native.Engine) -> None:
         return {"the gradient": torch.cat(gradients), **outputs, **_scalars(meters)}
 
     _compare(f"{bind.name_of(step.loss)} or the policy", trial)
+
+
+def differentiate(step: Differentiate, engine: native.Engine) -> None:
+    given = cast(dict[str, Policy | Estimator], step.networks)  # no others can have been bound
+    require_unedited(*Trace(step, engine).heads)
+    require_unedited(*{f: None for network in given.values() for f in _policy_functions(network)})
+    rows, fewest = _TIMES * _ENVS, min(given[step.learn[0]].spaces.actions.choices, default=1)
+
+    def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
+        networks = {name: _random_copy(network, generator) for name, network in given.items()}
+        for network in networks.values():
+            network.scaling.offset.zero_()
+            network.scaling.scale.fill_(1)
+        tensors, outputs = (
+            {
+                name: _random_like(t.new_empty(rows, *t.shape[1:]), generator)
+                for name, t in group.items()
+            }
+            for group in (step.tensors, step.outputs)
+        )
+        tensors = {name: t % fewest if t.dtype == torch.int64 else t for name, t in tensors.items()}
+        small, meters = replace(step, networks=networks, tensors=tensors, outputs=outputs), Meters()
+        (
+            bind.differentiate(small, engine, meters)
+            if fused
+            else EagerDifferentiate(small, meters)
+        )()
+        gradients = {
+            f"the gradient of {name}": torch.cat(
+                [p.grad.flatten() for p in networks[name].parameters() if p.grad is not None]
+            )
+            for name in step.learn
+        }
+        return gradients | outputs | _scalars(meters)
+
+    _compare("the objective", trial)
+
+
+def replay(options: dict[str, Any]) -> None:
+    """A small buffer with the same options, past its wrap."""
+    features, parts = options["observation_shape"], options["action_shape"]
+
+    def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
+        sizes = {"capacity": 3 * _ENVS, "num_envs": 3, "max_batch_size": _ENVS}
+        small: dict[str, Any] = {**options, **sizes, "memory_budget": None}
+        buffer = PrioritizedReplay(**small, kernels=fused)
+
+        def flags(*row: int) -> Tensor:
+            return torch.rand(_TIMES * _ENVS, *row, generator=generator) < 0.2
+
+        buffer.insert(
+            flags(features).float(),
+            flags(parts).to(options["action_dtype"]),
+            flags().float(),
+            flags(features).float(),
+            flags(),
+            flags(),
+            next_masks=flags(options["mask_size"]) if options["mask_size"] else None,
+        )
+        buffer.update_priorities(
+            buffer.sample_indices(_ENVS), torch.randn(_ENVS, generator=generator)
+        )
+        return vars(buffer.sample(_ENVS))
+
+    _compare("replay", trial)
 
 
 def optimise(optimiser: Optimiser, engine: native.Engine) -> None:

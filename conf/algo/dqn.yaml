@@ -1,0 +1,47 @@
+_target_: runner.algos.dqn.DQN
+
+horizon: 4
+updates_per_step: 0.125
+minibatch_size: 64
+learning_starts: 1000
+
+capacity: 100_000
+storage: auto
+memory_budget: null
+
+gamma: 0.99
+n_step: 1
+reward_clip: null
+reward_scale: 1.0
+priority_alpha: 0.0
+priority_beta: 0.4
+priority_epsilon: 1.0e-6
+hindsight: none
+hindsight_share: 0.8
+
+target_interval: 100
+target_share: 1.0
+
+double: false
+duelling: false
+noisy: false
+noisy_deviation: 0.5
+loss: huber
+atoms: 51
+value_low: -10.0
+value_high: 10.0
+
+exploration_start: 1.0
+exploration_end: 0.05
+exploration_share: 0.2
+
+learning_rate: 0.001
+schedule: cosine
+optimiser:
+  name: adam
+  beta1: 0.9
+  beta2: 0.999
+  epsilon: 1.0e-8
+  max_gradient_norm: 10.0
+  muon_momentum: 0.9
+  muon_rate: 8.0

@@ -1,0 +1,40 @@
+_target_: runner.algos.sac.SAC
+
+horizon: 4
+updates_per_step: 0.25
+minibatch_size: 64
+learning_starts: 1000
+
+capacity: 100_000
+storage: auto
+memory_budget: null
+
+gamma: 0.99
+n_step: 1
+reward_clip: null
+reward_scale: 1.0
+priority_alpha: 0.0
+priority_beta: 0.4
+priority_epsilon: 1.0e-6
+hindsight: none
+hindsight_share: 0.8
+
+target_interval: 1
+target_share: 0.01
+
+critic_hidden_size: 64
+critic_num_layers: 2
+temperature: 0.2
+learn_temperature: true
+target_entropy: auto
+
+learning_rate: 0.001
+schedule: cosine
+optimiser:
+  name: adam
+  beta1: 0.9
+  beta2: 0.999
+  epsilon: 1.0e-8
+  max_gradient_norm: 10.0
+  muon_momentum: 0.9
+  muon_rate: 8.0

@@ -1,0 +1,2 @@
+# @package _global_
+defaults: [/recipe/untuned/native/dqn, _self_]

@@ -1,0 +1,32 @@
+"""Copies of networks, such as the targets that lag behind those that learn."""
+
+import copy
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from runner.backends.steps import Apply
+from runner.optim.flat import Flat
+from runner.optim.optimiser import Optimiser
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def copy_of(module: Module) -> Module:
+    """With parameters of its own. Buffers, such as the input scaling, stay the original's."""
+    return copy.deepcopy(module, {id(buffer): buffer for buffer in module.buffers()})
+
+
+def blend(
+    source: Tensor, target: Tensor, clock: Tensor, *, share: float, interval: int
+) -> dict[str, Tensor]:
+    """On every `interval`th tick, the target moves `share` of the way to the source."""
+    return {"blended": torch.lerp(target, source, share * (clock % interval == 0).float())}
+
+
+def lag(target: nn.Module, optimiser: Optimiser, share: float, interval: int) -> Apply:
+    """The step by which `target` follows the module that `optimiser` moves, and is a copy of."""
+    weights = Flat(target.eval()).parameters
+    inputs = {"source": optimiser.flat.parameters, "target": weights, "clock": optimiser.steps}
+    return Apply(blend, inputs, {"blended": weights}, {"share": share, "interval": interval})

@@ -1,0 +1,327 @@
+"""The buffer's one interface, over the kernels on a CPU and tensor operations elsewhere."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Protocol, get_args
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from runner.devices.streams import Purpose, new_key
+from runner.envs.goals import Goals
+from runner.errors import InputError
+from runner.extension import native
+from runner.ranges import Count, Fraction, NonNegative, Positive, Range, Seed
+from runner.replay.arguments import check_goals, number, one_of, rows_of, shape_of, tensor_of
+from runner.replay.kernels import KernelReplay
+from runner.replay.storage import Batch, Layout, Rules, Storage, StorageName, Transitions, allocate
+from runner.replay.tensors import TensorReplay
+
+Alpha = Annotated[float, Range(0, 2)]
+Steps = Annotated[int, Range(1, 1000)]
+
+
+class Operations(Protocol):
+    """Each binds to its tensors, and returns what runs on them in place."""
+
+    def inserting(self, new: Transitions) -> Callable[[], None]: ...
+
+    def sampling(self, batch: Batch, gather: bool) -> Callable[[], None]: ...
+
+    def prioritising(self, indices: Tensor, values: Tensor, errors: bool) -> Callable[[], None]: ...
+
+
+class PrioritizedReplay:
+    """A ring of transitions, sampled by priority (Schaul et al., 2016). See docs/replay.md.
+
+    With `num_envs`, an insert holds whole times: a step of each env in turn. `goals` switches on
+    hindsight (Andrychowicz et al., 2017). `memory_budget` is in bytes. `kernels` may be False, for
+    tensor operations on the CPU too, or the threads to run on.
+    """
+
+    def __init__(
+        self,
+        capacity: int,
+        observation_shape: int | Sequence[int],
+        action_shape: int | Sequence[int] = (),
+        *,
+        action_dtype: torch.dtype = torch.int64,
+        storage: StorageName = "float32",
+        mask_size: int = 0,
+        num_envs: int = 1,
+        max_batch_size: int = 256,
+        alpha: float = 0.6,
+        beta: float = 0.4,
+        epsilon: float = 1e-6,
+        gamma: float = 0.99,
+        n_step: int = 1,
+        goals: Goals | None = None,
+        hindsight: Literal["future", "final"] = "future",
+        hindsight_share: float = 0.8,
+        device: str | torch.device = "cpu",
+        memory_budget: float | None = None,
+        seed: int = 0,
+        rank: int = 0,
+        kernels: bool | native.Pool = True,
+    ) -> None:
+        self._seen = shape_of("observation_shape", observation_shape)
+        self._done = shape_of("action_shape", action_shape)
+        envs = number("num_envs", num_envs, Count)
+        self._layout = layout = Layout(
+            -(-number("capacity", capacity, Count) // envs) * envs,
+            envs,
+            math.prod(self._seen),
+            one_of("storage", str(storage).removeprefix("torch."), get_args(StorageName)),
+            math.prod(self._done),
+            one_of("action_dtype", action_dtype, (torch.int64, torch.float32)),
+            mask_size and number("mask_size", mask_size, Count),
+            number("max_batch_size", max_batch_size, Count),
+        )
+        if goals:
+            check_goals(goals, layout.features)
+        self._rules = rules = Rules(
+            number("alpha", alpha, Alpha),
+            number("epsilon", epsilon, NonNegative),
+            number("gamma", gamma, Fraction),
+            number("n_step", n_step, Steps),
+            goals,
+            one_of("hindsight", hindsight, ("future", "final")) == "final",
+            number("hindsight_share", hindsight_share, Fraction),
+        )
+        self._first_beta = number("beta", beta, Fraction)
+        self.device = _usable(device)
+        key = new_key(number("seed", seed, Seed), Purpose.REPLAY, rank, self.device)
+        budget = None if memory_budget is None else number("memory_budget", memory_budget, Positive)
+        layout.require_room(self.device, budget)
+
+        self._storage = Storage(**allocate(layout.kept(), self.device))
+        self._outputs = allocate(layout.sampled(), self.device)
+        self._inserted = np.zeros((), np.int64)  # the host's own count, so that it need not ask
+        self._samplers: dict[tuple[int, bool], tuple[Batch, Callable[[], None]]] = {}
+        self.uses_kernels = (
+            bool(kernels) and self.device.type == "cpu" and not (goals and goals.judge)
+        )
+        self._operations: Operations = (
+            KernelReplay(
+                self._storage, rules, native.Pool(1) if isinstance(kernels, bool) else kernels
+            )
+            if self.uses_kernels
+            else TensorReplay(self._storage, rules)
+        )
+        self._storage.key.copy_(key)
+        self.clear()
+        self.anneal(0)
+
+    def __len__(self) -> int:
+        return min(int(self._inserted), self.capacity)
+
+    @property
+    def capacity(self) -> int:
+        """As given, or rounded up to whole times."""
+        return self._layout.capacity
+
+    @property
+    def nbytes(self) -> int:
+        return self._layout.nbytes
+
+    @property
+    def priorities(self) -> Tensor:
+        """A copy, by index."""
+        return self._storage.tree[: len(self)].clone()
+
+    @property
+    def rejected(self) -> int:
+        """How many priorities have been left out. It waits for the device."""
+        return int(self._storage.rejected)
+
+    def insert(
+        self,
+        observations: Any,
+        actions: Any,
+        rewards: Any,
+        next_observations: Any,
+        terminated: Any,
+        truncated: Any = None,
+        *,
+        next_masks: Any = None,
+        idle: Any = None,
+    ) -> None:
+        """A batch of transitions, which get the largest priority so far; `idle` ones get 0.
+
+        Where an episode ends, the next observation is its final one.
+        """
+        given = (observations, actions, rewards, next_observations, terminated, truncated)
+        self.inserting(*given, next_masks, idle)()
+
+    def can_sample(self, batch_size: int) -> bool:
+        return 1 <= batch_size <= min(len(self), self._layout.max_batch_size)
+
+    def sample(self, batch_size: int) -> Batch:
+        """One from each of `batch_size` equal shares of the priorities.
+
+        The tensors are the buffer's own, and the next sample overwrites them.
+        """
+        return self._sample(batch_size, gather=True)
+
+    def sample_indices(self, batch_size: int) -> Tensor:
+        """As `sample`, without reading the transitions."""
+        return self._sample(batch_size, gather=False).indices
+
+    def update_priorities(self, indices: Any, errors: Any) -> None:
+        """To (|error| + epsilon)^alpha. Where an index comes twice, the larger wins."""
+        self._prioritise(indices, "errors", errors)
+
+    def set_priorities(self, indices: Any, priorities: Any) -> None:
+        """As they are given, with no epsilon and no alpha."""
+        self._prioritise(indices, "priorities", priorities)
+
+    def anneal(self, progress: float) -> None:
+        """Moves beta from its first value, at 0, to 1, at 1."""
+        if not progress >= 0:
+            raise InputError(f"progress={progress} is not allowed. It goes from 0 to 1.")
+        self._storage.beta.fill_(self._first_beta + (1 - self._first_beta) * min(progress, 1))
+
+    def clear(self) -> None:
+        """Forgets the transitions and their priorities. Beta and the random numbers go on."""
+        storage, self._inserted[...] = self._storage, 0
+        for tensor in (storage.tree, storage.inserted, storage.rejected):
+            tensor.zero_()
+        storage.largest.fill_(1)
+        storage.playing.copy_(torch.arange(self._layout.envs, device=self.device))
+
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors, as safetensors can save them."""
+        return vars(self._storage) | {"inserted_on_host": torch.from_numpy(self._inserted)}
+
+    def load_state(self, state: Mapping[str, Tensor]) -> None:
+        """From a buffer of the same sizes, on any device."""
+        own = self.state()
+        for name, tensor in own.items():
+            given = state.get(name)
+            if given is None or (given.shape, given.dtype) != (tensor.shape, tensor.dtype):
+                found = "missing" if given is None else f"{given.dtype} {[*given.shape]}"
+                raise InputError(
+                    f"this state is of another buffer: its {name} is {found}, and this one's is "
+                    f"{tensor.dtype} {[*tensor.shape]}. Make the buffer with the same arguments."
+                )
+        for name, tensor in own.items():
+            tensor.copy_(state[name])
+
+    # The three below check their arguments once, and return what runs on them again and again.
+
+    def inserting(
+        self,
+        observations: Any,
+        actions: Any,
+        rewards: Any,
+        next_observations: Any,
+        terminated: Any,
+        truncated: Any,
+        next_masks: Any,
+        idle: Any,
+    ) -> Callable[[], None]:
+        layout, shape = self._layout, tensor_of("rewards", rewards).shape
+        if len(shape) != 1 or not shape[0] or shape[0] % layout.envs:
+            raise InputError(
+                f"rewards must have one axis, of a multiple of num_envs={layout.envs}, "
+                f"not shape {[*shape]}. A single transition is a batch of one."
+            )
+        if (next_masks is None) == bool(layout.choices):
+            raise InputError(
+                f"give next_masks just where mask_size is above 0; it is {layout.choices}."
+            )
+        count = shape[0]
+
+        def rows(name: str, value: Any, dtype: torch.dtype, *row: int) -> Tensor:
+            return rows_of(name, value, (count, *row), dtype, self.device)
+
+        def seen(name: str, value: Any) -> Tensor:
+            whole = tensor_of(name, value).dtype == torch.uint8
+            return rows(name, value, torch.uint8 if whole else torch.float32, *self._seen).view(
+                count, -1
+            )
+
+        ends = rows("terminated", terminated, torch.bool)
+        run = self._operations.inserting(
+            Transitions(
+                seen("observations", observations),
+                rows("actions", actions, layout.action_dtype, *self._done).view(count, -1),
+                rows("rewards", rewards, torch.float32),
+                seen("next_observations", next_observations),
+                ends,
+                ends if truncated is None else rows("truncated", truncated, torch.bool),
+                rows("next_masks", next_masks, torch.bool, layout.choices)
+                if layout.choices
+                else None,
+                None if idle is None else rows("idle", idle, torch.bool),
+            )
+        )
+
+        def insert() -> None:
+            run()
+            self._inserted += count
+
+        return insert
+
+    def sampling(self, batch_size: int, gather: bool = True) -> tuple[Batch, Callable[[], None]]:
+        if (batch_size, gather) not in self._samplers:
+            size, most = number("batch_size", batch_size, Count), self._layout.max_batch_size
+            if size > most:
+                raise InputError(
+                    f"batch_size={size} is above max_batch_size={most}. Give a larger "
+                    "max_batch_size when the buffer is made."
+                )
+            flat = Batch(**{name: tensor[:size] for name, tensor in self._outputs.items()})
+            shaped = replace(
+                flat,
+                observations=flat.observations.view(size, *self._seen),
+                next_observations=flat.next_observations.view(size, *self._seen),
+                actions=flat.actions.view(size, *self._done),
+            )
+            self._samplers[size, gather] = shaped, self._operations.sampling(flat, gather)
+        return self._samplers[batch_size, gather]
+
+    def prioritising(self, indices: Any, values: Any, name: str = "errors") -> Callable[[], None]:
+        shape = tensor_of("indices", indices).shape
+        if len(shape) != 1 or not shape[0]:
+            raise InputError(
+                f"indices must have one axis and not be empty, but have shape {[*shape]}."
+            )
+        return self._operations.prioritising(
+            rows_of("indices", indices, shape, torch.int64, self.device),
+            rows_of(name, values, shape, torch.float32, self.device),
+            name == "errors",
+        )
+
+    def _sample(self, batch_size: int, gather: bool) -> Batch:
+        batch, run = self.sampling(batch_size, gather)
+        if len(self) < batch_size:
+            raise InputError(
+                f"cannot sample {batch_size} transitions from {len(self)}. Insert more first; "
+                "can_sample(batch_size) tells when there are enough."
+            )
+        run()
+        return batch
+
+    def _prioritise(self, indices: Any, name: str, values: Any) -> None:
+        run, on_host = self.prioritising(indices, values, name), self.device.type == "cpu"
+        before = on_host and self.rejected
+        run()
+        if on_host and (count := self.rejected - before):
+            warnings.warn(
+                f"{count} of the {name} were left out: each must be finite, give a priority from 0 "
+                "to 1e28, and have the index of a stored transition",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+
+
+def _usable(device: str | torch.device) -> torch.device:
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, TypeError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"device={device} does not work ({reason}). Try cpu.") from None

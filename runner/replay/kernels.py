@@ -1,0 +1,49 @@
+"""Replay by the kernels of native/kernels/replay.cpp, on the CPU."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from runner.extension import native
+from runner.replay.storage import Batch, Rules, Storage, Transitions
+
+
+def _array(tensor: Tensor | None) -> Any:
+    if tensor is None:
+        return None
+    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+
+def _arrays(tensors: Storage | Batch | Transitions) -> dict[str, Any]:
+    return {name: _array(tensor) for name, tensor in vars(tensors).items()}
+
+
+class KernelReplay:
+    """Meets `Operations`."""
+
+    def __init__(self, storage: Storage, rules: Rules, pool: native.Pool) -> None:
+        settings = asdict(rules)
+        if goal := settings.pop("goals"):
+            del goal["judge"]
+        self._kernel = native.Replay(
+            pool,
+            native.ReplayStorage(**_arrays(storage)),
+            native.ReplaySettings(**settings, goal=goal and native.Goal(**goal)),
+        )
+
+    def inserting(self, new: Transitions) -> Callable[[], None]:
+        return partial(self._kernel.insert, *_arrays(new).values())
+
+    def sampling(self, batch: Batch, gather: bool) -> Callable[[], None]:
+        arrays = _arrays(batch)
+        indices, weights = arrays.pop("indices"), arrays.pop("weights")
+        return self._kernel.sampling(
+            indices, weights, native.ReplayBatch(**arrays) if gather else None
+        )
+
+    def prioritising(self, indices: Tensor, values: Tensor, errors: bool) -> Callable[[], None]:
+        return self._kernel.prioritising(indices.numpy(), values.numpy(), errors)

@@ -1,0 +1,150 @@
+"""Replay as tensor operations, for any device. The twin is native/kernels/replay.cpp.
+
+No shape depends on a value, and nothing is read to the host, but for a goal env's own judge.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from runner.devices.streams import advanced, uniforms
+from runner.envs.goals import Goals
+from runner.replay.storage import MOST_PRIORITY, Batch, Rules, Storage, Transitions
+from runner.replay.tree import SumTree
+
+
+def _take(table: Tensor, indices: Tensor) -> Tensor:
+    return table.index_select(0, indices.flatten()).view(*indices.shape, *table.shape[1:])
+
+
+def _stored(observations: Tensor, dtype: torch.dtype) -> Tensor:
+    if dtype == torch.uint8 and observations.is_floating_point():
+        observations = observations.nan_to_num(0).clamp(0, 255).round()
+    return observations.to(dtype)
+
+
+def _judged(goals: Goals, achieved: Tensor, desired: Tensor) -> tuple[Tensor, Tensor]:
+    """Rewards and terminations, from goals `[..., size]`."""
+    if goals.judge is None:
+        hit = (achieved - desired).square().sum(-1) <= goals.tolerance**2
+        rewards = torch.full_like(hit, goals.miss_reward, dtype=torch.float32)
+        return rewards.masked_fill(hit, goals.hit_reward), hit & goals.terminates
+    rows = (side.expand_as(achieved).flatten(0, -2).cpu().numpy() for side in (achieved, desired))
+    rewards, ends = (torch.as_tensor(x).view(achieved.shape[:-1]) for x in goals.judge(*rows))
+    return rewards.float().to(achieved.device), ends.bool().to(achieved.device)
+
+
+class TensorReplay:
+    """Meets `Operations`."""
+
+    def __init__(self, storage: Storage, rules: Rules) -> None:
+        self._storage, self._rules = storage, rules
+        self._capacity, self._envs = len(storage.rewards), len(storage.playing)
+        self._tree = SumTree(storage.tree, self._capacity)
+        self._arange = partial(torch.arange, device=storage.tree.device)
+
+    def inserting(self, new: Transitions) -> Callable[[], None]:
+        return partial(self._insert, new)
+
+    def sampling(self, batch: Batch, gather: bool) -> Callable[[], None]:
+        return partial(self._sample, batch, gather)
+
+    def prioritising(self, indices: Tensor, values: Tensor, errors: bool) -> Callable[[], None]:
+        return partial(self._prioritise, indices, values, errors)
+
+    def _insert(self, new: Transitions) -> None:
+        storage, count = self._storage, len(new.rewards)
+        ended = new.terminated | new.truncated
+        ends = self._envs * ended.view(-1, self._envs).long()
+        columns = {
+            "observations": _stored(new.observations, storage.observations.dtype),
+            "next_observations": _stored(new.next_observations, storage.observations.dtype),
+            "actions": new.actions,
+            "rewards": new.rewards,
+            "terminated": new.terminated,
+            "ended": ended,
+            "episodes": (storage.playing + ends.cumsum(0) - ends).flatten(),
+            "tree": storage.largest.expand(count),
+        }
+        if new.next_masks is not None:
+            columns["next_masks"] = new.next_masks
+        if new.idle is not None:
+            columns["tree"] = columns["tree"].masked_fill(new.idle, 0)
+        skipped = max(0, count - self._capacity)
+        slots = (storage.inserted + skipped + self._arange(count - skipped)) % self._capacity
+        for name, column in columns.items():
+            getattr(storage, name).index_copy_(0, slots, column[skipped:])
+        self._tree.refresh(slots)
+        storage.playing.add_(ends.sum(0))
+        storage.inserted.add_(count)
+
+    def _sample(self, batch: Batch, gather: bool) -> None:
+        storage, places = self._storage, self._arange(len(batch.indices))
+        spot, relabel, future, _ = uniforms(storage.key, places).unbind(1)
+        storage.key.copy_(advanced(storage.key))
+        batch.indices.copy_(self._tree.find((places + spot) * (self._tree.total / len(places))))
+        priorities = _take(self._tree.leaves, batch.indices)
+        batch.weights.copy_(
+            (priorities.min() / priorities).pow(storage.beta).where(priorities > 0, 0)
+        )
+        if gather:
+            self._gather(batch, relabel < self._rules.relabelled, future)
+
+    def _slots(self, indices: Tensor, later: Tensor) -> Tensor:
+        """Where the same envs' steps lie, `later` steps on."""
+        return (indices + later * self._envs) % self._capacity
+
+    def _gather(self, batch: Batch, relabel: Tensor, future: Tensor) -> None:
+        storage, rules, indices = self._storage, self._rules, batch.indices
+        later = (storage.inserted - 1 - indices) % self._capacity // self._envs  # in the ring
+        steps = self._arange(rules.n_step)
+        window = self._slots(indices[:, None], steps)
+        rewards, terminated = _take(storage.rewards, window), _take(storage.terminated, window)
+        if goals := rules.goals:
+            goal, relabel = self._other_goals(goals, indices, later, future), relabel[:, None]
+            after = _take(storage.next_observations, window).float()
+            paid, ends = _judged(goals, after[..., goals.achieved], goal[:, None])
+            # A termination that came of the old goal is undone, and any other stays.
+            old_ends = _judged(goals, after[..., goals.achieved], after[..., goals.desired])[1]
+            rewards = paid.where(relabel, rewards)
+            terminated = (ends | (terminated & ~old_ends)).where(relabel, terminated)
+
+        stops = (terminated | _take(storage.ended, window) | (steps >= later[:, None])).long()
+        taken = stops.cumsum(1) == stops
+        count = taken.sum(1)
+        batch.returns.copy_((rewards * rules.gamma**steps).where(taken, 0).sum(1))
+        batch.discounts.copy_((rules.gamma**count).masked_fill((terminated & taken).any(1), 0))
+        last = self._slots(indices, count - 1)
+        for name, slots in (
+            ("observations", indices),
+            ("actions", indices),
+            ("next_observations", last),
+            ("next_masks", last),
+        ):
+            getattr(batch, name).copy_(getattr(storage, name).index_select(0, slots))
+        if goals:
+            for rows in (batch.observations, batch.next_observations):
+                rows[:, goals.desired] = goal.where(relabel, rows[:, goals.desired])
+
+    def _other_goals(self, goals: Goals, indices: Tensor, later: Tensor, future: Tensor) -> Tensor:
+        """What a step of the same episode achieved: the newest, or any from the sampled one on."""
+        episodes, rest = self._storage.episodes, torch.zeros_like(indices)
+        own = _take(episodes, indices)
+        for bit in reversed(range((self._capacity // self._envs).bit_length())):
+            further = rest + 2**bit
+            same = (further <= later) & (_take(episodes, self._slots(indices, further)) == own)
+            rest = further.where(same, rest)
+        step = rest if self._rules.final_goal else (future * (rest + 1)).long().minimum(rest)
+        reached = _take(self._storage.next_observations, self._slots(indices, step))
+        return reached[:, goals.achieved].float()
+
+    def _prioritise(self, indices: Tensor, values: Tensor, errors: bool) -> None:
+        storage, rules = self._storage, self._rules
+        priorities = (values.abs() + rules.epsilon).pow(rules.alpha) if errors else values
+        good = values.isfinite() & (priorities >= 0) & (priorities <= MOST_PRIORITY)
+        good &= (indices >= 0) & (indices < storage.inserted.clamp(max=self._capacity))
+        self._tree.write(indices, priorities, good)
+        storage.largest.copy_(storage.largest.maximum(priorities.where(good, 0).max()))
+        storage.rejected.add_((~good).sum())
