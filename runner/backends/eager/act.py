@@ -72,13 +72,9 @@ class EagerActing:
         outputs, values, state = self._compute.forward(self._step.policy, observations, state)
         choice = self._step.policy.choice(outputs, masks)
         actions = choice.likeliest() if self._step.greedy else choice.sample(uniforms)
-        odds = isinstance(choice, Categorical | Gaussian)
-        return (
-            actions,
-            choice.log_prob(actions) if odds else torch.zeros_like(values),
-            values,
-            state,
-        )
+        if isinstance(choice, Categorical | Gaussian):
+            return actions, choice.log_prob(actions), values, state
+        return actions, torch.zeros_like(values), values, state
 
     def _values(self, observations: Tensor, state: Tensor) -> Tensor:
         return self._compute.forward(self._step.policy, observations, state)[1]
