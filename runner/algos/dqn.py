@@ -140,7 +140,7 @@ class DQN:
 
     def __init__(self, config: DQNConfig, policy: Policy, envs: Envs, backend: Backend) -> None:
         self.config, self.policy = config, policy
-        learning = Spread(policy, config.noisy_deviation * config.noisy)
+        self.learning = learning = Spread(policy, config.noisy_deviation * config.noisy)
         lagging = copy_of(learning)
         self.optimiser = Optimiser(config.optimiser, learning, policy.hidden_matrices())
         self.follow = lag(lagging, self.optimiser, config.target_share, config.target_interval)
@@ -153,6 +153,7 @@ class DQN:
             first, second = map(Noisy, (learning, lagging), self.normals.values.chunk(2))
             online, target, by_deviations = first.policy, second.policy, first.back
             shake_online, shake_target = [self.normals.draw, *first.perturb], second.perturb
+        self.online, self.target = online, target
         self.shake = backend.repeat(*shake_online)
 
         self.experience = experience = Experience(config, online, envs, backend)

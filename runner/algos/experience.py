@@ -12,7 +12,7 @@ from runner.algos.algorithm import Cost, Task
 from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Bound, Collect
-from runner.envs.batch import Envs
+from runner.envs.batch import Envs, Spaces
 from runner.errors import InputError
 from runner.optim.optimiser import OptimiserConfig
 from runner.optim.schedules import Schedule, decay
@@ -20,7 +20,7 @@ from runner.policies.policy import Policy
 from runner.policies.size import Size
 from runner.ranges import Count, Fraction, NonNegative, Positive, Range
 from runner.replay.buffer import Alpha, Steps
-from runner.replay.storage import StorageName
+from runner.replay.storage import Layout, StorageName
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,24 @@ class OffPolicyConfig:
                 f"algo.minibatch_size={self.minibatch_size} is above algo.capacity="
                 f"{self.capacity}. Raise the capacity."
             )
+        # What is free on the device is checked when the buffer is made.
+        if self.memory_budget:
+            envs, actions = -(-task.num_envs // task.ranks), task.spaces.actions
+            Layout(
+                -(-self.capacity // task.ranks // envs) * envs,
+                envs,
+                task.spaces.observations.size,
+                self.storage_for(task.spaces),
+                actions.parts,
+                getattr(torch, actions.dtype.name),
+                actions.mask_size,
+                -(-self.minibatch_size // task.ranks),
+            ).require_room(None, self.memory_budget)
+
+    def storage_for(self, spaces: Spaces) -> StorageName:
+        if self.storage != "auto":
+            return self.storage
+        return "uint8" if spaces.observations.dtype.name == "uint8" else "float32"
 
     def cost_of(self, task: Task, networks: Size, update: int) -> Cost:
         """`update` counts one sample's multiply-adds. The buffer checks its own memory."""
@@ -114,7 +132,7 @@ class Experience:
             observation_shape=seen.size,
             action_shape=done.parts,
             action_dtype=rollout.actions.dtype,
-            storage=seen.dtype.name if config.storage == "auto" else config.storage,
+            storage=config.storage_for(envs.spaces),
             mask_size=done.mask_size,
             num_envs=envs.count,
             max_batch_size=size,
@@ -124,7 +142,7 @@ class Experience:
             gamma=config.gamma,
             n_step=config.n_step,
             goals=None if config.hindsight == "none" else envs.goals,
-            hindsight="final" if config.hindsight == "final" else "future",
+            hindsight=None if config.hindsight == "none" else config.hindsight,
             hindsight_share=config.hindsight_share,
             memory_budget=config.memory_budget,
             seed=envs.seed,

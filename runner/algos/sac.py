@@ -121,7 +121,7 @@ class SAC:
         self.config, self.space = config, policy.spaces.actions
         self.experience = experience = Experience(config, policy, envs, backend)
         self.steps_per_update = experience.steps
-        critics = Critics(policy, config.critic).to(backend.device)
+        self.critics = critics = Critics(policy, config.critic).to(backend.device)
         temperature = Estimator(policy, Constants(1, math.log(config.temperature))).to(
             backend.device
         )

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+import torch
 
 from runner.envs.batch import EnvSource, Rows, require_finite_rewards
+from runner.envs.goals import Goals
 from runner.envs.observations import MisfitError
 from runner.envs.random_play import random_play
 from runner.errors import EnvError
@@ -87,6 +89,28 @@ def _resets(game: _Game) -> Finding:
     )
 
 
+def _goals(source: EnvSource, goals: Goals, seed: int, steps: int, pool: native.Pool) -> Finding:
+    with closing(source.make(_WORLDS, seed, 0, pool)) as envs:
+        for step in islice(random_play(envs), steps):
+            ended = (step.terminated | step.truncated)[:, None]
+            after = np.where(ended, step.final_observations, step.observations).astype(np.float32)
+            judged = goals.judged(
+                *(torch.from_numpy(after[:, at]) for at in (goals.achieved, goals.desired))
+            )
+            rewards, ends = (tensor.numpy() for tensor in judged)
+            if (
+                wrong := ~np.isclose(rewards, step.rewards, 1e-4, 1e-5) | (ends & ~step.terminated)
+            ).any():
+                i = wrong.argmax()
+                return Finding(
+                    "goals",
+                    False,
+                    f"a step pays {step.rewards[i]:g} and terminated is {step.terminated[i]}, "
+                    f"but the goal's rule says {rewards[i]:g} and {ends[i]}",
+                )
+    return Finding("goals", True, "the goal's rule gives the rewards that the steps pay")
+
+
 def check_env(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> Iterator[Finding]:
     yield Finding(
         "spaces", True, f"{source.spaces}" + f"; {source.agents} agents" * (source.agents > 1)
@@ -105,3 +129,5 @@ def check_env(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> It
     yield _bounds(source, game)
     yield _repeatability(game, again, other)
     yield _resets(game)
+    if source.goals:
+        yield _goals(source, source.goals, seed, steps, pool)

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # make_vec does not wait for torch
+    from torch import Tensor
 
 # From achieved and desired goals, numpy `[sample, size]`, to rewards and terminations `[sample]`.
 Judge = Callable[[Any, Any], tuple[Any, Any]]
@@ -32,3 +35,15 @@ class Goals:
     @property
     def desired(self) -> slice:
         return slice(self.desired_at, self.desired_at + self.size)
+
+    def judged(self, achieved: "Tensor", desired: "Tensor") -> "tuple[Tensor, Tensor]":
+        """Rewards and terminations, from goals `[..., size]`."""
+        if self.judge is None:
+            hit = (achieved - desired).square().sum(-1) <= self.tolerance**2
+            rewards = achieved.new_full(hit.shape, self.miss_reward)
+            return rewards.masked_fill(hit, self.hit_reward), hit & self.terminates
+        rows = (x.expand_as(achieved).flatten(0, -2).cpu().numpy() for x in (achieved, desired))
+        rewards, ends = (
+            achieved.new_tensor(x).view(achieved.shape[:-1]) for x in self.judge(*rows)
+        )
+        return rewards, ends.bool()

@@ -59,7 +59,7 @@ class PrioritizedReplay:
         gamma: float = 0.99,
         n_step: int = 1,
         goals: Goals | None = None,
-        hindsight: Literal["future", "final"] = "future",
+        hindsight: Literal["future", "final"] | None = None,
         hindsight_share: float = 0.8,
         device: str | torch.device = "cpu",
         memory_budget: float | None = None,
@@ -82,13 +82,15 @@ class PrioritizedReplay:
         )
         if goals:
             check_goals(goals, layout.features)
+        elif hindsight:
+            raise InputError(f"hindsight={hindsight!r} needs goals. Give goals=Goals(...).")
         self._rules = rules = Rules(
             number("alpha", alpha, Alpha),
             number("epsilon", epsilon, NonNegative),
             number("gamma", gamma, Fraction),
             number("n_step", n_step, Steps),
             goals,
-            one_of("hindsight", hindsight, ("future", "final")) == "final",
+            one_of("hindsight", hindsight, ("future", "final", None)) == "final",
             number("hindsight_share", hindsight_share, Fraction),
         )
         self._first_beta = number("beta", beta, Fraction)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from runner.devices.compute import Compute
 from runner.devices.limits import usable_memory
 from runner.envs.goals import Goals
 from runner.errors import InputError
@@ -121,9 +122,9 @@ class Layout:
         shapes = (*self.kept().values(), *self.sampled().values())
         return sum(math.prod(shape) * dtype.itemsize for shape, dtype in shapes)
 
-    def require_room(self, device: torch.device, budget: float | None) -> None:
+    def require_room(self, device: torch.device | None, budget: float | None) -> None:
         """Within the budget, and within what is free on the device."""
-        free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else usable_memory()
+        free = math.inf if device is None else Compute(device).free_memory() or usable_memory()
         room = min(free, budget or math.inf)
         if self.nbytes <= room:
             return
@@ -131,11 +132,15 @@ class Layout:
         for bit in reversed(range((self.capacity // self.envs).bit_length())):
             more = times + 2**bit
             times = more if replace(self, capacity=more * self.envs).nbytes <= room else times
-        limit = f"{_size(room)} are free" if room == free else f"the budget is {_size(room)}"
+        limit = (
+            f"{_size(room)} are free on {device}"
+            if room == free
+            else f"the budget is {_size(room)}"
+        )
         fits = f"A capacity of {times * self.envs:,}" if times else "No capacity"
         raise InputError(
-            f"a replay buffer of capacity {self.capacity:,} needs {_size(self.nbytes)} "
-            f"on {device}, and {limit}. {fits} would fit"
+            f"a replay buffer of capacity {self.capacity:,} needs {_size(self.nbytes)}, "
+            f"and {limit}. {fits} would fit"
             + ("; bfloat16 storage halves the observations." if self.storage == "float32" else ".")
         )
 

@@ -25,17 +25,6 @@ def _stored(observations: Tensor, dtype: torch.dtype) -> Tensor:
     return observations.to(dtype)
 
 
-def _judged(goals: Goals, achieved: Tensor, desired: Tensor) -> tuple[Tensor, Tensor]:
-    """Rewards and terminations, from goals `[..., size]`."""
-    if goals.judge is None:
-        hit = (achieved - desired).square().sum(-1) <= goals.tolerance**2
-        rewards = torch.full_like(hit, goals.miss_reward, dtype=torch.float32)
-        return rewards.masked_fill(hit, goals.hit_reward), hit & goals.terminates
-    rows = (side.expand_as(achieved).flatten(0, -2).cpu().numpy() for side in (achieved, desired))
-    rewards, ends = (torch.as_tensor(x).view(achieved.shape[:-1]) for x in goals.judge(*rows))
-    return rewards.float().to(achieved.device), ends.bool().to(achieved.device)
-
-
 class TensorReplay:
     """Meets `Operations`."""
 
@@ -105,9 +94,9 @@ class TensorReplay:
         if goals := rules.goals:
             goal, relabel = self._other_goals(goals, indices, later, future), relabel[:, None]
             after = _take(storage.next_observations, window).float()
-            paid, ends = _judged(goals, after[..., goals.achieved], goal[:, None])
+            paid, ends = goals.judged(after[..., goals.achieved], goal[:, None])
             # A termination that came of the old goal is undone, and any other stays.
-            old_ends = _judged(goals, after[..., goals.achieved], after[..., goals.desired])[1]
+            old_ends = goals.judged(after[..., goals.achieved], after[..., goals.desired])[1]
             rewards = paid.where(relabel, rewards)
             terminated = (ends | (terminated & ~old_ends)).where(relabel, terminated)
 

@@ -212,7 +212,7 @@ void a_recurrent_gradient_matches_finite_differences(const Engine& engine) {
       std::make_shared<Activate>(Activation::tanh, kWidth), std::make_shared<Branches>(heads)};
   const auto network =
       std::make_shared<Network>(Floats({kWidth}), filled({kWidth}, 1, 1), scalar(9),
-                                std::make_shared<Chain>(layers), Choosing({}, kParts, {}));
+                                std::make_shared<Chain>(layers), Choosing({}, 1, {}));
   const Floats inputs = filled({kRows, kWidth}, -2, 2), states = filled({kEnvs, 3 * kWidth}, -1, 1);
   const Floats actions = filled({kRows, 1}, -1, 1), advantages = filled({kRows}, -1, 1);
   const Owned<bool> starts({kRows});

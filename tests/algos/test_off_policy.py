@@ -1,0 +1,285 @@
+"""DQN, Rainbow and SAC on tasks with known answers."""
+
+import json
+import math
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn.functional import huber_loss
+
+import runner
+from runner.algos.dqn import project, td_loss
+from runner.envs.actions import Actions, Readout
+from runner.errors import InputError, TrainingError
+from tests.algos.off_policy import make_algo
+from tests.building import assert_close, make_backend
+
+SMALL = ("recipe=none", "env.num_envs=16", "policy.hidden_size=32", "eval.greedy=true", "threads=1")
+SMALL += (
+    "algo.learning_rate=0.005",
+    "algo.capacity=5000",
+    "algo.learning_starts=200",
+    "algo.target_interval=10",
+)
+
+
+def records(result):
+    return [
+        json.loads(line) for line in (result.run_dir / "metrics.jsonl").read_text().splitlines()
+    ]
+
+
+def test_the_td_loss_is_hubers_on_the_double_q_target():
+    outputs, later, choosing = torch.tensor(
+        [[[1.0, 7], [0, 2]], [[4, 5], [6, 3]], [[9, 0], [9, 0]]]
+    )
+    masks = torch.tensor([[True, True], [False, True]])
+    space = Actions((), (2,), masked=True, readout=Readout("values"))
+    batch = (
+        torch.tensor([[1], [1]]),
+        torch.tensor([1.0, 0.1]),
+        torch.tensor([0.5, 0.5]),
+        masks,
+        torch.ones(2),
+    )
+    results = td_loss(outputs, later, choosing, *batch, space=space, reward_scale=2, huber_limit=1)
+    assert_close(
+        results["loss"], huber_loss(torch.tensor([7.0, 2]), torch.tensor([2 + 2, 0.2 + 1.5]))
+    )
+    assert_close(results["errors"], [3, 0.3])
+
+
+@given(
+    reward=st.sampled_from([-9, -1, 0, 0.25, 1, 2, 9]), discount=st.sampled_from([0, 0.5, 0.9, 1])
+)
+def test_a_projection_keeps_mass_and_mean_also_exactly_on_an_atom(reward, discount):
+    support, odds = torch.linspace(-2, 2, 5), torch.tensor([[0.1, 0.2, 0.3, 0.15, 0.25]])
+    atoms = reward + discount * support[None]
+    projected = project(odds, atoms, support)
+    assert_close(projected.sum(), 1)
+    assert_close(projected @ support, odds @ atoms[0].clamp(-2, 2), floor=1)
+
+
+@pytest.mark.parametrize("name", ["dqn", "rainbow", "sac"])
+@pytest.mark.parametrize(("truncate", "worth"), [(1, 10), (0, 4.0951)])
+def test_an_episodes_first_value_is_its_closed_form(name, truncate, worth):
+    env = {"length": 5, "step_reward": 1, "prize": 0, "truncate": truncate, "clock": 1 - truncate}
+    own = (
+        {"temperature": 1e-9, "learn_temperature": False}
+        if name == "sac"
+        else {"value_low": 0, "value_high": 20, "atoms": 21}
+    )
+    rules = {
+        "gamma": 0.9,
+        "n_step": 3,
+        "target_interval": 10,
+        "target_share": 1,
+        "learning_rate": 0.01,
+    }
+    backend = make_backend("fused", threads=1)
+    algo, policy = make_algo(
+        name, backend, env | {"continuous": name == "sac"}, updates_per_step=0.25, **rules, **own
+    )
+    for index in range(150):
+        algo.update(index, index / 150)
+    first = torch.tensor([[0.0, 1, 0]])
+    choice = policy.choice(policy(first)[0])
+    value = (
+        algo.critics(first, choice.likeliest())[0] if name == "sac" else choice.values()[0].max()
+    )
+    assert value.mean().item() == pytest.approx(worth, rel=0.02)
+
+
+@pytest.mark.parametrize("name", ["dqn", "rainbow"])
+def test_masked_actions_of_several_parts_are_learnt_and_none_is_illegal(train, name):
+    task = (
+        "env.actions=4",
+        "env.parts=2",
+        "env.banned=1",
+        "env.length=2",
+        "algo.exploration_end=0.2",
+        "algo.atoms=21",
+    )
+    result = train(f"algo={name}", *SMALL, *task, "total_steps=12000", "eval.episodes=2000")
+    assert result.summary["backend"] == "fused"
+    assert result.eval_return == pytest.approx(
+        (3 / 4 + 4 / 5) / 2, abs=0.03
+    )  # the cue may be banned
+    assert {record["episode_illegal"] for record in records(result)} == {0}
+    assert runner.evaluate(result).mean == result.eval_return
+
+
+def test_sac_finds_the_actions_and_its_temperature_holds_the_entropy(train):
+    task = ("env.continuous=1", "env.parts=2", "algo.target_entropy=-3", "total_steps=8000")
+    result = train("algo=sac", *SMALL, *task)
+    assert result.eval_return > 0.98
+    assert records(result)[-1]["entropy"] == pytest.approx(-3, abs=0.2)
+    assert_close(runner.load(result).act([0, 0, 1, 1, 0, 0]), [4, -2 + 8 / 6], 0.08)
+
+
+def test_noise_has_its_deviation_and_leaves_the_policy_plain():
+    algo, policy = make_algo("rainbow", make_backend("fused"), noisy_deviation=0.8)
+    means, draws = policy.network.layers[0].weight.detach().clone(), []
+    for _ in range(2000):
+        algo.shake(1)
+        draws.append(algo.online.network.layers[0].weight.detach() - means)
+    # The mean of f(x)^2 = |x| is sqrt(2 / pi), for the row and for the column.
+    assert torch.stack(draws).std().item() == pytest.approx(
+        0.8 / 3**0.5 * math.sqrt(2 / math.pi), rel=0.03
+    )
+    assert torch.equal(policy.network.layers[0].weight, means)
+
+
+def test_the_deviations_gradient_is_autograds(backend):
+    algo, policy = make_algo(
+        "rainbow", make_backend(backend), horizon=8, updates_per_step=0.01, learning_rate=0
+    )
+    algo.update(0, 0)
+    layer, deviations = policy.network.layers[0], algo.learning.deviations[0]
+    noise = (algo.online.network.layers[0].weight - layer.weight).detach() / deviations[
+        "weight"
+    ].detach()
+    weights = {"network.layers.0.weight": layer.weight + deviations["weight"] * noise}
+
+    def online(observations):
+        return torch.func.functional_call(algo.online, weights, observations)[0]
+
+    loss = algo.objective(online, lambda rows: algo.target(rows)[0], **algo.experience.batch)[
+        "loss"
+    ]
+    assert_close(
+        deviations["weight"].grad, torch.autograd.grad(loss, deviations["weight"])[0], 1e-4
+    )
+
+
+@pytest.mark.parametrize(("interval", "share"), [(3, 1), (1, 0.25)])
+def test_the_target_follows_on_time(backend, interval, share):
+    algo, _ = make_algo(
+        "dqn",
+        make_backend(backend),
+        horizon=10,
+        updates_per_step=0.01,
+        target_interval=interval,
+        target_share=share,
+    )
+    state = algo.state()
+    expected = state["weights"].clone()
+    for update in range(1, 8):
+        algo.update(update - 1, 0)
+        expected += share * (update % interval == 0) * (state["weights"] - expected)
+        assert_close(state["target"], expected)
+
+
+def test_updates_start_on_time_and_fractions_of_them_add_up(train):
+    rate = ("algo.updates_per_step=0.01", "algo.learning_starts=640", "total_steps=6400")
+    result = train("algo=dqn", *SMALL, *rate, "log.interval=1", "eval.episodes=0")
+    updates = [record["updates"] for record in records(result)]
+    assert updates[8:10] == [0, 1]
+    assert updates[-1] == math.ceil(0.01 * (6400 - 576))
+
+
+@pytest.mark.parametrize("name", ["rainbow", "sac"])
+def test_a_bad_update_reaches_no_weight_and_no_priority_and_is_named(backend, name):
+    backend = make_backend(backend)
+    algo, _ = make_algo(
+        name,
+        backend,
+        {"continuous": name == "sac"},
+        horizon=8,
+        updates_per_step=0.02,
+        priority_alpha=0.6,
+    )
+    algo.update(0, 0)
+    assert backend.meters.fault() is None
+    state = algo.state()
+    weights = state["critics" if name == "sac" else "weights"]
+    before = weights.clone()
+    state["replay.rewards"].fill_(math.nan)
+    algo.update(1, 0)
+    assert torch.equal(weights, before)
+    assert state["replay.tree"].isfinite().all()
+    assert algo.diagnostics()["rejected_priorities"] > 0
+    owner = "critics" if name == "sac" else "policy.network"
+    assert backend.meters.fault().startswith(f"the gradient of {owner}.layers.0")
+
+
+def test_a_run_that_diverges_names_the_tensor(train):
+    wild = ("algo.learning_rate=1e12", "algo.loss=mse", "total_steps=5000")
+    with pytest.raises(
+        TrainingError, match=r"the gradient of policy\.network\.layers\.\d\.\w+ is not finite"
+    ):
+        train("algo=dqn", *SMALL, *wild)
+
+
+class Line(gymnasium.Env):
+    """Walk to a goal, which chance seldom reaches in time."""
+
+    action_space = gymnasium.spaces.Discrete(2)
+    observation_space = gymnasium.spaces.Dict(
+        dict.fromkeys(("achieved_goal", "desired_goal"), gymnasium.spaces.Box(-60, 60, (1,)))
+    )
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.goal = np.float32([[0], [self.np_random.choice([-9, 9])]])
+        return {"achieved_goal": self.place, "desired_goal": self.goal}, {}
+
+    def step(self, action):
+        self.place = self.place + 2 * action - 1
+        goals = {"achieved_goal": self.place, "desired_goal": self.goal}
+        return goals, self.compute_reward(**goals), self.compute_terminated(**goals), False, {}
+
+    def compute_terminated(self, achieved_goal, desired_goal, info=None):
+        return (achieved_goal == desired_goal).all(-1)
+
+    def compute_reward(self, achieved_goal, desired_goal, info=None):
+        return self.compute_terminated(achieved_goal, desired_goal) - 1.0
+
+
+def test_hindsight_asks_a_gymnasium_env_for_its_rewards(train):
+    task = (
+        "env.max_steps=9",
+        "env.workers=0",
+        "total_steps=5000",
+        "algo.updates_per_step=0.1",
+        "algo.gamma=0.9",
+    )
+    result = train("algo=dqn", *SMALL, *task, "algo.hindsight=future", "eval.episodes=16", env=Line)
+    assert result.eval_return == -8
+    assert result.summary["notices"] == [
+        "the replay step runs in torch, because the env's compute_reward is Python"
+    ]
+
+
+def test_steps_that_only_reset_an_env_are_not_replayed(train):
+    def vector(num_envs):
+        return gymnasium.make_vec(
+            "runner.gym:runner/probe-v0", num_envs, "sync", step_reward=1, prize=0
+        )
+
+    result = train("algo=dqn", *SMALL, "total_steps=4000", "eval.episodes=0", env=vector)
+    assert records(result)[-1]["q_value"] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("algo=sac", "SAC needs continuous actions"),
+        ("algo=rainbow env.continuous=1", "need discrete actions"),
+        ("algo=dqn algo.hindsight=future", "needs an env with goals"),
+        ("algo=dqn env=bit_flip algo.hindsight=final algo.reward_clip=1", "would not reach"),
+        ("algo=dqn policy=lstm", "cannot be recurrent"),
+        ("algo=dqn algo.storage=uint8", "would round"),
+        ("algo=dqn algo.capacity=10", "Raise the capacity"),
+        ("algo=rainbow algo.value_low=5 algo.value_high=5", "must be below"),
+        ("algo=dqn algo.capacity=1e6 algo.memory_budget=1e6", r"A capacity of [\d,]+ would fit"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_a_folder_is_made(train, tmp_path, words, message):
+    with pytest.raises(InputError, match=message):
+        train(*words.split())
+    assert not any(tmp_path.iterdir())

@@ -1,0 +1,138 @@
+"""Whole off-policy updates by the kernels, against the same by autograd."""
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from runner.algos import dqn, sac
+from runner.backends.fused import verify
+from tests.algos.off_policy import make_algo
+from tests.backends.test_verify import edit
+from tests.building import NETWORKS, assert_close, make_backend
+
+SHARED = {
+    "minibatch_size": st.integers(1, 150),
+    "n_step": st.integers(1, 3),
+    "priority_alpha": st.sampled_from([0, 0.6]),
+    "reward_scale": st.sampled_from([0.3, 2]),
+    "target_interval": st.integers(1, 2),
+    "target_share": st.sampled_from([0.3, 1]),
+}
+PROBE = {"length": st.integers(1, 4), "parts": st.integers(1, 3), "truncate": st.integers(0, 1)}
+CASES = {
+    "dqn": (
+        PROBE
+        | {
+            "actions": st.integers(3, 9),
+            "banned": st.integers(0, 2),
+            "pixels": st.sampled_from([0, 5]),
+        },
+        SHARED
+        | dict.fromkeys(("double", "duelling", "noisy"), st.booleans())
+        | {"loss": st.sampled_from(["c51", "mse", "huber"]), "atoms": st.integers(2, 40)}
+        | {"value_low": st.just(-1), "value_high": st.just(1.5), "exploration_start": st.just(0.5)},
+    ),
+    "sac": (
+        PROBE | {"continuous": st.just(1)},
+        SHARED | {"learn_temperature": st.booleans(), "critic_hidden_size": st.integers(1, 40)},
+    ),
+}
+
+
+def two_updates(name, backend, env, network, changes):
+    algo, _ = make_algo(
+        name, backend, env, network, horizon=15, updates_per_step=1 / 150, **changes
+    )
+    for index in range(2):
+        algo.update(index, index / 10)
+    optimisers = [part for part in vars(algo).values() if hasattr(part, "flat")]
+    results = algo.state() | backend.meters.take_means() | {"errors": algo.experience.errors}
+    return results | {f"gradient {i}": each.flat.gradients for i, each in enumerate(optimisers)}
+
+
+@pytest.mark.parametrize("name", CASES)
+@settings(max_examples=12)
+@given(data=st.data(), network=NETWORKS)
+def test_fused_losses_gradients_and_weights_match_autograd(instruction_set, name, data, network):
+    case = [data.draw(st.fixed_dictionaries(strategies)) for strategies in CASES[name]]
+    fused, plain, alone = (
+        two_updates(name, make_backend(kind, instruction_set, threads), case[0], network, case[1])
+        for kind, threads in (("fused", 3), ("torch", 1), ("fused", 1))
+    )
+    assert fused.keys() == plain.keys()
+    for key in plain:
+        assert torch.equal(torch.as_tensor(fused[key]), torch.as_tensor(alone[key])), key
+        if torch.as_tensor(plain[key]).numel():
+            assert_close(fused[key], plain[key], 2e-4, floor=0.01)
+
+
+def said_by(name, kind=None, **changes):
+    said = []
+    backend = make_backend("auto", notice=said.append)
+    algo, _ = make_algo(
+        name, backend, {"continuous": name == "sac"}, kind=kind, horizon=8, **changes
+    )
+    algo.update(0, 0)
+    return [text.partition("because ")[2] for text in said], backend
+
+
+def test_an_objective_with_an_operation_of_its_own_runs_in_torch():
+    class Penalised(dqn.DQN):
+        def objective(self, online, target, **batch):
+            results = super().objective(online, target, **batch)
+            return results | {"size": online(batch["observations"]).square().mean()}
+
+    said, backend = said_by("dqn", Penalised)
+    assert said == ["the objective uses square, which has no kernel"]
+    assert backend.meters.take_means()["size"] > 0
+
+
+def test_an_objective_that_is_put_together_anew_stays_fused():
+    class Twice(dqn.DQN):
+        """No target network; and one pass whose gradient goes nowhere."""
+
+        def objective(self, online, target, **batch):
+            online(batch["next_observations"])
+            return super().objective(online, online, **batch)
+
+    said, backend = said_by("dqn", Twice)
+    assert (said, backend.name) == ([], "fused")
+
+
+def test_a_gradient_that_the_kernel_would_not_pass_on_is_noticed():
+    class Residual(dqn.DQN):
+        def objective(self, online, target, observations, next_observations, **batch):
+            later, space = online(next_observations), self.policy.spaces.actions
+            return dqn.td_loss(
+                online(observations),
+                later,
+                later,
+                **batch,
+                space=space,
+                reward_scale=1,
+                huber_limit=1,
+            )
+
+    assert said_by("dqn", Residual)[0] == [
+        "the objective in Python differs from its kernel, in the gradient of online"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "owner", "function"), [("rainbow", dqn, "project"), ("sac", sac.Squashed, "at")]
+)
+@pytest.mark.parametrize("caught_by", ["source", "results"])
+def test_an_edit_below_a_head_takes_effect(monkeypatch, name, owner, function, caught_by):
+    edit(monkeypatch, owner, function, lambda original, a, b, *rest: original(a, 0.9 * b, *rest))
+    if caught_by == "results":
+        monkeypatch.setattr(verify, "require_unedited", lambda *_: None)
+    assert said_by(name)[1].chosen["gradient"] == "torch"
+
+
+def test_phases_are_ranges_for_the_profiler():
+    algo, _ = make_algo("rainbow", make_backend("torch"), horizon=8, updates_per_step=0.01)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        algo.update(0, 0)
+    phases = ("collect", "insert", "sample", "gradient", "optimise", "prioritise", "blend")
+    assert {event.name for event in profile.events()} >= {f"runner.{phase}" for phase in phases}

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+import torch
+from torch.distributions import Normal, TanhTransform, TransformedDistribution
+
+from runner.envs.actions import Actions, Readout
+from runner.policies.choices import ActionValues, Squashed
+from tests.building import assert_close
+
+
+def test_duelling_values_are_the_states_plus_each_parts_centred_advantages():
+    space = Actions((2,), (2, 3), readout=Readout("values", duelling=True))
+    values = ActionValues(space, torch.tensor([[1.0, 3, 0, 3, 9, 10]])).values()
+    assert [part.tolist() for part in values] == [[[9, 11]], [[6, 9, 15]]]
+
+
+def test_the_best_choice_has_the_highest_mean_and_not_the_highest_mode():
+    space = Actions((), (2,), readout=Readout("values", atoms=3, low=-10, high=10))
+    choice = ActionValues(space, torch.tensor([[0.35, 0.25, 0.4, 0.01, 0.79, 0.2]]).log())
+    assert choice.values()[0].tolist() == [pytest.approx([0.5, 1.9])]
+    assert choice.likeliest().tolist() == [[1]]
+
+
+def test_exploration_is_even_over_the_legal_choices():
+    space = Actions((), (4,), masked=True, readout=Readout("values"))
+    values, legal = torch.tensor([1.0, 9, 2, 0]), torch.tensor([True, False, True, True])
+    choice = ActionValues(space, values.expand(1000, 4), legal.expand(1000, 4), torch.tensor(0.3))
+    actions = choice.sample((torch.arange(1000)[:, None] + 0.5) / 1000)
+    assert np.bincount(actions[:, 0]).tolist() == [100, 0, 800, 100]
+
+
+def test_a_squashed_action_has_torchs_density_and_stays_finite_far_out():
+    outputs, noise = torch.randn(2, 50, 4, generator=torch.Generator().manual_seed(0)).double() / 2
+    actions, log_probs = Squashed(outputs).at(noise[:, :2])
+    theirs = TransformedDistribution(Normal(outputs[:, 2:], outputs[:, :2].exp()), TanhTransform())
+    assert_close(log_probs, theirs.log_prob(actions).sum(1))
+    assert Squashed(1e4 * outputs.float()).at(noise[:, :2].float())[1].isfinite().all()
