@@ -30,8 +30,8 @@ def check_own_folder(own: Path, notice: Callable[[str], None]) -> None:
         raise InputError(f"the config folder {own} does not exist.")
     if (own / "config.yaml").exists():
         raise InputError(
-            f"{own / 'config.yaml'} would replace all of runner's defaults. Move its values into a "
-            f"recipe, such as {own / 'recipe' / 'mine.yaml'}, and add recipe=mine."
+            f"{own / 'config.yaml'} would replace all of runner's defaults. To run it, give it as "
+            "config=FILE. Beside groups of your own, it needs another name."
         )
     groups = group_options()
     for file in sorted(own.rglob("*.y*ml")):

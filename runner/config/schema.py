@@ -23,8 +23,8 @@ HOSTED = ("gym", "envpool", "pettingzoo")
 _MISTAKES = {
     "env.id": "Add env=gym, env=envpool or env=pettingzoo.",
     "env.source": "Add env=cpp.",
-    **dict.fromkeys(("recipe", "overlay"), "Such a file must start with: # @package _global_"),
 }
+_DEVICES = ("device.name", "inference_device")  # torch knows them in lower case alone
 _ALGORITHM = ("update", "diagnostics", "state")
 
 
@@ -70,6 +70,7 @@ def _check(checker: Checker, key: str, value: object, hint: Any) -> tuple[Any, A
     """Returns the value as the dataclasses hold it, and as plain data."""
     if hint is not EnvSource and not is_dataclass(get_origin(hint) or hint):
         checked = checker.check(key, value, hint)
+        checked = checked.lower() if key in _DEVICES else checked
         return checked, _plain(checked)
     if not isinstance(value, Mapping):
         raise InputError(f"{key}={value} is not allowed: {key} holds keys, as in {key}.KEY=VALUE.")

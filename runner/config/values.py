@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 import types
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -66,10 +67,12 @@ class Checker:
             return self._convert(key, value, hint)
         except ValueError:
             guess = nearest(value, _words(hint)) if isinstance(value, str) else None
+            advice = f" Did you mean {guess!r}?" if guess else ""
+            if re.fullmatch(r"[-+]?\d*,\d+", str(value)):
+                advice = " Write a decimal with a point."
             shown = "null" if value is None else value
             raise InputError(
-                f"{key}={shown} is not allowed.{f' Did you mean {guess!r}?' if guess else ''} "
-                f"It takes {describe(hint)}."
+                f"{key}={shown} is not allowed.{advice} It takes {describe(hint)}."
             ) from None
 
     def _convert(self, key: str, value: object, hint: Any) -> Any:
@@ -88,12 +91,14 @@ class Checker:
                 self._convert(f"{key}[{i}]", v, arguments[0]) for i, v in enumerate(value)
             )
         kind, allowed = arguments if origin is Annotated else (hint, Range())
+        if isinstance(value, str):
+            value = next((word for word in _words(kind) if word.lower() == value.lower()), value)
         if kind not in (int, float):
             return _adapter(kind).validate_python(value)
         if isinstance(value, bool):
             raise ValueError
         # An int does not go by way of a float, which would round a large seed.
-        exact = kind is int and not isinstance(value, float) and str(value).strip().isdecimal()
+        exact = kind is int and re.fullmatch(r"\s*\+?[\d_]+\s*", str(value))
         number = _adapter(int if exact else float).validate_python(value)
         result = math.trunc(number) if kind is int else number
         if result not in allowed:
