@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
+from unicodedata import normalize
 
 from hydra import version
 from hydra._internal.hydra import Hydra
@@ -23,7 +24,7 @@ from yaml import YAMLError
 
 from runner.config import limits
 from runner.config.groups import CONF, group_options
-from runner.config.rerun import assignment, overrides_for
+from runner.config.rerun import overrides_for, quoted
 from runner.config.source import FILE, NAMED_BY, SCHEME, Source
 from runner.config.targets import HOMES, is_ours, option_for
 from runner.errors import InputError, unknown
@@ -96,7 +97,7 @@ def _as_hydra_reads_it(word: str) -> str:
             raise InputError(f"{key} is empty. Give a path, or leave it out.")
         # A shell leaves a ~ alone after KEY=.
         text = os.path.expanduser(text) if match.re is _FOLDER else text  # noqa: PTH111
-        return assignment(key, text)
+        return f"{key}={quoted(text)}"
     return word
 
 
@@ -127,7 +128,9 @@ def parse(words: Sequence[str], hydra: Hydra | None = None) -> list[Override]:
         with user_errors():
             given = list(override.sweep_string_iterator()) if sweep else [override.value()]
         options = [_option(group, str(option), groups[group]) for option in given]
-        return override if options == given else read(f"{group}={','.join(options)}")
+        if options == given:
+            return override
+        return read(f"{group}={','.join(map(quoted, options))}")
 
     overrides = [read(word) for word in words]
     if hydra and (files := [o for o in overrides if str(o.input_line).startswith(f"{FILE}=")]):
@@ -140,9 +143,9 @@ def parse(words: Sequence[str], hydra: Hydra | None = None) -> list[Override]:
 
 
 def _option(group: str, given: str, options: Sequence[str]) -> str:
-    """In any case of letters."""
-    for option in (given, *options):
-        if option in options and option.casefold() == given.casefold():
+    """In any case of letters, and whether or not the file system splits an accent off."""
+    for option in sorted(options, key=lambda option: option != given):
+        if len({normalize("NFC", name).casefold() for name in (option, given)}) == 1:
             return option
     raise unknown(group, given, options)
 

@@ -122,11 +122,11 @@ class _Loader(yaml.SafeLoader):
         self._sizes: dict[yaml.Node, tuple[int, int]] = {}  # a whole node's values and levels
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        event = self.peek_event()  # type: ignore[no-untyped-call]
-        values, deepest = self._values, self._deepest
+        event: Any = self.peek_event()  # type: ignore[no-untyped-call]
+        mark, values, deepest = event.start_mark, self._values, self._deepest
         self._deepest = self._level
         self._values += isinstance(parent, yaml.SequenceNode) or index is not None  # but no key
-        self._require_bounded(event.start_mark)
+        self._require_bounded(mark)
         self._level += 1
         node = super().compose_node(parent, index)
         self._level -= 1
@@ -137,9 +137,9 @@ class _Loader(yaml.SafeLoader):
         elif node in self._sizes:
             self._values = values + self._sizes[node][0]
             self._deepest += self._sizes[node][1]
-            self._require_bounded(event.start_mark)
+            self._require_bounded(mark)
         else:
-            raise _refusal(event.start_mark, f"the alias *{event.anchor} is inside its own anchor")
+            raise _refusal(mark, f"the alias *{event.anchor} is inside its own anchor")
         self._deepest = max(self._deepest, deepest)
         return node
 

@@ -72,7 +72,7 @@ def _references(tree: dict[str, Any], key: Key, text: str) -> Iterator[tuple[Key
             if isinstance(node, str):  # the path leads through another interpolation
                 yield names[:depth], node
                 break
-            if (node := _children(node).get(name)) is None:
+            if (node := (node if isinstance(node, dict) else _children(node)).get(name)) is None:
                 break
         else:
             yield names, node

@@ -17,6 +17,8 @@ def overrides_for(path: Path, typed: Mapping[str, str]) -> list[str]:
     `typed` has the other overrides' values, by key.
     """
     file = read_file(path / CONFIG if path.is_dir() else path)
+    if not file.tree:
+        raise InputError(f"{file.path} has no keys.")
     if (version := saved_version(file)) and version > FORMAT_VERSION:
         raise InputError(
             f"{file.path} has format version {version}, and this runner reads up to "
@@ -35,10 +37,10 @@ def overrides_for(path: Path, typed: Mapping[str, str]) -> list[str]:
             )
         choices[group if key == "name" else f"{group}.{key}"] = kind
     return [
-        *(assignment(key, value) for key, value in choices.items() if key not in typed),
+        *(f"{key}={quoted(value)}" for key, value in choices.items() if key not in typed),
         f"+{FILE}={option_of(file.path)}",
     ]
 
 
-def assignment(key: str, text: str) -> str:
-    return f"{key}={QuotedString(text, Quote.single).with_quotes()}"
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
