@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from runner.envs.actions import mask_in
+from runner.envs.batch import Flags, Rows
 from runner.envs.observations import MisfitError
 from runner.errors import InputError
 from runner.policies.policy import Policy
@@ -45,16 +46,22 @@ class Agent:
                 f"the agent remembers {len(self._state)} envs, but got {len(rows)} observations. "
                 "Call agent.reset() to start anew."
             )
+        actions = self.act_on_rows(rows, np.atleast_2d(masks), greedy)
+        return space.as_declared(actions).reshape(batch + space.shape)[()]
+
+    def act_on_rows(self, rows: Rows, masks: Flags, greedy: bool | None = None) -> Rows:
+        """As `Envs` gives and takes them: `[env, feature]` and `[env, choice]` to `[env, part]`."""
+        space = self.policy.spaces.actions
         with torch.no_grad():
             outputs, _, state = self.policy(torch.from_numpy(rows), self._state)
             self._state = state if self.policy.state_size else None
-            choice = self.policy.choice(outputs, torch.from_numpy(np.atleast_2d(masks)))
+            choice = self.policy.choice(outputs, torch.from_numpy(masks))
             if self._greedy if greedy is None else greedy:
                 actions = choice.likeliest()
             else:
                 uniforms = self._random.random((len(rows), space.parts), np.float32)
                 actions = choice.sample(torch.from_numpy(uniforms))
-        return space.as_declared(space.for_env(actions.numpy())).reshape(batch + space.shape)[()]
+        return np.ascontiguousarray(space.for_env(actions.numpy()))
 
     def reset(self, envs: ArrayLike | None = None) -> None:
         """Forgets all envs, or some: by flags (`terminated | truncated`) or by indices."""

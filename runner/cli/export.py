@@ -1,0 +1,34 @@
+"""`python -m runner export RUN`."""
+
+from collections.abc import Sequence
+
+from runner.cli.parser import Parser
+from runner.notices import say
+from runner.sharing import export
+
+_DESCRIPTION = """\
+Writes a saved agent for use without runner. The file takes the env's observations and gives its
+greedy actions; it has the input scaling, the action bounds and the recurrent state in it.
+
+examples:
+  python -m runner export outputs/DAY/TIME                  writes policy.onnx into that folder
+  python -m runner export outputs/DAY/TIME --format torch   policy.pt2, for torch.export.load
+  python -m runner export outputs/DAY/TIME -o pilot.c       one C99 file that needs only libm"""
+
+
+def main(words: Sequence[str]) -> int:
+    parser = Parser("export", _DESCRIPTION)
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run folder, or one checkpoint file")
+    add("-o", "--out", metavar="FILE", help="an .onnx, a .pt2 or a .c file (RUN/policy.onnx)")
+    add("--format", metavar="FORMAT", help="onnx, torch or c (by the file's suffix, or else onnx)")
+    add("--name", metavar="NAME", help="what the names in a C file start with (policy)")
+    add("--force", action="store_true", help="replace the file, where it exists")
+    add(
+        "--allow-import",
+        action="store_true",
+        help="import the policy from outside runner that the run names; this runs its code",
+    )
+    path = export(**vars(parser.parse(words)))
+    say(f"wrote {path} ({path.stat().st_size / 1000:,.0f} kB)")
+    return 0

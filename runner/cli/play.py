@@ -1,0 +1,47 @@
+"""`python -m runner play RUN [overrides]`."""
+
+from collections.abc import Sequence
+
+from runner.cli.parser import Parser
+from runner.notices import say
+from runner.sharing import play
+
+_DESCRIPTION = """\
+Films a saved agent as a GIF or an MP4, or shows it in the terminal.
+
+examples:
+  python -m runner play outputs/DAY/TIME                    writes play.gif into that folder
+  python -m runner play outputs/DAY/TIME --live --speed 4
+  python -m runner play outputs/DAY/TIME -o best.mp4 --episodes 3 seed=7 eval.greedy=true"""
+
+
+def main(words: Sequence[str]) -> int:
+    parser = Parser("play", _DESCRIPTION)
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run folder, or one checkpoint file")
+    add(
+        "overrides",
+        nargs="*",
+        default=[],
+        metavar="KEY=VALUE",
+        help="seed, eval.greedy, eval.max_steps, or the env's parameters",
+    )
+    add("-o", "--out", metavar="FILE", help="a .gif or an .mp4 (RUN/play.gif)")
+    add("--live", action="store_true", help="show it in the terminal, and write no file")
+    add("--episodes", default=1, metavar="N", help="how many to play (1)")
+    add("--speed", default=1, metavar="X", help="as a multiple of the env's real time (1)")
+    add("--seconds", metavar="S", help="a film that would be longer plays faster (30)")
+    add("--width", metavar="PIXELS", help="of the film (the env's own, within 720 a side)")
+    add("--force", action="store_true", help="replace the file, where it exists")
+    add(
+        "--allow-import",
+        action="store_true",
+        help="import the policy or env from outside runner that the run names; this runs its code",
+    )
+    options = vars(parser.parse(words))
+    played = play(options.pop("run"), *options.pop("overrides"), **options)
+    for number, episode in enumerate(played.episodes, 1):
+        say(f"episode {number}: {episode}" + ", cut at eval.max_steps" * (not episode.finished))
+    if played.path:
+        say(f"wrote {played.path} ({played.path.stat().st_size / 1000:,.0f} kB)")
+    return 0

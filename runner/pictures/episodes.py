@@ -1,0 +1,63 @@
+"""Plays an agent for a viewer, one episode after the other."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from runner.envs.batch import Envs
+from runner.pictures.camera import Camera, Picture
+from runner.runs.agent import Agent
+
+
+@dataclass(frozen=True)
+class Episode:
+    steps: int
+    total_reward: float  # raw; with several agents, their mean
+    finished: bool  # false where it was cut at the most steps
+
+    def __str__(self) -> str:
+        return f"return {self.total_reward:.5g} in {self.steps:,} step{'s' * (self.steps != 1)}"
+
+
+class Viewer(Protocol):
+    def see(self, draw: Callable[[], Picture], so_far: Episode) -> None:
+        """Before each step. It calls `draw` only for a picture that it wants."""
+
+    def see_end(self, picture: Picture, episode: Episode) -> None: ...
+
+
+def play_episode(
+    agent: Agent, camera: Camera, viewer: Viewer, seed: int, world: int, max_steps: int
+) -> Episode:
+    envs: Envs
+    with closing(envs := camera.start(seed, world)):
+        seen, done = envs.spaces.observations, envs.spaces.actions
+        observations, final = np.zeros((2, envs.count, seen.size), seen.dtype)
+        masks = np.ones((envs.count, done.mask_size), np.bool_)
+        rewards = np.zeros(envs.count, np.float32)
+        terminated, truncated = np.zeros((2, envs.count), np.bool_)
+        envs.observe(observations)
+        agent.reset()
+        total = 0.0
+        for step in range(max_steps):
+            if done.masked:
+                envs.mask(masks)
+            # Where the step turns out to end the episode, it may be too late to draw.
+            before = camera.picture(observations[0]) if not camera.draws_ends else None
+            draw = partial(camera.picture, observations[0]) if before is None else before.view
+            viewer.see(draw, Episode(step, total, False))
+            actions = agent.act_on_rows(observations, masks)
+            envs.step(actions, observations, rewards, terminated, truncated, final)
+            total += float(rewards.mean(dtype=np.float64))
+            ended = terminated | truncated
+            if ended.all() and (envs.unfinished is None or not envs.unfinished.any()):
+                last = camera.last_picture(final[0]) if before is None else before
+                viewer.see_end(last, episode := Episode(step + 1, total, True))
+                return episode
+            agent.reset(ended)
+        viewer.see_end(camera.picture(observations[0]), episode := Episode(max_steps, total, False))
+        return episode

@@ -1,0 +1,180 @@
+"""The public functions that show a saved agent, or hand it on. docs/agents.md describes them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from runner.api import _checked_factory, _restore, load
+from runner.errors import InputError, unknown
+from runner.notices import Notices
+from runner.ranges import Range
+
+if TYPE_CHECKING:
+    from runner.envs.batch import Factory
+    from runner.pictures.episodes import Episode, Viewer
+    from runner.runs.checkpoint import Checkpoint
+
+SUFFIXES = {"onnx": ".onnx", "torch": ".pt2", "c": ".c"}
+_EXTRAS = {".onnx": ("onnx", "onnxscript"), ".mp4": ("av",)}
+_PLAY_KEYS = ("seed", "eval.greedy", "eval.max_steps")
+# Evaluation's first world, so that the env's random numbers are none that training saw.
+_FIRST_INDEX = 2**31
+
+
+@dataclass(frozen=True)
+class Played:
+    path: Path | None  # None where it was shown live
+    episodes: list[Episode]
+
+
+def _require_extra(suffix: str) -> None:
+    if not all(map(find_spec, packages := _EXTRAS.get(suffix, ()))):
+        raise InputError(
+            f"a {suffix} file needs runner's extra `{suffix[1:]}`: pip install {' '.join(packages)}"
+        )
+
+
+def play(
+    run: str | os.PathLike[str],
+    *overrides: str,
+    out: str | os.PathLike[str] | None = None,
+    live: bool = False,
+    episodes: int = 1,
+    speed: float = 1,
+    seconds: float | None = None,
+    width: int | None = None,
+    force: bool = False,
+    env: Factory | None = None,
+    allow_import: bool = False,
+) -> Played:
+    """Films a saved agent, or shows it in the terminal, as `python -m runner play` does.
+
+    `overrides` are `seed`, `eval.greedy`, `eval.max_steps` and the env's parameters.
+    """
+    from rich.console import Console
+
+    from runner.config.values import Checker
+    from runner.pictures import terminal
+    from runner.pictures.gif import write_gif
+    from runner.pictures.mp4 import write_mp4
+    from runner.pictures.reel import Reel
+    from runner.runs.checkpoint import read
+    from runner.runs.destination import destination
+
+    checker, notices = Checker(), Notices()
+    episodes = checker.check("episodes", episodes, Annotated[int, Range(1, 100)])
+    speed = checker.check("speed", speed, Annotated[float, Range(0.01, 1e6)])
+    if seconds is not None:
+        seconds = checker.check("seconds", seconds, Annotated[float, Range(0.1, 3600)])
+    if width is not None:
+        width = checker.check("width", width, Annotated[int, Range(16, 2048)])
+    checker.report(notices)
+    if live:
+        if force or (out, seconds, width) != (None, None, None):
+            raise InputError(
+                "--live writes no file, so it takes no -o, --seconds, --width, --force."
+            )
+        terminal.require_terminal(console := Console())
+    checkpoint = read(Path(run))
+    if not live:
+        target = destination(Path(run), out, "play", (".gif", ".mp4"), force)
+        _require_extra(target.suffix)
+    rate, perform = _stage(checkpoint, overrides, episodes, env, allow_import, notices)
+    if live:
+        with terminal.screen(console, rate * speed) as screen:
+            return Played(None, perform(screen))
+    played = perform(reel := Reel(rate * speed, seconds := seconds or 30, width))
+    if reel.hurry > 1:
+        notices(
+            f"it plays at {reel.hurry * speed:.3g} times real time, to fit --seconds {seconds:g}"
+        )
+    with target.writing() as path:
+        (write_gif if target.suffix == ".gif" else write_mp4)(reel, path, notices)
+    return Played(target.path, played)
+
+
+def _stage(
+    checkpoint: Checkpoint,
+    overrides: Sequence[str],
+    episodes: int,
+    env: Factory | None,
+    allow_import: bool,
+    notice: Callable[[str], None],
+) -> tuple[float, Callable[[Viewer], list[Episode]]]:
+    """The env's steps a second in real time, and a function that plays the episodes to a viewer."""
+    from runner.config.compose import parse
+    from runner.config.stored import stored_config
+    from runner.devices.compute import torch_defaults
+    from runner.devices.cpu import torch_threads
+    from runner.pictures.camera import camera_for
+    from runner.pictures.episodes import play_episode
+    from runner.runs.agent import Agent
+    from runner.runs.config import PlayConfig
+
+    for key in (override.key_or_group for override in parse(overrides)):
+        if key not in _PLAY_KEYS and not key.startswith("env."):
+            listed = f"It takes {', '.join(_PLAY_KEYS)} and the env's parameters; see --help too."
+            raise unknown("key for play", key, _PLAY_KEYS, listed)
+    config = stored_config(
+        checkpoint, PlayConfig, overrides, allow_import, notice, _checked_factory(env)
+    )
+    policy = _restore(checkpoint, config)
+    if policy.spaces != config.env.spaces:
+        raise InputError(
+            f"the policy does not fit this env. In training, {policy.spaces}; "
+            f"here, {config.env.spaces}."
+        )
+    camera = camera_for(config.env, notice)
+    agent = Agent(policy, config.env.label, config.eval.greedy, config.seed)
+    first, most = -(-_FIRST_INDEX // config.env.agents), config.eval.max_steps
+
+    def perform(viewer: Viewer) -> list[Episode]:
+        with torch_defaults(), torch_threads(1):
+            return [
+                play_episode(agent, camera, viewer, config.seed, first + number, most)
+                for number in range(episodes)
+            ]
+
+    return camera.steps_per_second, perform
+
+
+def export(
+    run: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    format: str | None = None,
+    name: str | None = None,
+    force: bool = False,
+    allow_import: bool = False,
+) -> Path:
+    """Writes a saved agent's greedy policy, as `python -m runner export` does. Returns the file.
+
+    `format` is onnx, torch or c; the suffix of `out` says it too. `name` starts the names in C.
+    """
+    from runner.devices.compute import torch_defaults
+    from runner.exports import c_file, programs
+    from runner.exports.greedy import require_finite
+    from runner.runs.destination import destination
+
+    if format is not None and (format := str(format).lower()) not in SUFFIXES:
+        raise unknown("format", format, SUFFIXES)
+    policy = load(run, allow_import=allow_import).policy
+    suffixes = [SUFFIXES[format]] if format else [*SUFFIXES.values()]
+    target = destination(Path(run), out, "policy", suffixes, force)
+    if name is not None and target.suffix != ".c":
+        raise InputError("--name is for the names in a C file. Add --format c, or leave it out.")
+    _require_extra(target.suffix)
+    require_finite(policy)
+    with torch_defaults():
+        if target.suffix == ".c":
+            content = c_file.source(policy, "policy" if name is None else name).encode("ascii")
+        else:
+            content = (programs.onnx if target.suffix == ".onnx" else programs.archive)(policy)
+    with target.writing() as path:
+        path.write_bytes(content)
+    return target.path
