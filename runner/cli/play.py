@@ -1,5 +1,6 @@
 """`python -m runner play RUN [overrides]`."""
 
+import os
 from collections.abc import Sequence
 
 from runner.cli.parser import Parser
@@ -39,6 +40,9 @@ def main(words: Sequence[str]) -> int:
         help="import the policy or env from outside runner that the run names; this runs its code",
     )
     options = vars(parser.parse(words))
+    # Pygame, which many envs draw with, would look for a display and a sound card, and complain.
+    for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
+        os.environ.setdefault(name, "dummy")
     played = play(options.pop("run"), *options.pop("overrides"), **options)
     for number, episode in enumerate(played.episodes, 1):
         say(f"episode {number}: {episode}" + ", cut at eval.max_steps" * (not episode.finished))

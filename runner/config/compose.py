@@ -202,11 +202,11 @@ def compose(hydra: Hydra, overrides: Sequence[Override], mode: RunMode = RunMode
 
 def _named_keys(overrides: Sequence[Override]) -> list[str]:
     """So that `device=cpu` wins over a file that has a device, though its group comes earlier."""
-    ours = group_options()
     return [
         f"{group}.{NAMED_BY[group]}={override.value()}"
         for override in overrides
-        if (group := override.key_or_group) in NAMED_BY and override.value() in ours[group]
+        if (group := override.key_or_group) in NAMED_BY
+        and override.value() in group_options()[group]
     ]
 
 
