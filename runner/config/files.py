@@ -57,8 +57,6 @@ def read_file(path: Path) -> ConfigFile:
         raise InputError(
             f"{place}the character U+{error.character:04X} cannot be in YAML. Delete it."
         ) from None
-    except ValueError as error:  # as from `!!int x`
-        raise InputError(f"{path}: {error}.") from None
     if not isinstance(tree, dict | None):
         raise InputError(f"{path} must hold lines of the form `key: value`.")
     heading = _TOP.match(text)
@@ -169,6 +167,13 @@ class _Loader(yaml.SafeLoader):
                 f"{comma} has a comma. Write a decimal as 0.5, a large number as 1_000_000, a list "
                 "as [1, 2], and text in quotes",
             )
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (AttributeError, LookupError, TypeError, ValueError):  # as from `!!int x`
+            tag = node.tag.replace(_TAG, "!!")
+            raise _refusal(node.start_mark, f"the value does not fit its tag {tag}") from None
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         """Numbers as on the command line. To YAML 1.1, 1e-3 is text, 010 is 8 and 1:30 is 90."""

@@ -68,6 +68,7 @@ class Source(FileConfigSource):
             for name, key in NAMED_BY.items():
                 if isinstance(tree.get(name), str):
                     tree[name] = {key: tree[name]}
+            _require_sections(tree, file)
         home = (package or (group if option else "")).removeprefix(_GLOBAL)
         _require_bounded(tree, tuple(filter(None, home.split("."))), file)
         try:
@@ -76,6 +77,15 @@ class Source(FileConfigSource):
             place = file.place(tuple(re.findall(r"[^][.]+", str(error.full_key))))
             raise InputError(f"{place}{str(error).splitlines()[0]}.") from None
         return ConfigResult(self.provider, self.full_path(), config, {"package": package})
+
+
+def _require_sections(tree: dict[str, Any], file: ConfigFile) -> None:
+    for name, node in tree.items():
+        place, (section, _, rest) = file.place((str(name),)), str(name).partition(".")
+        if rest:
+            raise InputError(f"{place}in a file, write {name} as {rest}, indented below {section}.")
+        if name in (*KIND_KEYS, *NAMED_BY, "hydra") and not isinstance(node, dict):
+            raise InputError(f"{place}{name} must have keys, indented below it. Or leave it out.")
 
 
 def _require_bounded(tree: dict[str, Any], home: Key, file: ConfigFile) -> None:

@@ -3,8 +3,7 @@
 import importlib
 from typing import Any
 
-import yaml
-
+from runner.config.files import read_file
 from runner.config.groups import CONF, group_options
 from runner.errors import InputError
 
@@ -34,10 +33,11 @@ def import_target(group: str, path: str) -> Any:
 
 
 def option_for(group: str, path: str) -> str:
-    """The option whose keys a class inherits: that of the built-in class which it extends."""
-    target = import_target(group, path)
+    """The option whose keys a class inherits: that of the nearest built-in class it extends."""
+    options: dict[str, str] = {}
     for option in group_options()[group]:
-        named = yaml.safe_load((CONF / group / f"{option}.yaml").read_text())["_target_"]
-        if option != CUSTOM and issubclass(target, import_target(group, named)):
-            return option
-    return CUSTOM
+        # An option that builds on another may name no class itself.
+        if named := read_file(CONF / group / f"{option}.yaml").tree.get("_target_"):
+            options.setdefault(named, option)
+    bases = (f"{base.__module__}.{base.__name__}" for base in import_target(group, path).__mro__)
+    return next((options[base] for base in bases if base in options), CUSTOM)

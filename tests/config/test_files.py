@@ -67,6 +67,7 @@ def doubling(line, first="x"):
         ("a: 1\nb: caf\udce9 x", "line 2: this is not UTF-8"),
         ("a: 1\n---\nb: 2", "line 2: expected a single document"),
         ("a: !!python/object/apply:os.getcwd []", "line 1: could not determine a constructor"),
+        ("a: 1\nb: !!bool x", "line 2: the value does not fit its tag !!bool"),
         ("- 1", "must hold lines of the form"),
         ("a: &a [*a]", "line 1: the alias *a is inside its own anchor"),
         pytest.param("a: " + "[" * 5000, "line 1: the file is nested more than 20", id="deep"),
