@@ -147,7 +147,7 @@ def from_envpool(
     envpool = _extra("envpool")
     if name not in envpool.list_all_envs():
         raise unknown("env.id", name, envpool.list_all_envs(), "envpool.list_all_envs() has all.")
-    keys = {*envpool.make_spec(name).config._fields} - {
+    keys = {*envpool.make_spec(name).config._fields, "render_mode"} - {
         "num_envs",
         "batch_size",
         "num_threads",
