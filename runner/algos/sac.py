@@ -119,8 +119,6 @@ class SAC:
 
     def __init__(self, config: SACConfig, policy: Policy, envs: Envs, backend: Backend) -> None:
         self.config, self.space = config, policy.spaces.actions
-        self.experience = experience = Experience(config, policy, envs, backend)
-        self.steps_per_update = experience.steps
         self.critics = critics = Critics(policy, config.critic).to(backend.device)
         temperature = Estimator(policy, Constants(1, math.log(config.temperature))).to(
             backend.device
@@ -141,6 +139,8 @@ class SAC:
             target, self.critic_optimiser, config.target_share, config.target_interval
         )
 
+        self.experience = experience = Experience(config, policy, envs, backend)
+        self.steps_per_update = experience.steps
         batch = {name: t for name, t in experience.batch.items() if name != "next_masks"}
         self.normals = Normals(2 * batch["actions"].numel(), envs.seed, backend)
         next_noise, noise = self.normals.values.view(2, *batch["actions"].shape)

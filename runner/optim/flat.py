@@ -6,11 +6,24 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
+from runner.errors import InputError
+
+
+def pin(parameter: Tensor) -> None:
+    """A kernel holds its memory, so it must not be moved into another buffer."""
+    vars(parameter)["pinned_by_kernel"] = True
+
 
 class Flat:
     def __init__(self, module: nn.Module) -> None:
         """The module must already be on its device: moving it would break the views."""
         self._names, self._members = zip(*module.named_parameters(), strict=True)
+        for name, member in module.named_parameters():
+            if "pinned_by_kernel" in vars(member):
+                raise InputError(
+                    f"a step has been bound to {name} already, and would not see it change. "
+                    "Make each Optimiser before the steps that use its module."
+                )
         self.parameters = torch.cat([member.detach().flatten() for member in self._members])
         self.gradients = torch.zeros_like(self.parameters)
         for member in self._members:

@@ -7,6 +7,8 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from runner.backends.fused.network import fuse_network
+from runner.errors import InputError
 from runner.optim.optimiser import Optimiser
 from runner.optim.schedules import decay
 from tests.building import assert_close, make_backend, optimiser_config, random_policy
@@ -81,3 +83,23 @@ def test_a_zero_gradient_moves_nothing(backend):
 )
 def test_schedules_fall_as_named(schedule, factors):
     assert [decay(schedule, progress) for progress in (0, 1 / 3, 1)] == pytest.approx(factors)
+
+
+def test_an_optimiser_that_would_move_weights_from_under_a_kernel_is_refused():
+    fuse_network(policy := random_policy(3, 2, 4, 1))
+    with pytest.raises(InputError, match="Make each Optimiser before the steps"):
+        Optimiser(optimiser_config(), policy, [])
+
+
+@pytest.mark.parametrize("bad", [torch.nan, torch.inf, 1e30])
+def test_from_a_gradient_that_is_not_finite_no_step_moves_a_weight(backend, bad):
+    policy, backend = random_policy(3, 2, 4, 1), make_backend(backend)
+    optimiser = Optimiser(optimiser_config(), policy, policy.hidden_matrices())
+    step, before = backend.optimise(optimiser), optimiser.flat.parameters.clone()
+    optimiser.learning_rate.fill_(1)
+    for value in (bad, 1):
+        optimiser.flat.gradients.fill_(2)
+        policy.network.layers[2].weight.grad[0, 0] = value
+        step()
+    assert torch.equal(optimiser.flat.parameters, before)
+    assert backend.meters.fault() == "the gradient of network.layers.2.weight is not finite"

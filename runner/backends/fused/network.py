@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from runner.envs.actions import Actions
 from runner.extension import native
+from runner.optim.flat import pin
 from runner.policies.cells import LSTM, MinGRU
 from runner.policies.estimator import Estimator
 from runner.policies.layers import Branches, Chain, Constants
@@ -31,6 +32,7 @@ def shared(tensor: Tensor) -> NDArray[Any]:
 
 
 def _weights(parameter: Tensor) -> native.Weights:
+    pin(parameter)
     # A policy that only acts has no gradient, and nothing is written to the stand-in.
     gradient = torch.empty_like(parameter) if parameter.grad is None else parameter.grad
     return native.Weights(shared(parameter), shared(gradient))
