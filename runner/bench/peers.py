@@ -3,13 +3,15 @@
 import importlib.util
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from runner.bench.machine import Peaks, describe
 from runner.bench.measure import Row, env_steps_per_second, temporary_run
+from runner.bench.replay import sampling_times, storage_sizes
+from runner.bench.thresholds import RACES, run_race
 from runner.config.recipes import compose_tree
 from runner.config.schema import check_run
 from runner.devices.cpu import Cores, choose_instruction_set, torch_threads
@@ -96,12 +98,12 @@ def _installed(modules: dict[str, str], progress: Callable[[str], None]) -> bool
     return not missing
 
 
-def measure_peers(seeds: range, progress: Callable[[str], None]) -> Row:
+def measure_peers(sections: Sequence[str], seeds: range, progress: Callable[[str], None]) -> Row:
     cores = Cores(usable_cores(), instruction_set := choose_instruction_set("auto"))
     peaks = Peaks([cores.threads], instruction_set)
     measured: dict[str, list[Row]] = {}
     peaks.measure()
-    if _installed({"envpool": "envpool"}, progress):
+    if "stepping" in sections and _installed({"envpool": "envpool"}, progress):
         progress("stepping CartPole")
         measured["stepping"] = [
             {"num_envs": count}
@@ -111,7 +113,16 @@ def measure_peers(seeds: range, progress: Callable[[str], None]) -> Row:
             }
             for count in _BATCHES
         ]
-    if _installed(
+    if "replay" in sections:
+        progress("sampling from replay")
+        measured["storage"] = storage_sizes()
+        measured["sampling"] = sampling_times(_installed({"cpprb": "cpprb"}, progress))
+    if "thresholds" in sections and _installed(
+        {"stable_baselines3": "stable-baselines3"}, progress
+    ):
+        progress("training DQN and SAC, which takes some minutes for each seed")
+        measured["thresholds"] = [run_race(race, seed) for race in RACES for seed in seeds]
+    if "landing" in sections and _installed(
         {"stable_baselines3": "stable-baselines3", "Box2D": "gymnasium[box2d]"}, progress
     ):
         progress(f"training on {_LANDER}, which takes a quarter of an hour for each seed")

@@ -127,6 +127,32 @@ def show(result: Row) -> None:
                 for row in rows
             ),
         )
+    if rows := result.get("sampling"):
+        header = ("capacity", "runner", "cpprb", "ratio")
+        table(
+            "Replay: microseconds to sample 256 and update their priorities",
+            header,
+            map(_sampling_row, rows),
+        )
+    if rows := result.get("storage"):
+        table(
+            "Replay: MB for a full buffer",
+            ("storage", "observations", "the process grows by"),
+            (
+                (
+                    row["storage"],
+                    *(f"{row[key] / 1e6:.1f}" for key in ("observation_bytes", "process_bytes")),
+                )
+                for row in rows
+            ),
+        )
+    if rows := result.get("thresholds"):
+        header = ("env", "seed", "native", "Gymnasium's", "Stable-Baselines3", "ratios")
+        table(
+            "DQN and SAC, until a greedy score reaches the threshold",
+            header,
+            map(_threshold_row, rows),
+        )
     if rows := result.get("landing"):
         header = ("seed", "runner", "Stable-Baselines3", "ratio")
         table("LunarLander-v3, until 100 episodes average 200", header, map(_landing_row, rows))
@@ -163,18 +189,34 @@ def _matrix_row(row: Row) -> Sequence[object]:
     )
 
 
+def _time_taken(side: Row) -> str:
+    return f"{side['seconds']:.3g} s, {short(side['steps'])} steps" + " (missed)" * (
+        not side["reached"]
+    )
+
+
+def _lead(ours: Row, theirs: Row) -> str:
+    """Where they miss, their whole run is the least that they would take."""
+    if not ours["reached"]:
+        return "none"
+    return ">" * (not theirs["reached"]) + _times(theirs["seconds"] / ours["seconds"])
+
+
 def _landing_row(row: Row) -> Sequence[object]:
-    ours, theirs = row["runner"], row["stable_baselines3"]
-    cells = (
-        f"{side['seconds']:.1f} s, {short(side['steps'])} steps"
-        + " (missed)" * (not side["reached"])
-        for side in (ours, theirs)
-    )
-    return (
-        row["seed"],
-        *cells,
-        _times(theirs["seconds"] / ours["seconds"] if ours["reached"] else None),
-    )
+    sides = row["runner"], row["stable_baselines3"]
+    return (row["seed"], *map(_time_taken, sides), _lead(*sides))
+
+
+def _threshold_row(row: Row) -> Sequence[object]:
+    *ours, theirs = sides = [row[name] for name in ("native", "gymnasium", "stable_baselines3")]
+    leads = ", ".join(_lead(side, theirs) for side in ours)
+    return (row["env"], row["seed"], *map(_time_taken, sides), leads)
+
+
+def _sampling_row(row: Row) -> Sequence[object]:
+    ours, theirs = row["runner"], row.get("cpprb")
+    peer = (f"{1e6 * theirs:.0f}", _times(theirs / ours)) if theirs else ("", "")
+    return (f"{row['capacity']:,}", f"{1e6 * ours:.1f}", *peer)
 
 
 def _phases(row: Row) -> list[str]:

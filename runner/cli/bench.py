@@ -17,6 +17,7 @@ from runner.runs.folder import require_writable, write_whole
 Measure = Callable[[], dict[str, Any]]
 
 _SECTIONS = ("env", "speed", "networks", "solve", "memory")
+_PEERS = ("stepping", "replay", "thresholds", "landing")
 _DESCRIPTIONS = {
     "": """\
 Measures this machine's CPU path beside its own peak of multiply-adds, in a few minutes. Prints
@@ -28,7 +29,7 @@ examples:
   python -m runner bench matrix    train every shipped env
   python -m runner bench peers     compare with other libraries""",
     "matrix": "Trains every shipped env with its recipe, and scores it beside a random policy.",
-    "peers": "Compares with Stable-Baselines3 and EnvPool, where they are installed.",
+    "peers": "Compares with Stable-Baselines3, EnvPool and cpprb, where they are installed.",
 }
 _progress = partial(say, stderr=True)
 
@@ -52,7 +53,10 @@ def _parser(kind: str) -> Parser:
             ("--seeds", "10", "seeds to solve"),
         ],
         "matrix": [("--only", "all", "envs to train"), ("--seeds", "5", "seeds for each")],
-        "peers": [("--seeds", "1", "seeds to train on")],
+        "peers": [
+            ("--only", ",".join(_PEERS), "what to compare"),
+            ("--seeds", "1", "seeds to train on"),
+        ],
     }
     parser = Parser(f"bench {kind}", _DESCRIPTIONS[kind])
     if kind != "peers":
@@ -98,7 +102,7 @@ def _matrix(arguments: Namespace, seeds: range) -> Measure:
 def _peers(arguments: Namespace, seeds: range) -> Measure:
     from runner.bench.peers import measure_peers
 
-    return partial(measure_peers, seeds, _progress)
+    return partial(measure_peers, _words("section", arguments.only, _PEERS), seeds, _progress)
 
 
 def main(words: Sequence[str]) -> int:

@@ -67,9 +67,14 @@ def test_the_matrix_scores_an_env_beside_a_random_policy(tmp_path, capsys):
 
 
 def test_peers_that_are_not_installed_are_named(tmp_path, capsys, monkeypatch):
-    for module in ("envpool", "stable_baselines3"):
+    for module in ("envpool", "stable_baselines3", "cpprb"):
         monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.setattr("runner.bench.replay.CAPACITIES", [1000])
+    monkeypatch.setattr("runner.bench.replay._WIDE_ROWS", 1000)
     assert main(["bench", "peers", "--json", str(tmp_path / "peers.json")]) == 0
     said = capsys.readouterr().err
     assert "pip install envpool" in said
     assert "pip install stable-baselines3" in said
+    assert "pip install cpprb" in said
+    sizes = json.loads((tmp_path / "peers.json").read_text())["storage"]
+    assert [row["observation_bytes"] for row in sizes] == [2 * 1000 * 512 * n for n in (4, 2, 1)]

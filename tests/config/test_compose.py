@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -40,9 +41,10 @@ def test_an_overlay_is_for_one_policy_and_goes_with_the_envs_own_recipe():
 def env_for(recipe):
     """The overrides of an env that a recipe or overlay is for."""
     first, second, *rest = recipe.split("/")
+    algo = [f"algo={word}" for word in (second, *rest) if word in GROUPS["algo"]]
     if first == "untuned":
-        return ["env=probe", "env.pixels=16"]
-    return [f"env={first}", f"env.id={second}"] if first in HOSTED and rest else [f"env={first}"]
+        return [*algo, "env=probe", "env.pixels=16", f"env.continuous={int('sac' in rest)}"]
+    return [*algo, f"env={first}", *([f"env.id={second}"] if first in HOSTED and rest else [])]
 
 
 OWN_CODE = (*HOSTED, "cpp", "custom")  # each of these needs a key more
@@ -63,9 +65,12 @@ def test_every_recipe_trains_one_update(train, recipe):
     for word, module in (("envpool/", "envpool"), ("LunarLander", "Box2D")):
         if word in recipe:
             pytest.importorskip(module)
-    summary = train(
-        *env_for(recipe), f"recipe={recipe}", "total_steps=1", "eval.episodes=0"
-    ).summary
+    words = [*env_for(recipe), f"recipe={recipe}", "total_steps=1", "eval.episodes=0"]
+    if replays := any(word.startswith("algo=") and word != "algo=ppo" for word in words):
+        words += ["algo.learning_starts=0", "algo.minibatch_size=8", "algo.capacity=5000"]
+    result = train(*words)
+    summary, record = result.summary, json.loads((result.run_dir / "metrics.jsonl").read_text())
+    assert record["updates" if replays else "epochs"] > 0
     assert "images" in recipe or (summary["backend"], summary["notices"]) == ("fused", [])
 
 

@@ -5,6 +5,11 @@ from runner.runs.checkpoint import weights_sha256
 from tests.building import assert_close
 
 TASK = ("env.length=2", "env.truncate=1", "policy.scaling.kind=running", "algo.horizon=8")
+OFF_POLICY = [
+    ("algo=rainbow", "env.actions=4", "env.banned=1", "env.length=3", "algo.storage=bfloat16"),
+    ("algo=sac", "env.continuous=1", "env.length=3", "env.truncate=1"),
+    ("algo=dqn", "env=bit_flip", "env.bits=4", "algo.hindsight=future"),
+]
 
 
 def check_learning_and_moving(train, learner, actor, other):
@@ -21,6 +26,22 @@ def check_learning_and_moving(train, learner, actor, other):
 def check_same_weights(train, *overrides, both=()):
     gentle = ("algo.optimiser.epsilon=1e-4", "algo.learning_rate=3e-4", "algo.minibatch_size=200")
     common = (*TASK, *gentle, "total_steps=1500", "eval.episodes=0", *both)
-    expected = runner.load(train(*common, "backend=torch")).policy.state_dict()
-    for name, actual in runner.load(train(*common, *overrides)).policy.state_dict().items():
-        assert_close(actual, expected[name], 1e-3)
+    _compare(train(*common, *overrides), train(*common, "backend=torch"))
+
+
+def check_same_off_policy_weights(train, options, *overrides):
+    few = ("recipe=none", "env.num_envs=20", "total_steps=320", "algo.learning_starts=0")
+    common = (*options, *few, "algo.updates_per_step=0.0125", "algo.optimiser.epsilon=1e-4")
+    common += (
+        "policy.scaling.kind=none",
+        "policy.num_layers=1",
+        "eval.episodes=0",
+        "algo.capacity=200",
+    )
+    _compare(train(*common, *overrides), train(*common))
+
+
+def _compare(actual, expected):
+    expected = runner.load(expected).policy.state_dict()
+    for name, tensor in runner.load(actual).policy.state_dict().items():
+        assert_close(tensor, expected[name], 1e-3)

@@ -9,13 +9,15 @@ from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
 from runner.cli.main import main
 from runner.devices import choose, machine
-from runner.devices.compute import Compute
+from runner.devices.compute import PLAIN, Compute
 from runner.devices.hardware import Hardware
 from runner.devices.probe import probe
 from runner.devices.transfer import Replica
 from runner.errors import InputError
 from runner.extension import native
 from runner.notices import unsaid
+from runner.replay import Goals, PrioritizedReplay
+from tests.algos.off_policy import make_algo
 from tests.building import make_envs, random_policy
 from tests.devices import any_device, simulated
 
@@ -249,3 +251,46 @@ def test_doctor_checks_every_pair():
     assert all(
         [f"device={learner}", f"inference_device={actor}"] in setups for learner, actor in PAIRS
     )
+
+
+@pytest.mark.parametrize("options", any_device.OFF_POLICY, ids=lambda options: options[0])
+def test_off_policy_weights_are_those_of_the_cpu(train, options):
+    any_device.check_same_off_policy_weights(train, options, "device=sim:0")
+
+
+@pytest.mark.parametrize("name", ["rainbow", "sac"])
+def test_insert_sample_update_and_priorities_need_no_host_and_keep_their_memory(name):
+    backend = Backend(
+        "auto", Hardware(Compute(SIM), PLAIN, 1, native.instruction_sets()[0]), unsaid
+    )
+    env = {"continuous": 1} if name == "sac" else {"banned": 1, "actions": 3}
+    algo, _ = make_algo(name, backend, env, horizon=8, updates_per_step=0.01, priority_alpha=0.6)
+    algo.update(0, 0)
+    before = {key: (id(tensor), tensor.cpu().clone()) for key, tensor in algo.state().items()}
+    simulated.counts.clear()
+    algo.experience._insert()
+    algo.experience.buffer.anneal(0.5)
+    algo.learn(2)
+    assert not simulated.counts
+    after = algo.state()
+    assert not torch.equal(after["replay.tree"].cpu(), before["replay.tree"][1])
+    assert all(id(after[key]) == before[key][0] for key in after if after[key].device == SIM)
+
+
+def test_a_buffer_by_itself_relabels_as_on_the_cpu_with_no_host():
+    rows, batches = torch.randint(2, (2, 60, 4), generator=torch.Generator().manual_seed(0)), []
+    for device in ("cpu", SIM):
+        buffer = PrioritizedReplay(
+            48, 4, num_envs=3, n_step=2, goals=Goals(2, 0, 2), storage="bfloat16", device=device
+        )
+        before, after = rows.to(device)
+        errors = torch.linspace(-2, 3, 16).to(device)
+        simulated.counts.clear()
+        buffer.insert(
+            before.float(), before[:, 0], errors[:1].expand(60), after.bfloat16(), before[:, 1] > 0
+        )
+        buffer.update_priorities(buffer.sample_indices(16), errors)
+        batch = buffer.sample(16)
+        assert not simulated.counts
+        batches.append({name: tensor.cpu() for name, tensor in vars(batch).items()})
+    torch.testing.assert_close(*batches)

@@ -39,6 +39,12 @@ def test_the_weights_are_those_of_the_cpu(train, gpu, pair, overlap):
 
 
 @on_each_gpu
+@pytest.mark.parametrize("options", any_device.OFF_POLICY)
+def test_off_policy_weights_are_those_of_the_cpu(train, gpu, options):
+    any_device.check_same_off_policy_weights(train, options, f"device={gpu}")
+
+
+@on_each_gpu
 def test_a_transfer_is_complete_before_its_source_is_reused_or_its_result_read(gpu):
     device, size = torch.device(gpu), [1 << 22]
     there = zeros(size, torch.float32, device)

@@ -1,6 +1,8 @@
 import pytest
 
 from runner.cli.main import main
+from runner.envs.goals import Goals
+from runner.envs.native import EnvConfig
 from runner.extension import native
 from tests.envs.test_hosted import COUNTER
 
@@ -26,3 +28,9 @@ def test_check_env_reports_what_it_finds(capsys, words, line):
 def test_every_native_env_passes(name, monkeypatch, capsys):
     monkeypatch.setattr("runner.bench.measure._ENV_SECONDS", 1e-6)
     assert main(["check-env", f"env={name}", "threads=1"]) == 0, capsys.readouterr().out
+
+
+def test_a_goals_rule_that_is_not_what_the_env_pays_is_found(monkeypatch, capsys):
+    monkeypatch.setattr(EnvConfig, "goals", Goals(3, 0, 3, tolerance=1))
+    assert main(["check-env", "env=bit_flip", "env.bits=3", "--steps", "30"]) == 1
+    assert "FAILED  goals   a step pays -1 and terminated is False, but" in capsys.readouterr().out

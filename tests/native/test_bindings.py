@@ -167,11 +167,125 @@ def prioritise_arguments():
     }
 
 
+def integers(*shape):
+    return np.zeros(shape, np.int64)
+
+
+def storage_arguments():
+    rows = {name: floats(6, 4) for name in ("observations", "next_observations")}
+    rows |= {"actions": integers(6, 1), "next_masks": flags(6, 2), "rewards": floats(6)}
+    rows |= {
+        "terminated": flags(6),
+        "ended": flags(6),
+        "episodes": integers(6),
+        "playing": integers(2),
+    }
+    rest = {"largest": floats(), "beta": floats(), "inserted": integers(), "rejected": integers()}
+    return rows | rest | {"tree": floats(32), "key": integers(3)}
+
+
+def replay(goal=(2, 0, 2), **storage):
+    settings = native.ReplaySettings(1, 0, 1, 3, native.Goal(*goal, 0, 0, 0, True), False, 1)
+    return native.Replay(native.Pool(2), native.ReplayStorage(**storage), settings)
+
+
+def insert_arguments():
+    seen = {name: floats(4, 4) for name in ("observations", "next_observations")}
+    ends = {name: flags(4) for name in ("terminated", "truncated")}
+    return (
+        seen
+        | ends
+        | {
+            "actions": integers(4, 1),
+            "rewards": floats(4),
+            "next_masks": flags(4, 2),
+            "idle": flags(4),
+        }
+    )
+
+
+def sampling_arguments():
+    seen = {name: floats(3, 4) for name in ("observations", "next_observations")}
+    numbers = {name: floats(3) for name in ("weights", "returns", "discounts")}
+    return (
+        seen
+        | numbers
+        | {"indices": integers(3), "actions": integers(3, 1), "next_masks": flags(3, 2)}
+    )
+
+
+def sampling(indices, weights, storage=None, **batch):
+    replay(**storage or storage_arguments()).sampling(
+        indices, weights, native.ReplayBatch(**batch)
+    )()
+
+
+def graph_arguments():
+    columns = {name: floats(70, 1) for name in ("returns", "weights")}
+    rows = {"observations": floats(70, 3), "actions": integers(70, 1), "masks": flags(70, 2)}
+    return rows | columns | {"errors": floats(70), "totals": floats(2)}
+
+
+def graph(
+    observations, actions, masks, returns, weights, errors, totals, inputs=(0, 0, 0, 1, 3, 3, 2, 4)
+):
+    values = native.Choosing([2], 1, native.Readout.values)
+    network = native.Network(floats(3), floats(3), floats(), dense(), values)
+    nodes = [native.Forward(network, observations, None, True, True)]
+    nodes += map(native.Given, (actions, masks, returns, weights))
+    nodes += [native.Call("td_loss", inputs, values, [1, 1], True)]
+    native.Graph(engine(), 70, nodes, {5: errors}, totals)()
+
+
+def noise_arguments(*matrices):
+    return {"engine": engine(), "rows": floats(2), "columns": floats(3)} | {
+        name: floats(2, 3) for name in matrices
+    }
+
+
+def blend_arguments():
+    weights = {name: floats(5) for name in ("source", "target", "blended")}
+    return weights | {"engine": engine(), "clock": integers(), "share": 0.5, "interval": 2}
+
+
+def normals_arguments():
+    keys = {"key": integers(3), "next_key": integers(3)}
+    return keys | {"engine": engine(), "places": integers(5), "values": floats(5, 4)}
+
+
+def sequels(next_observations, next_masks):
+    engine, network, envs = map((rollout := collect_arguments()).pop, ("engine", "network", "envs"))
+    following = native.Sequels(next_observations, next_masks)
+    native.Collect(engine, network, envs, native.Rollout(**rollout), False, following).run(0)
+
+
 def at_once(bind):
     return lambda **arguments: bind(**arguments)()
 
 
 CALLS = {
+    "storage": (
+        lambda **storage: sampling(**sampling_arguments(), storage=storage),
+        storage_arguments,
+    ),
+    "insert": (lambda **new: replay(**storage_arguments()).insert(**new), insert_arguments),
+    "sampling": (sampling, sampling_arguments),
+    "prioritising": (
+        at_once(lambda **given: replay(**storage_arguments()).prioritising(**given, errors=True)),
+        lambda: {"indices": integers(3), "values": floats(3)},
+    ),
+    "graph": (graph, graph_arguments),
+    "sequels": (
+        sequels,
+        lambda: {"next_observations": floats(2, 5, 3), "next_masks": flags(2, 5, 2)},
+    ),
+    "perturb": (at_once(native.perturb), lambda: noise_arguments("means", "deviations", "weights")),
+    "by_deviations": (
+        at_once(native.by_deviations),
+        lambda: noise_arguments("by_weights", "gradient"),
+    ),
+    "blend": (at_once(native.blend), blend_arguments),
+    "normals": (at_once(native.normals), normals_arguments),
     "discounted_moments": (at_once(native.discounted_moments), discounted_arguments),
     "prioritise": (at_once(native.prioritise), prioritise_arguments),
     "mask": (lambda legal: batch(banned=1).mask(legal), lambda: {"legal": flags(5, 2)}),
@@ -211,10 +325,48 @@ def test_each_argument_is_refused_in_a_wrong_form(name):
         for wrong in spoiled(value):
             if (name, key) == ("moments", "rows") and np.shape(wrong) == (14, 3):
                 continue  # any number of rows will do
-            if key in ("columns", "results") and len(wrong) == len(value) and wrong[-1] is None:
+            if (
+                name == "gradient"
+                and key in ("columns", "results")
+                and len(wrong) == len(value)
+                and wrong[-1] is None
+            ):
                 continue  # the last may be left out
+            if key == "idle" and wrong is None:
+                continue
             with pytest.raises((TypeError, ValueError)):
                 call(**make() | {key: wrong})
+
+
+@pytest.mark.parametrize("garbage", [-(2**63), -1, 3, 2**63 - 1])
+@pytest.mark.parametrize("nodes", [np.nan, -1, 1, np.inf])
+def test_a_replay_state_of_garbage_reaches_no_memory_outside(garbage, nodes):
+    storage, batch = storage_arguments(), sampling_arguments()
+    for name in ("episodes", "playing", "inserted", "rejected", "key"):
+        storage[name][...] = garbage
+    storage["tree"][...] = nodes
+    sampling(**batch, storage=storage)
+    replay(**storage).insert(**insert_arguments())
+    assert {*batch["indices"]} <= {*range(6)}
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        lambda: replay((2, 0, 3), **storage_arguments()),
+        lambda: replay((2, -1, 2), **storage_arguments()),
+        lambda: graph(**graph_arguments(), inputs=(0, 0, 5, 1, 3, 3, 2, 4)),
+        lambda: graph(**graph_arguments(), inputs=(0, 0, 1, 1, 3, 3, 2, 4)),
+        lambda: graph(**graph_arguments(), inputs=(0, 0, 0)),
+        lambda: native.Choosing([2], 1, native.Readout.values, atoms=257),
+        lambda: native.Choosing([], 1, native.Readout.values),
+        lambda: native.Program([None]),
+        lambda: native.blend(**blend_arguments() | {"interval": 0})(),
+    ],
+)
+def test_what_would_reach_outside_a_graph_or_a_buffer_is_refused(wrong):
+    with pytest.raises(ValueError, match=r"must|takes|take only|only|another|missing"):
+        wrong()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,73 @@
+"""The replay buffer by itself, and beside cpprb's where that is installed."""
+
+import importlib
+import time
+from collections.abc import Callable
+
+import numpy as np
+import psutil
+import torch
+
+from runner.bench.measure import Row
+from runner.devices.cpu import torch_threads
+from runner.replay import PrioritizedReplay
+
+CAPACITIES = (10**3, 10**4, 10**5, 10**6, 10**7)
+_MOST_FOR_PEER = 10**6
+_BATCH, _FEATURES, _ROUNDS, _TRIES = 256, 4, 500, 5
+_WIDE, _WIDE_ROWS = 512, 50_000
+
+
+def _filled(capacity: int, features: int, **options: str) -> PrioritizedReplay:
+    buffer, count = PrioritizedReplay(capacity, features, **options), min(capacity, 1000)  # type: ignore[arg-type]
+    rows, zeros = torch.ones(count, features), torch.zeros(count)
+    while len(buffer) < capacity:
+        buffer.insert(rows, zeros.long(), zeros, rows, zeros.bool())
+    return buffer
+
+
+def _ours(capacity: int) -> Callable[[], None]:
+    buffer, errors = _filled(capacity, _FEATURES), torch.linspace(0.01, 2, _BATCH)
+    return lambda: buffer.update_priorities(buffer.sample(_BATCH).indices, errors)
+
+
+def _theirs(capacity: int) -> Callable[[], None]:
+    seen, errors = {"shape": _FEATURES}, np.linspace(0.01, 2, _BATCH, dtype=np.float32)
+    columns = {"obs": seen, "act": {"dtype": np.int64}, "rew": {}, "next_obs": seen, "done": {}}
+    buffer = importlib.import_module("cpprb").PrioritizedReplayBuffer(capacity, columns, alpha=0.6)
+    rows, zeros = np.ones((capacity, _FEATURES), np.float32), np.zeros(capacity)
+    buffer.add(obs=rows, act=zeros, rew=zeros, next_obs=rows, done=zeros)
+    return lambda: buffer.update_priorities(buffer.sample(_BATCH, 0.4)["indexes"], errors)
+
+
+def _seconds(once: Callable[[], None]) -> float:
+    start = time.perf_counter()
+    for _ in range(_ROUNDS):
+        once()
+    return (time.perf_counter() - start) / _ROUNDS
+
+
+def sampling_times(with_peer: bool) -> list[Row]:
+    """Seconds to sample a batch and update its priorities, from Python, on one thread."""
+    rows: list[Row] = []
+    for capacity in CAPACITIES:
+        sides = {"runner": _ours(capacity)}
+        if with_peer and capacity <= _MOST_FOR_PEER:
+            sides["cpprb"] = _theirs(capacity)
+        with torch_threads(1):
+            tries = [{name: _seconds(once) for name, once in sides.items()} for _ in range(_TRIES)]
+        rows.append({"capacity": capacity} | {name: min(t[name] for t in tries) for name in sides})
+    return rows
+
+
+def storage_sizes() -> list[Row]:
+    """What the process grows by for a full buffer, and the observations' part of that."""
+    rows = []
+    for storage in ("float32", "bfloat16", "uint8"):
+        before = psutil.Process().memory_info().rss
+        buffer = _filled(_WIDE_ROWS, _WIDE, storage=storage)
+        grown = psutil.Process().memory_info().rss - before
+        seen = sum(t.nbytes for name, t in buffer.state().items() if "observations" in name)
+        rows.append({"storage": storage, "process_bytes": grown, "observation_bytes": seen})
+        del buffer
+    return rows
