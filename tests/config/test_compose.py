@@ -115,12 +115,15 @@ def test_it_works_inside_another_hydra_app():
 
 
 def test_the_docs_explain_exactly_the_keys_that_exist():
-    page = (Path(__file__).parents[2] / "docs" / "config.md").read_text()
-    cells = re.findall(r"^\| (`[^|]*) \|", page.partition("## Keys")[2], re.MULTILINE)
+    pages = (Path(__file__).parents[2] / "docs" / name for name in ("config.md", "algorithms.md"))
+    tables = "".join(page.read_text().partition("## Keys")[2] for page in pages)
+    cells = re.findall(r"^\| (`[^|]*) \|", tables, re.MULTILINE)
     documented = {key for cell in cells for key in re.findall(r"`([\w.]+)`", cell)}
     choices = [
         ["policy=cnn"],
         ["policy=lstm"],
+        ["algo=dqn"],
+        ["algo=sac"],
         ["env=gym", "env.id=x"],
         ["env=cpp", "env.source=x"],
     ]
