@@ -19,14 +19,14 @@ priority_epsilon: 1.0e-6
 hindsight: none
 hindsight_share: 0.8
 
-target_interval: 100
+target_interval: 30
 target_share: 1.0
 
 double: false
 duelling: false
 noisy: false
 noisy_deviation: 0.5
-loss: huber
+loss: mse
 atoms: 51
 value_low: -10.0
 value_high: 10.0
@@ -35,7 +35,7 @@ exploration_start: 1.0
 exploration_end: 0.05
 exploration_share: 0.2
 
-learning_rate: 0.001
+learning_rate: 0.003
 schedule: cosine
 optimiser:
   name: adam

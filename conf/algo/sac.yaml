@@ -28,7 +28,7 @@ temperature: 0.2
 learn_temperature: true
 target_entropy: auto
 
-learning_rate: 0.001
+learning_rate: 0.003
 schedule: cosine
 optimiser:
   name: adam

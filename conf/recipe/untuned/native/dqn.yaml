@@ -1,8 +1,14 @@
 # @package _global_
-total_steps: 200_000
+# A start for any C++ env: its steps are cheap, so few updates follow each.
+total_steps: 400_000
 
 env:
-  num_envs: 16
+  num_envs: 32
+
+algo:
+  updates_per_step: 0.03
+  n_step: 5
+  reward_scale: 0.1
 
 policy:
   hidden_size: 64

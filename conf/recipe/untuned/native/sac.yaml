@@ -1,8 +1,14 @@
 # @package _global_
-total_steps: 200_000
+# A start for any C++ env.
+total_steps: 100_000
 
 env:
   num_envs: 16
+
+algo:
+  updates_per_step: 0.1
+  n_step: 3
+  target_share: 0.05
 
 policy:
   hidden_size: 64

@@ -1,0 +1,16 @@
+# @package _global_
+# A start for continuous control in an env that Python steps.
+total_steps: 100_000
+
+algo:
+  minibatch_size: 128
+  learning_rate: 0.001
+  n_step: 3
+  critic_hidden_size: 128
+
+policy:
+  hidden_size: 128
+
+eval:
+  greedy: true
+  episodes: 64

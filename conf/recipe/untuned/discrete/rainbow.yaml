@@ -1,0 +1,6 @@
+# @package _global_
+# The scaled rewards' return must lie from -10 to 10: so rewards of up to 1 a step.
+defaults: [/recipe/untuned/discrete/dqn, _self_]
+
+algo:
+  updates_per_step: 0.06

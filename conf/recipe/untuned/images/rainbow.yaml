@@ -1,0 +1,2 @@
+# @package _global_
+defaults: [/recipe/untuned/images/dqn, _self_]
