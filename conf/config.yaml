@@ -13,6 +13,7 @@ defaults:
 
 seed: 1
 total_steps: 1_000_000
+init_from: null
 threads: auto
 backend: auto
 instruction_set: auto
@@ -33,6 +34,15 @@ eval:
   episodes: 256
   greedy: false
   max_steps: 100_000
+  interval: null
+
+checkpoint:
+  interval: auto
+  keep: 3
+
+stop:
+  at_return: null
+  after_seconds: null
 
 log:
   interval: auto

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from runner.api import evaluate, load, make_vec, train
+    from runner.api import evaluate, load, make_vec, resume, train
     from runner.errors import RunnerError
     from runner.runs.agent import Agent
     from runner.runs.result import Result
 
 __version__ = "0.1.0"
-__all__ = ["Agent", "Result", "RunnerError", "evaluate", "load", "make_vec", "train"]
+__all__ = ["Agent", "Result", "RunnerError", "evaluate", "load", "make_vec", "resume", "train"]
 
 _HOMES = {"Agent": "runs.agent", "Result": "runs.result", "RunnerError": "errors"}
 

@@ -34,8 +34,7 @@ def train(
     """
     from runner.config.launch import run_one
 
-    if callback is not None and not callable(callback):
-        raise InputError(f"callback must be a function of (record, policy), not {callback!r}.")
+    _checked_callback(callback)
     if _checked_factory(env):
         from runner.envs.batch import FACTORY
 
@@ -45,6 +44,30 @@ def train(
     return run_one(
         overrides, None if config_dir is None else Path(config_dir).expanduser(), callback, env
     )
+
+
+def resume(
+    run: str | os.PathLike[str],
+    *overrides: str,
+    env: Factory | None = None,
+    callback: Callback | None = None,
+    allow_import: bool = False,
+) -> Result:
+    """Goes on with a run in its own folder, as `python -m runner resume` does.
+
+    `run` may also be one of its checkpoints. `env` and `callback` are as they were for `train`.
+    """
+    from runner.config.resume import resume_one
+
+    return resume_one(
+        Path(run), overrides, allow_import, _checked_callback(callback), _checked_factory(env)
+    )
+
+
+def _checked_callback(callback: Callback | None) -> Callback | None:
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function of (record, policy), not {callback!r}.")
+    return callback
 
 
 def _checked_factory(env: Factory | None) -> Factory | None:

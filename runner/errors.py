@@ -15,8 +15,16 @@ class InputError(RunnerError, ValueError):
     """Something that the user gave is wrong. The message says what, where, and what would work."""
 
 
+class DamageError(InputError):
+    """A stored file is not what was written, or was not written by runner."""
+
+
 class TrainingError(RunnerError):
     """A run that had started could not go on."""
+
+
+class DivergenceError(TrainingError):
+    """A loss, a gradient or the weights are no longer finite."""
 
 
 class EnvError(TrainingError):

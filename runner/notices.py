@@ -1,7 +1,11 @@
 """What a run tells its user."""
 
 import os
+import shlex
+import subprocess
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 
 
 def say(text: str, *, stderr: bool = False) -> None:
@@ -9,8 +13,16 @@ def say(text: str, *, stderr: bool = False) -> None:
     stream = sys.stderr if stderr else sys.stdout
     try:
         print(text, file=stream, flush=True)
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    except UnicodeEncodeError as error:  # such as a path with accents, on an ASCII stream
+        say(text.encode(error.encoding, "backslashreplace").decode(error.encoding), stderr=stderr)
+    except (OSError, ValueError):
+        with suppress(OSError, ValueError), open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def shell_line(words: Sequence[str]) -> str:
+    """A command for the user to copy, in which each word stays one word."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 class Notices:

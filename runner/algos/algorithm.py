@@ -34,6 +34,9 @@ class Algorithm(Protocol):
 
     Its `Config` may have `check(task, notice)`, which refuses what cannot work; `cost(task)`; and
     `readout(spaces)`, where the policy's outputs are not odds.
+
+    It may have `restart_episodes()`, which is called where a resume could not restore the envs, to
+    forget the episodes that were under way.
     """
 
     steps_per_update: int  # of its own envs
@@ -45,4 +48,7 @@ class Algorithm(Protocol):
         """Latest values, beside those that the backend takes from the loss and the optimiser."""
 
     def state(self) -> dict[str, Tensor]:
-        """Its live tensors, apart from the policy's."""
+        """Its live tensors, apart from the policy's: all that one update leaves to the next.
+
+        A resume copies saved values into them. Their shapes are the same on every rank.
+        """

@@ -313,7 +313,12 @@ class PPO:
         }
 
     def state(self) -> dict[str, Tensor]:
-        parts = {"optimiser": self.optimiser.state()}
+        parts = {"optimiser": self.optimiser.state(), "rollout": {"states": self.rollout.states}}
         if self.reward_normaliser:
             parts["rewards"] = self.reward_normaliser.state
         return {f"{part}.{name}": t for part, state in parts.items() for name, t in state.items()}
+
+    def restart_episodes(self) -> None:
+        self.rollout.states.zero_()
+        if self.reward_normaliser:
+            self.reward_normaliser.state["returns"].zero_()

@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from runner.backends.steps import Collect
 from runner.devices.transfer import Replica, transfer
@@ -28,8 +29,12 @@ class Actor:
         self._play = bind(replace(step, policy=self._replica.module, rollout=self._own))
         self._thread = ThreadPoolExecutor(1, "actor") if overlap else None
         self._ahead: Future[dict[str, float]] | None = None
+        self._begun = False
 
     def __call__(self, first_step: int) -> dict[str, float]:
+        if not self._begun:  # a recurrent state goes on from the learner's, as a resume left it
+            transfer([self._own.states], [self._target.states])
+            self._begun = True
         if self._ahead is None:
             self._replica.refresh()
             totals = self._play(first_step)
@@ -40,6 +45,19 @@ class Actor:
             self._replica.refresh()
             self._ahead = self._thread.submit(self._play, first_step + len(self._own.actions))
         return totals
+
+    def settle(self) -> dict[str, float] | None:
+        """Waits for the rollout in flight, if there is one, and returns its totals."""
+        return None if self._ahead is None else self._ahead.result()
+
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors of the rollout in flight. `settle` first."""
+        return {} if self._thread is None else dict(vars(self._own))
+
+    def go_on(self, totals: dict[str, float]) -> None:
+        """Takes what has been copied into `state` as the rollout in flight."""
+        self._ahead, self._begun = Future(), True
+        self._ahead.set_result(totals)
 
     def close(self) -> None:
         if self._thread is not None:

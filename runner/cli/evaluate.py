@@ -12,7 +12,8 @@ Scores a saved run by the first episode of each of many fresh envs. The run's fo
 
 examples:
   python -m runner eval outputs/DAY/TIME
-  python -m runner eval outputs/DAY/TIME eval.episodes=1024 seed=7 eval.greedy=true"""
+  python -m runner eval outputs/DAY/TIME eval.episodes=1024 seed=7 eval.greedy=true
+  python -m runner eval outputs/DAY/TIME/checkpoints/best.safetensors"""
 
 
 def main(words: Sequence[str]) -> int:

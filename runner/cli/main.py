@@ -9,7 +9,10 @@ from runner.notices import say
 
 # Each module has `main(words) -> int`.
 _COMMANDS = {
+    "resume": "resume",
     "eval": "evaluate",
+    "play": "play",
+    "export": "export",
     "bench": "bench",
     "doctor": "doctor",
     "new-env": "new_env",
@@ -22,7 +25,7 @@ def _stop(number: int, frame: object) -> None:
 
 
 def main(words: Sequence[str]) -> int:
-    # So that these save the run, as Ctrl-C does. Under nohup, a hang-up stays ignored.
+    # So that these end a command as Ctrl-C does. Under nohup, a hang-up stays ignored.
     stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     before = {s: signal.signal(s, _stop) for s in stops if signal.getsignal(s) != signal.SIG_IGN}
     try:

@@ -25,7 +25,10 @@ examples:
 
 _EPILOG = """\
 other commands (each has --help):
+  resume RUN               go on with a run that was stopped, or train it for longer
   eval RUN                 score a saved run again
+  play RUN                 watch a saved agent, or write a GIF of it
+  export RUN               write a saved policy as ONNX, a torch.export program, or C
   new-env NAME             write a C++ env to start from
   check-env                check that an env keeps its contract, and time it
   bench                    measure speed and memory on this machine
@@ -43,6 +46,9 @@ keys that are often changed (docs/config.md explains all):
   inference_device         where the policy acts: auto, cpu, gpu, cuda:N or mps
   precision                float32, tf32 or bf16
   eval.episodes            episodes of the final evaluation; 0 skips it
+  eval.interval            env steps between evaluations during the run
+  stop.at_return, stop.after_seconds
+  init_from                a run whose policy this one starts from
   hydra.run.dir            the run folder
 
 The tuned recipe for the env and algorithm is picked by itself; what you give here wins."""

@@ -1,6 +1,10 @@
 """Starts jobs through Hydra, once all that could be wrong with them has been checked."""
 
+import glob
+import re
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +15,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Override
 from hydra.core.utils import JobStatus, run_job
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig, open_dict
+from omegaconf import DictConfig, OmegaConf, open_dict
 
 from runner.config.compose import (
     CONFIG_NAME,
@@ -27,7 +31,8 @@ from runner.config.recipes import compose_run
 from runner.devices.ranks import ALONE, Ranks, launched_ranks
 from runner.errors import InputError, RunnerError
 from runner.notices import Notices, say, unsaid
-from runner.runs.folder import claim, require_free
+from runner.runs import slurm
+from runner.runs.folder import claimed, require_free
 from runner.runs.result import Result
 
 if TYPE_CHECKING:
@@ -36,8 +41,8 @@ if TYPE_CHECKING:
     from runner.runs.plan import Plan
 
 
-# The keys that choose hardware may differ from machine to machine.
-_SHARED_BY_RANKS = ("seed", "total_steps", "overlap", "env", "algo", "policy", "log")
+_NOW = re.compile(r"\$\{now:([^}]*)\}")
+_ANY = "\ue000"  # stands for a glob's *, in a path that may hold a * of its own
 
 
 def _plan(
@@ -60,12 +65,18 @@ def _refuse(overrides: Sequence[Override], prefix: str, advice: str) -> None:
             raise InputError(f"{override.key_or_group} would have no effect. {advice}")
 
 
-def _require_one_config(trees: Sequence[dict[str, Any]]) -> None:
-    for rank, tree in enumerate(trees):
-        if keys := [key for key in _SHARED_BY_RANKS if tree[key] != trees[0][key]]:
-            raise InputError(
-                f"rank {rank} and rank 0 differ in {keys[0]}. Give all the same overrides."
-            )
+def _words(words: Sequence[str], own: Path | None) -> list[str]:
+    return [*(["--config-dir", str(own)] if own else []), *words]
+
+
+def _requeued_run(config: DictConfig, words: Sequence[str]) -> Path | None:
+    """Looks wherever hydra.run.dir has led at any time."""
+    config = deepcopy(config)
+    with user_errors():
+        raw: Any = OmegaConf.to_container(config.hydra.run)
+        config.hydra.run.dir = _NOW.sub(lambda now: re.sub("%.", _ANY, now[1]), str(raw["dir"]))
+        pattern = re.sub(f"{_ANY}+", "*", glob.escape(str(config.hydra.run.dir)))
+    return slurm.earlier_run(map(Path, glob.glob(pattern)), words)  # noqa: PTH207
 
 
 def run_one(
@@ -86,26 +97,40 @@ def run_one(
         config = compose_run(hydra, overrides, notices, factory)
     if config.hydra.mode is RunMode.MULTIRUN:
         raise InputError("hydra.mode=MULTIRUN is not read. Use `python -m runner -m ...`.")
+    words = _words(words, own)
     plan, tree = _plan(config, notices, ranks, factory)
+    from runner.config.jobs import new_job, require_one_config
+    from runner.config.resume import resume_one
     from runner.devices.group import Group
     from runner.runs.run import run
 
     with user_errors():
         callbacks, wanted = Callbacks(config), Path(config.hydra.run.dir)
     group = Group(ranks, plan.config.rank_timeout)
-    _require_one_config(group.gather(tree))
-    folder = group.from_leader(lambda: claim(wanted, tree))
-    if not ranks.leads:  # Hydra would make a folder for it
-        return run(plan, tree, folder, notices, group, callback)
-    callbacks.on_run_start(config=config, config_name=CONFIG_NAME)
-    job = run_job(
-        lambda _: run(plan, tree, folder, notices, group, callback),
-        config,
-        job_dir_key="hydra.run.dir",
-        job_subdir_key=None,
-        hydra_context=HydraContext(hydra.config_loader, callbacks),
-        configure_logging=False,
-    )
+    require_one_config(group, tree)
+    if earlier := group.from_leader(lambda: slurm.requeued() and _requeued_run(config, words)):
+        notices(f"Slurm has requeued this job, so it resumes {earlier}")
+        # The command itself names whatever code the run does.
+        return resume_one(earlier, (), True, callback, factory, notices)
+    with ExitStack() as held:
+
+        def claim(tree: dict[str, Any]) -> Path:
+            folder = held.enter_context(claimed(wanted, tree, notices))
+            slurm.leave_mark(folder, words)
+            return folder
+
+        ours = new_job(plan, tree, words, claim, notices, group)
+        if not ranks.leads:  # Hydra would make a folder for it
+            return run(plan, ours, notices, group, callback)
+        callbacks.on_run_start(config=config, config_name=CONFIG_NAME)
+        job = run_job(
+            lambda _: run(plan, ours, notices, group, callback),
+            config,
+            job_dir_key="hydra.run.dir",
+            job_subdir_key=None,
+            hydra_context=HydraContext(hydra.config_loader, callbacks),
+            configure_logging=False,
+        )
     callbacks.on_run_end(config=config, config_name=CONFIG_NAME, job_return=job)
     if job.status is JobStatus.FAILED:
         raise job._return_value  # the public property would print a line of its own first
@@ -114,9 +139,10 @@ def run_one(
 
 
 def _sweep_job(
-    composed: Sequence[tuple[DictConfig, Notices]], _: DictConfig
+    composed: Sequence[tuple[DictConfig, Notices]], own: Path | None, _: DictConfig
 ) -> Result | RunnerError:
     """A job that fails does not stop the others. Hydra's config would lack a found recipe."""
+    from runner.config.jobs import new_job
     from runner.devices.group import Group
     from runner.runs.run import run
 
@@ -126,12 +152,23 @@ def _sweep_job(
         say(f"\njob {hydra.job.num}: {' '.join(hydra.overrides.task)}")
     for text in early.said:
         notices(text)
+    wanted, words = Path(hydra.runtime.output_dir), _words(hydra.overrides.task, own)
     try:
-        plan, tree = _plan(config, notices)
-        folder = claim(Path(hydra.runtime.output_dir), tree, "hydra.sweep.dir")
-        return run(plan, tree, folder, notices, Group())
+        with ExitStack() as held:
+
+            def claim(tree: dict[str, Any]) -> Path:
+                return held.enter_context(claimed(wanted, tree, notices, "hydra.sweep.dir"))
+
+            plan, tree = _plan(config, notices)
+            return run(plan, new_job(plan, tree, words, claim, notices, Group()), notices, Group())
     except RunnerError as error:
         return error
+
+
+def _check_job(config: DictConfig) -> None:
+    from runner.runs.initial import initial_policy
+
+    initial_policy(*_plan(config, unsaid), unsaid)
 
 
 def run_many(
@@ -157,7 +194,7 @@ def run_many(
             early = Notices(aloud=False)
             config = compose_run(hydra, parse(job, hydra), early)
             composed.append((config, early))
-            _plan(config, unsaid)
+            _check_job(config)
             with user_errors(), open_dict(config):
                 config.hydra.job.id = config.hydra.job.num = number
                 folder = Path(sweep.hydra.sweep.dir, str(config.hydra.sweep.subdir))
@@ -165,5 +202,5 @@ def run_many(
             folders.add(folder)
         if len(folders) < len(jobs):
             raise InputError("hydra.sweep.subdir gives two jobs one folder. Use ${hydra.job.num}.")
-        batches = hydra.multirun(CONFIG_NAME, partial(_sweep_job, composed), lines(overrides))
+        batches = hydra.multirun(CONFIG_NAME, partial(_sweep_job, composed, own), lines(overrides))
     return [(" ".join(job.overrides), job.return_value) for batch in batches for job in batch]

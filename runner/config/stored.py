@@ -4,13 +4,15 @@ import copy
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import Any, TypeVar
 
+from hydra.core.override_parser.types import Override
 from pydantic import TypeAdapter
 
 from runner.config.compose import flat_keys, parse
 from runner.config.schema import check_tree
-from runner.config.targets import is_ours
+from runner.config.targets import HOMES, is_ours
 from runner.envs.batch import Factory, Spaces
 from runner.errors import InputError, unknown
 from runner.runs.checkpoint import Checkpoint
@@ -27,9 +29,13 @@ _MACHINE: dict[str, Any] = {
     "inference_device": "auto",
     "compile": False,
 }
+_GROUP_KEYS = {"device": "device.name", "wandb": "wandb.mode"}
 # All else would change what the weights mean, or applies to training alone.
 _EVALUATION_KEYS = ("eval.", "env.", "seed", "precision", *_MACHINE)
-_FIXED_KEYS = ("env.name", "env.id", "env.num_envs", "env.solved_at", "env.source_sha256")
+_FIXED_KEYS = (
+    *("env.name", "env.id", "env.num_envs", "env.solved_at", "env.source_sha256"),
+    "eval.interval",
+)
 
 
 def stored_config(
@@ -43,12 +49,17 @@ def stored_config(
     """Only the keys of `kind` are read, so the code that the others name is never needed."""
     changed = _changed(checkpoint.tree, words)
     tree = {field.name: changed[field.name] for field in fields(kind) if field.name in changed}
-    if not allow_import and (naming := next(_outside_code(tree), None)):
+    if not allow_import:
+        refuse_outside_code(tree, checkpoint.path)
+    return check_tree(tree, kind, notice, factory).config
+
+
+def refuse_outside_code(tree: Mapping[str, Any], source: Path) -> None:
+    if naming := next(outside_code(tree), None):
         raise InputError(
-            f"{checkpoint.path} names code from outside runner ({naming}), and loading that would "
+            f"{source} names code from outside runner ({naming}), and loading that would "
             "run it. If you trust the file, pass allow_import=True, or --allow-import."
         )
-    return check_tree(tree, kind, notice, factory).config
 
 
 def stored_env_name(checkpoint: Checkpoint) -> str:
@@ -60,10 +71,11 @@ def _group(tree: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     return group if isinstance(group := tree.get(name), Mapping) else {}
 
 
-def _outside_code(tree: Mapping[str, Any]) -> Iterator[str]:
-    target, env = _group(tree, "policy").get("_target_"), _group(tree, "env")
-    if target and not is_ours("policy", str(target)):
-        yield f"policy._target_={target}"
+def outside_code(tree: Mapping[str, Any]) -> Iterator[str]:
+    for group in HOMES:
+        if (target := _group(tree, group).get("_target_")) and not is_ours(group, str(target)):
+            yield f"{group}._target_={target}"
+    env = _group(tree, "env")
     if env.get("name") == "cpp":
         yield f"env.source={env.get('source')}"
     if env.get("name") == "pettingzoo" or ":" in str(env.get("id")):
@@ -89,17 +101,25 @@ def _changed(stored: Mapping[str, Any], words: Sequence[str]) -> dict[str, Any]:
     tree = copy.deepcopy({**stored, **_MACHINE})
     keys = [k for k in flat_keys(tree) if k.startswith(_EVALUATION_KEYS) and k not in _FIXED_KEYS]
     for override in parse(words):
-        key = "device.name" if override.key_or_group == "device" else override.key_or_group
-        if key not in keys and not (
+        if (key := key_of(override)) not in keys and not (
             key.startswith("env.kwargs.") and "kwargs" in _group(tree, "env")
         ):
             raise unknown("key for evaluation", key, keys)
-        if override.is_sweep_override() or override.is_delete():
-            raise InputError(f"'{override.input_line}' must give {key} one value.")
-        *groups, name = key.split(".")
-        node = tree
-        for group in groups:
-            if not isinstance(node := node.setdefault(group, {}), dict):
-                raise InputError(f"cannot set {key}: {group} holds a value, and no keys.")
-        node[name] = override.value()
+        assign(tree, override)
     return tree
+
+
+def key_of(override: Override) -> str:
+    """A group whose options differ in one key stands for that key."""
+    return _GROUP_KEYS.get(override.key_or_group, override.key_or_group)
+
+
+def assign(tree: dict[str, Any], override: Override) -> None:
+    key = key_of(override)
+    if override.is_sweep_override() or override.is_delete():
+        raise InputError(f"'{override.input_line}' must give {key} one value.")
+    *groups, name = key.split(".")
+    for group in groups:
+        if not isinstance(tree := tree.setdefault(group, {}), dict):
+            raise InputError(f"cannot set {key}: {group} holds a value, and no keys.")
+    tree[name] = override.value()

@@ -75,6 +75,25 @@ class Group:
         if self.ranks.count > 1:
             self._in_place(tensor, lambda staged, group: dist.broadcast(staged, 0, group))
 
+    def largest(self, numbers: list[int]) -> list[int]:
+        """Of each, over the ranks. Far cheaper than `gather`."""
+        if self.ranks.count == 1:
+            return numbers
+        shared = torch.tensor(numbers)
+        with self._contact():
+            dist.all_reduce(shared, dist.ReduceOp.MAX, self._gloo)
+        return shared.tolist()
+
+    def send(self, tensor: Tensor, rank: int) -> None:
+        """From the host's memory to one rank, which must `receive` it. The others take no part."""
+        with self._contact():
+            dist.send(tensor, rank, self._gloo)
+
+    def receive(self, tensor: Tensor, rank: int) -> Tensor:
+        with self._contact():
+            dist.recv(tensor, rank, self._gloo)
+        return tensor
+
     def pool_moments(self, mean: Tensor, variance: Tensor) -> None:
         """In place: from each rank's moments, of equally many samples, to those of all samples."""
         if self.ranks.count > 1:

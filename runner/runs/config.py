@@ -11,12 +11,11 @@ from runner.devices.choose import DeviceConfig
 from runner.devices.compute import Precision
 from runner.envs.batch import EnvSource
 from runner.policies.scaling import ScalingConfig
-from runner.ranges import Range, Seed, Threads
-from runner.runs.evaluation import EvalConfig
+from runner.ranges import Count, Number, Positive, Range, Seed, Threads
+from runner.runs.evaluation import EvalConfig, Steps
 from runner.runs.sinks.wandb import WandbConfig
 
 Built = TypeVar("Built", covariant=True)
-Steps = Annotated[int, Range(1, 10**15)]
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,18 @@ class LogConfig:
     interval: Literal["auto"] | Steps
     console: Literal["auto", "live", "plain", "quiet"]
     curve: bool
+
+
+@dataclass(frozen=True)
+class CheckpointConfig:
+    interval: Literal["auto"] | Steps
+    keep: Count
+
+
+@dataclass(frozen=True)
+class StopConfig:
+    at_return: Number | None
+    after_seconds: Positive | None
 
 
 @dataclass(frozen=True)
@@ -76,7 +87,15 @@ class PlayConfig(AgentConfig):
 @dataclass(frozen=True)
 class RunConfig(PlayConfig):
     total_steps: Steps
+    init_from: str | None
     algo: Part[Algorithm]
+    checkpoint: CheckpointConfig
+    stop: StopConfig
     rank_timeout: Annotated[float, Range(1, 1e6)]
     log: LogConfig
     wandb: WandbConfig
+
+    @property
+    def measure(self) -> str:
+        """The field of a record by which the best policy and `stop.at_return` are judged."""
+        return "eval_return" if self.eval.interval else "episode_return"

@@ -41,6 +41,8 @@ def draw_curve(folder: Path, title: str, summary: Mapping[str, Any]) -> None:
         axes.tick_params(labelsize=9, labelbottom=name not in small[:-1])
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
+    if scores := [(r["step"], r["eval_return"]) for r in records if "eval_return" in r]:
+        main.plot(*zip(*scores, strict=True), ".-", color="C2", label="evaluation at intervals")
     if (score := summary["eval_return"]) is not None:
         label = f"final evaluation: {score:.5g}"
         main.plot(summary["steps"], score, "*", color="C1", markersize=13, label=label)

@@ -19,8 +19,12 @@ from runner.envs.batch import EnvSource
 from runner.policies.policy import Policy
 from runner.ranges import Count, Range
 
+Steps = Annotated[int, Range(1, 10**15)]
+
 # Training's envs count from 0, so under no seed has it seen these envs' random numbers.
-_FIRST_INDEX = 2**31
+FINAL_ENVS = 2**31
+# Others again, since a policy that was picked by its score on some envs is flattered by those.
+INTERVAL_ENVS = 2**31 + 2**30
 _HORIZON = 32
 
 
@@ -29,6 +33,7 @@ class EvalConfig:
     episodes: Annotated[int, Range(0, 10**7)]
     greedy: bool
     max_steps: Count
+    interval: Steps | None = None
 
 
 @dataclass(frozen=True)
@@ -53,13 +58,14 @@ def evaluate(
     seed: int,
     backend: Backend,
     notice: Callable[[str], None],
+    first_index: int = FINAL_ENVS,
 ) -> Score:
     policy = Replica(policy, backend.device).module
     returns, lengths = np.zeros((2, config.episodes * env.agents))
     for first in range(0, config.episodes, env.evaluation_envs):
         count = min(env.evaluation_envs, config.episodes - first)
         envs = env.make(
-            count, seed, -(-_FIRST_INDEX // env.agents) + first, backend.actor_cores.pool
+            count, seed, -(-first_index // env.agents) + first, backend.actor_cores.pool
         )
         rows = slice(first * env.agents, (first + count) * env.agents)
         rollout = Rollout.zeros(

@@ -3,9 +3,10 @@
 import json
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import yaml
 
@@ -17,8 +18,12 @@ CONFIG = "config.yaml"
 METRICS = "metrics.jsonl"
 SUMMARY = "summary.json"
 CHECKPOINTS = "checkpoints"
+BEST = "best.safetensors"  # among the checkpoints
+PROVENANCE = "provenance"
 CURVE = "curve.png"
+LOCK = ".lock"
 SWEEP = "multirun.yaml"  # Hydra's
+VERSION_LINE = "# format_version: "  # the first of the config file
 
 
 def require_writable(folder: Path, advice: str) -> None:
@@ -32,24 +37,64 @@ def require_writable(folder: Path, advice: str) -> None:
 
 def require_free(folder: Path, key: str) -> None:
     """Refuses a folder that cannot be written, or in which a run would overwrite something."""
-    advice = f"Give another folder as {key}=PATH."
-    for name in (CONFIG, METRICS, SUMMARY, CHECKPOINTS, CURVE, SWEEP):
+    advice = f"Give another folder as {key}=PATH"
+    for name in (SWEEP, CONFIG, METRICS, SUMMARY, CHECKPOINTS, PROVENANCE, CURVE):
         if os.path.lexists(folder / name):
-            raise InputError(f"{folder} already holds a run ({name}). {advice}")
-    require_writable(folder, advice)
+            advice += ", or use `python -m runner resume`" * (name == CONFIG)
+            raise InputError(f"{folder} already holds a run ({name}). {advice}.")
+    require_writable(folder, f"{advice}.")
 
 
-def claim(folder: Path, tree: Mapping[str, Any], key: str = "hydra.run.dir") -> Path:
-    """Makes the folder this run's own by creating its config file, which only one process can."""
-    require_free(folder, key)
+def require_readable_version(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this runner reads up to "
+            f"{FORMAT_VERSION}. Upgrade runner."
+        )
+
+
+@contextmanager
+def locked(folder: Path, notice: Callable[[str], None]) -> Iterator[None]:
+    """Keeps other processes out. The system lets go of the lock when this one dies."""
+    import filelock
+
+    lock = filelock.FileLock(folder / LOCK)
     try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise InputError(
+            f"{folder} is in use by another run, which holds its {LOCK}. Stop that one first."
+        ) from None
+    except (NotImplementedError, OSError) as error:
+        require_writable(folder, "A run needs to.")
+        notice(f"nothing keeps a second run out of {folder}, which cannot be locked: {error}")
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def claimed(
+    folder: Path, tree: Mapping[str, Any], notice: Callable[[str], None], key: str = "hydra.run.dir"
+) -> Iterator[Path]:
+    """Makes the folder a new run's own, and holds its lock."""
+    require_free(folder, key)
+    with refusing_unwritable(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        with (folder / CONFIG).open("x", encoding="utf-8") as file:
-            file.write(f"# format_version: {FORMAT_VERSION}\n{to_yaml(tree)}")
+    with locked(folder, notice):
+        require_free(folder, key)  # again: another run may have been quicker
+        with refusing_unwritable(folder):
+            write_config(folder, tree)
+        yield folder.absolute()
+
+
+@contextmanager
+def refusing_unwritable(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        require_free(folder, key)  # explains it, where another run was quicker
         raise InputError(f"cannot write to {folder}: {error.strerror}.") from None
-    return folder.absolute()
 
 
 def release(folder: Path) -> None:
@@ -58,6 +103,9 @@ def release(folder: Path) -> None:
 
 
 class _ListsOnOneLine(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
     def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
         return super().represent_sequence(tag, sequence, flow_style=True)
 
@@ -66,15 +114,47 @@ def to_yaml(tree: Mapping[str, Any]) -> str:
     return yaml.dump(tree, Dumper=_ListsOnOneLine, sort_keys=False, allow_unicode=True, width=100)
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """A reader sees the old file or the new one, and never a part."""
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """A reader sees the old file or the new one and never a part, even after a loss of power."""
     partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            partial.unlink()
+        raise
+    _sync_names(path.parent)
+
+
+def _sync_names(folder: Path) -> None:
+    with suppress(OSError):  # Windows, and some file systems, cannot sync a folder
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """What a process left behind that was killed in `whole_file`."""
+    for place in (folder, folder / CHECKPOINTS, folder / PROVENANCE):
+        for path in place.glob(".*.partial"):
+            path.unlink()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with whole_file(path) as file:
         file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
-def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
-    write_whole(folder / SUMMARY, json.dumps(summary, indent=2, allow_nan=False).encode() + b"\n")
+def write_config(folder: Path, tree: Mapping[str, Any]) -> None:
+    write_whole(folder / CONFIG, f"{VERSION_LINE}{FORMAT_VERSION}\n{to_yaml(tree)}".encode())
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_whole(path, json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")

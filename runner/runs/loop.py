@@ -1,16 +1,21 @@
 """The one training loop, for every algorithm, backend and device."""
 
 import math
+import signal
 import time
-from collections.abc import Callable, Sequence
-from typing import Literal
+from collections.abc import Callable
 
 from runner.backends.faults import env_faults
-from runner.errors import TrainingError
 from runner.policies.calibration import calibrate
 from runner.policies.policy import Policy
+from runner.runs.config import RunConfig
+from runner.runs.evaluation import INTERVAL_ENVS, Score
 from runner.runs.parts import Parts
-from runner.runs.sinks.sink import Sink
+from runner.runs.progress import Progress, updates_in
+from runner.runs.records import Recorder
+from runner.runs.report import Report
+from runner.runs.saver import Saver
+from runner.runs.stopping import Signals, Votes
 
 # Gets each record of metrics.jsonl and the live policy, and returns True to end the training.
 Callback = Callable[[dict[str, float], Policy], bool | None]
@@ -20,58 +25,116 @@ _AUTO_MOST_STEPS = 1_000_000
 
 
 class Loop:
-    """Runs whole updates until `total_steps` is reached or passed."""
+    """Runs whole updates until `total_steps` is reached or passed, or something ends it sooner.
 
-    def __init__(self, parts: Parts, total_steps: int, interval: int | Literal["auto"]) -> None:
-        self._parts = parts
+    `evaluate` scores the live policy on the envs from an index.
+    """
+
+    def __init__(
+        self,
+        config: RunConfig,
+        parts: Parts,
+        progress: Progress,
+        saver: Saver,
+        report: Report,
+        evaluate: Callable[[int], Score],
+        callback: Callback | None,
+    ) -> None:
+        self._config, self._parts, self._progress = config, parts, progress
+        self._saver, self._report, self._callback = saver, report, callback
+        self._evaluate = evaluate
         self._group = parts.backend.group
         self._batch = batch = parts.algo.steps_per_update * self._group.ranks.count
-        self.updates = -(-total_steps // batch)
+        self.recorder = Recorder(parts, progress)
+        self.updates = -(-config.total_steps // batch)
         self.total_steps = self.updates * batch
-        if interval == "auto":
-            interval = min(total_steps // _AUTO_RECORDS, _AUTO_MOST_STEPS)
-        self._updates_per_record = max(1, round(interval / batch))
-        self.steps = self.calibration_steps = 0
-        self.seconds = 0.0  # from the first env step to the end of the latest update
         self.device_memory: int | None = None
-        self._logged = (0, 0.0)
+        if (interval := config.log.interval) == "auto":
+            interval = min(config.total_steps // _AUTO_RECORDS, _AUTO_MOST_STEPS)
+        self._per_record = updates_in(interval, batch)
+        self._per_evaluation = config.eval.interval and updates_in(config.eval.interval, batch)
+        self._origin = 0.0  # the clock's reading at 0 seconds of training
 
-    def run(self, sinks: Sequence[Sink], callback: Callback | None = None) -> None:
-        algo = self._parts.algo
-        backend = self._parts.backend
+    def run(self, signals: Signals) -> str:
+        """Trains and saves. Returns what ended it, as `ended_by` in the summary."""
+        backend, policy, progress = self._parts.backend, self._parts.policy, self._progress
         # Equal gradients keep the ranks' weights equal, unless their hardware rounds differently.
         alike = len(set(self._group.gather(backend.arithmetic()))) == 1
         # Nor does any gradient reach a network's buffers, such as a batch norm's.
-        alike &= not list(self._parts.policy.network.buffers())
+        alike &= not list(policy.network.buffers())
+        saver, votes, ending = self._saver, Votes(self._group), self._goal_reached()
         with backend.running():
-            start = time.perf_counter()
-            if self._parts.policy.scaling.automatic:
-                self.calibration_steps = self._group.ranks.count * self._calibrate()
+            self._origin = (start := time.perf_counter()) - progress.seconds
+            deadline = start + (self._config.stop.after_seconds or math.inf)
+            if policy.scaling.automatic and not (progress.updates or self._config.init_from):
+                progress.calibration_steps = self._group.ranks.count * self._calibrate()
             self._take_leaders_weights()
-            for index in range(self.updates):
-                algo.update(index, index / self.updates)
+            while not ending:
+                self._parts.algo.update(progress.updates, progress.updates / self.updates)
                 if not alike:
                     self._take_leaders_weights()
-                self.steps += self._batch
-                self.seconds = time.perf_counter() - start
-                if (index + 1) % self._updates_per_record and index + 1 < self.updates:
-                    continue
-                learning = self._diagnostics()
-                self.seconds = time.perf_counter() - start  # again: that waited for the device
-                record = self._speed() | self._episodes() | learning | self.step_seconds("seconds_")
-                for sink in sinks:
-                    sink.log(record)
-                if callback and self._ended_by(callback, record):
-                    break
+                progress.updates += 1
+                progress.steps += self._batch
+                now, ending = self._tick(), self._record_if_due()
+                stop, late, due = votes.agree(signals.received, now > deadline, now > saver.due_at)
+                if late and not ending:
+                    ending = self._record_if_due(closing=True) or "time"
+                if (due or saver.due_by_steps()) and not (ending or stop):
+                    backend.meters.timed("checkpoint", self._save)()
+                    (stop,) = self._group.largest([signals.received])  # or it would save twice
+                if stop:
+                    ending = signal.Signals(stop).name
             self.device_memory = backend.hardware.learner.used_memory()
-        if not all(weights.isfinite().all() for weights in self._parts.policy.parameters()):
-            raise self._diverged("the weights are not finite")
+            if progress.steps > saver.saved_step:
+                self._save(last=True)
+        return ending
 
-    def step_seconds(self, prefix: str = "") -> dict[str, float]:
-        """Where the time has gone."""
-        seconds = self._parts.backend.meters.seconds
-        seconds = seconds | {"other": max(0.0, self.seconds - sum(seconds.values()))}
-        return {prefix + name: value for name, value in seconds.items()}
+    def _tick(self) -> float:
+        now = time.perf_counter()
+        self._progress.seconds = now - self._origin
+        return now
+
+    def _record_if_due(self, closing: bool = False) -> str | None:
+        """Returns what ends the training, if the record does."""
+        progress, every = self._progress, self._per_evaluation
+        last = progress.updates == self.updates
+        evaluating = bool(every and (last or not progress.updates % every))
+        due = last or closing or evaluating or not progress.updates % self._per_record
+        if not due or progress.recorded_steps == progress.steps:
+            return None
+        record = self._record(evaluating)
+        self._report.log(record)
+        if self._group.ranks.leads:
+            self._saver.best.offer(record)
+        called_off = self._callback and self._ended_by(self._callback, record)
+        return self._goal_reached() or ("callback" if called_off else None)
+
+    def _goal_reached(self) -> str | None:
+        if self._progress.updates >= self.updates:
+            return "total_steps"
+        target = self._config.stop.at_return
+        latest = self._progress.returns.get(self._config.measure, -math.inf)
+        return "return" if target is not None and latest >= target else None
+
+    def _record(self, evaluating: bool) -> dict[str, float]:
+        recorder, scores = self.recorder, dict[str, float]()
+        learning = recorder.learning()
+        if evaluating:
+            self._parts.backend.meters.timed("evaluation", self._score)(scores)
+        self._tick()  # again: the diagnostics waited for the device
+        record = recorder.speed() | recorder.episodes() | scores | learning
+        self._progress.returns = {k: record[k] for k in record.keys() & {self._config.measure}}
+        return record | recorder.step_seconds("seconds_")
+
+    def _score(self, into: dict[str, float]) -> None:
+        for actor in self._parts.backend.actors:  # it must not see torch's threads change
+            actor.settle()
+        score = self._group.from_leader(lambda: self._evaluate(INTERVAL_ENVS))
+        into |= {"eval_return": score.mean, "eval_length": score.mean_length}
+
+    def _save(self, last: bool = False) -> None:
+        self.recorder.require_sound()
+        self._saver.save(self._report.sync, last)
 
     def _calibrate(self) -> int:
         with env_faults(self._parts.envs):
@@ -82,35 +145,6 @@ class Loop:
         return self._group.from_leader(lambda: bool(callback(dict(record), self._parts.policy)))
 
     def _take_leaders_weights(self) -> None:
-        for tensor in self._parts.policy.state_dict().values():
-            self._group.broadcast(tensor)
-
-    def _summed_over_ranks(self, values: dict[str, float]) -> dict[str, float]:
-        gathered = self._group.gather(values)
-        return {name: sum(other[name] for other in gathered) for name in values}
-
-    def _speed(self) -> dict[str, float]:
-        (steps, seconds), self._logged = self._logged, (self.steps, self.seconds)
-        rate = (self.steps - steps) / (self.seconds - seconds)
-        return {"step": self.steps, "seconds": self.seconds, "steps_per_second": rate}
-
-    def _episodes(self) -> dict[str, float]:
-        totals = self._summed_over_ranks(self._parts.backend.meters.take_episodes())
-        count = int(totals.pop("episodes"))
-        names = dict.fromkeys(["return", "length", *totals]) if count else {}
-        return {"episodes": count} | {f"episode_{name}": totals[name] / count for name in names}
-
-    def _diagnostics(self) -> dict[str, float]:
-        values = self._parts.backend.meters.take_means() | self._parts.algo.diagnostics()
-        ranks = self._group.ranks.count
-        values = {name: total / ranks for name, total in self._summed_over_ranks(values).items()}
-        for name, value in values.items():
-            if not math.isfinite(value):
-                raise self._diverged(f"{name} is {value}")
-        return values
-
-    def _diverged(self, problem: str) -> TrainingError:
-        return TrainingError(
-            f"training diverged by step {self.steps:,}: {problem}. "
-            "Try a lower algo.learning_rate, or scale the observations or rewards."
-        )
+        if self._group.ranks.count > 1:
+            for tensor in self._parts.policy.state_dict().values():
+                self._group.broadcast(tensor)

@@ -1,6 +1,7 @@
 """Builds what a run trains with."""
 
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from runner.algos.algorithm import Algorithm
@@ -10,6 +11,7 @@ from runner.devices.group import Group
 from runner.devices.hardware import Hardware
 from runner.envs.batch import Envs
 from runner.policies.policy import Policy
+from runner.runs.checkpoint import Checkpoint
 from runner.runs.plan import Plan
 from runner.runs.policy import build_policy, seeded
 
@@ -23,13 +25,25 @@ class Parts:
 
 
 def build_parts(
-    plan: Plan, hardware: Hardware, group: Group, notice: Callable[[str], None]
+    plan: Plan,
+    hardware: Hardware,
+    group: Group,
+    notice: Callable[[str], None],
+    weights: Checkpoint | None = None,
+    env_seed: int | None = None,
 ) -> Parts:
+    """The policy has `weights` before the algorithm is built, which may copy it."""
     config = plan.config
     backend = Backend(config.backend, hardware, notice, group)
+    policy = build_policy(config, plan.spaces)
+    if weights:
+        weights.restore(policy)
+    seed = config.seed if env_seed is None else env_seed
     first_env = plan.ranks.index * plan.num_envs
-    envs = config.env.make(plan.num_envs, config.seed, first_env, backend.actor_cores.pool)
-    policy = build_policy(config, plan.spaces).to(backend.device)
-    with seeded(config.seed), torch_threads(1):  # or torch's threads would spin beside the kernels
-        algo = config.algo.build(policy, envs, backend)
+    envs = config.env.make(plan.num_envs, seed, first_env, backend.actor_cores.pool)
+    # One thread, or torch's threads would spin beside the kernels.
+    with ExitStack() as undo, seeded(config.seed), torch_threads(1):
+        undo.enter_context(closing(envs))
+        algo = config.algo.build(policy.to(backend.device), envs, backend)
+        undo.pop_all()
     return Parts(backend, envs, policy, algo)

@@ -76,6 +76,10 @@ def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = A
     agents, goals = config.env.agents, config.env.goals
     if hasattr(algo, "readout"):
         spaces = replace(spaces, actions=replace(spaces.actions, readout=algo.readout(spaces)))
+    if config.eval.interval and not config.eval.episodes:
+        raise InputError(
+            "eval.interval needs eval.episodes above 0. Raise it, or drop the interval."
+        )
     config.env.check(notice)
     config.policy.scaling.check(spaces.observations.size, notice)
     size = policy_size(config, spaces, config.env.label)

@@ -2,15 +2,15 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
 from runner.cli.main import main
+from tests.processes import PYTHONPATH, break_stdout, started
 
 QUICK = ["env=probe", "device=cpu", "total_steps=1", "log.curve=false"]
-ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+ENVIRONMENT = os.environ | {"PYTHONPATH": PYTHONPATH}
 
 
 @pytest.fixture(autouse=True)
@@ -92,6 +92,9 @@ def command(*words):
         ("policy.hidden_size=1e7", "GB of memory"),
         ("--multi", "Did you mean '--multirun'?"),
         ("evl", "unknown command 'evl'. Did you mean 'eval'?"),
+        ("eval.interval=1000 eval.episodes=0", "eval.interval needs eval.episodes"),
+        ("-m seed=1,2 init_from=nowhere", "init_from: nowhere does not exist"),
+        ("resume", "required: RUN"),
         ("eval", "required: RUN"),
         ("eval nowhere", "nowhere does not exist"),
         ("-m algo.gamma=0.9,1.1", "algo.gamma=1.1 is not allowed"),
@@ -166,19 +169,13 @@ def test_doctors_checks_pass(capsys):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals and pipes")
-@pytest.mark.parametrize(
-    ("steps", "status", "code"), [("3e6", "finished", 0), ("1e12", "stopped", 143)]
-)
-def test_a_closed_pipe_and_sigterm_cost_no_checkpoint(tmp_path, steps, status, code):
-    words = [sys.executable, "-m", "runner", *QUICK, f"total_steps={steps}", "hydra.run.dir=run"]
-    with subprocess.Popen(words, env=ENVIRONMENT, stdout=subprocess.PIPE) as process:
-        process.stdout.readline()
-        process.stdout.close()
-        if status == "stopped":
-            process.terminate()
-        assert process.wait(120) == code
-    assert json.loads((tmp_path / "run/summary.json").read_text())["status"] == status
-    assert list(tmp_path.glob("run/checkpoints/*.safetensors"))
+@pytest.mark.parametrize("console", ["plain", "live"])
+def test_a_closed_pipe_costs_no_checkpoint(tmp_path, console):
+    words = [*QUICK, "total_steps=1e4", "hydra.run.dir=run", f"log.console={console}"]
+    with started(tmp_path, words, break_stdout) as running:
+        assert running.status() == 0, running.output
+    assert json.loads((tmp_path / "run/summary.json").read_text())["status"] == "finished"
+    assert list(tmp_path.glob("run/checkpoints/step_*.safetensors"))
 
 
 def test_two_runs_get_a_folder_each(tmp_path):
@@ -222,16 +219,14 @@ def test_cfg_shows_the_config_and_trains_nothing(tmp_path, capsys):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.slow
-def test_a_multirun_records_floats_as_integers(tmp_path):
-    done = command("-m", "runner", "-m", "policy.num_layers=2.11327,3.0", "total_steps=1e6")
-    assert done.returncode == 0, done.stderr
+def test_a_multirun_records_floats_as_integers(tmp_path, capsys):
+    assert main(["-m", *QUICK, "policy.num_layers=2.11327,3.0", "total_steps=1e4"]) == 0
     configs = [yaml.safe_load(path.read_text()) for path in sorted(tmp_path.rglob("config.yaml"))]
     recorded = [(config["policy"]["num_layers"], config["total_steps"]) for config in configs]
-    assert repr(recorded) == "[(2, 1000000), (3, 1000000)]"
+    assert repr(recorded) == "[(2, 10000), (3, 10000)]"
     summaries = [json.loads(path.read_text()) for path in sorted(tmp_path.rglob("summary.json"))]
     assert summaries[1]["parameters"] - summaries[0]["parameters"] == 33 * 32
-    assert done.stderr.count("policy.num_layers=2.11327 is 2") == 1
+    assert capsys.readouterr().err.count("policy.num_layers=2.11327 is 2") == 1
 
 
 @pytest.mark.slow

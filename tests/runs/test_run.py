@@ -9,18 +9,23 @@ from matplotlib.image import imread
 
 from runner.algos.ppo import PPO
 from runner.errors import InputError, TrainingError
-from runner.runs.folder import claim
-
-
-def records(folder):
-    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+from runner.runs.folder import claimed
+from tests.building import refuse
+from tests.runs.folders import SMALL, records, steps_saved, summary_of
 
 
 def test_a_run_leaves_its_folder(train, backend):
     result = train(f"backend={backend}", "total_steps=1e4", "log.interval=4096", "log.curve=true")
     folder, summary = result.run_dir, result.summary
-    names = {"config.yaml", "metrics.jsonl", "summary.json", "checkpoints", "curve.png"}
-    assert {path.name for path in folder.iterdir()} == names
+    names = {
+        "config.yaml",
+        "metrics.jsonl",
+        "summary.json",
+        "checkpoints",
+        "provenance",
+        "curve.png",
+    }
+    assert {path.name for path in folder.glob("[!.]*")} == names
     assert json.loads((folder / "summary.json").read_text()) == summary
     assert repr(yaml.safe_load((folder / "config.yaml").read_text())["total_steps"]) == "10000"
     expected = {
@@ -71,21 +76,24 @@ def test_a_run_that_diverges_is_marked_failed(train, tmp_path, backend):
     with pytest.raises(TrainingError, match="diverged"):
         train("algo.learning_rate=1e12", f"backend={backend}")
     assert json.loads((tmp_path / "run0" / "summary.json").read_text())["status"] == "failed"
-    assert not (tmp_path / "run0" / "checkpoints").exists()
+    assert steps_saved(tmp_path / "run0") == []
 
 
-def test_an_interrupted_run_is_saved_and_marked_stopped(train, tmp_path, monkeypatch):
-    def update(self, index, progress, original=PPO.update):
-        if index == 3:
-            raise KeyboardInterrupt
-        original(self, index, progress)
+def test_a_callback_that_raises_fails_the_run_and_leaves_its_policy(train, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        train(*SMALL, "log.interval=256", callback=lambda *_: 1 / 0)
+    summary = summary_of(tmp_path / "run0")
+    assert (summary["status"], summary["error"][:17]) == ("failed", "ZeroDivisionError")
+    assert steps_saved(tmp_path / "run0") == [256]
 
-    monkeypatch.setattr(PPO, "update", update)
-    with pytest.raises(KeyboardInterrupt):
-        train()
-    summary = json.loads((tmp_path / "run0" / "summary.json").read_text())
-    assert (summary["status"], summary["steps"]) == ("stopped", 3 * 2048)
-    assert len(list((tmp_path / "run0" / "checkpoints").iterdir())) == 1
+
+def test_evaluation_at_intervals_does_not_change_the_training(train, backend):
+    words = (*SMALL, "policy=lstm", "total_steps=640", "eval.episodes=50", f"backend={backend}")
+    plain, watched = train(*words), train(*words, "eval.interval=256", "log.interval=384")
+    for key in ("weights_sha256", "eval_return"):
+        assert watched.summary[key] == plain.summary[key]
+    scores = {r["step"]: r.get("eval_length") for r in records(watched.run_dir)}
+    assert scores == {256: 7, 384: None, 512: 7, 640: 7}
 
 
 def test_runs_in_one_process_share_no_state_and_leave_torchs_alone(train, backend):
@@ -102,9 +110,10 @@ def test_runs_in_one_process_share_no_state_and_leave_torchs_alone(train, backen
 
 def test_a_folder_is_claimed_only_once(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    claim(tmp_path, {"seed": 1})
-    with pytest.raises(InputError, match="already holds a run"):
-        claim(tmp_path, {"seed": 2})
+    with claimed(tmp_path, {"seed": 1}, refuse):
+        pass
+    with pytest.raises(InputError, match="already holds"), claimed(tmp_path, {"seed": 2}, refuse):
+        pass
     assert yaml.safe_load((tmp_path / "config.yaml").read_text()) == {"seed": 1}
 
 
@@ -128,7 +137,7 @@ def test_a_run_that_never_starts_frees_its_folder(train, tmp_path, monkeypatch):
     monkeypatch.setattr(PPO, "__init__", interrupt)
     with pytest.raises(KeyboardInterrupt):
         train()
-    assert list((tmp_path / "run0").iterdir()) == []
+    assert list((tmp_path / "run0").glob("[!.]*")) == []
 
 
 def test_scaling_values_that_are_not_used_are_announced(train):

@@ -1,20 +1,18 @@
 """Loading and evaluating what a run has stored."""
 
-import json
-import shutil
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
-import safetensors
 import safetensors.torch
+import torch
 
 import runner
 from runner.errors import InputError
 from runner.runs.checkpoint import weights_sha256
 from tests.envs.test_breakout import first_episodes
-
-FORMAT_1 = Path(__file__).parent / "format_1"
+from tests.runs.folders import checkpoints, flip_bit, format_1, rewrite, summary_of
 
 
 @pytest.mark.parametrize("scaling", ["fixed", "running"])
@@ -111,23 +109,33 @@ def test_an_episode_that_goes_on_is_cut_at_the_evaluations_limit(train):
     assert "scored unfinished" in result.summary["notices"][0]
 
 
-def test_a_run_folder_of_format_1_opens():
-    summary = json.loads((FORMAT_1 / "summary.json").read_text())
-    assert weights_sha256(runner.load(FORMAT_1).policy) == summary["weights_sha256"]
-    assert runner.evaluate(FORMAT_1).mean == pytest.approx(summary["eval_return"], abs=0.01)
+def test_a_run_folder_of_format_1_loads_evaluates_and_resumes(tmp_path):
+    summary = summary_of(folder := format_1(tmp_path))
+    final = runner.load(folder).policy
+    assert weights_sha256(final) == summary["weights_sha256"]
+    assert runner.evaluate(folder).mean == pytest.approx(summary["eval_return"], abs=0.01)
+    assert runner.load(folder / "checkpoints" / "best.safetensors").act([0] * 5) in range(4)
+    again = runner.load(runner.resume(checkpoints(folder)[0])).policy
+    for name, tensor in final.state_dict().items():  # only close: another CPU may have trained it
+        torch.testing.assert_close(again.state_dict()[name], tensor, rtol=0, atol=2e-3)
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("the file's code has run",)
 
 
 def with_metadata(change):
-    def spoil(path):
-        with safetensors.safe_open(path, "pt") as file:
-            metadata = change(file.metadata())
-        safetensors.torch.save_file(safetensors.torch.load(path.read_bytes()), path, metadata)
-
-    return spoil
+    return lambda path: rewrite(path, change)
 
 
 def with_config(old, new):
     return with_metadata(lambda m: m | {"config": m["config"].replace(old, new)})
+
+
+def flip_a_weight(path):
+    weights = safetensors.torch.load(path.read_bytes())["policy.scaling.scale"]
+    flip_bit(path, path.read_bytes().index(weights.numpy().tobytes()))
 
 
 @pytest.mark.parametrize(
@@ -135,7 +143,15 @@ def with_config(old, new):
     [
         (Path.unlink, "has no checkpoint"),
         (lambda path: path.write_bytes(path.read_bytes()[:-9]), "is damaged"),
-        (with_metadata(lambda _: None), "not a checkpoint of runner"),
+        (lambda path: path.write_bytes(b""), "is damaged"),
+        (flip_a_weight, "is damaged: policy.scaling.scale fails its checksum"),
+        (
+            lambda path: flip_bit(path, path.read_bytes().index(b"0.99")),
+            "header fails its checksum",
+        ),
+        (lambda path: torch.save({"weights": Trap()}, path), "is no checkpoint"),
+        (lambda path: path.write_bytes(pickle.dumps(Trap())), "is no checkpoint"),
+        (lambda path: safetensors.torch.save_file({}, path), "not a checkpoint of runner"),
         (with_metadata(lambda m: m | {"format_version": "99"}), "Upgrade runner"),
         (with_metadata(lambda m: m | {"config": "[1]"}), "is damaged"),
         (with_config('"hidden_size": 8', '"hidden_size": 7'), "do not fit"),
@@ -145,7 +161,15 @@ def with_config(old, new):
     ],
 )
 def test_a_spoiled_checkpoint_gets_a_clear_error(tmp_path, spoil, message):
-    folder = shutil.copytree(FORMAT_1, tmp_path / "run")
-    spoil(next((folder / "checkpoints").iterdir()))
+    older, newest = checkpoints(folder := format_1(tmp_path))
+    older.unlink()
+    spoil(newest)
     with pytest.raises(InputError, match=message):
         runner.load(folder)
+
+
+def test_loading_falls_back_from_a_damaged_checkpoint_with_a_message(tmp_path, capsys):
+    older, newest = checkpoints(folder := format_1(tmp_path))
+    flip_a_weight(newest)
+    assert weights_sha256(runner.load(folder).policy) == weights_sha256(runner.load(older).policy)
+    assert f"Falling back to {older.name}" in capsys.readouterr().err

@@ -8,9 +8,11 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
+
+import runner
+from tests.processes import PYTHONPATH
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +20,7 @@ pytestmark = pytest.mark.slow
 def command(folder, mode, **variables):
     """In a process of its own, with a home that holds no key."""
     words = ["env=probe", "device=cpu", "total_steps=6e3", "log.curve=false", f"wandb={mode}"]
-    places = {"HOME": str(folder), "PYTHONPATH": str(Path(__file__).parents[2])}
+    places = {"HOME": str(folder), "PYTHONPATH": PYTHONPATH}
     done = subprocess.run(
         [sys.executable, "-m", "runner", *words, "hydra.run.dir=run"],
         cwd=folder,
@@ -121,3 +123,19 @@ def test_a_failure_of_wandb_costs_the_run_nothing(train, monkeypatch):
     summary = train("wandb=offline").summary
     assert summary["status"] == "finished"
     assert summary["notices"] == ["W&B logs no more: ConnectionResetError: its service has died"]
+
+
+def test_a_resume_logs_only_the_steps_that_follow(train, tmp_path, monkeypatch):
+    import wandb
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    try:
+        result = train("wandb=offline", "total_steps=2048", "eval.episodes=0")
+        (result.run_dir / "wandb").rename(tmp_path / "first")
+        moved = result.run_dir.rename(tmp_path / "run")
+        notices = runner.resume(moved, "total_steps=6144").summary["notices"]
+    finally:
+        wandb.teardown()
+    history = [values(r.history.item) for r in offline_records(tmp_path) if r.HasField("history")]
+    assert [row["_step"] for row in history] == [4096, 6144]
+    assert notices[1:] == ["W&B gets the steps from here on as a run of their own"]

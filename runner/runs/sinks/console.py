@@ -55,7 +55,7 @@ class PlainSink:
             f"{short(record['steps_per_second']):>5} steps/s",
             f"{_time_left(record, self._total_steps)} left",
         ]
-        for name in ("episode_return", "loss", "entropy", "kl"):
+        for name in ("episode_return", "eval_return", "loss", "entropy", "kl"):
             if name in self._latest:
                 words.append(f"{name.removeprefix('episode_')} {self._latest[name]:<9.4g}")
         say("  ".join(words).rstrip())
@@ -103,7 +103,7 @@ class LiveSink:
             if name.startswith("seconds_"):
                 share = f"{value / record['seconds']:.0%}"
                 columns["Time"].append((label.removeprefix("seconds "), share))
-            elif name.startswith("episode_"):
+            elif name.startswith(("episode_", "eval_")):
                 columns["Episodes"].append((label.removeprefix("episode "), f"{value:.5g}"))
             elif name not in (*_SPEED, "episodes"):
                 columns["Learning"].append((label, f"{value:.3g}"))

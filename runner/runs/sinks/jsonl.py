@@ -1,17 +1,56 @@
 """metrics.jsonl: one object a line."""
 
 import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from runner.runs.sinks.sink import Record, Summary
 
 
 class JsonlSink:
-    def __init__(self, path: Path) -> None:
-        self._file = path.open("x", encoding="utf-8", buffering=1)
+    """What a full disk refuses is kept and tried again, so that the file gets no gap."""
+
+    def __init__(self, path: Path, notice: Callable[[str], None]) -> None:
+        self._path, self._notice = path, notice
+        self._file = path.open("ab", buffering=0)
+        self._unwritten = bytearray()
 
     def log(self, record: Record) -> None:
-        self._file.write(json.dumps(record, allow_nan=False) + "\n")
+        self._unwritten += json.dumps(record, allow_nan=False).encode() + b"\n"
+        self._write()
+
+    def sync(self) -> None:
+        """Before a checkpoint, which must not outlast the records that lead up to it."""
+        self._write()
+        with suppress(OSError):
+            os.fsync(self._file.fileno())
 
     def close(self, summary: Summary) -> None:
+        self._write()
         self._file.close()
+        if lost := self._unwritten.count(b"\n"):
+            self._notice(f"{self._path.name} lacks its last {lost} records")
+
+    def _write(self) -> None:
+        try:
+            while self._unwritten:
+                del self._unwritten[: self._file.write(self._unwritten)]
+        except OSError as error:
+            self._notice(f"records wait until {self._path.name} can be written: {error.strerror}")
+
+
+def cut_after(path: Path, step: int) -> int:
+    """Drops the records after `step`, and a last line that is torn. Returns how many lines."""
+    if not path.exists():
+        return 0
+    with path.open("r+b") as file:
+        at = end = dropped = 0
+        for line in file:
+            at, dropped = at + len(line), dropped + 1
+            with suppress(LookupError, TypeError, ValueError):
+                if line.endswith(b"\n") and json.loads(line)["step"] <= step:
+                    end, dropped = at, 0
+        file.truncate(end)
+    return dropped

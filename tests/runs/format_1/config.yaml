@@ -16,7 +16,8 @@ eval:
   episodes: 256
   greedy: false
   max_steps: 100000
-threads: auto
+  interval: null
+threads: 1
 backend: auto
 instruction_set: auto
 inference_device: auto
@@ -41,6 +42,7 @@ env:
   step_reward: 0.0
   prize: 1.0
 total_steps: 20000
+init_from: null
 algo:
   _target_: runner.algos.ppo.PPO
   horizon: 32
@@ -73,6 +75,12 @@ algo:
     max_gradient_norm: 1.0
     muon_momentum: 0.9
     muon_rate: 8.0
+checkpoint:
+  interval: 10000
+  keep: 3
+stop:
+  at_return: null
+  after_seconds: null
 rank_timeout: 120.0
 log:
   interval: 10000

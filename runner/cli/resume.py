@@ -1,0 +1,35 @@
+"""`python -m runner resume RUN [overrides]`."""
+
+from collections.abc import Sequence
+
+from runner.api import resume
+from runner.cli.parser import Parser
+
+_DESCRIPTION = """\
+Goes on with a run in its own folder, by its saved config, from its newest sound checkpoint.
+
+examples:
+  python -m runner resume outputs/DAY/TIME
+  python -m runner resume outputs/DAY/TIME total_steps=1e8 threads=4
+  torchrun --nproc-per-node=2 -m runner resume outputs/DAY/TIME"""
+
+
+def main(words: Sequence[str]) -> int:
+    parser = Parser("resume", _DESCRIPTION)
+    parser.add_argument("run", metavar="RUN", help="a run folder, or a checkpoint to go back to")
+    parser.add_argument(
+        "overrides",
+        nargs="*",
+        default=[],
+        metavar="KEY=VALUE",
+        help="total_steps, algo.learning_rate, the hardware, "
+        "checkpoint.*, eval.*, log.*, stop.* or wandb.*",
+    )
+    parser.add_argument(
+        "--allow-import",
+        action="store_true",
+        help="import the classes or env from outside runner that the run names; this runs its code",
+    )
+    arguments = parser.parse(words)
+    resume(arguments.run, *arguments.overrides, allow_import=arguments.allow_import)
+    return 0

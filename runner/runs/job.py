@@ -1,0 +1,18 @@
+"""One launch of a run: where it goes, and what it starts from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from runner.runs.checkpoint import Checkpoint
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path  # claimed and locked
+    tree: dict[str, Any]  # the config as plain data, to be stored
+    command: str  # that asks for this launch
+    resume_command: str
+    initial: Checkpoint | None = None  # of init_from
+    reopened: bool = False  # the folder is an earlier launch's
+    resumed: Checkpoint | None = None  # None too where that launch left no checkpoint

@@ -1,0 +1,140 @@
+"""An earlier launch's folder: what can go on from it, and making it ready for that."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from runner.errors import DamageError, InputError
+from runner.runs import checkpoint, provenance
+from runner.runs.checkpoint import Checkpoint
+from runner.runs.folder import (
+    CHECKPOINTS,
+    CONFIG,
+    METRICS,
+    SUMMARY,
+    SWEEP,
+    VERSION_LINE,
+    locked,
+    refusing_unwritable,
+    remove_partial_files,
+    require_readable_version,
+    require_writable,
+    write_config,
+)
+from runner.runs.job import Job
+from runner.runs.sinks.jsonl import cut_after
+
+_SET_ASIDE = "set_aside"
+
+
+@dataclass(frozen=True)
+class Saved:
+    folder: Path
+    tree: dict[str, Any]
+    checkpoint: Checkpoint | None  # None where the run ended before its first
+    summary: dict[str, Any] | None  # None where it was killed
+
+
+@contextmanager
+def reopened(run: Path, notice: Callable[[str], None]) -> Iterator[Saved]:
+    """`run` is a folder or one of its checkpoints. Holds the lock, and changes nothing."""
+    run = run.expanduser().absolute()
+    named = run if run.is_file() else None
+    folder = named.parent if named else run
+    folder = folder.parent if folder.name == CHECKPOINTS else folder
+    _require_run(run, folder)
+    if named and named not in checkpoint.by_step(folder).values():
+        raise InputError(
+            f"{named} is not one of a run's {CHECKPOINTS}/step_*.safetensors. Give one of those or "
+            "the run's folder, or start a new run from its policy with init_from=FILE."
+        )
+    require_writable(folder, "Copy the run to a place that can be written.")
+    with locked(folder, notice):
+        found = _named(named) if named else _newest(folder, notice)
+        tree = found.tree if found and not (folder / CONFIG).exists() else _config(folder / CONFIG)
+        yield Saved(folder, tree, found, _summary(folder / SUMMARY))
+
+
+def _require_run(run: Path, folder: Path) -> None:
+    if (folder / SWEEP).exists():
+        raise InputError(f"{folder} holds a multirun. Resume each of its jobs' folders.")
+    if not run.exists() or not ((folder / CONFIG).exists() or checkpoint.by_step(folder)):
+        problem = "is not a run's folder" if run.exists() else "does not exist"
+        raise InputError(f"{run} {problem}. Give the folder that a run printed when it ended.")
+    if not checkpoint.by_step(folder):
+        _config(folder / CONFIG)  # before a lock is left in what may be another program's folder
+
+
+def _named(path: Path) -> Checkpoint:
+    found = checkpoint.read_file(path, check_all=True)
+    if found.training is None:
+        raise InputError(f"{path} holds the policy alone. Give an earlier one, or use init_from.")
+    return found
+
+
+def _newest(folder: Path, notice: Callable[[str], None]) -> Checkpoint | None:
+    try:
+        for found in checkpoint.newest_first(folder, notice, check_all=True):
+            if found.training is not None:
+                return found
+            notice(f"{found.path.name} holds the policy alone, so training cannot go on from it")
+    except DamageError as damage:
+        advice = f"There is no older one. To train again from step 0, move {CHECKPOINTS}/ away."
+        raise DamageError(f"{damage} {advice}") from None
+    return None
+
+
+def _config(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        version = text.partition("\n")[0].removeprefix(VERSION_LINE)
+        if not text.startswith(VERSION_LINE) or not version.strip().isdecimal():
+            raise InputError(f"{path} is not a run's config, which starts with '{VERSION_LINE}'.")
+        require_readable_version(path, int(version))
+        # A run writes no alias, and a few of them can stand for gigabytes.
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
+            raise yaml.YAMLError("it has an alias")
+        return dict(yaml.safe_load(text))
+    except InputError:
+        raise
+    except (OSError, yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
+        raise InputError(
+            f"cannot read {path}: {' '.join(str(error).split())}. Mend it, or remove it to go by "
+            "the checkpoint's own config."
+        ) from None
+
+
+def _summary(path: Path) -> dict[str, Any] | None:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, TypeError, ValueError):
+        return None
+
+
+def rewind(job: Job, notice: Callable[[str], None]) -> None:
+    """Takes the folder back to the step of the job's checkpoint. A kill at any point is safe."""
+    folder, step = job.folder, job.resumed.step if job.resumed else 0
+    with refusing_unwritable(folder):
+        remove_partial_files(folder)
+        provenance.keep_summary(folder)
+        for later, path in reversed(checkpoint.by_step(folder).items()):
+            if later > step:
+                notice(f"{path.name} moves to {_set_aside(path).relative_to(folder)}")
+        if dropped := cut_after(folder / METRICS, step):
+            notice(
+                f"{METRICS} loses the {dropped} records after step {step:,}, which are made anew"
+            )
+        write_config(folder, job.tree)
+
+
+def _set_aside(path: Path) -> Path:
+    (path.parent / _SET_ASIDE).mkdir(exist_ok=True)
+    names = (f"{path.stem}{f'_{n}' * (n > 1)}{path.suffix}" for n in count(1))
+    places = (path.parent / _SET_ASIDE / name for name in names)
+    return path.rename(next(place for place in places if not place.exists()))

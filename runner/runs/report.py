@@ -1,0 +1,116 @@
+"""All that a run shows of itself: its first and last lines, its records, summary and curve."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from runner.errors import TrainingError
+from runner.notices import say, unsaid
+from runner.runs.config import RunConfig
+from runner.runs.curve import draw_curve
+from runner.runs.evaluation import Score
+from runner.runs.folder import BEST, CHECKPOINTS, CURVE, METRICS, SUMMARY, write_json
+from runner.runs.job import Job
+from runner.runs.parts import Parts
+from runner.runs.sinks.console import LiveSink, PlainSink, duration, short
+from runner.runs.sinks.fanout import Fanout
+from runner.runs.sinks.jsonl import JsonlSink
+from runner.runs.sinks.sink import Record
+from runner.runs.sinks.wandb import WandbSink
+
+
+class Report:
+    """The leader alone opens and closes it; on the other ranks it takes records and drops them."""
+
+    def __init__(self, config: RunConfig, job: Job, notice: Callable[[str], None]) -> None:
+        self._config, self._job, self._notice = config, job, notice
+        self._title = f"{config.algo.target.__name__} on {config.env.label}"
+        self._say = unsaid if config.log.console == "quiet" else say
+        self._sinks = Fanout(notice)
+        self._metrics: JsonlSink | None = None
+
+    def open(self, parts: Parts, steps: int, updates: int) -> None:
+        config, job, backend = self._config, self._job, parts.backend
+        self._sinks.open(METRICS, self._open_metrics)
+        if config.wandb.mode != "disabled":
+            if job.resumed:
+                self._notice("W&B gets the steps from here on as a run of their own")
+            self._sinks.open(
+                "W&B", lambda: WandbSink(config.wandb, job.tree, job.folder, self._notice)
+            )
+        hardware, ranks = backend.hardware, backend.group.ranks.count
+        parameters = sum(weights.numel() for weights in parts.policy.parameters())
+        self._say(
+            f"{self._title}, seed {config.seed}: {steps:,} steps "
+            f"in {updates:,} updates, {parameters:,} parameters\n"
+            f"{backend.name} backend on {hardware}, "
+            f"{hardware.threads} thread{'s' * (hardware.threads > 1)}, {hardware.instruction_set}"
+            + (f", on each of {ranks} ranks ({backend.group.collective})" if ranks > 1 else "")
+            + (f"\nresumed at step {job.resumed.step:,}" if job.resumed else "")
+        )
+        if config.log.console != "quiet":
+            self._sinks.open("the console", lambda: self._console()(steps))
+
+    def _open_metrics(self) -> JsonlSink:
+        self._metrics = JsonlSink(self._job.folder / METRICS, self._notice)
+        return self._metrics
+
+    def _console(self) -> type[LiveSink | PlainSink]:
+        terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+        wanted = self._config.log.console
+        return LiveSink if wanted == "live" or (wanted == "auto" and terminal) else PlainSink
+
+    def log(self, record: Record) -> None:
+        self._sinks.log(record)
+
+    def sync(self) -> None:
+        if self._metrics:
+            self._metrics.sync()
+
+    def close(self, summary: Mapping[str, Any], score: Score | None, hurry: bool) -> None:
+        """In a `hurry` it draws no curve: the user waits, or torchrun is about to kill the rank."""
+        folder, unwritten = self._job.folder, None
+        try:
+            write_json(folder / SUMMARY, summary)
+        except OSError as error:
+            unwritten = f"cannot write {folder / SUMMARY}: {error.strerror}"
+        self._sinks.close(summary)
+        self._say(self._last_lines(summary, score))
+        if advice := self._advice(summary):
+            say(advice, stderr=True)
+        if unwritten and summary["status"] == "finished":
+            raise TrainingError(
+                f"{unwritten}. The checkpoint is safe; a resume writes the summary."
+            )
+        if unwritten:
+            self._notice(unwritten)
+        if self._config.log.curve and summary["steps"] and not hurry:
+            try:
+                draw_curve(folder, self._title, summary)
+            except (OSError, ValueError) as error:
+                self._notice(f"{CURVE} could not be drawn: {error}")
+
+    def _last_lines(self, summary: Mapping[str, Any], score: Score | None) -> str:
+        folder, best = self._job.folder, summary["best"]
+        lines = [
+            f"{summary['status']}: {short(summary['steps'])} steps in "
+            f"{duration(summary['train_seconds'])} ({short(summary['steps_per_second'])} steps/s)"
+        ]
+        if score:
+            verdict = {True: ", solved", False: ", not solved", None: ""}[summary["solved"]]
+            lines.append(f"evaluation: return {score}{verdict}")
+        if best and best["by"] == "eval_return":
+            where = f"at step {best['step']:,}, in {folder / CHECKPOINTS / BEST}"
+            lines.append(f"best: return {best['return']:.5g} {where}")
+        return "\n".join([*lines, f"run folder: {folder}"])
+
+    def _advice(self, summary: Mapping[str, Any]) -> str | None:
+        step, command = summary["checkpoint_step"], self._job.resume_command
+        if summary["status"] == "failed":
+            return f"to go on from the last good checkpoint, at step {step:,}: {command}" * bool(
+                step
+            )
+        if summary["status"] == "stopped" or summary["ended_by"] == "time":
+            return f"to go on from step {step:,}: {command}"
+        return None
