@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import signal
 from collections.abc import Iterable
 
 _LONGEST_LIST = 280  # characters
@@ -29,6 +30,12 @@ class DivergenceError(TrainingError):
 
 class EnvError(TrainingError):
     """An env raised, died, hung or broke its contract. The weights are still sound."""
+
+
+def signal_of(interrupt: KeyboardInterrupt) -> signal.Signals:
+    """Any signal that stops a command is raised as one, with its number."""
+    number = interrupt.args[0] if interrupt.args else None
+    return next((known for known in signal.Signals if known == number), signal.SIGINT)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

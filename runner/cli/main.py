@@ -4,7 +4,7 @@ import signal
 from collections.abc import Sequence
 from importlib import import_module
 
-from runner.errors import InputError, RunnerError, unknown
+from runner.errors import InputError, RunnerError, signal_of, unknown
 from runner.notices import say
 
 # Each module has `main(words) -> int`.
@@ -43,7 +43,7 @@ def main(words: Sequence[str]) -> int:
         say(f"error: {error}. Run `make`, or `pip install .`, in the checkout.", stderr=True)
         return 2
     except KeyboardInterrupt as stop:
-        cause = signal.Signals(stop.args[0]) if stop.args else signal.SIGINT
+        cause = signal_of(stop)
         say(f"stopped by {cause.name}", stderr=True)
         return 128 + cause
     finally:

@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from runner.config.compose import parse
+from runner.config.files import read_file
 from runner.config.jobs import Tree, command, require_one_config, resume_command
 from runner.config.schema import check_run
+from runner.config.source import saved_version
 from runner.config.stored import assign, key_of, refuse_outside_code
 from runner.devices.group import Group
 from runner.devices.ranks import launched_ranks
 from runner.envs.batch import Factory
 from runner.errors import InputError, nearest
 from runner.notices import Notices
-from runner.runs.folder import CONFIG
+from runner.runs.folder import CONFIG, VERSION_LINE, require_readable_version
 from runner.runs.initial import initial_policy
 from runner.runs.job import Job
 from runner.runs.loop import Callback
@@ -55,7 +57,7 @@ def resume_one(
     notices = notices or Notices(aloud=ranks.leads)
     with ExitStack() as held:
         saved = Group(ranks, _SECONDS_TO_OPEN).from_leader(
-            lambda: held.enter_context(reopened(path, notices))
+            lambda: held.enter_context(reopened(path, _saved_config, notices))
         )
         if not allow_import:
             refuse_outside_code(saved.tree, saved.folder / CONFIG)
@@ -78,6 +80,14 @@ def resume_one(
         again = resume_command(saved.folder, tree, ranks)
         job = Job(saved.folder, tree, asked, again, initial, reopened=True, resumed=resumed)
         return run(plan, job, notices, group, callback)
+
+
+def _saved_config(path: Path) -> Tree:
+    file = read_file(path)
+    if (version := saved_version(file)) is None:
+        raise InputError(f"{path} is not a run's config, which starts with '{VERSION_LINE}'.")
+    require_readable_version(path, version)
+    return file.tree
 
 
 def _is_open(key: str) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -102,16 +103,21 @@ def release(folder: Path) -> None:
     (folder / CONFIG).unlink(missing_ok=True)
 
 
-class _ListsOnOneLine(yaml.SafeDumper):
+class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> Any:
+        # Bare, text such as 1e3 or 0,5 would be read back as a number, or be refused.
+        doubtful = tag.endswith(":str") and re.search(r"^[-+.\d]|\xa0", value)
+        return super().represent_scalar(tag, value, "'" if doubtful else style)
 
     def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
         return super().represent_sequence(tag, sequence, flow_style=True)
 
 
 def to_yaml(tree: Mapping[str, Any]) -> str:
-    return yaml.dump(tree, Dumper=_ListsOnOneLine, sort_keys=False, allow_unicode=True, width=100)
+    return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """One launch of a run: where it goes, and what it starts from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,3 +16,4 @@ class Job:
     initial: Checkpoint | None = None  # of init_from
     reopened: bool = False  # the folder is an earlier launch's
     resumed: Checkpoint | None = None  # None too where that launch left no checkpoint
+    working_folder: Path = field(default_factory=Path.cwd)  # before any hydra.job.chdir

@@ -79,7 +79,7 @@ def keep_summary(folder: Path) -> None:
 def record(job: Job, machines: Sequence[dict[str, Any]], notice: Callable[[str], None]) -> None:
     """`machines` has an entry for each rank."""
     try:
-        launch, checkout = _launches(job.folder) + 1, checkout_at(Path.cwd(), notice)
+        launch, checkout = _launches(job.folder) + 1, checkout_at(job.working_folder, notice)
         facts = {
             "format_version": FORMAT_VERSION,
             "started": datetime.now(timezone.utc).isoformat(timespec="seconds"),
@@ -87,7 +87,7 @@ def record(job: Job, machines: Sequence[dict[str, Any]], notice: Callable[[str],
             "command": _without_secrets(job.command),
             # Not its arguments, which are the program's own and may hold anything.
             "program": sys.argv[0] if sys.argv else None,
-            "working_folder": str(Path.cwd()),
+            "working_folder": str(job.working_folder),
             "versions": _versions(),
             "hardware": list(machines),
             "git": checkout and _git(checkout, _path(job.folder, launch, ".diff")),

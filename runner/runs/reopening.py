@@ -8,22 +8,19 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from runner.errors import DamageError, InputError
 from runner.runs import checkpoint, provenance
 from runner.runs.checkpoint import Checkpoint
 from runner.runs.folder import (
     CHECKPOINTS,
     CONFIG,
+    CURVE,
     METRICS,
     SUMMARY,
     SWEEP,
-    VERSION_LINE,
     locked,
     refusing_unwritable,
     remove_partial_files,
-    require_readable_version,
     require_writable,
     write_config,
 )
@@ -42,13 +39,17 @@ class Saved:
 
 
 @contextmanager
-def reopened(run: Path, notice: Callable[[str], None]) -> Iterator[Saved]:
+def reopened(
+    run: Path, read_config: Callable[[Path], dict[str, Any]], notice: Callable[[str], None]
+) -> Iterator[Saved]:
     """`run` is a folder or one of its checkpoints. Holds the lock, and changes nothing."""
     run = run.expanduser().absolute()
     named = run if run.is_file() else None
     folder = named.parent if named else run
     folder = folder.parent if folder.name == CHECKPOINTS else folder
     _require_run(run, folder)
+    if not (folder / CHECKPOINTS).exists():
+        read_config(folder / CONFIG)  # before a lock is left in what may be another program's
     if named and named not in checkpoint.by_step(folder).values():
         raise InputError(
             f"{named} is not one of a run's {CHECKPOINTS}/step_*.safetensors. Give one of those or "
@@ -57,7 +58,9 @@ def reopened(run: Path, notice: Callable[[str], None]) -> Iterator[Saved]:
     require_writable(folder, "Copy the run to a place that can be written.")
     with locked(folder, notice):
         found = _named(named) if named else _newest(folder, notice)
-        tree = found.tree if found and not (folder / CONFIG).exists() else _config(folder / CONFIG)
+        tree = (
+            found.tree if found and not (folder / CONFIG).exists() else read_config(folder / CONFIG)
+        )
         yield Saved(folder, tree, found, _summary(folder / SUMMARY))
 
 
@@ -67,8 +70,6 @@ def _require_run(run: Path, folder: Path) -> None:
     if not run.exists() or not ((folder / CONFIG).exists() or checkpoint.by_step(folder)):
         problem = "is not a run's folder" if run.exists() else "does not exist"
         raise InputError(f"{run} {problem}. Give the folder that a run printed when it ended.")
-    if not checkpoint.by_step(folder):
-        _config(folder / CONFIG)  # before a lock is left in what may be another program's folder
 
 
 def _named(path: Path) -> Checkpoint:
@@ -90,26 +91,6 @@ def _newest(folder: Path, notice: Callable[[str], None]) -> Checkpoint | None:
     return None
 
 
-def _config(path: Path) -> dict[str, Any]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        version = text.partition("\n")[0].removeprefix(VERSION_LINE)
-        if not text.startswith(VERSION_LINE) or not version.strip().isdecimal():
-            raise InputError(f"{path} is not a run's config, which starts with '{VERSION_LINE}'.")
-        require_readable_version(path, int(version))
-        # A run writes no alias, and a few of them can stand for gigabytes.
-        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
-            raise yaml.YAMLError("it has an alias")
-        return dict(yaml.safe_load(text))
-    except InputError:
-        raise
-    except (OSError, yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
-        raise InputError(
-            f"cannot read {path}: {' '.join(str(error).split())}. Mend it, or remove it to go by "
-            "the checkpoint's own config."
-        ) from None
-
-
 def _summary(path: Path) -> dict[str, Any] | None:
     try:
         return dict(json.loads(path.read_bytes()))
@@ -123,13 +104,12 @@ def rewind(job: Job, notice: Callable[[str], None]) -> None:
     with refusing_unwritable(folder):
         remove_partial_files(folder)
         provenance.keep_summary(folder)
+        (folder / CURVE).unlink(missing_ok=True)
         for later, path in reversed(checkpoint.by_step(folder).items()):
             if later > step:
                 notice(f"{path.name} moves to {_set_aside(path).relative_to(folder)}")
-        if dropped := cut_after(folder / METRICS, step):
-            notice(
-                f"{METRICS} loses the {dropped} records after step {step:,}, which are made anew"
-            )
+        if cut_after(folder / METRICS, step):
+            notice(f"the records after step {step:,} are dropped from {METRICS}, and made anew")
         write_config(folder, job.tree)
 
 

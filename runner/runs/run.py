@@ -1,13 +1,14 @@
 """A launch from start to end: build, train, evaluate, and account for it however it ends."""
 
 import signal
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 from runner.backends.backend import Backend
 from runner.devices.compute import torch_defaults
 from runner.devices.group import Group
-from runner.errors import DivergenceError, EnvError, RunnerError
+from runner.errors import DivergenceError, EnvError, RunnerError, signal_of
 from runner.notices import Notices
 from runner.runs import provenance, resuming
 from runner.runs.checkpoint import weights_sha256
@@ -83,30 +84,35 @@ class _Run:
 
     def execute(self) -> Result:
         signals = Signals(aloud=self._leads)
-        try:
-            with signals.held_back():
+        # Until a stopped run has its summary: Slurm and torchrun each send a signal of their own.
+        with signals.held_back():
+            with self._accounting_for_faults():
                 self._begin()
                 ending = self._train(signals)
                 weights = self._group.gather(weights_sha256(self._parts.policy))
             # The ranks have agreed on one, or it came during the last save.
-            stop = signal.Signals.__members__.get(ending, signals.received)
-            scored = self._leads and self._plan.config.eval.episodes and not stop
-            score = self._evaluate(FINAL_ENVS) if scored else None
-        except KeyboardInterrupt as interrupt:
-            cause = signal.Signals(interrupt.args[0] if interrupt.args else signal.SIGINT)
-            self._end_abruptly(Outcome("stopped", cause.name))
-            raise
-        except Exception as error:
-            told = str(error) if isinstance(error, RunnerError) else repr(error)
-            self._end_abruptly(
-                Outcome("failed", "error", error=told), isinstance(error, DivergenceError)
-            )
-            raise
-        if stop:
-            self._end(Outcome("stopped", signal.Signals(stop).name, weights_by_rank=weights))
+            if stop := signal.Signals.__members__.get(ending, signals.received):
+                self._end(Outcome("stopped", signal.Signals(stop).name, weights_by_rank=weights))
+        if stop := stop or signals.received:
             signals.pass_on(stop)
+        with self._accounting_for_faults():
+            scored = self._leads and self._plan.config.eval.episodes
+            score = self._evaluate(FINAL_ENVS) if scored else None
         summary = self._end(Outcome("finished", ending, score, weights_by_rank=weights))
         return Result(self._job.folder, summary["eval_return"], summary)
+
+    @contextmanager
+    def _accounting_for_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt as interrupt:
+            self._end_abruptly(Outcome("stopped", signal_of(interrupt).name))
+            raise
+        except (Exception, SystemExit) as error:
+            told = str(error) if isinstance(error, RunnerError) else repr(error)
+            diverged = isinstance(error, DivergenceError)
+            self._end_abruptly(Outcome("failed", "error", error=told), diverged)
+            raise
 
     def _begin(self) -> None:
         self._pass_on_notices()

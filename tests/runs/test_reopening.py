@@ -30,7 +30,7 @@ def edit(path, old, new):
 
 def test_schedules_follow_a_raised_total_and_the_run_says_so(train):
     words = ("total_steps=256", "algo.learning_rate=0.004", "algo.schedule=linear")
-    first = train(*SMALL, *words)
+    first = train(*SMALL, *words, "wandb.tags=['1e3','0,5']")  # text, which must stay so
     result = runner.resume(first, "total_steps=512", "algo.learning_rate=0.008")
     rates = [record["learning_rate"] for record in records(result.run_dir)]
     assert rates == pytest.approx([0.004, 0.002, 0.008 * 2 / 4, 0.008 * 1 / 4])
@@ -85,8 +85,7 @@ def config(old, new):
     [
         (config("gamma: 0.99", "gamma: 0.5"), "algo.gamma=0.5, but the run was trained with 0.99"),
         (config("runner.algos.ppo.PPO", "this.s"), r"algo._target_=this.s.*--allow-import"),
-        (config("seed: 1", "seed: !!python/name:os.system"), "cannot read .*config.yaml"),
-        (config("seed: 1", "a: &a [1]\nseed: *a"), "it has an alias"),
+        (config("seed: 1", "seed: !!python/name:os.system"), "config.yaml, line 2"),
         (config("format_version: 1", "format_version: 2"), "Upgrade runner"),
         (config("# format_version: 1", "name: theirs"), "is not a run's config"),
         (lambda f: rewrite(checkpoints(f)[1], lambda m: m | {"format_version": "2"}), "Upgrade"),

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import safetensors
 import torch
 
 import runner
@@ -21,7 +22,11 @@ from tests.runs.folders import (
 
 ROOT = Path(__file__).parents[2]
 PPO = (*SMALL, "total_steps=1024")
+# The buffer wraps round both before and after the stop.
+REPLAY = (*PPO, "algo.learning_starts=200", "algo.capacity=400", "algo.updates_per_step=0.03")
 RUNS = {
+    "rainbow": (*REPLAY, "algo=rainbow", "algo.target_interval=5", "policy.scaling.kind=running"),
+    "sac": (*REPLAY, "algo=sac", "env.continuous=1", "algo.critic_hidden_size=8", "algo.n_step=2"),
     "mlp": (*PPO, "policy.scaling.kind=running", "algo.normalise_rewards=true", "algo.epochs=1.4"),
     "lstm": (*PPO, "policy=lstm", "policy.scaling.kind=auto", "env.continuous=1"),
     "mingru, overlapped": (*PPO, "policy=mingru", "overlap=true", "algo.priority_alpha=1"),
@@ -51,6 +56,7 @@ def test_a_run_that_is_stopped_halfway_moved_and_resumed_ends_as_one_that_never_
 ):
     words = (*RUNS[name], f"backend={backend}")
     whole = train(*words)
+    assert whole.summary["backend"] == backend
     stopped(train, whole.summary["steps"] // 2, *words)
     assert summary_of(tmp_path / "run1")["weights_sha256"] != whole.summary["weights_sha256"]
     moved = (tmp_path / "run1").rename(tmp_path / "moved (é)")
@@ -97,6 +103,18 @@ def test_an_env_that_python_steps_starts_new_episodes_with_no_memory_of_the_old(
     assert len(first) == len({*seeds} - first - {None, 0}) == 2
     assert states[0] == 0 < max(states)
     assert [record["step"] for record in records(tmp_path / "run0")] == [8, 16, 24]
+
+
+def test_a_replay_buffer_does_not_join_a_cut_episode_to_the_next(train):
+    words = ("algo=dqn", "env.num_envs=1", "env.workers=0", "algo.horizon=2", "total_steps=2")
+    first = train(*words, "eval.episodes=0", "policy.scaling.kind=none", env=Counter)
+    runner.resume(first, "total_steps=6", env=Counter)
+    with safetensors.safe_open(checkpoints(first.run_dir)[-1], "pt") as file:
+        ended, episodes = (
+            file.get_tensor(f"rank0.algo.replay.{n}")[:6] for n in ("ended", "episodes")
+        )
+    # Its episodes last three steps, and the first was cut after two.
+    assert (ended.tolist(), episodes.tolist()) == ([0, 1, 0, 0, 1, 0], [0, 0, 1, 1, 1, 2])
 
 
 def test_another_versions_env_bytes_are_not_used_and_another_backend_is_announced(tmp_path):

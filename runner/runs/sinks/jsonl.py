@@ -41,16 +41,16 @@ class JsonlSink:
             self._notice(f"records wait until {self._path.name} can be written: {error.strerror}")
 
 
-def cut_after(path: Path, step: int) -> int:
-    """Drops the records after `step`, and a last line that is torn. Returns how many lines."""
+def cut_after(path: Path, step: int) -> bool:
+    """Drops the records after `step`, and a last line that is torn. Returns whether any went."""
     if not path.exists():
-        return 0
+        return False
     with path.open("r+b") as file:
-        at = end = dropped = 0
+        at = end = 0
         for line in file:
-            at, dropped = at + len(line), dropped + 1
+            at += len(line)
             with suppress(LookupError, TypeError, ValueError):
                 if line.endswith(b"\n") and json.loads(line)["step"] <= step:
-                    end, dropped = at, 0
+                    end = at
         file.truncate(end)
-    return dropped
+    return end < at
