@@ -4,7 +4,8 @@
     python scripts/check_kills.py [--kills 100] [--seed 0] [KEY=VALUE ...]
 
 A third of the kills each are aimed at start-up, at training, and at the writing of a checkpoint.
-Where the run ends before the kills do, it is checked and another begins.
+Where the run ends before the kills do, it is checked and another begins. With `env=`, the
+overrides are the whole run, and should have a short `checkpoint.interval`.
 """
 
 import argparse
@@ -30,15 +31,15 @@ from runner.notices import unsaid
 
 # Checkpoints and records fall on different updates, and some on the same.
 _RUN = (
-    *("env=breakout", "policy=mingru", "policy.hidden_size=16", "env.num_envs=64", "device=cpu"),
+    *("env=breakout", "policy=mingru", "policy.hidden_size=16", "env.num_envs=64"),
     *(
-        "total_steps=1e6",
         "algo.minibatch_size=512",
+        "total_steps=1e6",
         "log.interval=6144",
         "checkpoint.interval=4096",
     ),
-    *("threads=1", "eval.episodes=4", "eval.max_steps=200", "log.console=quiet", "log.curve=false"),
 )
+_CHEAP = ("device=cpu", "threads=1", "eval.episodes=4", "log.console=quiet", "log.curve=false")
 _MOMENTS = ("start-up", "training", "writing")
 # A fork of this process, which has imported everything and started no thread, is ready at once.
 _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
@@ -118,14 +119,12 @@ def kill_once(folder: Path, words: Sequence[str], moment: str, delay: float) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument(
-        "overrides", nargs="*", metavar="KEY=VALUE", help="with env=, the whole run"
-    )
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0, help="of the moments")
     arguments = parser.parse_args()
     own = any(word.startswith("env=") for word in arguments.overrides)
-    words = [*(word for word in _RUN if not own or word.startswith("log.c")), *arguments.overrides]
+    words = [*_CHEAP, *(() if own else _RUN), *arguments.overrides]
     check_run(compose_tree(words), unsaid)  # which also warms the caches that each fork inherits
 
     lots, hits = random.Random(arguments.seed), Counter[str]()

@@ -131,23 +131,20 @@ def _require_same_run(tree: Tree, checkpoints: Tree, source: Path) -> None:
 
 def _finished(saved: Saved, tree: Tree, notice: Callable[[str], None]) -> Result | None:
     """The run's result, where a resume has nothing to add to it."""
-    step, summary, total = (
-        saved.checkpoint and saved.checkpoint.step,
-        saved.summary,
-        tree["total_steps"],
-    )
-    if step and total < min(step, saved.tree.get("total_steps", step)):
-        raise InputError(f"total_steps={total} is below the {step:,} steps that the run has taken.")
-    if not summary or summary.get("status") != "finished" or summary.get("steps") != step:
+    if saved.checkpoint is None:
         return None
-    if step and step >= total:
-        notice(f"the run has finished at step {step:,}, and stays as it is. Raise total_steps")
+    step, total, summary = saved.checkpoint.step, tree["total_steps"], saved.summary or {}
+    if total < min(step, saved.checkpoint.tree.get("total_steps", step)):
+        raise InputError(f"total_steps={total} is below the {step:,} steps that the run has taken.")
+    if summary.get("status") != "finished" or summary.get("steps") != step:
+        return None
+    if step >= total:
+        key = "total_steps"
     elif summary.get("ended_by") == "return" and tree["stop"] == saved.tree["stop"]:
-        notice(
-            "the run has reached stop.at_return, and stays as it is. Raise that, or make it null"
-        )
+        key = "stop.at_return"
     else:
         return None
+    notice(f"the run has finished at step {step:,}, and stays as it is. To train on, raise {key}")
     return Result(saved.folder, summary.get("eval_return"), summary)
 
 

@@ -1,6 +1,8 @@
 """init_from: a new run's first policy, from another run."""
 
+import json
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -24,20 +26,23 @@ def initial_policy(
         raise InputError(f"init_from: {error}") from None
     with torch_defaults():
         needed = build_policy(plan.config, plan.spaces).state_dict(prefix=checkpoint.POLICY)
-    changed = ", ".join(_changes("policy", found.tree.get("policy"), tree["policy"]))
+    changes = _changes("policy", found.tree.get("policy"), tree["policy"])
+    if found.spaces != json.dumps(asdict(plan.spaces)):
+        changes = ["other observations or actions, or another kind of algorithm"]
+    changed = ", ".join(changes)
     for name in needed | found.tensors:
         there, here = (
             Entry.of(t[name]) if name in t else "missing" for t in (found.tensors, needed)
         )
         if there != here:
-            advice = f"It was trained with {changed}" if changed else "Its env or algo differs"
+            advice = f"It was trained with {changed}" if changed else "Its network has changed"
             raise InputError(
                 f"init_from: {found.path} does not fit this policy: {name} is {there} there, and "
                 f"{here} here. {advice}."
             )
     notice(f"the policy and its input scaling start from {found.path}")
     if changed:
-        notice(f"that policy was trained with {changed}, unlike this run")
+        notice(f"that policy was trained with {changed}")
     return found
 
 

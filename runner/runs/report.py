@@ -13,6 +13,7 @@ from runner.runs.evaluation import Score
 from runner.runs.folder import BEST, CHECKPOINTS, CURVE, METRICS, SUMMARY, write_json
 from runner.runs.job import Job
 from runner.runs.parts import Parts
+from runner.runs.progress import Progress
 from runner.runs.sinks.console import LiveSink, PlainSink, duration, short
 from runner.runs.sinks.fanout import Fanout
 from runner.runs.sinks.jsonl import JsonlSink
@@ -30,7 +31,7 @@ class Report:
         self._sinks = Fanout(notice)
         self._metrics: JsonlSink | None = None
 
-    def open(self, parts: Parts, steps: int, updates: int) -> None:
+    def open(self, parts: Parts, progress: Progress, steps: int, updates: int) -> None:
         config, job, backend = self._config, self._job, parts.backend
         self._sinks.open(METRICS, self._open_metrics)
         if config.wandb.mode != "disabled":
@@ -50,7 +51,8 @@ class Report:
             + (f"\nresumed at step {job.resumed.step:,}" if job.resumed else "")
         )
         if config.log.console != "quiet":
-            self._sinks.open("the console", lambda: self._console()(steps))
+            first = progress.steps, progress.seconds
+            self._sinks.open("the console", lambda: self._console()(steps, first))
 
     def _open_metrics(self) -> JsonlSink:
         self._metrics = JsonlSink(self._job.folder / METRICS, self._notice)

@@ -119,7 +119,8 @@ class _Run:
         machines = self._group.gather(provenance.machine(self._parts.backend.hardware))
         if self._leads:
             provenance.record(self._job, machines, self._notices)
-            self._report.open(self._parts, self._loop.total_steps, self._loop.updates)
+            loop = self._loop
+            self._report.open(self._parts, self._progress, loop.total_steps, loop.updates)
 
     def _train(self, signals: Signals) -> str:
         with self._envs:

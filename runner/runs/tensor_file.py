@@ -21,7 +21,7 @@ from torch import Tensor
 from runner.errors import DamageError, InputError
 from runner.runs.folder import whole_file
 
-PIECE_BYTES = 2**22
+PIECE_BYTES = 2**18  # small enough to stay in the cache, and to leave holes in a small buffer
 _DTYPES = {
     "F64": torch.float64,
     "F32": torch.float32,

@@ -143,7 +143,7 @@ def test_a_run_that_was_killed_after_its_last_checkpoint_only_gets_its_score(tmp
     before = summary_of(folder := format_1(tmp_path))
     for name in ("summary.json", "config.yaml"):
         (folder / name).unlink()
-    after = runner.resume(folder).summary
+    after = runner.resume(folder, "instruction_set=auto").summary
     assert (after["weights_sha256"], after["best"]) == (before["weights_sha256"], before["best"])
     assert after["eval_return"] == pytest.approx(before["eval_return"], abs=0.01)
 

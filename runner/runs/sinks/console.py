@@ -35,10 +35,12 @@ def _time_left(record: Record, total_steps: int) -> str:
 
 
 class PlainSink:
-    def __init__(self, total_steps: int) -> None:
+    """`first` is where a resumed run stands: its step, and its seconds."""
+
+    def __init__(self, total_steps: int, first: tuple[int, float]) -> None:
         self._total_steps = total_steps
         self._latest: dict[str, float] = {}  # an interval in which no episode ends has no return
-        self._printed = (0, 0.0)
+        self._printed = (_PLAIN_LINES * first[0] // total_steps, first[1])
 
     def log(self, record: Record) -> None:
         self._latest |= record
@@ -65,7 +67,7 @@ class PlainSink:
 
 
 class LiveSink:
-    def __init__(self, total_steps: int) -> None:
+    def __init__(self, total_steps: int, first: tuple[int, float]) -> None:
         from rich.live import Live
 
         self._total_steps = total_steps
@@ -74,9 +76,8 @@ class LiveSink:
         # With no thread of its own, which would fight the training loop for the GIL.
         self._live = Live(auto_refresh=False)
         self._live.start()
-        self._live.update(
-            self._view({"step": 1, "seconds": 0, "steps_per_second": 0}), refresh=True
-        )
+        start = {"step": first[0] or 1, "seconds": first[1], "steps_per_second": 0}
+        self._live.update(self._view(start), refresh=True)
         self._drawn = time.monotonic()
 
     def log(self, record: Record) -> None:
