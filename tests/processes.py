@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -66,6 +67,11 @@ def started(folder, words, prepare=None, **variables):
 
 def has_records(folder):
     return lambda: any(path.stat().st_size for path in folder.rglob("metrics.jsonl"))
+
+
+def heed_ctrl_c():
+    """A shell ignores it in a job that it starts in the background."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def break_stdout():

@@ -2,10 +2,12 @@ import signal
 
 import pytest
 
+from tests.processes import heed_ctrl_c
+
 
 @pytest.fixture(autouse=True)
 def ctrl_c_works():
-    """A shell ignores it in a job that it starts in the background."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    before = signal.getsignal(signal.SIGINT)
+    heed_ctrl_c()
     yield
     signal.signal(signal.SIGINT, before)

@@ -10,7 +10,7 @@ import runner
 from runner.algos.ppo import PPO
 from runner.cli.main import main
 from runner.runs import stopping
-from tests.processes import has_records, started
+from tests.processes import has_records, heed_ctrl_c, started
 from tests.runs.folders import SMALL, records, steps_saved, summary_of
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals and quoting")
@@ -69,20 +69,21 @@ def test_a_run_trains_outside_the_main_thread(train):
 
 @posix
 @pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_run_keeps_others_out_and_a_signal_to_all_its_processes_leaves_a_checkpoint_and_none(
-    tmp_path, capsys
+    tmp_path, capsys, number
 ):
     env = ["env=gym", "env.id=CartPole-v1", "env.workers=1", "env.num_envs=8", "threads=1"]
     words = [*env, "total_steps=1e12", "log.interval=1", "log.curve=false", "hydra.run.dir=run"]
-    with started(tmp_path, words) as command:
+    with started(tmp_path, words, heed_ctrl_c) as command:
         command.wait_for(has_records(tmp_path))
         assert main(["resume", str(tmp_path / "run")]) == 2
         assert "is in use by another run" in capsys.readouterr().err
         run = psutil.Process(command.pid)
         workers = [child for child in run.children() if "spawn_main" in str(child.cmdline())]
         for process in (*workers, run):  # as Slurm does, and a terminal with Ctrl-C
-            process.terminate()
-        assert command.status() == 143, command.output
+            process.send_signal(number)
+        assert command.status() == 128 + number, command.output
     summary = summary_of(tmp_path / "run")
     assert (summary["status"], summary["checkpoint_step"]) == ("stopped", summary["steps"])
     assert [worker.is_running() for worker in workers] == [False]
