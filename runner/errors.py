@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import signal
 from collections.abc import Iterable
 
 _LONGEST_LIST = 280  # characters
@@ -15,12 +16,26 @@ class InputError(RunnerError, ValueError):
     """Something that the user gave is wrong. The message says what, where, and what would work."""
 
 
+class DamageError(InputError):
+    """A stored file is not what was written, or was not written by runner."""
+
+
 class TrainingError(RunnerError):
     """A run that had started could not go on."""
 
 
+class DivergenceError(TrainingError):
+    """A loss, a gradient or the weights are no longer finite."""
+
+
 class EnvError(TrainingError):
     """An env raised, died, hung or broke its contract. The weights are still sound."""
+
+
+def signal_of(interrupt: KeyboardInterrupt) -> signal.Signals:
+    """Any signal that stops a command is raised as one, with its number."""
+    number = interrupt.args[0] if interrupt.args else None
+    return next((known for known in signal.Signals if known == number), signal.SIGINT)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

@@ -4,12 +4,15 @@ import signal
 from collections.abc import Sequence
 from importlib import import_module
 
-from runner.errors import InputError, RunnerError, unknown
+from runner.errors import InputError, RunnerError, signal_of, unknown
 from runner.notices import say
 
 # Each module has `main(words) -> int`.
 _COMMANDS = {
+    "resume": "resume",
     "eval": "evaluate",
+    "play": "play",
+    "export": "export",
     "bench": "bench",
     "doctor": "doctor",
     "new-env": "new_env",
@@ -22,7 +25,7 @@ def _stop(number: int, frame: object) -> None:
 
 
 def main(words: Sequence[str]) -> int:
-    # So that these save the run, as Ctrl-C does. Under nohup, a hang-up stays ignored.
+    # So that these end a command as Ctrl-C does. Under nohup, a hang-up stays ignored.
     stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     before = {s: signal.signal(s, _stop) for s in stops if signal.getsignal(s) != signal.SIG_IGN}
     try:
@@ -40,7 +43,7 @@ def main(words: Sequence[str]) -> int:
         say(f"error: {error}. Run `make`, or `pip install .`, in the checkout.", stderr=True)
         return 2
     except KeyboardInterrupt as stop:
-        cause = signal.Signals(stop.args[0]) if stop.args else signal.SIGINT
+        cause = signal_of(stop)
         say(f"stopped by {cause.name}", stderr=True)
         return 128 + cause
     finally:
