@@ -8,15 +8,30 @@ if TYPE_CHECKING:
     from runner.errors import RunnerError
     from runner.runs.agent import Agent
     from runner.runs.result import Result
+    from runner.sharing import export, play
 
 __version__ = "0.1.0"
-__all__ = ["Agent", "Result", "RunnerError", "evaluate", "load", "make_vec", "resume", "train"]
+__all__ = [
+    "Agent",
+    "Result",
+    "RunnerError",
+    "evaluate",
+    "export",
+    "load",
+    "make_vec",
+    "play",
+    "resume",
+    "train",
+]
 
 _HOMES = {"Agent": "runs.agent", "Result": "runs.result", "RunnerError": "errors"}
+_HOMES |= {"export": "sharing", "play": "sharing"}
 
 
 def __getattr__(name: str) -> object:
     # Late, so that `import runner` and `--help` do not wait for torch.
+    if name == "replay":
+        return import_module("runner.replay")
     if name not in __all__:
         raise AttributeError(f"module 'runner' has no attribute {name!r}")
     return getattr(import_module(f"runner.{_HOMES.get(name, 'api')}"), name)

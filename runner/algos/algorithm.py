@@ -19,6 +19,7 @@ class Task:
     policy: Size
     goals: Goals | None = None
     ranks: int = 1
+    total_steps: int = 10**15
 
 
 @dataclass(frozen=True)

@@ -210,6 +210,9 @@ class DQN:
             "updates": self.optimiser.steps.item(),
         }
 
+    def restart_episodes(self) -> None:
+        self.experience.buffer.end_episodes()
+
     def state(self) -> dict[str, Tensor]:
         return {
             "weights": self.optimiser.flat.parameters,  # with the deviations

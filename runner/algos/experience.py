@@ -74,6 +74,11 @@ class OffPolicyConfig:
                 f"algo.minibatch_size={self.minibatch_size} is above algo.capacity="
                 f"{self.capacity}. Raise the capacity."
             )
+        if task.total_steps <= self.learning_starts - self.horizon * task.num_envs:
+            notice(
+                f"nothing is learnt: total_steps={task.total_steps} ends before "
+                f"algo.learning_starts={self.learning_starts}"
+            )
         # What is free on the device is checked when the buffer is made.
         if self.memory_budget:
             envs, actions = -(-task.num_envs // task.ranks), task.spaces.actions

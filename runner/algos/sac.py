@@ -220,6 +220,9 @@ class SAC:
             "updates": self.critic_optimiser.steps.item(),
         }
 
+    def restart_episodes(self) -> None:
+        self.experience.buffer.end_episodes()
+
     def state(self) -> dict[str, Tensor]:
         return {
             "actor": self.actor_optimiser.flat.parameters,

@@ -194,6 +194,14 @@ class PrioritizedReplay:
         storage.largest.fill_(1)
         storage.playing.copy_(torch.arange(self._layout.envs, device=self.device))
 
+    def end_episodes(self) -> None:
+        """As if each env's newest transition had been truncated."""
+        if inserted := int(self._inserted):
+            envs = self._layout.envs
+            newest = self._storage.ended[(inserted - envs) % self.capacity :][:envs]
+            self._storage.playing.add_(envs * (~newest).long())
+            newest.fill_(True)
+
     def state(self) -> dict[str, Tensor]:
         """The live tensors, as safetensors can save them."""
         return vars(self._storage) | {"inserted_on_host": torch.from_numpy(self._inserted)}

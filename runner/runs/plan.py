@@ -84,11 +84,13 @@ def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = A
     config.policy.scaling.check(spaces.observations.size, notice)
     size = policy_size(config, spaces, config.env.label)
     if hasattr(algo, "check"):
-        algo.check(Task(total * agents, spaces, size, goals, ranks.count), notice)
+        algo.check(
+            Task(total * agents, spaces, size, goals, ranks.count, config.total_steps), notice
+        )
     own = ranks.share(total)
     if total % ranks.count:
         notice(f"env.num_envs={total} becomes {own * ranks.count}, to share it evenly")
-    share = Task(own * agents, spaces, size, goals, ranks.count)
+    share = Task(own * agents, spaces, size, goals, ranks.count, config.total_steps)
     cost = algo.cost(share) if hasattr(algo, "cost") else Cost(0, 0)
 
     options = hardware_options(config, notice, ranks)

@@ -178,6 +178,7 @@ def test_updates_start_on_time_and_fractions_of_them_add_up(train):
     rate = ("algo.updates_per_step=0.01", "algo.learning_starts=640", "total_steps=6400")
     result = train("algo=dqn", *SMALL, *rate, "log.interval=1", "eval.episodes=0")
     updates = [record["updates"] for record in records(result)]
+    assert "nothing is learnt" in train("algo=dqn", *SMALL, "total_steps=128").summary["notices"][0]
     assert updates[8:10] == [0, 1]
     assert updates[-1] == math.ceil(0.01 * (6400 - 576))
 

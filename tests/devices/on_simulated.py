@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+import runner
 from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
@@ -18,8 +19,9 @@ from runner.extension import native
 from runner.notices import unsaid
 from runner.replay import Goals, PrioritizedReplay
 from tests.algos.off_policy import make_algo
-from tests.building import make_envs, random_policy
+from tests.building import assert_close, make_envs, random_policy
 from tests.devices import any_device, simulated
+from tests.runs.folders import SMALL
 
 simulated.install()
 SIM = torch.device("sim:0")
@@ -75,6 +77,18 @@ def test_the_weights_are_those_of_the_cpu(train, learner, actor, backend):
 def test_every_policy_and_action_gives_the_weights_of_the_cpu(train, actor, options):
     both = [*options, "policy.hidden_size=8", "total_steps=1000"]
     any_device.check_same_weights(train, "device=sim:0", f"inference_device={actor}", both=both)
+
+
+@pytest.mark.parametrize(("learner", "actor"), PAIRS)
+def test_a_run_resumes_on_another_device_and_back(train, learner, actor):
+    gentle = ("algo.optimiser.epsilon=1e-4", "algo.learning_rate=3e-4", "algo.schedule=constant")
+    words = (*SMALL, *gentle, "policy=lstm", "backend=torch")
+    whole, moved = train(*words, "total_steps=384"), train(*words, "total_steps=128")
+    runner.resume(moved, "total_steps=256", f"device={learner}", f"inference_device={actor}")
+    runner.resume(moved, "total_steps=384", "device=cpu", "inference_device=cpu")
+    expected = runner.load(whole).policy.state_dict()
+    for name, actual in runner.load(moved).policy.state_dict().items():
+        assert_close(actual, expected[name])
 
 
 def test_overlap_gives_the_weights_that_it_does_on_the_cpu(train):

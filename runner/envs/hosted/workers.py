@@ -11,6 +11,7 @@ import types
 import weakref
 from collections.abc import Callable
 from contextlib import closing, suppress
+from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,9 @@ def _end_with_parent() -> None:
 
 
 def _serve(name: str, packed: bytes, memory: Any, pipe: Any, stacks: str) -> None:
-    signal.signal(signal.SIGINT, lambda *_: None)  # the run decides what Ctrl-C does
+    for stop in ("SIGINT", "SIGTERM", "SIGHUP"):  # they reach the run too, which ends its update
+        if hasattr(signal, stop):
+            signal.signal(getattr(signal, stop), lambda *_: None)
     multiprocessing.current_process().daemon = False  # so that the env may start processes
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with Path(stacks).open("w") as file, suppress(EOFError, ConnectionError):
@@ -77,6 +80,8 @@ class Worker:
         finally:
             sys.modules["__main__"] = main
             theirs.close()
+        # For one that is never closed: at exit, Python would send it SIGTERM and wait for ever.
+        Finalize(self, self._process.kill, exitpriority=0)
 
     def step(self) -> None:
         with suppress(ConnectionError):  # `wait` finds out why
