@@ -117,7 +117,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 # Text such as 1e-3 or 089 gets quotes, since config files read those as numbers.
-_ListsOnOneLine.add_implicit_resolver(
+_Dumper.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d_.,]+(?:[eE][-+]?\d+)?$"), "-+.0123456789"
 )
 
