@@ -3,8 +3,10 @@
 import statistics
 from collections.abc import Callable, Sequence
 
+import psutil
+
 from runner.bench.machine import REFERENCE_PEAK, Peaks, describe
-from runner.bench.measure import Row, env_steps_per_second, run_command, run_here
+from runner.bench.measure import Row, env_steps_per_second, run_command, run_here, temporary_run
 from runner.config.recipes import compose_tree
 from runner.config.schema import check_run
 from runner.devices.cpu import Cores
@@ -19,6 +21,7 @@ NETWORKS = {
     "LSTM 128": "env=breakout policy=lstm total_steps=250_000",
     "continuous MLP 64x2": "env=pendulum recipe=pendulum/starting",
 }
+LONG_STEPS = 200_000_000
 
 
 class Suite:
@@ -128,6 +131,16 @@ class Suite:
         ]
         kept = ("steps", "peak_memory_bytes", "train_seconds", "command_seconds")
         return [{key: summary[key] for key in kept} for summary in summaries]
+
+    def _measure_long(self) -> Row:
+        """Memory is read at each record, from a tenth of the way on."""
+        process, sizes = psutil.Process(), list[int]()
+        words = [f"total_steps={LONG_STEPS}", *self._overrides, "eval.episodes=0"]
+        with temporary_run(words, lambda *_: sizes.append(process.memory_info().rss)) as result:
+            kept = ("steps", "train_seconds", "checkpoints", "checkpoint_seconds")
+            row = {key: result.summary[key] for key in kept}
+        later = sizes[len(sizes) // 10 :]
+        return row | {"early_bytes": later[0], "most_bytes": max(later)}
 
 
 def _ratio(rate: float, other: float | None) -> float | None:

@@ -156,6 +156,22 @@ def show(result: Row) -> None:
     if rows := result.get("landing"):
         header = ("seed", "runner", "Stable-Baselines3", "ratio")
         table("LunarLander-v3, until 100 episodes average 200", header, map(_landing_row, rows))
+    if long := result.get("long"):
+        share = long["checkpoint_seconds"] / long["train_seconds"]
+        sizes = (f"{long[key] / 1e6:.1f}" for key in ("early_bytes", "most_bytes"))
+        table(
+            "A long run",
+            ("steps", "training s", "checkpoints", "their share", "MB early on", "most MB later"),
+            [
+                (
+                    short(long["steps"]),
+                    f"{long['train_seconds']:.1f}",
+                    long["checkpoints"],
+                    f"{share:.2%}",
+                    *sizes,
+                )
+            ],
+        )
     if rows := result.get("memory"):
         table(
             "The whole command, in a process of its own",

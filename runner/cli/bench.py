@@ -16,7 +16,7 @@ from runner.runs.folder import require_writable, write_whole
 
 Measure = Callable[[], dict[str, Any]]
 
-_SECTIONS = ("env", "speed", "networks", "solve", "memory")
+_SECTIONS = ("env", "speed", "networks", "solve", "memory", "long")
 _PEERS = ("stepping", "replay", "thresholds", "landing")
 _DESCRIPTIONS = {
     "": """\

@@ -116,12 +116,6 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_sequence(tag, sequence, flow_style=True)
 
 
-# Text such as 1e-3 or 089 gets quotes, since config files read those as numbers.
-_Dumper.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d_.,]+(?:[eE][-+]?\d+)?$"), "-+.0123456789"
-)
-
-
 def to_yaml(tree: Mapping[str, Any]) -> str:
     return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 

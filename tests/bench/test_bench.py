@@ -40,6 +40,7 @@ def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys, monkey
     )
     assert [row["threads"] for row in result["env"]] == [1, 2]
     assert [row["steps"] for row in result["memory"]] == [40960, 409600]
+    assert (result["long"]["steps"], result["long"]["checkpoints"]) == (40960, 1)
     assert f"{row['share_of_peak']:.1%}" in text
     assert "2 of 2 seeds reach 0.7" in text
 
