@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 300_000
+total_steps: 400_000
 
 env:
   num_envs: 64
@@ -8,11 +8,11 @@ algo:
   hindsight: future
   updates_per_step: 0.02
   minibatch_size: 128
-  capacity: 300_000
+  capacity: 400_000
   storage: bfloat16
   gamma: 0.85
   duelling: true
-  learning_rate: 0.006
+  learning_rate: 0.002
 
 policy:
   hidden_size: 256
