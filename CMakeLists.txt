@@ -84,7 +84,7 @@ if(RUNNER_MODULE)
   target_link_libraries(_runner_native PRIVATE runner_core)
   install(TARGETS _runner_native DESTINATION .)
   install(FILES "${native}/_runner_native.pyi" DESTINATION .)
-  install(DIRECTORY conf DESTINATION runner)
+  install(DIRECTORY conf sweeps DESTINATION runner)
   # What a user's own env is compiled with.
   install(DIRECTORY "${native}/core" "${native}/user" DESTINATION runner/include)
 endif()

@@ -8,6 +8,13 @@ from runner.errors import InputError, nearest
 _PACKAGE = Path(__file__).resolve().parent.parent
 # Inside the package once installed, and beside it in a checkout.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+SWEEPS = CONF.with_name("sweeps")
+
+
+def sweep_files(own: Path | None = None) -> dict[str, Path]:
+    """By name. A user's file wins over ours."""
+    folders = [SWEEPS, *([own / SWEEPS.name] if own else [])]
+    return {file.stem: file for folder in folders for file in sorted(folder.glob("*.yaml"))}
 
 
 def group_options(own: Path | None = None) -> dict[str, list[str]]:
@@ -36,13 +43,13 @@ def check_own_folder(own: Path, notice: Callable[[str], None]) -> None:
     groups = group_options()
     for file in sorted(own.rglob("*.y*ml")):
         path = file.relative_to(own)
-        if path.parts[0] not in (*groups, "hydra"):
-            guess = nearest(path.parts[0], groups) if path.parts[1:] else None
+        if path.parts[0] not in (*groups, "hydra", SWEEPS.name):
+            guess = nearest(path.parts[0], [*groups, SWEEPS.name]) if path.parts[1:] else None
             advice = (
                 f"rename its folder to {guess}" if guess else f"the groups are {', '.join(groups)}"
             )
             notice(f"{file} is in no group, and is not read by itself; {advice}")
         elif file.suffix != ".yaml":
             notice(f"{file} is not read: its name must end in .yaml")
-        elif (CONF / path).exists():
+        elif (CONF / path).exists() or (SWEEPS.parent / path).exists():
             notice(f"{file} takes the place of runner's own {path.as_posix()}")

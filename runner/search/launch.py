@@ -1,0 +1,118 @@
+"""Starts a sweep or goes on with one, once all that could be wrong with it has been checked."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from runner.config.compose import flat_keys, parse
+from runner.config.groups import check_own_folder
+from runner.config.values import Checker
+from runner.devices.ranks import launched_ranks
+from runner.errors import InputError
+from runner.notices import Notices, unsaid
+from runner.search import processes
+from runner.search.addresses import hiding_passwords
+from runner.search.composing import define
+from runner.search.definition import LAUNCH_KEYS, Definition, read_definition, with_values
+from runner.search.file import find, read_sweep
+from runner.search.folder import DEFINITION, as_stored, holds_sweep, require_free
+from runner.search.result import SweepResult
+from runner.search.settings import PREFIX, Settings, split_words
+
+_FIXED_SETTINGS = ("objective", "target", "fixed", "study")
+_WHAT_WORKS = (
+    "A resume can change the budget, the sampler, the finalists, the workers, the hardware, log.* "
+    "and wandb.*. For anything else, start a new sweep."
+)
+
+
+def start(name: str, words: Sequence[str], own: Path | None = None) -> SweepResult:
+    """`name` is a sweep's, or a file's path. `own` is the user's config folder."""
+    started, notices = time.monotonic(), Notices()
+    with hiding_passwords():
+        given, words = _split(words, notices)
+        if own:
+            check_own_folder(own, notices)
+        file = read_sweep(find(name, own), notices)
+        settings = Settings(**file.settings | given)
+        _prepare(settings)
+        definition, folder = define(file, settings, words, own, notices)
+        if not (joining := _is_shared_in(folder, definition)):
+            require_free(folder)
+        from runner.search.sweep import conduct
+
+        return conduct(definition, folder.absolute(), joining, started, notices)
+
+
+def resume(folder: Path, words: Sequence[str], allow_import: bool) -> SweepResult:
+    """By the folder's own definition. The sweep file is read only to tell that it has changed."""
+    started, notices = time.monotonic(), Notices()
+    with hiding_passwords():
+        definition = read_definition(folder / DEFINITION)
+        given, words = _split(words, notices)
+        for name in _FIXED_SETTINGS:
+            if given.get(name, before := getattr(definition.settings, name)) != before:
+                raise InputError(f"{PREFIX}{name} cannot change in a saved sweep. {_WHAT_WORKS}")
+        definition = replace(definition, settings=replace(definition.settings, **given))
+        _prepare(definition.settings)
+        definition = _with_overrides(definition, words)
+        if not allow_import:
+            _refuse_outside_code(definition, folder / DEFINITION)
+        with suppress(InputError):  # it need not be there any more
+            file = read_sweep(find(definition.origin), unsaid)
+            if {each.key: each.plain() for each in file.space} != definition.origin_space:
+                notices(
+                    f"the space in {file.source.path} has changed. This sweep keeps the one that "
+                    "it began with; start a new sweep for the new one"
+                )
+        from runner.search.sweep import conduct
+
+        return conduct(definition, folder.absolute(), True, started, notices)
+
+
+def _split(words: Sequence[str], notices: Notices) -> tuple[dict[str, Any], list[str]]:
+    split = split_words(words, checker := Checker())
+    checker.report(notices)
+    return split
+
+
+def _prepare(settings: Settings) -> None:
+    if launched_ranks().count > 1:
+        raise InputError("a sweep does not work under torchrun. It starts its own workers.")
+    settings.check()
+    if not settings.ray:
+        processes.warm_up()
+
+
+def _is_shared_in(folder: Path, definition: Definition) -> bool:
+    """Whether the folder is that of another launch on the same study."""
+    if not (definition.settings.storage and holds_sweep(folder)):
+        return False
+    there, here = (
+        (each.settings.storage, each.settings.study or each.name)
+        for each in (read_definition(folder / DEFINITION), as_stored(definition))
+    )
+    return there == here
+
+
+def _with_overrides(definition: Definition, words: Sequence[str]) -> Definition:
+    from runner.config.stored import assign, key_of
+
+    bases = [replace(base, tree=with_values(base.tree, {})) for base in definition.bases]
+    for override in parse(words):
+        key = key_of(override)
+        if key.partition(".")[0] not in LAUNCH_KEYS or key not in flat_keys(definition.tree):
+            raise InputError(f"{key} cannot change in a saved sweep. {_WHAT_WORKS}")
+        for base in bases:
+            assign(base.tree, override)
+    return replace(definition, bases=tuple(bases))
+
+
+def _refuse_outside_code(definition: Definition, source: Path) -> None:
+    from runner.config.stored import refuse_outside_code
+
+    for tree in definition.variants():
+        refuse_outside_code(tree, source)

@@ -1,0 +1,71 @@
+"""Carries out one order, in a worker of any kind."""
+
+import json
+import math
+import shutil
+import traceback
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from runner.config.jobs import new_job
+from runner.config.schema import check_run
+from runner.devices.group import Group
+from runner.errors import RunnerError
+from runner.notices import Notices
+from runner.runs.folder import METRICS, SUMMARY, claimed
+from runner.runs.plan import make_plan
+from runner.runs.run import run
+from runner.search.pruning import Pruner
+from runner.search.trials import Order, Outcome, Reply, State
+
+TRACEBACK = "traceback.txt"
+_LONGEST_REASON = 1000  # characters
+
+
+def carry_out(order: Order) -> Reply:
+    notices = Notices(aloud=False)
+    try:
+        summary, pruner = _finished_earlier(order) or _train(order, notices)
+    except (Exception, SystemExit) as error:
+        with suppress(OSError):
+            order.folder.mkdir(parents=True, exist_ok=True)
+            (order.folder / TRACEBACK).write_text(traceback.format_exc(), "utf-8", "replace")
+        foreseen = isinstance(error, RunnerError)
+        told = str(error) if foreseen else f"{type(error).__name__}: {error}"
+        return Reply(Outcome("failed", told[:_LONGEST_REASON]), notices.said, not foreseen)
+    score, seconds = summary["eval_return"], summary["train_seconds"]
+    if score is None or not math.isfinite(score):
+        return Reply(Outcome("failed", f"its score is {score}"), notices.said)
+    state: State = "pruned" if summary["ended_by"] == "callback" else "finished"
+    reason = pruner.reason if state == "pruned" else None
+    said = [text for text in notices.said if "ended the training" not in text]
+    return Reply(Outcome(state, reason, score, seconds, pruner.curve), said)
+
+
+def _train(order: Order, notices: Notices) -> tuple[dict[str, Any], Pruner]:
+    checked, group = check_run(order.tree, notices), Group()
+    plan = make_plan(checked.config, notices)
+    pruner = Pruner(checked.config.total_steps, order.bars)
+    if order.folder.exists():  # of this same trial, which was interrupted
+        shutil.rmtree(order.folder)
+    with ExitStack() as held:
+
+        def claim(tree: dict[str, Any]) -> Path:
+            return held.enter_context(claimed(order.folder, tree, notices))
+
+        job = new_job(plan, checked.tree, [f"config={order.folder}"], claim, notices, group)
+        result = run(plan, job, notices, group, lambda record, _: pruner.is_behind(record))
+    return result.summary, pruner
+
+
+def _finished_earlier(order: Order) -> tuple[dict[str, Any], Pruner] | None:
+    """A sweep may be killed after a run has ended and before the study has heard of it."""
+    with suppress(OSError, ValueError):
+        summary = json.loads((order.folder / SUMMARY).read_bytes())
+        if summary["status"] == "finished":
+            pruner = Pruner(order.tree["total_steps"], order.bars)
+            for line in (order.folder / METRICS).read_bytes().splitlines():
+                pruner.is_behind(json.loads(line))
+            return summary, pruner
+    return None

@@ -1,0 +1,215 @@
+"""A launch of a sweep from start to end: build, search, and account for it however it ends."""
+
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from runner.config.schema import check_run
+from runner.config.stored import outside_code
+from runner.errors import RunnerError, TrainingError
+from runner.notices import Notices, say, unsaid
+from runner.runs.folder import locked, refusing_unwritable
+from runner.runs.initial import initial_policy
+from runner.runs.plan import make_plan
+from runner.runs.sinks.console import duration
+from runner.search import folder as files
+from runner.search import pruning
+from runner.search.cluster import Cluster
+from runner.search.databases import Database, Postgres, Sqlite
+from runner.search.definition import Definition, with_values
+from runner.search.loop import Loop
+from runner.search.processes import Processes
+from runner.search.result import SweepResult
+from runner.search.sampling import Sampler
+from runner.search.schedule import Schedule
+from runner.search.study import Study, quiet_optuna
+from runner.search.summary import Status, summarise
+from runner.search.trials import Order, Trial
+from runner.search.view import View, last_lines, verdict
+from runner.search.workers import Workers, counted
+
+_SECONDS_BETWEEN_SUMMARIES = 1.0
+_SUMMARY_SHARE = 0.01  # of the time, at most
+_LONGEST_GROUP = 128  # that W&B takes
+
+
+def conduct(
+    definition: Definition, folder: Path, existing: bool, started: float, notices: Notices
+) -> SweepResult:
+    """An `existing` folder has a study already. `started` is when the command was given."""
+    settings = definition.settings
+    with quiet_optuna(), ExitStack() as held:
+        workers = held.enter_context(closing(_workers(definition, notices)))
+        sampler = Sampler(definition.space, settings, definition.tree["seed"])
+        database: Database
+        if settings.storage:
+            database = held.enter_context(closing(Postgres(settings.storage)))
+        else:
+            _make(folder)
+            held.enter_context(locked(folder, notices))
+            if not existing:
+                files.require_free(folder)  # again: another sweep may have been quicker
+            database = Sqlite(folder / files.STUDY)
+        study = held.enter_context(closing(Study(database, definition, existing)))
+        with study.turn(), refusing_unwritable(folder):
+            _make(folder)
+            files.write_definition(folder, definition)
+        schedule = Schedule(definition, study, sampler, workers.count, started, notices)
+        return _Sweep(definition, folder, study, schedule, workers, notices).run()
+
+
+def _make(folder: Path) -> None:
+    with refusing_unwritable(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+
+
+def _workers(definition: Definition, notices: Notices) -> Workers:
+    settings, tree = definition.settings, definition.tree
+    if settings.ray:  # its machines need not be like this one
+        config = check_run(tree, unsaid).config
+        return Cluster(settings.ray, settings.workers, config.threads, config.device.name, notices)
+    plan = make_plan(check_run(tree, unsaid).config, notices)
+    initial_policy(plan, tree, unsaid)
+    shared = plan.options[0].learner.device.type == "cuda" and ":" not in plan.config.device.name
+    gpus = torch.cuda.device_count() * shared
+    return Processes(settings.workers, plan.config.threads, gpus, notices)
+
+
+class _Sweep:
+    def __init__(
+        self,
+        definition: Definition,
+        folder: Path,
+        study: Study,
+        schedule: Schedule,
+        workers: Workers,
+        notices: Notices,
+    ) -> None:
+        self._definition, self._folder, self._notices = definition, folder, notices
+        self._study, self._schedule, self._workers = study, schedule, workers
+        self._settings, self._console = definition.settings, definition.tree["log"]["console"]
+        self._say = unsaid if self._console == "quiet" else say
+        self._written: tuple[Trial, ...] | None = None
+        self._summary_due = 0.0
+
+    def run(self) -> SweepResult:
+        try:
+            self._introduce()
+            self._search()
+            with self._study.turn():
+                return self._conclude()
+        except BaseException as error:
+            stopped = isinstance(error, KeyboardInterrupt)
+            told = str(error) if isinstance(error, RunnerError) else repr(error)
+            self._write_summary(*(("stopped", None) if stopped else ("failed", told)))
+            say(f"to go on: {self._resume_command()}", stderr=True)
+            raise
+
+    def _introduce(self) -> None:
+        settings, definition = self._settings, self._definition
+        aim = {
+            "score": "the best score",
+            "time": f"the least time to a score of {settings.target or 0:g}",
+            "front": "the front of score against time",
+        }[settings.objective]
+        budget = [counted(settings.trials, "trial")] if settings.trials else []
+        budget += [duration(settings.timeout)] if settings.timeout else []
+        label = check_run(definition.tree, unsaid).config.env.label
+        self._say(
+            f"sweep {definition.name} on {label}: {aim}, "
+            f"over {counted(len(definition.space), 'key')}\n"
+            f"{' or '.join(budget)} by {settings.sampler}, on {self._workers.description}\n"
+            f"sweep folder: {self._folder}"
+        )
+        if self._study.trials:
+            self._say(f"the study has {counted(len(self._study.trials), 'trial')} already")
+
+    def _search(self) -> None:
+        with self._study.turn():
+            if self._schedule.is_over():
+                self._notices(
+                    "the budget is used up. For more, raise sweep.trials or sweep.timeout"
+                )
+                return
+            self._write_summary("running")
+        with closing(View(self._console, self._settings, self._study, self._schedule)) as view:
+
+            def show(ended: list[Trial]) -> None:
+                view.show(ended)
+                changed = self._written != (*self._study.trials, *self._study.reruns)
+                if changed and time.monotonic() > self._summary_due:
+                    self._write_summary("running")
+
+            parts = self._study, self._schedule, self._workers, self._settings.trial_timeout
+            Loop(*parts, self._order_for, show, self._notices).run()
+
+    def _order_for(self, trial: Trial) -> Order:
+        tree = self._definition.tree_for(trial.params)
+        own = {"seed": trial.seed, "threads": self._workers.threads}
+        own |= {"log.console": "quiet", "log.curve": False}
+        if (wandb := tree["wandb"])["mode"] != "disabled":
+            own["wandb.group"] = wandb["group"] or self._wandb_group()
+            own["wandb.name"] = f"{wandb['name'] or self._definition.name} {trial.name}"
+        bars = pruning.bars(self._study.trials, self._settings) if trial.finalist is None else []
+        return Order(with_values(tree, own), self._folder / trial.folder, bars)
+
+    def _wandb_group(self) -> str:
+        if self._study.database.shared:  # its launches may have a folder each
+            return self._settings.study or self._definition.name
+        return " ".join([self._definition.name, "/".join(self._folder.parts[-2:])])[:_LONGEST_GROUP]
+
+    def _conclude(self) -> SweepResult:
+        summary, folder = self._summary("finished"), self._folder
+        if summary["best"] is None:
+            failed = [trial for trial in self._study.trials if trial.state == "failed"]
+            raise TrainingError(
+                f"no trial finished. Trial {failed[0].number} failed: {failed[0].outcome.reason}"
+                if failed
+                else "no trial finished in time. Raise sweep.timeout, or lower total_steps."
+            )
+        about = self._judge(summary)
+        params = self._study.trials[summary["best"]].params
+        tree = check_run(self._definition.tree_for(params), unsaid).tree
+        summary["notices"] = list(self._notices.said)
+        try:
+            files.write_best(folder, tree, f"Trial {summary['best']} of its sweep: {about}.")
+            files.write_summary(folder, summary)
+        except OSError as error:
+            raise TrainingError(f"cannot write to {folder}: {error.strerror}.") from None
+        self._say("\n".join(last_lines(summary)))
+        self._say(f"to train it: {files.command(f'config={folder / files.BEST}')}")
+        return SweepResult(folder, folder / files.BEST, params, summary)
+
+    def _judge(self, summary: dict[str, Any]) -> str:
+        """Says what speaks against the winner, and returns what is known of it."""
+        if not summary["finalists"]:
+            why = "every finalist's run failed" if self._settings.finalists else "sweep.finalists=0"
+            self._notices(f"the winner is chosen by one run, which may be luck: {why}")
+            return "it has not run on fresh seeds"
+        winner = summary["finalists"][0]
+        if self._settings.objective == "time" and not winner["reached"]:
+            self._notices(
+                "no finalist reaches the target, so the winner is the one with the best score"
+            )
+        return f"on fresh seeds, {verdict(winner, summary['target'])}"
+
+    def _summary(self, status: Status, error: str | None = None) -> dict[str, Any]:
+        seconds, said = self._schedule.clock(), list(self._notices.said)
+        return summarise(self._definition, self._study, self._folder, status, seconds, error, said)
+
+    def _write_summary(self, status: Status, error: str | None = None) -> None:
+        start = time.monotonic()
+        try:
+            files.write_summary(self._folder, self._summary(status, error))
+        except OSError as fault:  # the study has it all
+            self._notices(f"{files.SUMMARY} could not be written: {fault.strerror}")
+        self._written = (*self._study.trials, *self._study.reruns)
+        cost = time.monotonic() - start
+        self._summary_due = start + max(_SECONDS_BETWEEN_SUMMARIES, cost / _SUMMARY_SHARE)
+
+    def _resume_command(self) -> str:
+        imports = any(any(outside_code(tree)) for tree in self._definition.variants())
+        return files.command("resume", str(self._folder), *["--allow-import"] * imports)

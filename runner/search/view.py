@@ -1,0 +1,138 @@
+"""A sweep's progress for a person: a live view on a terminal, and a line a trial elsewhere."""
+
+import json
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from runner.notices import say
+from runner.runs.sinks.console import duration
+from runner.search.final import candidates
+from runner.search.objective import ranked
+from runner.search.schedule import Schedule
+from runner.search.settings import Settings
+from runner.search.study import Study
+from runner.search.trials import Trial
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
+
+_SECONDS_BETWEEN_VIEWS = 0.5
+_ROWS = 5
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+
+def assignments(params: Mapping[str, Any]) -> str:
+    return " ".join(f"{key}={shown(value)}" for key, value in params.items())
+
+
+def _result(trial: Trial) -> str:
+    if trial.state == "finished":
+        return f"score {trial.result[0]:.5g} in {duration(trial.result[1])}"
+    return f"{trial.state}: {' '.join(str(trial.outcome.reason).split())}"
+
+
+class View:
+    """`console` is as in log.console."""
+
+    def __init__(self, console: str, settings: Settings, study: Study, schedule: Schedule) -> None:
+        self._settings, self._study, self._schedule = settings, study, schedule
+        self._quiet = console == "quiet"
+        self._live: Live | None = None
+        self._drawn = 0.0
+        terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+        if console == "live" or (console == "auto" and terminal):
+            from rich import live
+
+            self._live = live.Live(auto_refresh=False)
+            self._live.start()
+
+    def show(self, ended: Sequence[Trial]) -> None:
+        if self._live and time.monotonic() > self._drawn + _SECONDS_BETWEEN_VIEWS:
+            with suppress(OSError):  # a terminal that has gone must not cost the sweep
+                self._live.update(self._panel(self._live.console.width), refresh=True)
+            self._drawn = time.monotonic()
+        for trial in ended if not (self._live or self._quiet) else ():
+            best = ranked(self._study.trials, self._settings)[:1] * (trial.finalist is None)
+            words = [f"best: {each.name}, {_result(each)}" for each in best]
+            say(f"{trial.name}: " + "; ".join([_result(trial), *words, self._times()]))
+
+    def close(self) -> None:
+        if self._live:
+            with suppress(OSError):
+                self._live.update(self._panel(self._live.console.width))
+                self._live.stop()
+
+    def _times(self) -> str:
+        left = self._schedule.seconds_left()
+        gone = f"{duration(self._schedule.clock())} gone"
+        return f"{gone}, about {duration(left)} left" if left else gone
+
+    def _panel(self, width: int) -> "RenderableType":
+        from rich.console import Group
+        from rich.panel import Panel
+        from rich.progress_bar import ProgressBar
+        from rich.text import Text
+
+        def line(text: str, style: str = "") -> Text:
+            return Text(text, style, no_wrap=True, overflow="ellipsis")
+
+        trials, reruns, settings = self._study.trials, self._study.reruns, self._settings
+        counts = Counter(trial.state for trial in trials)
+        states = "   ".join(f"{counts[s]} {s}" for s in ("finished", "pruned", "failed", "running"))
+        of = f" of {settings.trials}" * bool(settings.trials)
+        gone, left = self._schedule.clock(), self._schedule.seconds_left()
+        parts: list[RenderableType] = [
+            ProgressBar(gone + (left or 0), 0 if left is None else gone),
+            line(""),
+            line(f"{len(trials) - counts['running']}{of} trials:   {states}", "bold"),
+        ]
+        if reruns:
+            planned = len(candidates(trials, settings)) * settings.seeds
+            done = sum(run.state != "running" for run in reruns)
+            parts.append(
+                line(f"finalists on fresh seeds: {min(done, planned)} of {planned}", "bold")
+            )
+        parts.append(line(self._times(), "bold"))
+        if best := ranked(trials, settings)[:_ROWS]:
+            parts += [line(""), *(line(f"{t.name:<10} {_result(t)}") for t in best)]
+            parts += [line(""), Text(f"best so far: {assignments(best[0].params)}", "dim")]
+        if failed := [trial for trial in (*trials, *reruns) if trial.state == "failed"]:
+            parts += [line(""), line(f"{failed[-1].name} {_result(failed[-1])}", "red")]
+        return Panel(Group(*parts), width=min(width, 88), border_style="dim")
+
+
+def last_lines(summary: Mapping[str, Any]) -> list[str]:
+    """Of a sweep that has a winner."""
+    counts = Counter(trial["state"] for trial in summary["trials"])
+    states = ", ".join(f"{counts[state]} {state}" for state in ("finished", "pruned", "failed"))
+    lines = [f"finished in {duration(summary['seconds'])}: of the trials, {states}"]
+    if summary["finalists"]:
+        lines.append(f"{'trial':>7}  {'in search':>9}  on fresh seeds")
+    for each in summary["finalists"]:
+        score = summary["trials"][each["number"]]["score"]
+        lines.append(f"{each['number']:>7}  {score:>9.5g}  {verdict(each, summary['target'])}")
+    params = summary["trials"][summary["best"]]["params"]
+    return [*lines, f"winner: trial {summary['best']}, {assignments(params)}"]
+
+
+def verdict(finalist: Mapping[str, Any], target: float | None) -> str:
+    interval, runs = finalist["interval"], len(finalist["scores"]) + finalist["failed"]
+    text = f"{finalist['mean']:.5g}" + (
+        " (95%: {:.5g} to {:.5g})".format(*interval) if interval else ""
+    )
+    text += f" in {duration(finalist['mean_seconds'])}, "
+    text += (
+        f"{runs} seeds" if target is None else f"{finalist['reached']} of {runs} reach {target:g}"
+    )
+    return text + f", {finalist['failed']} failed" * bool(finalist["failed"])
