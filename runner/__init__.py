@@ -4,15 +4,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from runner.api import evaluate, load, make_vec, resume, train
+    from runner.api import evaluate, load, make_vec, resume, resume_sweep, sweep, train
     from runner.errors import RunnerError
     from runner.runs.agent import Agent
     from runner.runs.result import Result
+    from runner.search.result import SweepResult
 
 __version__ = "0.1.0"
-__all__ = ["Agent", "Result", "RunnerError", "evaluate", "load", "make_vec", "resume", "train"]
+__all__ = [
+    "Agent",
+    "Result",
+    "RunnerError",
+    "SweepResult",
+    "evaluate",
+    "load",
+    "make_vec",
+    "resume",
+    "resume_sweep",
+    "sweep",
+    "train",
+]
 
-_HOMES = {"Agent": "runs.agent", "Result": "runs.result", "RunnerError": "errors"}
+_HOMES = {
+    "Agent": "runs.agent",
+    "Result": "runs.result",
+    "RunnerError": "errors",
+    "SweepResult": "search.result",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from runner.runs.evaluation import Score
     from runner.runs.loop import Callback
     from runner.runs.result import Result
+    from runner.search.result import SweepResult
 
 
 def train(
@@ -58,10 +59,35 @@ def resume(
     `run` may also be one of its checkpoints. `env` and `callback` are as they were for `train`.
     """
     from runner.config.resume import resume_one
+    from runner.search.folder import holds_sweep
 
+    if holds_sweep(Path(run)):
+        raise InputError(f"{os.fspath(run)} holds a sweep. Use runner.resume_sweep.")
     return resume_one(
         Path(run), overrides, allow_import, _checked_callback(callback), _checked_factory(env)
     )
+
+
+def sweep(
+    name: str | os.PathLike[str], *overrides: str, config_dir: str | os.PathLike[str] | None = None
+) -> SweepResult:
+    """Searches as `python -m runner sweep=NAME` does: `sweep("control", "sweep.trials=50")`.
+
+    Its workers import the calling script, so call it under `if __name__ == "__main__":`.
+    """
+    from runner.search.launch import start
+
+    own = None if config_dir is None else Path(config_dir).expanduser()
+    return start(os.fspath(name), overrides, own)
+
+
+def resume_sweep(
+    folder: str | os.PathLike[str], *overrides: str, allow_import: bool = False
+) -> SweepResult:
+    """Goes on with a sweep in its own folder, as `python -m runner resume` does."""
+    from runner.search import launch
+
+    return launch.resume(Path(folder), overrides, allow_import)
 
 
 def _checked_callback(callback: Callback | None) -> Callback | None:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runner import __version__
+from runner.cli import sweep
 from runner.cli.parser import Parser, add_config_dir
-from runner.config.groups import group_options
+from runner.config.groups import group_options, sweep_files
 from runner.errors import RunnerError
 from runner.notices import Notices, say
 
@@ -20,12 +21,13 @@ examples:
   python -m runner env=cpp env.source=mine.hpp  your own C++ env
   python -m runner seed=2 total_steps=1e7       change any key
   python -m runner -m algo.gamma=0.97,0.99      one run for each value
+  python -m runner sweep=control env=acrobot    search for a better recipe
   python -m runner wandb=online                 log to Weights & Biases
   python -m runner --cfg job                    show every key and its value"""
 
 _EPILOG = """\
 other commands (each has --help):
-  resume RUN               go on with a run that was stopped, or train it for longer
+  resume RUN               go on with a run or a sweep that was stopped, or give it longer
   eval RUN                 score a saved run again
   play RUN                 watch a saved agent, or write a GIF of it
   export RUN               write a saved policy as ONNX, a torch.export program, or C
@@ -50,6 +52,7 @@ keys that are often changed (docs/config.md explains all):
   stop.at_return, stop.after_seconds
   init_from                a run whose policy this one starts from
   hydra.run.dir            the run folder
+  sweep.trials, sweep.timeout, sweep.workers, sweep.objective (docs/sweeps.md explains all)
 
 The tuned recipe for the env and algorithm is picked by itself; what you give here wins."""
 
@@ -59,7 +62,7 @@ def main(words: Sequence[str]) -> int:
         textwrap.fill(
             ", ".join(options), 100, initial_indent=f"  {name:<25}", subsequent_indent=" " * 27
         )
-        for name, options in group_options().items()
+        for name, options in (group_options() | {"sweep": list(sweep_files())}).items()
         if name not in ("recipe", "overlay")
     )
     parser = Parser("", _DESCRIPTION, _EPILOG.format(groups=groups))
@@ -73,6 +76,8 @@ def main(words: Sequence[str]) -> int:
     parser.add_argument("--version", action="version", version=f"runner {__version__}")
     arguments = parser.parse(words)
 
+    if sweep.is_asked_for(arguments.overrides):
+        return sweep.run(arguments)
     if arguments.cfg:
         _show_config(arguments.overrides, arguments.config_dir)
         return 0

@@ -108,7 +108,7 @@ def _postgres_url(address: str) -> sqlalchemy.URL:
     if not find_spec("psycopg"):
         raise InputError('sweep.storage needs psycopg. In the checkout: pip install ".[postgres]".')
     url = url.set(drivername="postgresql+psycopg")
-    return url.update_query_dict({"connect_timeout": url.query.get("connect_timeout", "20")})  # type: ignore[dict-item]
+    return url.update_query_dict({"connect_timeout": url.query.get("connect_timeout", "20")})
 
 
 @contextmanager

@@ -51,6 +51,8 @@ def resume(folder: Path, words: Sequence[str], allow_import: bool) -> SweepResul
     """By the folder's own definition. The sweep file is read only to tell that it has changed."""
     started, notices = time.monotonic(), Notices()
     with hiding_passwords():
+        if not holds_sweep(folder):
+            raise InputError(f"{folder} holds no sweep: it has no {DEFINITION}.")
         definition = read_definition(folder / DEFINITION)
         given, words = _split(words, notices)
         for name in _FIXED_SETTINGS:

@@ -2,11 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 from runner.search.settings import Settings
 from runner.search.trials import Trial
 
-DIRECTIONS = {"score": ["maximize"], "time": ["minimize"], "front": ["maximize", "minimize"]}
+DIRECTIONS: dict[str, list[Literal["maximize", "minimize"]]] = {
+    "score": ["maximize"],
+    "time": ["minimize"],
+    "front": ["maximize", "minimize"],
+}
 
 
 def reached(trial: Trial, settings: Settings) -> bool:

@@ -38,7 +38,7 @@ def carry_out(order: Order) -> Reply:
     if score is None or not math.isfinite(score):
         return Reply(Outcome("failed", f"its score is {score}"), notices.said)
     state: State = "pruned" if summary["ended_by"] == "callback" else "finished"
-    reason = pruner.reason if state == "pruned" else None
+    reason = (pruner.reason or "it was behind the best trials") if state == "pruned" else None
     said = [text for text in notices.said if "ended the training" not in text]
     return Reply(Outcome(state, reason, score, seconds, pruner.curve), said)
 

@@ -27,7 +27,7 @@ from runner.search.sampling import Sampler
 from runner.search.schedule import Schedule
 from runner.search.study import Study, quiet_optuna
 from runner.search.summary import Status, summarise
-from runner.search.trials import Order, Trial
+from runner.search.trials import Bars, Order, Trial
 from runner.search.view import View, last_lines, verdict
 from runner.search.workers import Workers, counted
 
@@ -148,12 +148,14 @@ class _Sweep:
 
     def _order_for(self, trial: Trial) -> Order:
         tree = self._definition.tree_for(trial.params)
-        own = {"seed": trial.seed, "threads": self._workers.threads}
+        own: dict[str, Any] = {"seed": trial.seed, "threads": self._workers.threads}
         own |= {"log.console": "quiet", "log.curve": False}
         if (wandb := tree["wandb"])["mode"] != "disabled":
             own["wandb.group"] = wandb["group"] or self._wandb_group()
             own["wandb.name"] = f"{wandb['name'] or self._definition.name} {trial.name}"
-        bars = pruning.bars(self._study.trials, self._settings) if trial.finalist is None else []
+        bars = (
+            pruning.bars(self._study.trials, self._settings) if trial.finalist is None else Bars()
+        )
         return Order(with_values(tree, own), self._folder / trial.folder, bars)
 
     def _wandb_group(self) -> str:

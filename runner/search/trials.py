@@ -12,12 +12,20 @@ Curve = list[float | None]
 
 
 @dataclass(frozen=True)
+class Bars:
+    """A trial is pruned where it falls below one of the returns, or lasts longer."""
+
+    returns: Curve = field(default_factory=list)
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
 class Order:
     """One run for a worker."""
 
     tree: dict[str, Any]
     folder: Path
-    bars: Curve  # it is pruned where it falls below one
+    bars: Bars
 
 
 @dataclass(frozen=True)
