@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from runner.runs.agent import Agent
     from runner.runs.result import Result
     from runner.search.result import SweepResult
+    from runner.sharing import export, play
 
 __version__ = "0.1.0"
 __all__ = [
@@ -17,24 +18,24 @@ __all__ = [
     "RunnerError",
     "SweepResult",
     "evaluate",
+    "export",
     "load",
     "make_vec",
+    "play",
     "resume",
     "resume_sweep",
     "sweep",
     "train",
 ]
 
-_HOMES = {
-    "Agent": "runs.agent",
-    "Result": "runs.result",
-    "RunnerError": "errors",
-    "SweepResult": "search.result",
-}
+_HOMES = {"Agent": "runs.agent", "Result": "runs.result", "RunnerError": "errors"}
+_HOMES |= {"export": "sharing", "play": "sharing", "SweepResult": "search.result"}
 
 
 def __getattr__(name: str) -> object:
     # Late, so that `import runner` and `--help` do not wait for torch.
+    if name == "replay":
+        return import_module("runner.replay")
     if name not in __all__:
         raise AttributeError(f"module 'runner' has no attribute {name!r}")
     return getattr(import_module(f"runner.{_HOMES.get(name, 'api')}"), name)
