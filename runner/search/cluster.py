@@ -17,7 +17,9 @@ class _Actor:
     def prepare(self, working_folder: Path) -> None:
         with suppress(OSError):  # another machine need not have it
             os.chdir(working_folder)
-        import runner.search.running  # noqa: F401
+        from runner.search.running import settle_in
+
+        settle_in()
 
     def carry_out(self, order: Order) -> Reply:
         from runner.search.running import carry_out

@@ -150,8 +150,9 @@ def _serve(pipe: Any, share: Share, variables: dict[str, str]) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = share.gpu
     if share.cores and sys.platform == "linux":
         os.sched_setaffinity(0, share.cores)
-    from runner.search.running import carry_out
+    from runner.search.running import carry_out, settle_in
 
+    settle_in()
     with suppress(EOFError, ConnectionError):
         pipe.send(None)
         while True:

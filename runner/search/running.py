@@ -1,5 +1,6 @@
 """Carries out one order, in a worker of any kind."""
 
+import gc
 import json
 import math
 import shutil
@@ -23,7 +24,13 @@ TRACEBACK = "traceback.txt"
 _LONGEST_REASON = 1000  # characters
 
 
+def settle_in() -> None:
+    """Takes all that has been imported out of the collector's sight, which makes that quick."""
+    gc.freeze()
+
+
 def carry_out(order: Order) -> Reply:
+    gc.collect()  # the last trial's buffers, which cycles may hold
     notices = Notices(aloud=False)
     try:
         summary, pruner = _finished_earlier(order) or _train(order, notices)

@@ -47,8 +47,9 @@ class Study:
             try:
                 if must_exist and name not in optuna.get_all_study_names(self._storage):
                     raise InputError(f"{database.label} has no study '{name}' to go on with.")
-                self._search = self._open(name, definition.identity())
-                self._final = self._open(f"{name}/finalists", definition.identity())
+                names = name, f"{name}/finalists"
+                self._studies = [self._open(each, definition.identity()) for each in names]
+                self._ids = list(map(self._storage.get_study_id_from_name, names))
                 self._read()
             except BaseException:
                 self.close()
@@ -74,23 +75,21 @@ class Study:
             distributions=self._axes if trial.point else {},
             user_attrs={_ATTRIBUTE: asdict(trial)},
         )
-        self._storage.create_new_trial(self._id(study), template)
+        self._storage.create_new_trial(study, template)
         known.append(trial)
 
     def update(self, trial: Trial) -> None:
         study, known = self._home(trial)
-        row = self._storage.get_trial_id_from_study_id_trial_number(self._id(study), trial.number)
+        row = self._storage.get_trial_id_from_study_id_trial_number(study, trial.number)
         self._storage.set_trial_user_attr(row, _ATTRIBUTE, asdict(trial))
         known[trial.number] = trial
         if trial.state != "running":
             told = values(trial, self._settings) if trial.state == "finished" else None
             self._storage.set_trial_state_values(row, _STATES[trial.state], told)
 
-    def _home(self, trial: Trial) -> tuple[optuna.Study, list[Trial]]:
-        return (self._search, self.trials) if trial.finalist is None else (self._final, self.reruns)
-
-    def _id(self, study: optuna.Study) -> int:
-        return self._storage.get_study_id_from_name(study.study_name)
+    def _home(self, trial: Trial) -> tuple[int, list[Trial]]:
+        part = trial.finalist is not None
+        return self._ids[part], (self.trials, self.reruns)[part]
 
     def _open(self, name: str, identity: dict[str, Any]) -> optuna.Study:
         study = optuna.create_study(
@@ -114,7 +113,7 @@ class Study:
         return study
 
     def _read(self) -> None:
-        for study, known in ((self._search, self.trials), (self._final, self.reruns)):
+        for study, known in zip(self._studies, (self.trials, self.reruns), strict=True):
             for row in study.get_trials(deepcopy=False):
                 if row.number >= len(known) or known[row.number].state == "running":
                     plain = row.user_attrs[_ATTRIBUTE]

@@ -41,6 +41,7 @@ def summarise(
             "score": trial.outcome.score,
             "seconds": trial.outcome.seconds,
             "wall_seconds": None if trial.state == "running" else trial.wall_seconds,
+            "ended_at": None if trial.state == "running" else trial.ended_at,
             "value": values(trial, settings)[0] if valued else None,
             "folder": trial.folder if trial.folder in here else None,
         }
