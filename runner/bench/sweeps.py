@@ -25,11 +25,11 @@ Row = dict[str, Any]
 _SHORT_TRIALS = 50
 _MANY_TRIALS = 500
 _REPEATS = 8
-_BUDGET = 40  # trials, for each sampler in each repeat
+_BUDGET = 60  # trials, for each sampler in each repeat
 _SECONDS_BETWEEN_LOOKS = 0.5
 # No key here changes what a trial costs. Most of the space learns little.
 _FILE = """\
-overrides: [env=cartpole, device=cpu, threads=1, log.console=quiet]
+overrides: [env=cartpole, device=cpu, threads=1, log.console=quiet, algo.learning_rate=1e-5]
 prune: false
 space:
   algo.learning_rate: {distribution: log, low: 1e-5, high: 0.3}
@@ -104,16 +104,16 @@ def memory(file: Path, trials: int) -> list[Row]:
 
 
 def samplers(file: Path, repeats: int, trials: int) -> Row:
-    """A sweep is judged by its best trial on fresh seeds. All start from one poor recipe."""
+    """A sweep is judged by its winner's mean on fresh seeds. All start from one poor recipe."""
     scores: dict[str, list[float]] = {Settings.sampler: [], "random": []}
-    for seed in range(1, repeats + 1):
+    for seed in range(101, 101 + repeats):
         for sampler, found in scores.items():
             with tempfile.TemporaryDirectory() as folder:
                 result = sweep(
                     file,
                     *(f"seed={seed}", f"sweep.sampler={sampler}", f"sweep.trials={trials}"),
-                    *("sweep.finalists=1", "sweep.seeds=4", f"hydra.sweep.dir={folder}"),
-                    *("total_steps=50_000", "algo.learning_rate=1e-5", "eval.episodes=64"),
+                    *("sweep.finalists=3", "sweep.seeds=3", f"hydra.sweep.dir={folder}"),
+                    *("total_steps=50_000", "env.num_envs=64", "eval.episodes=64"),
                 )
             found.append(result.summary["finalists"][0]["mean"])
     gains = [ours - random for ours, random in zip(*scores.values(), strict=True)]

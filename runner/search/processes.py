@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from runner.search.workers import Death, News, counted
 _FORKS = sys.platform == "linux"
 _CONTEXT: Any = multiprocessing.get_context("forkserver" if _FORKS else "spawn")
 _SECONDS_TO_CLOSE = 10
+_STATUSES_OF_A_STOP = (-signal.SIGTERM, 255)  # the second, where the server has gone
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,8 @@ class Processes:
                     continue
             if pipe in ready or process.sentinel in ready:
                 process.join(1)
+                if process.exitcode in _STATUSES_OF_A_STOP:
+                    time.sleep(1)  # for the signal to reach the sweep too, so that no trial fails
                 news.append((place, Death(_cause(process.exitcode))))
         return news
 
@@ -138,8 +142,8 @@ def _end_with_parent() -> None:
 
 
 def _serve(pipe: Any, share: Share, variables: dict[str, str]) -> None:
-    # The sweep decides what these do, or a stop would count against the trials.
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+    # The sweep decides what these do. Not so SIGTERM, by which an env may end its own children.
+    for name in ("SIGINT", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()

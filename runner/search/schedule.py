@@ -114,7 +114,11 @@ class Schedule:
         with suppress(InputError):  # the worker will find it too, and fail the trial
             tree = check_run(self._definition.tree_for(params), unsaid).tree
             groups = self._definition.bases[0].options
-            return {k: v if k in groups else value_at(tree, k) for k, v in params.items()}
+            coerced = {k: v if k in groups else value_at(tree, k) for k, v in params.items()}
+            for key, value in params.items():
+                if isinstance(value, float) and isinstance(coerced[key], int):
+                    self._notice(f"the floats that are drawn for {key} become integers")
+            return coerced
         return params
 
     def _unrun(self) -> list[tuple[Trial, int]]:

@@ -1,7 +1,7 @@
 """A launch of a sweep from start to end: build, search, and account for it however it ends."""
 
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +104,10 @@ class _Sweep:
         except BaseException as error:
             stopped = isinstance(error, KeyboardInterrupt)
             told = str(error) if isinstance(error, RunnerError) else repr(error)
-            self._write_summary(*(("stopped", None) if stopped else ("failed", told)))
+            with ExitStack() as turn:
+                with suppress(TrainingError):  # the database may be what has failed
+                    turn.enter_context(self._study.turn())
+                self._write_summary(*(("stopped", None) if stopped else ("failed", told)))
             say(f"to go on: {self._resume_command()}", stderr=True)
             raise
 

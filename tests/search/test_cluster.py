@@ -1,6 +1,7 @@
 """Against a real Ray cluster on loopback, which the test starts."""
 
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -31,6 +32,8 @@ def address(monkeypatch):
         monkeypatch.setenv("HOME", home)
         monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps it on loopback
+        monkeypatch.setenv("RAY_AUTH_MODE", "token")
+        monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
         options = [
             *("--head", "--block", "--node-ip-address=127.0.0.1", f"--port={port}"),
             *("--disable-usage-stats", "--include-dashboard=false", f"--temp-dir={home}"),
@@ -51,7 +54,7 @@ def address(monkeypatch):
                 time.sleep(0.2)
             yield f"127.0.0.1:{port}"
         finally:
-            for process in (*head.children(recursive=True), head):
+            for process in [*head.children(recursive=True), head] if head.poll() is None else []:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
             head.wait()
