@@ -2,15 +2,19 @@
 
 import logging
 import os
+import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from runner.errors import InputError
 from runner.search.trials import Order, Reply
 from runner.search.workers import Death, News, counted
+
+_SECONDS_TO_CONNECT = 20
 
 
 class _Actor:
@@ -25,6 +29,15 @@ class _Actor:
         from runner.search.running import carry_out
 
         return carry_out(order)
+
+
+def _knock(address: str) -> None:
+    """Where nothing listens, Ray would keep trying for minutes, deaf to Ctrl-C."""
+    if address != "auto":
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if not (parts.hostname and parts.port):
+            raise ValueError("it must be auto, or HOST:PORT.")
+        socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_CONNECT).close()
 
 
 class Cluster:
@@ -42,19 +55,17 @@ class Cluster:
             raise InputError(
                 'sweep.ray needs Ray. In the checkout: pip install ".[ray]".'
             ) from None
-        if address == "local":
-            raise InputError("sweep.ray takes auto or HOST:PORT. Without it, workers are local.")
         self._ray: Any = ray
         self._joined = not ray.is_initialized()
         if not self._joined:
             notice("this program has already joined a Ray cluster, so the sweep runs on that one")
         else:
             try:
+                _knock(address)
                 ray.init(address=address, logging_level=logging.ERROR)
             except (OSError, ValueError, RuntimeError) as error:
                 raise InputError(
-                    f"cannot join the Ray cluster at {address}: {error} "
-                    "Start one with `ray start --head`."
+                    f"cannot join the Ray cluster at {address} (docs/sweeps.md starts one): {error}"
                 ) from None
         resources = ray.cluster_resources()
         self.threads = 1 if threads == "auto" else threads

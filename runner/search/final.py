@@ -11,6 +11,8 @@ from runner.search.objective import front, ranked, reached
 from runner.search.settings import Settings
 from runner.search.trials import Trial
 
+_RUNG = 1.5  # times the seconds of the finalist before
+
 
 @dataclass(frozen=True)
 class Finalist:
@@ -30,11 +32,25 @@ class Finalist:
 
 
 def candidates(trials: Sequence[Trial], settings: Settings) -> list[Trial]:
-    if settings.objective != "front":
+    if settings.objective == "score":
         return ranked(trials, settings)[: settings.finalists]
+    if settings.objective == "time":
+        return _ladder(ranked(trials, settings), settings)[: settings.finalists]
     along = front(trials)[::-1]
     places = np.linspace(0, len(along) - 1, min(settings.finalists, len(along)))
     return [along[round(place)] for place in places]
+
+
+def _ladder(best: list[Trial], settings: Settings) -> list[Trial]:
+    """The quickest trials all lie where reaching the target takes luck, so slower ones come too."""
+    rungs: list[Trial] = []
+    for trial in best:
+        if reached(trial, settings) and (
+            not rungs or trial.result[1] >= _RUNG * rungs[-1].result[1]
+        ):
+            rungs.append(trial)
+    taken = {trial.number for trial in rungs}
+    return rungs + [trial for trial in best if trial.number not in taken]
 
 
 def standings(

@@ -68,7 +68,10 @@ class Loop:
         elif isinstance(news, Death) and place in self._busy:
             self._end(place, Outcome("failed", news.reason))
         elif isinstance(news, Death) and place not in self._idle:
-            raise TrainingError(f"a worker could not start: {news.reason}.")
+            raise TrainingError(
+                f"a worker could not start: {news.reason}. If a script calls runner.sweep, it must "
+                'do so under `if __name__ == "__main__":`.'
+            )
         if isinstance(news, Death) or (news and news.spoilt):
             self._replace(place)
         else:

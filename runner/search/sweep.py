@@ -199,6 +199,8 @@ class _Sweep:
             self._notices(
                 "no finalist reaches the target, so the winner is the one with the best score"
             )
+        elif self._settings.objective == "time" and winner["reached"] < len(winner["seeds"]):
+            self._notices("no finalist reaches the target on every seed. Try more sweep.finalists")
         return f"on fresh seeds, {verdict(winner, summary['target'])}"
 
     def _summary(self, status: Status, error: str | None = None) -> dict[str, Any]:

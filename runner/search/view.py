@@ -90,7 +90,7 @@ class View:
         trials, reruns, settings = self._study.trials, self._study.reruns, self._settings
         counts = Counter(trial.state for trial in trials)
         states = "   ".join(f"{counts[s]} {s}" for s in ("finished", "pruned", "failed", "running"))
-        of = f" of {settings.trials}" * bool(settings.trials)
+        of = f" of {max(settings.trials, len(trials))}" if settings.trials else ""
         gone, left = self._schedule.clock(), self._schedule.seconds_left()
         parts: list[RenderableType] = [
             ProgressBar(gone + (left or 0), 0 if left is None else gone),

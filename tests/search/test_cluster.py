@@ -14,8 +14,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+import runner
+from runner.errors import InputError
 from tests.processes import PYTHONPATH
-from tests.search.sweeping import check_faults
+from tests.search.sweeping import check_faults, write_sweep
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("ray"), reason="needs Ray")]
 
@@ -63,3 +65,12 @@ def address(monkeypatch):
 def test_a_sweep_with_every_fault_finishes_on_ray(tmp_path, monkeypatch, address):
     words = (f"sweep.ray={address}", "sweep.workers=auto")
     assert "its Ray worker was lost" in check_faults(tmp_path, monkeypatch, *words)
+
+
+def test_an_address_with_no_cluster_is_refused_and_none_is_started(tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for address in (f"127.0.0.1:{deaf.getsockname()[1]}", "local"):
+            with pytest.raises(InputError, match="cannot join the Ray cluster"):
+                runner.sweep(write_sweep(tmp_path), f"sweep.ray={address}")
+    assert not (tmp_path / "outputs").exists()

@@ -54,6 +54,12 @@ def test_the_quickest_of_the_finalists_that_reach_the_target_most_often_wins():
     assert numbers(standings(trials, runs, Settings("time", 50))) == [2, 1, 0]
 
 
+def test_finalists_for_time_are_not_all_among_the_quickest():
+    trials = [finished(n, 60, seconds) for n, seconds in enumerate([1, 1.1, 1.6, 2, 3])]
+    trials.append(finished(5, 10, 9))
+    assert numbers(candidates(trials, Settings("time", 50, finalists=4))) == [0, 2, 4, 1]
+
+
 def test_finalists_are_spread_along_the_front():
     trials = [finished(n, n, n + 1) for n in range(5)] + [finished(5, 1, 3), finished(6, 4, 9)]
     assert numbers(front(trials)) == [0, 1, 2, 3, 4]
