@@ -1,6 +1,5 @@
 """An earlier launch's folder: what can go on from it, and making it ready for that."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +15,6 @@ from runner.runs.folder import (
     CONFIG,
     CURVE,
     METRICS,
-    SUMMARY,
     SWEEP,
     locked,
     refusing_unwritable,
@@ -25,6 +23,7 @@ from runner.runs.folder import (
     write_config,
 )
 from runner.runs.job import Job
+from runner.runs.reading import read_summary
 from runner.runs.sinks.jsonl import cut_after
 
 _SET_ASIDE = "set_aside"
@@ -61,7 +60,7 @@ def reopened(
         tree = (
             found.tree if found and not (folder / CONFIG).exists() else read_config(folder / CONFIG)
         )
-        yield Saved(folder, tree, found, _summary(folder / SUMMARY))
+        yield Saved(folder, tree, found, read_summary(folder))
 
 
 def _require_run(run: Path, folder: Path) -> None:
@@ -89,13 +88,6 @@ def _newest(folder: Path, notice: Callable[[str], None]) -> Checkpoint | None:
         advice = f"There is no older one. To train again from step 0, move {CHECKPOINTS}/ away."
         raise DamageError(f"{damage} {advice}") from None
     return None
-
-
-def _summary(path: Path) -> dict[str, Any] | None:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, TypeError, ValueError):
-        return None
 
 
 def rewind(job: Job, notice: Callable[[str], None]) -> None:

@@ -1,0 +1,51 @@
+"""`python -m runner report PATH...`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from runner.cli.parser import Parser
+from runner.errors import unknown
+from runner.notices import Notices, say
+from runner.runs.destination import destination
+from runner.runs.reading import require_folder
+
+_FORMATS = ("html", "csv", "json")
+_DESCRIPTION = """\
+Compares runs, or shows a sweep, in one HTML file that needs no account and no network.
+
+examples:
+  python -m runner report outputs/DAY/TIME           writes report.html into that folder
+  python -m runner report outputs/DAY                every run and sweep below it
+  python -m runner report RUN RUN -o compare.html    runs that differ only in the seed are joined
+  python -m runner report outputs --format csv       a row for each run and each trial"""
+
+
+def main(words: Sequence[str]) -> int:
+    parser = Parser("report", _DESCRIPTION)
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATH", help="a run, a multirun, a sweep, or a folder of them")
+    add("-o", "--out", metavar="FILE", help="PATH/report.html; with several paths, ./report.html")
+    add("--format", metavar="FORMAT", help="html, csv or json (by the file's suffix, or else html)")
+    add("--force", action="store_true", help="replace the file, where it exists")
+    arguments = parser.parse(words)
+    if (wanted := arguments.format) is not None and wanted.lower() not in _FORMATS:
+        raise unknown("format", wanted, _FORMATS)
+    paths = [require_folder(Path(path).expanduser()) for path in arguments.paths]
+    suffixes = [f".{name.lower()}" for name in ([wanted] if wanted else _FORMATS)]
+    home = Path() if paths[1:] else paths[0]
+    target = destination(home, arguments.out, "report", suffixes, arguments.force)
+
+    from runner.report.data import as_csv, as_json
+    from runner.report.findings import gather
+
+    findings = gather(paths, Notices())
+    if target.suffix == ".html":
+        from runner.report.page import as_html
+
+        content = as_html(findings)
+    else:
+        content = (as_csv if target.suffix == ".csv" else as_json)(findings)
+    with target.writing() as path:
+        path.write_bytes(content.encode(errors="replace"))  # a folder's name need not be Unicode
+    say(f"wrote {target.path} ({target.path.stat().st_size / 1000:,.0f} kB)")
+    return 0
