@@ -48,6 +48,7 @@ log:
   interval: auto
   console: auto
   curve: true
+  tensorboard: false
 
 hydra:
   # To the microsecond, so that runs which start together get a folder each.

@@ -4,3 +4,5 @@ entity: null
 group: null
 name: null
 tags: []
+video: false
+checkpoint: false

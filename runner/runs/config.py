@@ -41,6 +41,7 @@ class LogConfig:
     interval: Literal["auto"] | Steps
     console: Literal["auto", "live", "plain", "quiet"]
     curve: bool
+    tensorboard: bool = False
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from runner.envs.batch import Spaces
 from runner.errors import InputError
 from runner.runs.config import PlayConfig, RunConfig
 from runner.runs.policy import policy_size
+from runner.runs.sinks.tensorboard import require_tensorboard
 
 # Below this, a step's arithmetic takes less time than a GPU's launches and copies.
 _SMALL_POLICY = 100_000
@@ -80,6 +81,8 @@ def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = A
         raise InputError(
             "eval.interval needs eval.episodes above 0. Raise it, or drop the interval."
         )
+    if config.log.tensorboard:
+        require_tensorboard()
     config.env.check(notice)
     config.policy.scaling.check(spaces.observations.size, notice)
     size = policy_size(config, spaces, config.env.label)

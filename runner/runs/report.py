@@ -18,7 +18,8 @@ from runner.runs.sinks.console import LiveSink, PlainSink, duration, short
 from runner.runs.sinks.fanout import Fanout
 from runner.runs.sinks.jsonl import JsonlSink
 from runner.runs.sinks.sink import Record
-from runner.runs.sinks.wandb import WandbSink
+from runner.runs.sinks.tensorboard import TensorBoardSink
+from runner.runs.sinks.wandb import in_background
 
 
 class Report:
@@ -35,11 +36,13 @@ class Report:
         config, job, backend = self._config, self._job, parts.backend
         self._sinks.open(METRICS, self._open_metrics)
         if config.wandb.mode != "disabled":
-            if job.resumed:
-                self._notice("W&B gets the steps from here on as a run of their own")
             self._sinks.open(
-                "W&B", lambda: WandbSink(config.wandb, job.tree, job.folder, self._notice)
+                "W&B",
+                lambda: in_background(config.wandb, job.tree, job.folder, self._notice, self._say),
             )
+        if config.log.tensorboard:
+            step = job.resumed.step if job.resumed else 0
+            self._sinks.open("TensorBoard", lambda: TensorBoardSink(job.folder, step))
         hardware, ranks = backend.hardware, backend.group.ranks.count
         parameters = sum(weights.numel() for weights in parts.policy.parameters())
         self._say(

@@ -1,141 +1,135 @@
 """The real W&B client: offline, and online against a server on loopback."""
 
-import gzip
 import json
-import os
-import struct
-import subprocess
-import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 import runner
-from tests.processes import PYTHONPATH
+from runner.cli.main import main
+from runner.runs.sinks import wandb as sink
+from tests.wandb_service import offline_history, offline_records, serving, values
 
-pytestmark = pytest.mark.slow
-
-
-def command(folder, mode, **variables):
-    """In a process of its own, with a home that holds no key."""
-    words = ["env=probe", "device=cpu", "total_steps=6e3", "log.curve=false", f"wandb={mode}"]
-    places = {"HOME": str(folder), "PYTHONPATH": PYTHONPATH}
-    done = subprocess.run(
-        [sys.executable, "-m", "runner", *words, "hydra.run.dir=run"],
-        cwd=folder,
-        env=os.environ | places | {"NETRC": str(folder / "netrc")} | variables,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=120,
-        check=False,
-    )
-    assert done.returncode == 0, done.stderr
-    metrics = (folder / "run" / "metrics.jsonl").read_text().splitlines()
-    return done.stderr, [json.loads(line) for line in metrics]
+QUICK = ("total_steps=6e3", "threads=1", "eval.episodes=8")
+STEPS = [2048, 4096, 6144]
 
 
-def offline_records(folder):
-    """A .wandb file is a LevelDB log of protocol buffers, behind a 7-byte header."""
-    from wandb.proto.wandb_internal_pb2 import Record
-
-    (path,) = folder.glob("run/wandb/offline-run-*/*.wandb")
-    data, at, pending = path.read_bytes(), 7, b""
-    while at + 7 <= len(data):
-        if (left := -at % 32768) and left < 7:
-            at += left
-            continue
-        _, length, kind = struct.unpack_from("<IHB", data, at)
-        pending += data[at + 7 : at + 7 + length]
-        at += 7 + length
-        if kind in (1, 4):  # a whole record, or the last part of one
-            yield Record.FromString(pending)
-            pending = b""
+@pytest.fixture(autouse=True)
+def service(tmp_path, monkeypatch):
+    with serving(tmp_path, monkeypatch) as running:
+        yield running
 
 
-def values(items):
-    return {item.key or item.nested_key[0]: json.loads(item.value_json) for item in items}
+def metrics(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 
-def test_offline_files_hold_the_config_the_metrics_and_the_summary(tmp_path):
-    _, metrics = command(tmp_path, "offline")
-    records = list(offline_records(tmp_path))
+def test_offline_files_hold_the_config_the_metrics_and_the_summary(train, service):
+    folder = train(*QUICK, "wandb=offline", "policy.num_layers=2.11327").run_dir
+    records, history = list(offline_records(folder)), offline_history(folder)
     config = next(values(r.run.config.update) for r in records if r.HasField("run"))
-    assert (config["total_steps"], config["env"]["name"]) == (6000, "probe")
-    history = [values(r.history.item) for r in records if r.HasField("history")]
-    assert [row["_step"] for row in history] == [2048, 4096, 6144]
-    assert all(ours.items() <= row.items() for ours, row in zip(metrics, history, strict=True))
+    assert repr((config["total_steps"], config["policy"]["num_layers"])) == "(6000, 2)"
+    assert [row["_step"] for row in history] == STEPS
+    assert all(a.items() <= b.items() for a, b in zip(metrics(folder), history, strict=True))
     summary = values(item for r in records for item in r.summary.update)
     assert (summary["status"], summary["steps"]) == ("finished", 6144)
+    assert [r.exit.exit_code for r in records if r.HasField("exit")] == [0]
+    assert not service.runs
 
 
-def test_online_without_a_key_says_so_and_logs_offline(tmp_path):
-    said, _ = command(tmp_path, "online")
+@pytest.mark.slow
+def test_online_sends_the_run_with_its_video_and_checkpoint(train, service):
+    words = ["env=cartpole", "total_steps=1", "wandb.video=true", "wandb.checkpoint=true"]
+    result = train(*QUICK, *words, "wandb=online", "wandb.tags=[a,b]")
+    (run,) = service.runs.values()
+    (record,), (checkpoint,) = metrics(result.run_dir), result.run_dir.glob("checkpoints/step*")
+    assert (run.config["env"]["name"], run.fields["tags"]) == ("cartpole", ["a", "b"])
+    assert record.items() <= run.history[0].items()
+    assert (run.summary["eval_return"], run.exit_codes) == (result.eval_return, [0])
+    assert run.files[f"checkpoints/{checkpoint.name}"] == checkpoint.read_bytes()
+    assert run.files[run.history[1]["video"]["path"]].startswith(b"GIF89a")
+
+
+@pytest.mark.parametrize("mode", ["online", "offline"])
+def test_a_resumed_run_is_the_same_run_with_steps_that_only_rise(train, service, mode):
+    folder = train(*QUICK, f"wandb={mode}", "checkpoint.interval=2048").run_dir
+    # From before the last records, as after a kill.
+    runner.resume(min(folder.glob("checkpoints/step*")), "total_steps=10240")
+    if mode == "online":
+        (run,) = service.runs.values()
+        assert (run.config["total_steps"], run.exit_codes) == (10240, [0, 0])
+        history = run.history
+    else:
+        ids = [r.run.run_id for r in offline_records(folder) if r.HasField("run")]
+        assert ids[1:]
+        assert len(set(ids)) == 1
+        history = offline_history(folder)
+    assert [row["_step"] for row in history] == [*STEPS, 8192, 10240]
+
+
+def test_a_multirun_has_one_closed_run_a_job_in_one_group(tmp_path, service):
+    words = ["env=probe", "device=cpu", "log.curve=false", "total_steps=2e4", "threads=1"]
+    swept = ["algo.learning_rate=0.001,1e12", f"hydra.sweep.dir={tmp_path / 'outputs/rates'}"]
+    assert main(["-m", *words, "wandb=online", *swept]) == 1
+    runs = [
+        (r.fields["groupName"], r.fields["displayName"], r.exit_codes)
+        for r in service.runs.values()
+    ]
+    assert runs == [
+        ("rates", "algo.learning_rate=0.001", [0]),
+        ("rates", "algo.learning_rate=1000000000000.0", [1]),
+    ]
+
+
+@pytest.mark.parametrize("fault", ["no key", "refused", "dead", "hanging"])
+def test_a_run_that_cannot_start_online_says_so_and_logs_offline(
+    train, service, monkeypatch, capsys, fault
+):
+    monkeypatch.setattr(sink, "START_SECONDS", 0.5)
+    monkeypatch.setattr("wandb.sdk.lib.identity._RESOLVE_TIMEOUT_SECONDS", 0.1, raising=False)
+    if fault == "no key":
+        monkeypatch.delenv("WANDB_API_KEY")
+    elif fault == "refused":
+        service.refusal = "user is not logged in"
+    elif fault == "dead":
+        service.shutdown()
+        service.server_close()
+    else:
+        service.answering.clear()
+    result = train(*QUICK, "wandb=online")
+    said = capsys.readouterr().err
     assert "note: W&B logs offline, because" in said
-    assert any(record.HasField("history") for record in offline_records(tmp_path))
+    assert "python -m runner upload" in said
+    assert [row["_step"] for row in offline_history(result.run_dir)] == STEPS
 
 
-class Service(BaseHTTPRequestHandler):
-    """Accepts everything, and keeps what was posted."""
-
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        request = json.loads(gzip.decompress(body) if body[:2] == b"\x1f\x8b" else body)
-        self.server.posted.append(request)
-        project = {"id": "p", "name": "runner", "entity": {"id": "e", "name": "team"}}
-        name = (request.get("variables") or {}).get("name") or "run"
-        bucket = {"id": "r", "name": name, "displayName": name, "project": project}
-        viewer = {"id": "v", "entity": "team", "username": "team", "teams": {"edges": []}}
-        files = {"runID": name, "uploadHeaders": [], "files": []}
-        data = {"viewer": viewer, "upsertBucket": {"bucket": bucket}, "createRunFiles": files}
-        reply = json.dumps({"data": data}).encode()
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(reply)))
-        self.end_headers()
-        self.wfile.write(reply)
-
-    def log_message(self, *_):
-        pass
+def test_after_a_failed_start_the_next_run_does_not_wait_for_the_server(train, service):
+    service.refusal = "user is not logged in"
+    train(*QUICK, "wandb=online")
+    service.refusal = None
+    assert offline_history(train(*QUICK, "wandb=online").run_dir)
+    assert not service.runs
 
 
-def test_online_sends_the_config_and_the_metrics(tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Service) as server:
-        server.posted = []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        said, metrics = command(tmp_path, "online", WANDB_BASE_URL=address, WANDB_API_KEY="0" * 40)
-        server.shutdown()
-    assert "logs offline" not in said
-    configs = [(request.get("variables") or {}).get("config") for request in server.posted]
-    assert json.loads(next(filter(None, configs)))["total_steps"]["value"] == 6000
-    files = [request.get("files", {}).get("wandb-history.jsonl") for request in server.posted]
-    history = [json.loads(line) for file in filter(None, files) for line in file["content"]]
-    assert [row["episode_return"] for row in history] == [row["episode_return"] for row in metrics]
+def test_a_server_that_hangs_during_the_run_costs_it_nothing(train, service, monkeypatch, capsys):
+    monkeypatch.setattr(sink, "FINISH_SECONDS", 0.5)
+    monkeypatch.setattr(sink, "HEAD_START_SECONDS", 120)
+    result = train(*QUICK, "wandb=online", callback=lambda *_: service.answering.clear())
+    assert (result.summary["status"], result.summary["steps"]) == ("finished", 6144)
+    assert "the server has not taken all of the run. To send it later" in capsys.readouterr().err
 
 
-def test_a_failure_of_wandb_costs_the_run_nothing(train, monkeypatch):
-    class Broken:
-        def __getattr__(self, name):
-            raise ConnectionResetError("its service has died")
+def test_a_client_that_raises_costs_the_run_nothing(train, monkeypatch):
+    def broken(**_):
+        raise ConnectionResetError("its service has died")
 
-    monkeypatch.setattr("wandb.init", lambda **_: Broken())
-    summary = train("wandb=offline").summary
+    monkeypatch.setattr("wandb.init", broken)
+    summary = train("total_steps=6000", "wandb=offline").summary
     assert summary["status"] == "finished"
     assert summary["notices"] == ["W&B logs no more: ConnectionResetError: its service has died"]
 
 
-def test_a_resume_logs_only_the_steps_that_follow(train, tmp_path, monkeypatch):
-    import wandb
-
-    monkeypatch.setenv("HOME", str(tmp_path))
-    try:
-        result = train("wandb=offline", "total_steps=2048", "eval.episodes=0")
-        (result.run_dir / "wandb").rename(tmp_path / "first")
-        moved = result.run_dir.rename(tmp_path / "run")
-        notices = runner.resume(moved, "total_steps=6144").summary["notices"]
-    finally:
-        wandb.teardown()
-    history = [values(r.history.item) for r in offline_records(tmp_path) if r.HasField("history")]
-    assert [row["_step"] for row in history] == [4096, 6144]
-    assert notices[1:] == ["W&B gets the steps from here on as a run of their own"]
+@pytest.mark.parametrize("word", ["wandb.project=a/b", "wandb.tags=['']"])
+def test_a_name_that_wandb_would_refuse_is_refused_before_the_run(train, tmp_path, word):
+    with pytest.raises(runner.RunnerError, match=word.partition("=")[0]):
+        train(word)
+    assert not list(tmp_path.glob("run*"))

@@ -1,0 +1,28 @@
+"""`python -m runner workspace`."""
+
+from collections.abc import Sequence
+
+from runner.cli.parser import Parser
+from runner.dashboards.workspace import KEYS, create_workspace
+from runner.notices import say
+
+_DESCRIPTION = """\
+Adds a view to a Weights & Biases project, with panels for return, losses, speed and sweeps.
+
+examples:
+  python -m runner workspace                                  in your project `runner`
+  python -m runner workspace wandb.entity=lab wandb.project=pong
+  python -m runner workspace --keys algo.clip,algo.epochs     other axes for the sweep's panel"""
+
+
+def main(words: Sequence[str]) -> int:
+    parser = Parser("workspace", _DESCRIPTION)
+    add = parser.add_argument
+    add("changes", nargs="*", metavar="KEY=VALUE", help="wandb.project or wandb.entity")
+    add("--name", default="runner", help="the view's name (runner)")
+    add("--keys", default=",".join(KEYS), metavar="KEY,KEY", help="of the parallel coordinates")
+    arguments = parser.parse(words)
+    if not all(keys := [key.strip() for key in arguments.keys.split(",")]):
+        parser.error("--keys takes config keys with commas between them")
+    say(create_workspace(arguments.changes, arguments.name, keys))
+    return 0

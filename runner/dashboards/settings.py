@@ -1,0 +1,54 @@
+"""The `wandb` keys of a command that talks to the service."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, get_type_hints
+
+from runner.config.compose import parse
+from runner.config.values import Checker
+from runner.errors import InputError, RunnerError, unknown
+from runner.runs.sinks.wandb import WandbConfig, problem
+
+_HINTS = get_type_hints(WandbConfig)
+_DEFAULTS: dict[str, Any] = {
+    "project": "runner",
+    "entity": None,
+    "group": None,
+    "name": None,
+    "tags": [],
+}
+
+
+def changes_in(words: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
+    """`names` are those below `wandb` that the command takes."""
+    keys, changes = [f"wandb.{name}" for name in names], {}
+    for override in parse(words):
+        if (key := override.key_or_group) not in keys:
+            raise unknown("key", key, keys)
+        if override.is_sweep_override() or override.is_delete():
+            raise InputError(f"'{override.input_line}' must give {key} one value.")
+        changes[key.removeprefix("wandb.")] = override.value()
+    return changes
+
+
+def online(values: Mapping[str, Any]) -> WandbConfig:
+    values = {**_DEFAULTS, **values, "mode": "online"}
+    check = Checker().check
+    return WandbConfig(
+        **{n: check(f"wandb.{n}", values[n], hint) for n, hint in _HINTS.items() if n in values}
+    )
+
+
+@contextmanager
+def service(task: str) -> Iterator[None]:
+    """Requires a key, and turns whatever the client raises into an error for the user."""
+    import wandb
+
+    try:
+        if not wandb.login(prompt=False, verify=False):
+            raise InputError("W&B has no API key. Run `wandb login`, or set WANDB_API_KEY.")
+        yield
+    except RunnerError:
+        raise
+    except Exception as error:
+        raise RunnerError(f"W&B could not {task}: {problem(error)}.") from None

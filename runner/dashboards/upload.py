@@ -1,0 +1,37 @@
+"""Sends saved runs to W&B. A run that is there already gets what it lacks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from runner.config.saved import saved_config
+from runner.dashboards.settings import changes_in, online, service
+from runner.errors import InputError
+from runner.runs.folder import CONFIG, locked, require_writable
+from runner.runs.reading import SEARCH, folders_in, read_summary
+from runner.runs.sinks.wandb import WandbSink, group_of
+
+_NAMES = ("project", "entity", "group", "name", "tags", "video", "checkpoint")
+_FINISH_SECONDS = 600.0  # no training waits, and a checkpoint may be large
+
+
+def upload(
+    paths: Sequence[Path], words: Sequence[str], allow_import: bool, notice: Callable[[str], None]
+) -> Iterator[tuple[Path, str | None]]:
+    """Yields each folder with its address. All are checked before the first is sent."""
+    changes, runs = changes_in(words, _NAMES), []
+    for folder in dict.fromkeys(f.resolve() for path in paths for f in folders_in(path)):
+        tree = saved_config(folder / CONFIG)
+        require_writable(folder, "W&B keeps its files there. Copy the run to another place.")
+        if not isinstance(own := tree.get("wandb", {}), dict):
+            raise InputError(f"the config of {folder} must have keys below wandb.")
+        sweep = next((place for place in folder.parents if (place / SEARCH).is_file()), None)
+        group = own.get("group") or (sweep and group_of(sweep))
+        with locked(folder, notice):  # refuses a run that is still going
+            runs.append((folder, tree, online(own | {"group": group} | changes)))
+    for folder, tree, config in runs:
+        with locked(folder, notice), service(f"take {folder}"):
+            whole = tree | {"wandb": asdict(config)}
+            sink = WandbSink(config, whole, folder, notice, allow_import, _FINISH_SECONDS)
+            sink.close(read_summary(folder) or {"status": "unfinished"})
+        yield folder, sink.url
