@@ -1,27 +1,22 @@
-"""Starts jobs through Hydra, once all that could be wrong with them has been checked."""
+"""Starts one run through Hydra, once all that could be wrong with it has been checked."""
 
 import glob
 import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from copy import deepcopy
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hydra._internal.callbacks import Callbacks
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Override
 from hydra.core.utils import JobStatus, run_job
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig, OmegaConf
 
 from runner.config.compose import (
     CONFIG_NAME,
-    compose,
     hydra_instance,
-    lines,
     parse,
     task_tree,
     user_errors,
@@ -29,10 +24,10 @@ from runner.config.compose import (
 from runner.config.groups import check_own_folder
 from runner.config.recipes import compose_run
 from runner.devices.ranks import ALONE, Ranks, launched_ranks
-from runner.errors import InputError, RunnerError
-from runner.notices import Notices, say, unsaid
+from runner.errors import InputError
+from runner.notices import Notices
 from runner.runs import slurm
-from runner.runs.folder import claimed, require_free
+from runner.runs.folder import claimed
 from runner.runs.result import Result
 
 if TYPE_CHECKING:
@@ -59,13 +54,13 @@ def _plan(
     return make_plan(checked.config, notices, ranks), checked.tree
 
 
-def _refuse(overrides: Sequence[Override], prefix: str, advice: str) -> None:
+def refuse(overrides: Sequence[Override], prefix: str, advice: str) -> None:
     for override in overrides:
         if override.key_or_group.startswith(prefix):
             raise InputError(f"{override.key_or_group} would have no effect. {advice}")
 
 
-def _words(words: Sequence[str], own: Path | None) -> list[str]:
+def command_words(words: Sequence[str], own: Path | None) -> list[str]:
     return [*(["--config-dir", str(own)] if own else []), *words]
 
 
@@ -93,11 +88,11 @@ def run_one(
     with hydra_instance(own) as hydra:
         overrides = parse(words, hydra)
         for prefix in ("hydra.sweep", "hydra.launcher", "hydra/sweeper", "hydra/launcher"):
-            _refuse(overrides, prefix, "It is for -m; a single run's folder is hydra.run.dir.")
+            refuse(overrides, prefix, "It is for -m; a single run's folder is hydra.run.dir.")
         config = compose_run(hydra, overrides, notices, factory)
     if config.hydra.mode is RunMode.MULTIRUN:
         raise InputError("hydra.mode=MULTIRUN is not read. Use `python -m runner -m ...`.")
-    words = _words(words, own)
+    words = command_words(words, own)
     plan, tree = _plan(config, notices, ranks, factory)
     from runner.config.jobs import new_job, require_one_config
     from runner.config.resume import resume_one
@@ -136,71 +131,3 @@ def run_one(
         raise job._return_value  # the public property would print a line of its own first
     result: Result = job.return_value
     return result
-
-
-def _sweep_job(
-    composed: Sequence[tuple[DictConfig, Notices]], own: Path | None, _: DictConfig
-) -> Result | RunnerError:
-    """A job that fails does not stop the others. Hydra's config would lack a found recipe."""
-    from runner.config.jobs import new_job
-    from runner.devices.group import Group
-    from runner.runs.run import run
-
-    hydra, notices = HydraConfig.get(), Notices()
-    config, early = composed[hydra.job.num]
-    if config.log.console != "quiet":
-        say(f"\njob {hydra.job.num}: {' '.join(hydra.overrides.task)}")
-    for text in early.said:
-        notices(text)
-    wanted, words = Path(hydra.runtime.output_dir), _words(hydra.overrides.task, own)
-    try:
-        with ExitStack() as held:
-
-            def claim(tree: dict[str, Any]) -> Path:
-                return held.enter_context(claimed(wanted, tree, notices, "hydra.sweep.dir"))
-
-            plan, tree = _plan(config, notices)
-            return run(plan, new_job(plan, tree, words, claim, notices, Group()), notices, Group())
-    except RunnerError as error:
-        return error
-
-
-def _check_job(config: DictConfig) -> None:
-    from runner.runs.initial import initial_policy
-
-    initial_policy(*_plan(config, unsaid), unsaid)
-
-
-def run_many(
-    words: Sequence[str], own: Path | None = None
-) -> list[tuple[str, Result | RunnerError]]:
-    """Hydra's multirun. Returns each job's overrides and outcome."""
-    if launched_ranks().count > 1:
-        raise InputError("-m does not work under torchrun. Start torchrun once for each job.")
-    if own:
-        check_own_folder(own, Notices())
-    with hydra_instance(own) as hydra:
-        overrides = parse(words, hydra)
-        _refuse(overrides, "hydra.sweeper.params", "Give the values as KEY=A,B.")
-        sweep = compose(hydra, overrides, RunMode.MULTIRUN)
-        _refuse(overrides, "hydra.run.", "With -m, give the folder as hydra.sweep.dir.")
-        with user_errors():
-            require_free(Path(sweep.hydra.sweep.dir), "hydra.sweep.dir")
-            jobs = BasicSweeper.split_arguments(overrides, None)[0]
-        if not jobs:
-            raise InputError("-m has no job to run: a range or glob in the overrides is empty.")
-        folders, composed = set(), []
-        for number, job in enumerate(jobs):
-            early = Notices(aloud=False)
-            config = compose_run(hydra, parse(job, hydra), early)
-            composed.append((config, early))
-            _check_job(config)
-            with user_errors(), open_dict(config):
-                config.hydra.job.id = config.hydra.job.num = number
-                folder = Path(sweep.hydra.sweep.dir, str(config.hydra.sweep.subdir))
-            require_free(folder, "hydra.sweep.dir")
-            folders.add(folder)
-        if len(folders) < len(jobs):
-            raise InputError("hydra.sweep.subdir gives two jobs one folder. Use ${hydra.job.num}.")
-        batches = hydra.multirun(CONFIG_NAME, partial(_sweep_job, composed, own), lines(overrides))
-    return [(" ".join(job.overrides), job.return_value) for batch in batches for job in batch]

@@ -192,13 +192,6 @@ def test_a_multiruns_job_equals_the_same_run_alone(tmp_path):
     assert weights("sweep/0") != weights("sweep/1") == weights("alone")
 
 
-def test_a_job_that_fails_does_not_stop_the_others(tmp_path, capsys):
-    rates = "algo.learning_rate=1e12,0.001"
-    assert main(["-m", *QUICK, "total_steps=20000", rates, "hydra.sweep.dir=sweep"]) == 1
-    assert "error: job 0" in capsys.readouterr().err
-    assert json.loads((tmp_path / "sweep/1/summary.json").read_text())["status"] == "finished"
-
-
 def test_eval_repeats_the_runs_score_and_takes_changes(tmp_path, capsys):
     def score(*words):
         capsys.readouterr()

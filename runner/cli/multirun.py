@@ -1,0 +1,61 @@
+"""`python -m runner -m ...`, and the ranked table that it ends with."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from runner.config.multirun import Outcome, run_many
+from runner.notices import say, shell_line
+from runner.runs.sinks.console import duration, short
+
+_COLUMNS = ("rank", "job", "return", "95% interval", "steps", "time", "status", "overrides")
+_NUMERIC = 6  # the columns that are set to the right
+
+
+def run_and_rank(words: Sequence[str], own: Path | None) -> int:
+    folder, outcomes = run_many(words, own)
+    for env in dict.fromkeys(map(_env, outcomes)):  # returns compare only within one
+        say(f"\n{env}\n{_table([outcome for outcome in outcomes if _env(outcome) == env])}")
+    say(f"\nto compare them: {shell_line(['python', '-m', 'runner', 'report', str(folder)])}")
+    unfinished = [outcome for outcome in outcomes if outcome.status != "finished"]
+    for outcome in unfinished:
+        which = f"job {outcome.job.number} ({outcome.job.label})".removesuffix(" ()")
+        say(f"error: {which}: {outcome.error or outcome.status}", stderr=True)
+    return int(bool(unfinished))
+
+
+def _env(outcome: Outcome) -> str:
+    env = outcome.job.tree["env"]
+    return str(env.get("id") or env.get("source") or env["name"])
+
+
+def _table(outcomes: Sequence[Outcome]) -> str:
+    scored = [outcome for outcome in outcomes if outcome.summary.get("eval")]
+    scored.sort(key=lambda outcome: -outcome.summary["eval_return"])
+    rows = [
+        _COLUMNS,
+        *(_row(str(rank), outcome) for rank, outcome in enumerate(scored, 1)),
+        *(_row("-", outcome) for outcome in outcomes if not outcome.summary.get("eval")),
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.rjust(width) if place < _NUMERIC else cell.ljust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    )
+
+
+def _row(rank: str, outcome: Outcome) -> tuple[str, ...]:
+    summary = outcome.summary
+    score = summary.get("eval") or {}
+    return (
+        rank,
+        str(outcome.job.number),
+        f"{score['mean']:.5g}" if score else "-",
+        "{:.4g} to {:.4g}".format(*score["interval"]) if score.get("interval") else "-",
+        short(summary["steps"]) if summary else "-",
+        duration(summary["train_seconds"]) if summary else "-",
+        outcome.status,
+        outcome.job.label,
+    )
