@@ -100,15 +100,19 @@ def _tick(value: float, _: object = None) -> str:
 
 def _logarithmic(axes: Axes, values: Sequence[float], base: int = 10) -> None:
     axes.set_xscale("log", base=base)
-    narrow = base == 10 and max(values) < 300 * min(values)
-    axes.xaxis.set_major_locator(LogLocator(base, (1, 3) if narrow else (1,), numticks=7))
+    span = max(values) / min(values)
+    if base == 10 and span < 10:  # too few powers lie in it
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    else:
+        between = (1, 3) if base == 10 and span < 300 else (1,)
+        axes.xaxis.set_major_locator(LogLocator(base, between, numticks=7))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(_tick if base == 10 else lambda v, _: f"{v:g}"))
 
 
 def _dots(axes: Axes, plain: Points, marked: Points) -> None:
-    size = 4 if len(plain) < 100 else 3
-    for points, colour, alpha, more in ((plain, _GREY, 0.55, 0), (marked, COLOURS[0], 1, 1)):
+    size, faint = (5, 0.8) if len(plain) < 100 else (3.5, 0.55)
+    for points, colour, alpha, more in ((plain, _GREY, faint, 0), (marked, COLOURS[0], 1, 1)):
         if points:
             x, y = zip(*points, strict=True)
             axes.plot(x, y, "o", color=colour, alpha=alpha, markersize=size + more, mew=0)

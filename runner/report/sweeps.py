@@ -14,6 +14,8 @@ from runner.runs.folder import require_readable_version
 from runner.runs.reading import SEARCH, is_number
 
 FEWEST_FOR_IMPORTANCE = 10
+_WHOLE = ("integer", "power_of_two")
+_FEW = 10
 
 
 @dataclass(frozen=True)
@@ -125,8 +127,11 @@ def importance(sweep: Sweep) -> dict[str, float]:
         places = {t.number: axis.position(t.params.get(key)) for t in trials}
         positions[key] = known = {n: place for n, place in places.items() if place is not None}
         if len(seen := sorted({*known.values()})) > 1:
-            spread = FloatDistribution(seen[0], seen[-1])
-            ranges[key] = spread if axis.choices is None else CategoricalDistribution(seen)
+            # As a range, a few values would make narrow peaks, and so seem to matter most.
+            few = axis.choices is not None or (axis.distribution in _WHOLE and len(seen) <= _FEW)
+            ranges[key] = (
+                CategoricalDistribution(seen) if few else FloatDistribution(seen[0], seen[-1])
+            )
     if not ranges:
         return {}
     verbosity = optuna.logging.get_verbosity()

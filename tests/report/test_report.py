@@ -113,6 +113,25 @@ def test_a_sweeps_importance_finds_the_parameter_that_matters(tmp_path, report):
     assert [float(row["algo.gamma"]) for row in rows] == [t["params"]["algo.gamma"] for t in trials]
 
 
+def test_a_parameter_with_few_values_does_not_seem_to_matter_for_that(tmp_path, report):
+    widths = {22: 128, 20: 128, 3: 512, 9: 512}
+    space = {
+        "rate": {"distribution": "uniform", "low": 0, "high": 23},
+        "width": {"distribution": "power_of_two", "low": 128, "high": 512},
+    }
+    trials = [
+        {
+            "number": n,
+            "state": "finished",
+            "score": n,
+            "params": {"rate": n, "width": widths.get(n, 256)},
+        }
+        for n in range(24)
+    ]
+    write_sweep(tmp_path / "sweep", 0, space=space, trials=trials)
+    assert report("json", "sweep")["sweeps"][0]["importance"]["rate"] > 0.7
+
+
 def test_in_a_search_for_time_the_penalty_of_a_miss_is_never_shown_as_a_time(tmp_path, report):
     trials = [
         {"number": n, "state": "finished", "params": {}, "score": s, "seconds": 2, "value": value}
