@@ -102,6 +102,17 @@ def test_a_run_that_cannot_start_online_says_so_and_logs_offline(
     assert [row["_step"] for row in offline_history(result.run_dir)] == STEPS
 
 
+def test_a_start_that_timed_out_leaves_no_second_run(train, service, monkeypatch):
+    monkeypatch.setattr(sink, "START_SECONDS", 0.5)
+    monkeypatch.setattr("wandb.sdk.lib.identity._RESOLVE_TIMEOUT_SECONDS", 0.1, raising=False)
+    service.answering.clear()
+    folder = train(*QUICK, "wandb=online").run_dir
+    service.answering.set()
+    monkeypatch.setattr(sink, "START_SECONDS", 60)
+    assert main(["upload", str(folder)]) == 0
+    assert [run.steps for run in service.runs.values()] == [STEPS]
+
+
 def test_after_a_failed_start_the_next_run_does_not_wait_for_the_server(train, service):
     service.refusal = "user is not logged in"
     train(*QUICK, "wandb=online")

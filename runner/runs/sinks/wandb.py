@@ -11,8 +11,8 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -99,30 +99,35 @@ class WandbSink:
         asked = [config.entity, config.project]
         entity, project = earlier.given if earlier and earlier.asked == asked else asked
         by_agent = "WANDB_SWEEP_ID" in os.environ
-        if "WANDB_RUN_ID" in os.environ and not by_agent:
+        if (named := os.environ.get("WANDB_RUN_ID")) and not by_agent:
+            named = None
             notice("WANDB_RUN_ID is not read: each run folder is a W&B run of its own")
-        self._run = run = wandb.init(
-            mode=config.mode,
-            id=None if by_agent else earlier.id if earlier else uuid.uuid4().hex[:12],
-            resume="allow" if online and earlier else None,
-            project=None if by_agent else project,
-            entity=None if by_agent else entity,
-            group=config.group,
-            name=config.name,
-            tags=config.tags,
-            dir=folder,
-            config=dict(tree),
-            reinit="create_new",  # leaves a run of the caller's own alone
-            settings=wandb.Settings(
-                console="off",
-                silent=True,
-                init_timeout=START_SECONDS,
-                finish_timeout=finish_seconds or FINISH_SECONDS,
-                finish_timeout_raises=True,
-            ),
-        )
+        # Noted first: a start that times out may still have made the run on the server.
+        self._link = earlier or _Link(named or uuid.uuid4().hex[:12], asked, asked)
+        self._note()
+        with _released_on_failure(self._link.id):
+            self._run = run = wandb.init(
+                mode=config.mode,
+                id=None if by_agent else self._link.id,
+                resume="allow" if online and earlier else None,
+                project=None if by_agent else project,
+                entity=None if by_agent else entity,
+                group=config.group,
+                name=config.name,
+                tags=config.tags,
+                dir=folder,
+                config=dict(tree),
+                reinit="create_new",  # leaves a run of the caller's own alone
+                settings=wandb.Settings(
+                    console="off",
+                    silent=True,
+                    init_timeout=START_SECONDS,
+                    finish_timeout=finish_seconds or FINISH_SECONDS,
+                    finish_timeout_raises=True,
+                ),
+            )
         self.url = run.url if online else None
-        has = run.step - 1 if online else earlier.step if earlier else -1
+        has = run.step - 1 if online else self._link.step
         self._link = _Link(run.id, asked, [run.entity or entity, run.project or project], has)
         self._note()
         for record in read_records(folder, notice):
@@ -223,6 +228,19 @@ def in_background(
     # Time for a start that fails and for the one that follows, each with its look-ups.
     patience = 3 * START_SECONDS + FILM_SECONDS * config.video + FINISH_SECONDS
     return Background(start, HEAD_START_SECONDS, patience)
+
+
+@contextmanager
+def _released_on_failure(name: str) -> Iterator[None]:
+    """The client's service keeps the id of a start that has failed, and refuses it from then on."""
+    import wandb
+
+    try:
+        yield
+    except Exception:
+        with suppress(Exception):
+            wandb.setup().assert_service().inform_finish(name)
+        raise
 
 
 def group_of(folder: Path) -> str:
