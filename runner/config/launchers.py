@@ -1,15 +1,20 @@
 """Hydra's launchers: which extra brings each, and what it leaves one job of the machine."""
 
-from collections.abc import Callable, Sequence
+import signal
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from types import FrameType
 
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig
 
 from runner.devices.limits import usable_cores
 from runner.errors import InputError, unknown
+from runner.runs.reading import is_run, read_summary
 
 _EXTRAS = {
     "joblib": "joblib",
@@ -18,6 +23,7 @@ _EXTRAS = {
     "ray": "ray",
 }
 _GROUP, _KEYS = "hydra/launcher", "hydra.launcher"
+_SECONDS_TO_SAVE = 30
 _SUBMITTED = "_submitted.pkl"
 
 
@@ -26,10 +32,32 @@ class Launcher:
     name: str
     threads: int | None  # for threads=auto; None is all the cores that the job finds
     submitit_folder: str | None = None
+    at_once: int | None = None  # where that is known
 
     @property
     def parallel(self) -> bool:
         return self.name != "basic"
+
+    @contextmanager
+    def letting_jobs_save(self, folders: Sequence[Path]) -> Iterator[None]:
+        """Ctrl-C reaches joblib's workers too, which joblib would kill before they have saved."""
+        before = signal.getsignal(signal.SIGINT)
+        if self.name != "joblib" or self.at_once == 1 or not callable(before):
+            yield
+            return
+
+        def wait_and_stop(number: int, frame: FrameType | None) -> None:
+            signal.signal(signal.SIGINT, before)  # a second one does not wait
+            begun, deadline = [*filter(is_run, folders)], time.monotonic() + _SECONDS_TO_SAVE
+            while not all(map(read_summary, begun)) and time.monotonic() < deadline:
+                time.sleep(0.1)
+            before(number, frame)
+
+        signal.signal(signal.SIGINT, wait_and_stop)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, before)
 
     def submitted(self) -> list[str]:
         """The ids of submitit's jobs."""
@@ -80,4 +108,4 @@ def launcher_of(config: DictConfig, jobs: int, notice: Callable[[str], None]) ->
         return Launcher(name, None, keys.get("submitit_folder"))
     if at_once > cores:
         notice(f"{name} runs {at_once} jobs at once on {cores} usable cores, which is slower")
-    return Launcher(name, max(1, cores // at_once), keys.get("submitit_folder"))
+    return Launcher(name, max(1, cores // at_once), keys.get("submitit_folder"), at_once)

@@ -1,6 +1,7 @@
 """Hydra's multirun: every job is composed and checked here, and then a launcher runs them."""
 
 import os
+import threading
 import traceback
 from collections.abc import Mapping, Sequence, Set
 from contextlib import ExitStack
@@ -39,6 +40,7 @@ from runner.runs.reading import is_run, read_summary
 from runner.runs.sinks.wandb import group_of
 
 _FOLDER_KEY = "hydra.sweep.dir"
+_interrupted = threading.Event()  # in a worker, which would take the next job from its queue
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,9 @@ def _launch(
         again = {number for number, job in wanted.items() if is_run(job.folder)}
         task = partial(_perform, wanted, again, launcher, Path.cwd())
         try:
-            for batch in hydra.multirun(CONFIG_NAME, task, words):
+            with launcher.letting_jobs_save([job.folder for job in wanted.values()]):
+                batches = hydra.multirun(CONFIG_NAME, task, words)
+            for batch in batches:
                 errors |= {n: error for n, error in (done.return_value for done in batch) if error}
         except Exception as error:  # a job's own errors are returned, so this is none of those
             told = str(error).strip().partition("\n")[0]
@@ -173,7 +177,7 @@ def _perform(
 ) -> tuple[int, str | None]:
     """In the launcher's process for one job. Hydra's config would lack a recipe that was found."""
     hydra = HydraConfig.get()
-    if not (job := jobs.get(hydra.job.num)):
+    if not (job := jobs.get(hydra.job.num)) or _interrupted.is_set():
         return hydra.job.num, None
     try:
         if not hydra.job.chdir and home.is_dir():
@@ -182,6 +186,10 @@ def _perform(
             _train(job, launcher)
         elif job.number in again or slurm.requeued():  # not on Ray's retry of one that crashed
             _resume(job)
+    except KeyboardInterrupt:
+        if (launcher.at_once or 1) > 1:
+            _interrupted.set()
+        raise
     except RunnerError as error:
         return job.number, str(error)
     except Exception as error:  # as from the user's own env or policy

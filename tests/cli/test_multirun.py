@@ -2,8 +2,11 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from importlib.util import find_spec
 
 import pytest
@@ -11,7 +14,7 @@ from omegaconf import OmegaConf
 
 from runner.cli.main import main
 from runner.config import launchers
-from tests.processes import PYTHONPATH
+from tests.processes import PYTHONPATH, has_records, heed_ctrl_c
 
 QUICK = ["-m", "env=probe", "device=cpu", "total_steps=2e4", "log.curve=false", "hydra.sweep.dir=m"]
 TRAPS = """
@@ -201,3 +204,34 @@ def test_a_job_whose_process_dies_stops_no_other(tmp_path, launcher):
     assert done.returncode == 1, done.stderr
     assert sorted(row[1] for row in rows(done.stdout) if row[0] != "-") == ["1", "2"], done.stderr
     assert "error: job 0 (algo.trap=die): its process has died" in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+def test_at_ctrl_c_joblibs_jobs_save_and_no_other_starts(tmp_path):
+    pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
+    words = [
+        *QUICK,
+        "total_steps=1e12",
+        "seed=1,2,3",
+        "hydra/launcher=joblib",
+        *LAUNCHERS["joblib"],
+    ]
+    with subprocess.Popen(
+        [sys.executable, "-m", "runner", *words],
+        env=os.environ | {"PYTHONPATH": PYTHONPATH},
+        start_new_session=True,
+        preexec_fn=heed_ctrl_c,
+    ) as command:
+        try:
+            while not all(has_records(tmp_path / f"m/{job}")() for job in (0, 1)):
+                assert command.poll() is None
+                time.sleep(0.05)
+            os.killpg(command.pid, signal.SIGINT)  # as a terminal does
+            assert command.wait(120) == 130
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(command.pid, signal.SIGKILL)
+    for ended in (summary(tmp_path / f"m/{job}") for job in (0, 1)):
+        assert (ended["status"], ended["checkpoint_step"]) == ("stopped", ended["steps"])
+    assert not (tmp_path / "m/2/config.yaml").exists()
