@@ -135,8 +135,8 @@ def _env(env: str, groups: Sequence[Group]) -> Html:
         "section",
         tag("h2", env),
         tag("p", lead, kind="aside"),
-        table(["group", "scored runs", "score", "95% from", "95% to", "seconds"], rows),
         _curves(series, _front([(group.seconds, group.score) for group in groups], MOST_CURVES)),
+        table(["group", "scored runs", "score", "95% from", "95% to", "seconds"], rows),
     )
 
 

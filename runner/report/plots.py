@@ -35,10 +35,11 @@ class Line:
 
 def lines(drawn: Sequence[Line], x_label: str) -> str:
     axes = _axes(x_label)
+    alpha = 0.16 if len(drawn) <= 4 else 0.08  # or many bands add up to mud
     for line in reversed(drawn):  # so that the best lies on top
         curve, style = line.curve, "--" if line.dashed else "-"
         if curve.band is not None:
-            axes.fill_between(curve.x, *curve.band, color=line.colour, alpha=0.16, linewidth=0)
+            axes.fill_between(curve.x, *curve.band, color=line.colour, alpha=alpha, linewidth=0)
         marker = "o" if len(curve.x) < 5 else ""
         axes.plot(curve.x, curve.y, style, color=line.colour, lw=1.5, marker=marker, markersize=3)
     axes.set_xlim(left=0)
