@@ -49,6 +49,13 @@ def test_online_sends_the_run_with_its_video_and_checkpoint(train, service):
     assert run.files[run.history[1]["video"]["path"]].startswith(b"GIF89a")
 
 
+def test_a_video_that_cannot_be_made_costs_only_itself(train, service, monkeypatch, capsys):
+    monkeypatch.setattr(sink, "FILM_SECONDS", 0)
+    train(*QUICK, "wandb=online", "wandb.video=true")
+    assert "note: W&B gets no video: it was not done" in capsys.readouterr().err
+    assert [(run.steps, run.exit_codes) for run in service.runs.values()] == [(STEPS, [0])]
+
+
 @pytest.mark.parametrize("mode", ["online", "offline"])
 def test_a_resumed_run_is_the_same_run_with_steps_that_only_rise(train, service, mode):
     folder = train(*QUICK, f"wandb={mode}", "checkpoint.interval=2048").run_dir
