@@ -14,6 +14,8 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("WANDB_")]:
     del os.environ[name]
 os.environ.update(WANDB_ERROR_REPORTING="false", WANDB_BASE_URL="http://127.0.0.1:9")
+# Nor a cloud's metadata address, which the client's survey of the machine may ask.
+os.environ.update(WANDB_X_DISABLE_STATS="true", WANDB_X_DISABLE_MACHINE_INFO="true")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -8,7 +8,6 @@ from runner import __version__
 from runner.cli import sweep
 from runner.cli.parser import Parser, add_config_dir
 from runner.config.groups import group_options, sweep_files
-from runner.errors import RunnerError
 from runner.notices import Notices, say
 
 _DESCRIPTION = """\
@@ -31,6 +30,9 @@ other commands (each has --help):
   eval RUN                 score a saved run again
   play RUN                 watch a saved agent, or write a GIF of it
   export RUN               write a saved policy as ONNX, a torch.export program, or C
+  report PATH...           compare runs, or show a sweep, in one HTML file; or CSV or JSON
+  upload RUN...            send saved runs to Weights & Biases
+  workspace                add a view with ready panels to a W&B project
   new-env NAME             write a C++ env to start from
   check-env                check that an env keeps its contract, and time it
   bench                    measure speed and memory on this machine
@@ -81,20 +83,14 @@ def main(words: Sequence[str]) -> int:
     if arguments.cfg:
         _show_config(arguments.overrides, arguments.config_dir)
         return 0
-    from runner.config.launch import run_many, run_one
+    if arguments.multirun:
+        from runner.cli.multirun import run_and_rank
 
-    if not arguments.multirun:
-        run_one(arguments.overrides, arguments.config_dir)
-        return 0
-    outcomes = run_many(arguments.overrides, arguments.config_dir)
-    say("")
-    for number, (overrides, outcome) in enumerate(outcomes):
-        if isinstance(outcome, RunnerError):
-            say(f"error: job {number} ({overrides}): {outcome}", stderr=True)
-        else:
-            score = "none" if outcome.eval_return is None else f"{outcome.eval_return:.5g}"
-            say(f"job {number}: return {score:<9} {overrides}")
-    return int(any(isinstance(outcome, RunnerError) for _, outcome in outcomes))
+        return run_and_rank(arguments.overrides, arguments.config_dir)
+    from runner.config.launch import run_one
+
+    run_one(arguments.overrides, arguments.config_dir)
+    return 0
 
 
 def _show_config(words: Sequence[str], own: Path | None) -> None:

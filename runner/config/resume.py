@@ -2,27 +2,26 @@
 
 import copy
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from runner.config.compose import parse
-from runner.config.files import read_file
 from runner.config.jobs import Tree, command, require_one_config, resume_command
+from runner.config.saved import saved_config
 from runner.config.schema import check_run
-from runner.config.source import saved_version
 from runner.config.stored import assign, key_of, refuse_outside_code
 from runner.devices.group import Group
 from runner.devices.ranks import launched_ranks
 from runner.envs.batch import Factory
 from runner.errors import InputError, nearest
 from runner.notices import Notices
-from runner.runs.folder import CONFIG, VERSION_LINE, require_readable_version
+from runner.runs.folder import CONFIG
 from runner.runs.initial import initial_policy
 from runner.runs.job import Job
 from runner.runs.loop import Callback
 from runner.runs.plan import make_plan
+from runner.runs.reading import flat
 from runner.runs.reopening import Saved, reopened
 from runner.runs.result import Result
 from runner.runs.resuming import require_same_ranks
@@ -57,7 +56,7 @@ def resume_one(
     notices = notices or Notices(aloud=ranks.leads)
     with ExitStack() as held:
         saved = Group(ranks, _SECONDS_TO_OPEN).from_leader(
-            lambda: held.enter_context(reopened(path, _saved_config, notices))
+            lambda: held.enter_context(reopened(path, saved_config, notices))
         )
         if not allow_import:
             refuse_outside_code(saved.tree, saved.folder / CONFIG)
@@ -82,30 +81,13 @@ def resume_one(
         return run(plan, job, notices, group, callback)
 
 
-def _saved_config(path: Path) -> Tree:
-    file = read_file(path)
-    if (version := saved_version(file)) is None:
-        raise InputError(f"{path} is not a run's config, which starts with '{VERSION_LINE}'.")
-    require_readable_version(path, version)
-    return file.tree
-
-
 def _is_open(key: str) -> bool:
     return key in _OPEN_KEYS or ("." in key and key.partition(".")[0] in _OPEN_GROUPS)
 
 
-def _flat(tree: Mapping[str, Any]) -> dict[str, Any]:
-    def walk(node: Any, key: str) -> dict[str, Any]:
-        if not isinstance(node, dict):
-            return {key[1:]: node}
-        return {k: v for name in node for k, v in walk(node[name], f"{key}.{name}").items()}
-
-    return walk(tree, "")
-
-
 def _with_overrides(saved: Tree, words: Sequence[str]) -> Tree:
     """Values are never interpolated, so a stored file cannot read the environment's variables."""
-    tree, values = copy.deepcopy(saved), _flat(saved)
+    tree, values = copy.deepcopy(saved), flat(saved)
     for override in parse(words):
         key, plain = key_of(override), not (override.is_sweep_override() or override.is_delete())
         if key in values and (_is_open(key) or (plain and override.value() == values[key])):
@@ -120,7 +102,7 @@ def _with_overrides(saved: Tree, words: Sequence[str]) -> Tree:
 
 def _require_same_run(tree: Tree, checkpoints: Tree, source: Path) -> None:
     """The config file may have been edited."""
-    now, then = _flat(json.loads(json.dumps(tree))), _flat(checkpoints)
+    now, then = flat(json.loads(json.dumps(tree))), flat(checkpoints)
     for key in [*then, *(key for key in now if key.startswith("env.kwargs."))]:
         if now.get(key) != (before := then.get(key)) and not _is_open(key) and key != _DIGEST:
             raise InputError(

@@ -3,10 +3,12 @@
 Comparing results on a sample would miss a small edit, or one that only some inputs reach.
 """
 
+import functools
 import hashlib
 import inspect
 import re
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 from runner.backends.fused.network import NoTwinError
@@ -77,10 +79,14 @@ DIGESTS = {
 def digest(function: Callable[..., Any]) -> str | None:
     """Of the source, without comments, docstrings and layout."""
     try:
-        source = inspect.getsource(function.__code__)  # of the code, so that a wrapper counts
+        return _digest(function.__code__)  # of the code, so that a wrapper counts
     except (AttributeError, OSError):
         return None
-    bare = re.sub(r'(?s)""".*?"""|#[^\n]*|\s', "", source)
+
+
+@functools.cache  # finding the source takes longer than a short trial's whole self-check
+def _digest(code: CodeType) -> str:
+    bare = re.sub(r'(?s)""".*?"""|#[^\n]*|\s', "", inspect.getsource(code))
     return hashlib.sha256(bare.encode()).hexdigest()[:12]
 
 
