@@ -70,15 +70,19 @@ def run_here(overrides: Sequence[str]) -> dict[str, Any]:
         return result.summary
 
 
+def same_runner() -> dict[str, str]:
+    """The environment in which a process finds this `runner`, wherever this one was found."""
+    paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+
+
 def run_command(overrides: Sequence[str]) -> dict[str, Any]:
     """The whole command in a process of its own: its summary, with `command_seconds`."""
-    # The same `runner` as this one, wherever it was found.
-    paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         done = subprocess.run(
             [sys.executable, "-m", "runner", *overrides, f"hydra.run.dir={folder}"],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
+            env=same_runner(),
             capture_output=True,
             text=True,
             check=False,

@@ -1,7 +1,6 @@
 """What a sweep costs beside its training, and whether its sampler is worth having."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -15,16 +14,17 @@ from typing import Any
 import psutil
 
 from runner.api import sweep
+from runner.bench.machine import Peaks, describe
+from runner.bench.measure import Row, same_runner
+from runner.devices.cpu import choose_instruction_set
+from runner.devices.limits import usable_cores
 from runner.errors import TrainingError
 from runner.search.final import interval
 from runner.search.folder import SUMMARY
 from runner.search.settings import Settings
 
-Row = dict[str, Any]
-
 _SHORT_TRIALS = 50
 _MANY_TRIALS = 500
-_REPEATS = 8
 _BUDGET = 60  # trials, for each sampler in each repeat
 _SECONDS_BETWEEN_LOOKS = 0.5
 # No key here changes what a trial costs. Most of the space learns little.
@@ -43,7 +43,9 @@ space:
 _TOKEN_EVALUATION = ("eval.episodes=1", "eval.max_steps=32", "sweep.finalists=0")
 
 
-def measure_sweeps(progress: Callable[[str], None]) -> dict[str, Any]:
+def measure_sweeps(seeds: range, progress: Callable[[str], None]) -> dict[str, Any]:
+    peaks = Peaks([usable_cores()], choose_instruction_set("auto"))
+    peaks.measure()
     with tempfile.TemporaryDirectory() as place:
         (file := Path(place, "bench.yaml")).write_text(_FILE, encoding="utf-8")
         workers = []
@@ -52,10 +54,10 @@ def measure_sweeps(progress: Callable[[str], None]) -> dict[str, Any]:
             workers.append(throughput(file, count, _SHORT_TRIALS))
         progress(f"sweep: memory over {_MANY_TRIALS} trials")
         held = memory(file, _MANY_TRIALS)
-        progress(f"sweep: the default sampler and random search, {_REPEATS} times")
-        compared = samplers(file, _REPEATS, _BUDGET)
+        progress(f"sweep: the default sampler and random search, {len(seeds)} times")
+        compared = samplers(file, seeds, _BUDGET)
     one, two = (row["trials_per_second"] for row in workers)
-    return {
+    return describe(peaks) | {
         "sweeps": {
             "workers": workers,
             "speedup": two / one,
@@ -103,10 +105,10 @@ def memory(file: Path, trials: int) -> list[Row]:
     return rows
 
 
-def samplers(file: Path, repeats: int, trials: int) -> Row:
+def samplers(file: Path, seeds: range, trials: int) -> Row:
     """A sweep is judged by its winner's mean on fresh seeds. All start from one poor recipe."""
     scores: dict[str, list[float]] = {Settings.sampler: [], "random": []}
-    for seed in range(101, 101 + repeats):
+    for seed in seeds:
         for sampler, found in scores.items():
             with tempfile.TemporaryDirectory() as folder:
                 result = sweep(
@@ -129,12 +131,11 @@ def samplers(file: Path, repeats: int, trials: int) -> Row:
 def _command(
     file: Path, words: Sequence[str], look: Callable[[psutil.Process, Path], None]
 ) -> dict[str, Any]:
-    """A sweep in a process of its own, by the same `runner` as this one."""
-    paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    """A sweep in a process of its own."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         with subprocess.Popen(
             [sys.executable, "-m", "runner", f"sweep={file}", *words, f"hydra.sweep.dir={folder}"],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
+            env=same_runner(),
             stdout=log,
             stderr=log,
         ) as process:

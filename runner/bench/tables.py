@@ -172,6 +172,25 @@ def show(result: Row) -> None:
                 )
             ],
         )
+    if sweeps := result.get("sweeps"):
+        table(
+            "A sweep of short trials",
+            ("workers", "trials", "training s", "overhead s", "trials/s", "start and exit s"),
+            map(_workers_row, sweeps["workers"]),
+        )
+        console.print(f"two workers finish {_times(sweeps['speedup'])} the trials of one")
+        table(
+            "Memory of a sweep and its workers",
+            ("trials", "MB"),
+            ((row["trials"], f"{row['bytes'] / 1e6:.0f}") for row in sweeps["memory"]),
+        )
+        scores = (compared := sweeps["samplers"])["scores"]
+        table(
+            f"The winner's score on fresh seeds, after {compared['trials']} trials",
+            list(scores),
+            ([f"{score:.4g}" for score in pair] for pair in zip(*scores.values(), strict=True)),
+        )
+        console.print(f"the default wins {compared['wins']}, by {compared['mean_gain']:.3g} a time")
     if rows := result.get("memory"):
         table(
             "The whole command, in a process of its own",
@@ -186,6 +205,12 @@ def show(result: Row) -> None:
                 for row in rows
             ),
         )
+
+
+def _workers_row(row: Row) -> Sequence[object]:
+    keys = ("train_seconds_per_trial", "overhead_seconds_per_trial", "trials_per_second")
+    figures = (f"{row[key]:.3g}" for key in (*keys, "start_and_exit_seconds"))
+    return (row["workers"], row["trials"], *figures)
 
 
 def _matrix_row(row: Row) -> Sequence[object]:

@@ -1,4 +1,4 @@
-"""`python -m runner bench [matrix | peers] [overrides]`."""
+"""`python -m runner bench [matrix | peers | sweeps] [overrides]`."""
 
 import json
 from argparse import Namespace
@@ -27,9 +27,11 @@ examples:
   python -m runner bench
   python -m runner bench --only speed --backends fused policy.hidden_size=128
   python -m runner bench matrix    train every shipped env
-  python -m runner bench peers     compare with other libraries""",
+  python -m runner bench peers     compare with other libraries
+  python -m runner bench sweeps    what a sweep costs beside its training""",
     "matrix": "Trains every shipped env with its recipe, and scores it beside a random policy.",
     "peers": "Compares with Stable-Baselines3, EnvPool and cpprb, where they are installed.",
+    "sweeps": "Measures a sweep's overhead and memory, and its sampler beside random search.",
 }
 _progress = partial(say, stderr=True)
 
@@ -44,6 +46,7 @@ def _words(kind: str, text: str, choices: Sequence[str]) -> list[str]:
 def _parser(kind: str) -> Parser:
     cores = usable_cores()
     doubling = ",".join(str(n) for n in range(1, cores + 1) if n & (n - 1) == 0 or n == cores)
+    first = ("--first-seed", "1", "the first of them")
     own = {
         "": [
             ("--only", ",".join(_SECTIONS), "what to measure"),
@@ -51,17 +54,23 @@ def _parser(kind: str) -> Parser:
             ("--threads", doubling, "thread counts to time"),
             ("--repeats", "5", "runs of each speed row; the best counts"),
             ("--seeds", "10", "seeds to solve"),
+            first,
         ],
-        "matrix": [("--only", "all", "envs to train"), ("--seeds", "5", "seeds for each")],
+        "matrix": [("--only", "all", "envs to train"), ("--seeds", "5", "seeds for each"), first],
         "peers": [
             ("--only", ",".join(_PEERS), "what to compare"),
             ("--seeds", "1", "seeds to train on"),
+            first,
+        ],
+        "sweeps": [
+            ("--seeds", "8", "searches by each sampler"),
+            ("--first-seed", "101", "the first of their seeds"),
         ],
     }
     parser = Parser(f"bench {kind}", _DESCRIPTIONS[kind])
-    if kind != "peers":
+    if kind in ("", "matrix"):
         parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for training")
-    for option, default, meaning in (*own[kind], ("--first-seed", "1", "the first of them")):
+    for option, default, meaning in own[kind]:
         metavar = "A,B" if option in ("--only", "--backends", "--threads") else "N"
         parser.add_argument(option, default=default, metavar=metavar, help=f"{meaning} ({default})")
     parser.add_argument(
@@ -105,6 +114,12 @@ def _peers(arguments: Namespace, seeds: range) -> Measure:
     return partial(measure_peers, _words("section", arguments.only, _PEERS), seeds, _progress)
 
 
+def _sweeps(arguments: Namespace, seeds: range) -> Measure:
+    from runner.bench.sweeps import measure_sweeps
+
+    return partial(measure_sweeps, seeds, _progress)
+
+
 def main(words: Sequence[str]) -> int:
     kind = words[0] if words and words[0].isalpha() else ""
     if kind not in _DESCRIPTIONS:
@@ -117,7 +132,8 @@ def main(words: Sequence[str]) -> int:
         raise InputError(f"{path} exists. Give a new file to --json.")
     require_writable(path.parent, "Give another file to --json.")
 
-    result = {"": _suite, "matrix": _matrix, "peers": _peers}[kind](arguments, seeds)()
+    kinds = {"": _suite, "matrix": _matrix, "peers": _peers, "sweeps": _sweeps}
+    result = kinds[kind](arguments, seeds)()
     from runner.bench.tables import show
 
     path.parent.mkdir(parents=True, exist_ok=True)
