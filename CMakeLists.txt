@@ -85,8 +85,9 @@ if(RUNNER_MODULE)
   install(TARGETS _runner_native DESTINATION .)
   install(FILES "${native}/_runner_native.pyi" DESTINATION .)
   install(DIRECTORY conf sweeps DESTINATION runner)
-  # What a user's own env is compiled with.
-  install(DIRECTORY "${native}/core" "${native}/user" DESTINATION runner/include)
+  # What is compiled at first use: a user's own env, and all that runs on a GPU.
+  install(DIRECTORY "${native}/core" "${native}/user" "${native}/envs" "${native}/gpu"
+    DESTINATION runner/include)
 endif()
 
 if(RUNNER_CHECKS)

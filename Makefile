@@ -17,8 +17,9 @@ install: $(VENV)/.built
 train: install
 	"$(BIN)/python" -m runner env=breakout device=auto $(ARGS)
 
+# In a process for each core, so idle torch threads must sleep.
 test: install
-	"$(BIN)/python" -m pytest $(ARGS)
+	OMP_WAIT_POLICY=passive "$(BIN)/python" -m pytest -n auto --maxprocesses 8 --dist worksteal $(ARGS)
 
 $(VENV)/.made:
 	$(PYTHON) scripts/make_venv.py $(VENV)

@@ -84,6 +84,11 @@ void bind_envs(py::module_& m) {
       .def(py::init<const std::string&, std::map<std::string, double>, const std::string&>(),
            "name"_a, "parameters"_a, "library"_a = "")
       .def_property_readonly("spec", &EnvKind::spec)
+      .def_property_readonly("params",
+                             [](const EnvKind& kind) {
+                               return py::bytes(static_cast<const char*>(kind.params()),
+                                                size_t(kind.table().params_bytes));
+                             })
       .def_property_readonly("state_bytes",
                              [](const EnvKind& kind) { return kind.table().state_bytes; });
   Class<EnvBatch>(m, "EnvBatch")

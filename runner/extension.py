@@ -1,6 +1,9 @@
-"""The compiled module, with a clear error where it is missing or older than its sources."""
+"""The compiled module, with a clear error where it is missing or older than its sources; and
+the places of what is compiled later.
+"""
 
 import hashlib
+import os
 import sys
 from pathlib import Path
 
@@ -15,6 +18,16 @@ except ModuleNotFoundError:
 
 __all__ = ["native"]
 
+_PACKAGE = Path(__file__).resolve().parent
+# Inside the package once installed, and beside it in a checkout.
+INCLUDE = _PACKAGE / "include" if (_PACKAGE / "include").is_dir() else _PACKAGE.parent / "native"
+
+
+def cache_folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
+    named = os.environ.get("RUNNER_CACHE")
+    return Path(named or Path(base or Path.home() / ".cache", "runner")).absolute()
+
 
 def source_digest(folder: Path) -> str:
     """As native/cmake/generate.cmake computes it."""
@@ -23,6 +36,6 @@ def source_digest(folder: Path) -> str:
     return hashlib.sha256(";".join(digests).encode()).hexdigest()
 
 
-_sources = Path(__file__).parent.parent / "native"
+_sources = _PACKAGE.parent / "native"
 if (_sources / "_runner_native.pyi").exists() and source_digest(_sources) != native.source_digest:
     raise InputError(f"the C++ in {_sources} has changed since it was built. {_BUILD}")

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the last commit in each way that a user might, and trains with it. The Python on the
-# PATH lends its packages, so that only runner itself is built.
+# Installs the last commit as a user might, and trains with it; with --all, in each way, which takes
+# two more builds. The Python on the PATH lends its packages, so that only runner itself is built.
 set -euo pipefail
 repository=$(git rev-parse --show-toplevel)
 packages=$(python -c "import sysconfig; print(sysconfig.get_path('purelib'))")
@@ -27,6 +27,13 @@ install "$work"/dist/*.whl
 train_in "$work/elsewhere"
 (cd "$work/elsewhere" && "$python" -m runner new-env mine >/dev/null)
 RUNNER_CACHE="$work/cache" train_in "$work/elsewhere" env=cpp env.source=mine.hpp
+(cd "$work/elsewhere" && "$python" -m runner sweep=control sweep.trials=2 sweep.finalists=0) | tail -n 1
+(cd "$work/elsewhere" && "$python" -c "from runner.extension import INCLUDE as i
+assert (i / 'gpu/envs.hpp').exists() and (i / 'envs/breakout.hpp').exists()")
+
+echo "== the same, inside the checkout, whose source folder has no compiled module"
+train_in "$work/checkout"
+[ "${1:-}" = --all ] || exit 0
 
 echo "== pip install git+file://..., outside the checkout"
 install "git+file://$work/checkout"

@@ -2,8 +2,9 @@
 // the table, so the kernels are compiled once and not once an env.
 #pragma once
 
+#ifndef __CUDACC__  // NVRTC has placement new built in
 #include <new>
-#include <type_traits>
+#endif
 
 #include "core/prelude.hpp"
 
@@ -57,6 +58,16 @@ struct EnvTable {
   void (*draw)(const EnvTile*, u8* pictures);
 };
 
+template <class T>
+constexpr bool kWhole = double(T(0.5)) != 0.5;
+
+// The twin of Actions.for_env in runner/envs/actions.py. NaN becomes the lower bound.
+static RUNNER_FN float for_env(const Spec& spec, float action) {
+  const float low = spec.control_low, high = spec.control_high, radius = (high - low) / 2;
+  if (radius - radius == 0) action = low + radius + radius * action;
+  return action >= low ? smaller(action, high) : low;
+}
+
 template <class Env>
 class TableOf {
   using Params = typename Env::Params;
@@ -69,7 +80,7 @@ class TableOf {
   };
   static_assert(alignof(State) <= 64 && alignof(Params) <= 64,
                 "an env may be aligned to 64 at most");
-  static_assert(std::is_trivially_copyable_v<Env> && std::is_trivially_copyable_v<Params>,
+  static_assert(__is_trivially_copyable(Env) && __is_trivially_copyable(Params),
                 "an env and its parameters must be plain bytes");
 
   template <class Action>
@@ -160,7 +171,7 @@ class TableOf {
   static int parameters(Parameter* out) {
     int count = 0;
     Params{}.fields([&]<class T>(const char* name, T& value, double low, double high) {
-      if (out) out[count] = {name, std::is_integral_v<T>, double(value), low, high};
+      if (out) out[count] = {name, kWhole<T>, double(value), low, high};
       ++count;
     });
     return count;
@@ -201,6 +212,9 @@ class TableOf {
     state.episode_length = 0;
     state.env.reset(params, random);
   }
+
+ public:
+  static constexpr i64 kStateBytes = sizeof(State);
 
   static void reset(const EnvTile* tile) {
     each(tile, [](i64, State& state, const Params& params, const Spec&, Random& random) {
@@ -261,7 +275,6 @@ class TableOf {
     });
   }
 
- public:
   static constexpr EnvTable table{kEnvTableVersion,
                                   sizeof(Params),
                                   sizeof(State),

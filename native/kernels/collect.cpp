@@ -5,13 +5,6 @@ namespace {
 
 constexpr i64 kTilesPerThread = 16;
 
-// The twin of Actions.for_env in runner/envs/actions.py. NaN becomes the lower bound.
-float within_bounds(const Spec& spec, float action) {
-  const float low = spec.control_low, high = spec.control_high, radius = (high - low) / 2;
-  if (radius - radius == 0) action = low + radius + radius * action;
-  return action >= low ? smaller(action, high) : low;
-}
-
 }  // namespace
 
 Collect::Collect(Engine engine, std::shared_ptr<Network> network, std::shared_ptr<EnvBatch> envs,
@@ -94,8 +87,7 @@ const void* Collect::for_envs(i64 at, i64 count, Workspace& space) const {
   const i64 parts = spec.parts();
   if (spec.controls) {
     const float* stored = std::get<Array<float>>(actor_.rollout().actions).data + at * parts;
-    for (i64 i = 0; i < count * parts; ++i)
-      space.controls.data()[i] = within_bounds(spec, stored[i]);
+    for (i64 i = 0; i < count * parts; ++i) space.controls.data()[i] = for_env(spec, stored[i]);
     return space.controls.data();
   }
   const i64* stored = std::get<Array<i64>>(actor_.rollout().actions).data + at * parts;

@@ -6,13 +6,8 @@
 namespace runner {
 namespace {
 
-constexpr float kMostPriority = 1e28f;  // so that no sum overflows
 constexpr i64 kFloatsPerTask = 16384;
 constexpr i64 kAhead = 16;  // samples whose memory is asked for before it is read
-
-float widened(float value) { return value; }
-float widened(u8 value) { return value; }
-float widened(short bits) { return std::bit_cast<float>(u32(bits) << 16); }
 
 // Each to the nearest, and a tie to the even one, as torch rounds.
 void narrow(float value, float& out) { out = value; }
@@ -43,16 +38,6 @@ i64 width_of(const Any& any, i64 rows, const std::string& name) {
   const Shape& shape = shape_of(any);
   require(shape.size() == 2 && shape[0] == rows, name + " must have a row for each transition");
   return shape[1];
-}
-
-template <class Stored, class Desired>
-bool hits(const Goal& goal, const Stored* observation, const Desired* desired) {
-  float square = 0;
-  for (int j = 0; j < goal.size; ++j) {
-    const float gap = widened(observation[goal.achieved_at + j]) - widened(desired[j]);
-    square += gap * gap;
-  }
-  return square <= goal.tolerance * goal.tolerance;
 }
 
 }  // namespace
@@ -138,12 +123,6 @@ void Replay::insert(const Given& observations, const AnyArray<const i64, const f
   *s.inserted.data = i64(u64(*s.inserted.data) + u64(count));
 }
 
-// Where the same env's step lies, `later` steps on.
-i64 Replay::slot(i64 index, i64 later) const {
-  const i64 at = index + later * envs_;
-  return at < capacity_ ? at : at - capacity_;
-}
-
 void Replay::draw(Draws& draws, float* weights) const {
   const i64 count = std::ssize(draws.indices), last = larger<i64>(filled() - 1, 0);
   const Stream stream(storage_.key.data);
@@ -162,31 +141,29 @@ void Replay::draw(Draws& draws, float* weights) const {
     least = smaller(least, tree_.leaves()[index]);
   }
   for (i64 i = 0; i < count; ++i) {
-    const float priority = tree_.leaves()[draws.indices[i]];
-    weights[i] = !(priority > 0)     ? 0
-                 : priority == least ? 1
-                                     : std::pow(least / priority, *storage_.beta.data);
+    weights[i] = importance(tree_.leaves()[draws.indices[i]], least, *storage_.beta.data);
   }
-}
-
-// How many of the `later` steps of its env belong to a step's episode.
-i64 Replay::rest_of_episode(i64 index, i64 later) const {
-  const i64* episodes = storage_.episodes.data;
-  const auto same = [&](i64 steps) {
-    return steps <= later && episodes[slot(index, steps)] == episodes[index];
-  };
-  i64 rest = 0, stride = 1;
-  for (; same(rest + stride); stride *= 2) rest += stride;
-  while (stride /= 2) rest += same(rest + stride) ? stride : 0;
-  return rest;
 }
 
 template <class Stored>
 void Replay::gather(const Stored* observations, const Stored* next_observations, const Draws& draws,
                     i64 first, i64 count, const ReplayBatch& batch) const {
   const ReplayStorage& s = storage_;
-  const std::optional<Goal>& goal = settings_.goal;
-  const i64 newest = head() - 1, width = features_;
+  const Goal goal = settings_.goal.value_or(Goal{});
+  const i64 width = features_;
+  const Ring ring{s.rewards.data,
+                  s.terminated.data,
+                  s.ended.data,
+                  s.episodes.data,
+                  capacity_,
+                  envs_,
+                  width,
+                  head(),
+                  settings_.n_step,
+                  settings_.gamma,
+                  goal,
+                  settings_.final_goal,
+                  settings_.relabelled};
   for (i64 i = first - kAhead; i < first + count; ++i) {
     if (i + kAhead < first + count) {
       const i64 soon = draws.indices[i + kAhead];
@@ -196,42 +173,18 @@ void Replay::gather(const Stored* observations, const Stored* next_observations,
     }
     if (i < first) continue;
     const i64 index = draws.indices[i];
-    const i64 later = settings_.n_step > 1 || goal
-                          ? (newest - index + (newest < index ? capacity_ : 0)) / envs_
-                          : 0;
-    const Stored* desired = nullptr;
-    if (goal && draws.lots[i].relabel < settings_.relabelled) {
-      const i64 rest = rest_of_episode(index, later);
-      const i64 drawn = smaller(i64(draws.lots[i].future * float(rest + 1)), rest);
-      desired = next_observations + slot(index, settings_.final_goal ? rest : drawn) * width +
-                goal->achieved_at;
-    }
-
-    float sum = 0, discount = 1;
-    i64 at = index;
-    for (i64 step = 0;; at = slot(index, ++step)) {
-      float reward = s.rewards.data[at];
-      bool terminated = s.terminated.data[at];
-      if (desired) {
-        const Stored* after = next_observations + at * width;
-        const bool hit = hits(*goal, after, desired);
-        reward = hit ? goal->hit_reward : goal->miss_reward;
-        if (goal->terminates)
-          terminated = hit || (terminated && !hits(*goal, after, after + goal->desired_at));
-      }
-      sum += discount * reward;
-      discount = terminated ? 0 : discount * settings_.gamma;
-      if (terminated || step == later || step + 1 == settings_.n_step || s.ended.data[at]) break;
-    }
-    batch.returns.data[i] = sum;
-    batch.discounts.data[i] = discount;
+    const Sequel sequel = ring.follow(next_observations, index, draws.lots[i]);
+    const i64 at = sequel.last;
+    batch.returns.data[i] = sequel.sum;
+    batch.discounts.data[i] = sequel.discount;
     float *before = batch.observations.data + i * width,
           *after = batch.next_observations.data + i * width;
     convert(observations + index * width, width, before);
     convert(next_observations + at * width, width, after);
-    if (desired) {
-      convert(desired, goal->size, before + goal->desired_at);
-      convert(desired, goal->size, after + goal->desired_at);
+    if (sequel.goal_at >= 0) {
+      const Stored* desired = next_observations + sequel.goal_at * width + goal.achieved_at;
+      convert(desired, goal.size, before + goal.desired_at);
+      convert(desired, goal.size, after + goal.desired_at);
     }
     std::copy_n(s.next_masks.data + at * choices_, choices_, batch.next_masks.data + i * choices_);
     std::visit(
@@ -281,12 +234,9 @@ std::shared_ptr<Step> Replay::prioritising(Array<const i64> indices, Array<const
     i64 good = 0;
     for (i64 i = 0, end = filled(); i < count; ++i) {
       const i64 index = indices.data[i];
-      const float value = values.data[i];
       const float priority =
-          errors ? std::pow(std::abs(value) + settings_.epsilon, settings_.alpha) : value;
-      if (index < 0 || index >= end || !std::isfinite(value) ||
-          !(priority >= 0 && priority <= kMostPriority))
-        continue;
+          priority_of(values.data[i], errors, settings_.alpha, settings_.epsilon);
+      if (index < 0 || index >= end || priority < 0) continue;
       tree_.leaves()[index] = 0;
       places[good] = index;
       priorities[good++] = priority;

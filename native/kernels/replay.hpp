@@ -57,10 +57,6 @@ class Replay : public std::enable_shared_from_this<Replay> {
                                      bool errors);
 
  private:
-  // What one sample drew, besides its place.
-  struct Lot {
-    float relabel, future;
-  };
   struct Draws {
     std::vector<float> masses;
     std::vector<i64> indices;
@@ -69,9 +65,7 @@ class Replay : public std::enable_shared_from_this<Replay> {
 
   i64 head() const { return i64(u64(*storage_.inserted.data) % u64(capacity_)); }
   i64 filled() const { return clamped<i64>(*storage_.inserted.data, 0, capacity_); }
-  i64 slot(i64 index, i64 later) const;
   void draw(Draws&, float* weights) const;
-  i64 rest_of_episode(i64 index, i64 later) const;
   template <class Stored>
   void gather(const Stored* observations, const Stored* next_observations, const Draws&, i64 first,
               i64 count, const ReplayBatch&) const;

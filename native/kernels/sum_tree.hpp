@@ -4,13 +4,12 @@
 
 #include "core/array.hpp"
 #include "core/prefetch.hpp"
+#include "core/ring.hpp"
 
 namespace runner {
 
 class SumTree {
  public:
-  static constexpr i64 kFan = 16;
-
   SumTree(const Array<float>& nodes, i64 leaves) : nodes_(nodes) {
     i64 size = 0;
     for (i64 count = leaves;; count = divide_up(count, kFan)) {
@@ -31,7 +30,7 @@ class SumTree {
         const i64 parent = changed[i] >> (4 * level);
         if (parent == before) continue;
         nodes_.data[starts_[level] + parent] =
-            sum(nodes_.data + starts_[level - 1] + parent * kFan);
+            sum_of_children(nodes_.data + starts_[level - 1] + parent * kFan);
         before = parent;
       }
     }
@@ -45,30 +44,13 @@ class SumTree {
       const float* row = nodes_.data + starts_[level];
       const i64 last = level ? (starts_[level] - starts_[level - 1]) / kFan - 1 : starts_[1] - 1;
       for (i64 i = 0; i < count; ++i) {
-        found[i] = smaller(found[i] * kFan + child(row + found[i] * kFan, masses[i]), last);
+        found[i] = smaller(found[i] * kFan + child_at(row + found[i] * kFan, masses[i]), last);
         if (level) prefetch(nodes_.data + starts_[level - 1] + found[i] * kFan);
       }
     }
   }
 
  private:
-  static float sum(const float* c) {
-    float quarters[4];
-    for (int j = 0; j < 4; ++j) quarters[j] = (c[j] + c[j + 8]) + (c[j + 4] + c[j + 12]);
-    return (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]);
-  }
-
-  static int child(const float* children, float& mass) {
-    float upto[kFan + 1] = {0};
-    for (int j = 0; j < kFan; ++j) upto[j + 1] = upto[j] + children[j];
-    int passed = 0;
-    for (int j = 1; j <= kFan; ++j) passed += upto[j] <= mass;
-    // Rounding can carry a mass past the end. It then belongs to the last child that has any.
-    while (passed > 0 && (passed == kFan || !(children[passed] > 0))) --passed;
-    mass -= upto[passed];
-    return passed;
-  }
-
   Array<float> nodes_;
   Shape starts_;  // of each level, from the leaves to the root
 };

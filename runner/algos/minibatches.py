@@ -9,9 +9,8 @@ from torch import Tensor
 
 from runner.backends.backend import Backend
 from runner.backends.steps import Apply
-from runner.devices.transfer import CPU, transfer, zeros
+from runner.devices.transfer import zeros
 from runner.envs.batch import Envs
-from runner.extension import native
 
 
 class Shuffled:
@@ -24,22 +23,19 @@ class Shuffled:
     def __init__(
         self, backend: Backend, envs: Envs, horizon: int, size: int, segments: bool
     ) -> None:
-        self._pool, self._envs = backend.cores.pool, envs
         runs = (n for n in (1, 2, 4, 8, 16) if envs.count % n == 0 and n <= max(1, size // 64))
-        self._run = 1 if segments else max(runs)
+        run = 1 if segments else max(runs)
         steps = horizon if segments else 1
-        self._host = zeros([horizon * envs.count // steps], torch.int64, CPU, backend.device)
-        self._order = self._host.to(backend.device)
+        order = zeros([horizon * envs.count // steps], torch.int64, backend.device)
+        self._shuffle = backend.draws().shuffle(order, envs.seed, envs.first_index, run)
         self._times = envs.count * torch.arange(horizon).to(backend.device) if segments else None
-        self._pieces = torch.split(self._order, backend.group.ranks.share(size // steps))
+        self._pieces = torch.split(order, backend.group.ranks.share(size // steps))
         self.per_epoch = len(self._pieces)
         self.weights = torch.ones((), device=backend.device)
 
     def __call__(self, epoch: int, number: int, progress: float) -> Tensor:
         if number == 0:
-            envs, order = self._envs, self._host.numpy()
-            native.shuffle(self._pool, envs.seed, envs.first_index, epoch, self._run, order)
-            transfer([self._order], [self._host])
+            self._shuffle(epoch)
         piece = self._pieces[number]
         return piece if self._times is None else (piece[:, None] + self._times).flatten()
 
@@ -69,21 +65,19 @@ class Prioritised:
     def __init__(
         self, backend: Backend, envs: Envs, advantages: Tensor, size: int, alpha: float, beta: float
     ) -> None:
-        self._envs, self._first_beta = envs, beta
+        self._first_beta = beta
         draws = backend.group.ranks.share(size // len(advantages))
         self.per_epoch = -(-envs.count // draws)
         self.weights = torch.ones_like(advantages)
-        self._host = zeros([draws], torch.float32, CPU, backend.device)
-        self._uniforms, self._beta = self._host.to(backend.device), advantages.new_zeros(())
+        uniforms, self._beta = advantages.new_zeros(draws), advantages.new_zeros(())
+        self._lots = backend.draws().uniforms(uniforms, envs.seed, envs.first_index)
         self._rows = advantages.new_zeros((draws, len(advantages)), dtype=torch.int64)
-        inputs = {"advantages": advantages, "uniforms": self._uniforms, "beta": self._beta}
+        inputs = {"advantages": advantages, "uniforms": uniforms, "beta": self._beta}
         outputs = {"rows": self._rows, "weights": self.weights}
         self._draw = backend.apply(Apply(prioritise, inputs, outputs, {"alpha": alpha}))
 
     def __call__(self, epoch: int, number: int, progress: float) -> Tensor:
-        envs, draw = self._envs, epoch * self.per_epoch + number
-        native.draw_uniforms(envs.seed, envs.first_index, draw, self._host.numpy())
-        transfer([self._uniforms], [self._host])
+        self._lots(epoch * self.per_epoch + number)
         self._beta.fill_(self._first_beta + (1 - self._first_beta) * progress)
         self._draw()
         return self._rows.view(-1)

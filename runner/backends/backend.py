@@ -10,7 +10,7 @@ from torch import Tensor
 
 from runner.backends.actor import Actor, Play
 from runner.backends.choice import BackendName, Chooser
-from runner.backends.faults import env_faults
+from runner.backends.draws import Draws
 from runner.backends.fused.bind import name_of
 from runner.backends.meters import Meters
 from runner.backends.program import program
@@ -47,7 +47,9 @@ class Backend:
         if hardware.overlap:
             shares = hardware.thread_shares()
             self.cores, self.actor_cores = (Cores(n, hardware.instruction_set) for n in shares)
-        self._chooser = Chooser(wanted, self.meters, notice)
+        self._chooser = Chooser(
+            wanted, self.meters, notice, hardware.overlap and not hardware.actor.on_host
+        )
         self.actors: list[Actor] = []
 
     @staticmethod
@@ -86,19 +88,13 @@ class Backend:
             for actor in self.actors:
                 stack.callback(actor.close)
             yield
+            self.meters.require_sound_envs()
 
     def collect(self, step: Collect) -> Callable[[int], None]:
         hardware = self.hardware
 
         def bind(own: Collect) -> Play:
-            run = self._chooser.collect(own, hardware.actor, self.actor_cores.engine)
-
-            def play(first_step: int) -> dict[str, float]:
-                with env_faults(own.envs, own.rollout):
-                    run(first_step)
-                return own.envs.take_totals()
-
-            return play
+            return self._chooser.collect(own, hardware.actor, self.actor_cores.engine)
 
         if hardware.actor.device == self.device and not hardware.overlap:
             play = bind(step)
@@ -108,8 +104,12 @@ class Backend:
         return self.meters.timed("collect", lambda first: self.meters.episodes.update(play(first)))
 
     def apply(self, step: Apply) -> Callable[[], None]:
-        run = self._chooser.apply(step, self.hardware.learner, self.cores.engine)
-        return self.meters.timed(name_of(step.function), run)
+        (bound,) = self._chooser.joined([*self._bind(step)], self.hardware.learner)
+        return self.meters.timed(bound.name, bound.run)
+
+    def draws(self) -> Draws:
+        """For tensors on the learner's device."""
+        return self._chooser.draws(self.hardware.learner, self.cores.pool)
 
     def gradient(self, step: Gradient) -> Callable[[Tensor], None]:
         run = self._chooser.gradient(step, self.hardware.learner, self.cores.engine)
@@ -120,7 +120,8 @@ class Backend:
 
     def repeat(self, *steps: Step) -> Callable[[int], None]:
         """Called with how many times to run them all, in turn."""
-        return program([bound for step in steps for bound in self._bind(step)], self.meters)
+        bound = [each for step in steps for each in self._bind(step)]
+        return program(self._chooser.joined(bound, self.hardware.learner), self.meters)
 
     def replay(self, **options: Any) -> PrioritizedReplay:
         """This rank's buffer, on the learner's device."""
@@ -136,7 +137,8 @@ class Backend:
                 yield Bound(step.name, chooser.differentiate(step, *on))
             case Optimise(optimiser):
                 if self.group.ranks.count > 1:
-                    yield Bound("reduce", partial(self.group.average, optimiser.flat.gradients))
+                    average = partial(self.group.average, optimiser.flat.gradients)
+                    yield Bound("reduce", average, on_device=False)
                 self.meters.guards.append(optimiser.describe_fault)
                 yield Bound("optimise", chooser.optimise(optimiser, *on))
             case Bound():

@@ -1,4 +1,4 @@
-"""Chooses, step by step, between the fused kernel and plain torch."""
+"""Chooses, step by step, between the CPU's kernels, a GPU's kernels and graphs, and plain torch."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,13 +6,20 @@ from typing import Any, Literal, TypeVar
 
 from torch import Tensor
 
+from runner.backends.actor import Play
+from runner.backends.draws import Draws, HostDraws
 from runner.backends.eager.act import eager_collect
 from runner.backends.eager.fit import EagerApply, EagerDifferentiate, EagerGradient, EagerOptimise
+from runner.backends.faults import env_faults
 from runner.backends.fused import bind, verify
 from runner.backends.fused.network import NoTwinError
+from runner.backends.gpu.choice import OnGpu
+from runner.backends.gpu.functions import GpuDraws
 from runner.backends.meters import Meters
-from runner.backends.steps import Apply, Collect, Differentiate, Gradient
+from runner.backends.steps import Apply, Bound, Collect, Differentiate, Gradient
 from runner.devices.compute import PLAIN, Compute
+from runner.devices.gpu.find import find_gpu
+from runner.devices.gpu.unit import GpuError
 from runner.devices.transfer import CPU, transfer, zeros
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
@@ -23,38 +30,64 @@ Run = TypeVar("Run")
 
 
 class Chooser:
-    def __init__(self, wanted: BackendName, meters: Meters, notice: Callable[[str], None]) -> None:
+    def __init__(
+        self, wanted: BackendName, meters: Meters, notice: Callable[[str], None], gpu_overlaps: bool
+    ) -> None:
         self.chosen: dict[str, str] = {}
         self.torch_on_host = False  # whether any step needs torch's CPU threads
         self._wanted = wanted
         self._meters = meters
         self._notice = notice
+        self._gpu_overlaps = gpu_overlaps
+        self._gpus: dict[Compute, OnGpu | None] = {}
 
-    def collect(
-        self, step: Collect, compute: Compute, engine: native.Engine
-    ) -> Callable[[int], None]:
-        fused = self._fuse(
-            "collect",
-            compute,
-            lambda: bind.collect(step, engine),
-            lambda: verify.collect(step, engine),
-        )
-        return fused or eager_collect(step, compute, self._notice)
+    def collect(self, step: Collect, compute: Compute, engine: native.Engine) -> Play:
+        def on_host() -> Play:
+            run = self._fuse(
+                "collect",
+                compute,
+                lambda: bind.collect(step, engine),
+                lambda: verify.collect(step, engine),
+            ) or eager_collect(step, compute, self._notice)
+
+            def play(first_step: int) -> dict[str, float]:
+                with env_faults(step.envs, step.rollout):
+                    run(first_step)
+                return step.envs.take_totals()
+
+            return play
+
+        gpu = self._gpu(compute)
+        return (gpu and gpu.collect(step, on_host)) or on_host()
+
+    def draws(self, compute: Compute, pool: native.Pool) -> Draws:
+        gpu = self._gpu(compute)
+        return GpuDraws(gpu.gpu) if gpu else HostDraws(pool)
+
+    def joined(self, steps: list[Bound], compute: Compute) -> list[Bound]:
+        """On a GPU, as graphs."""
+        if gpu := self._gpu(compute):
+            return gpu.joined(steps)
+        return steps
 
     def apply(self, step: Apply, compute: Compute, engine: native.Engine) -> Callable[[], None]:
+        if gpu := self._gpu(compute):
+            return gpu.apply(step)
         if step.serial and not compute.on_host and self._wanted != "torch":
             return self._round_trip(step, engine)
         fused = self._fuse(
             bind.name_of(step.function),
             Compute(compute.device),  # a function is always in float32, and never compiled
             lambda: bind.apply(step, engine),
-            lambda: verify.apply(step, engine),
+            lambda: verify.apply(step, lambda small: bind.apply(small, engine)),
         )
         return fused or EagerApply(step)
 
     def gradient(
         self, step: Gradient, compute: Compute, engine: native.Engine
     ) -> Callable[[Tensor], None]:
+        if gpu := self._gpu(compute):
+            return gpu.gradient(step)
         fused = self._fuse(
             "gradient",
             compute,
@@ -66,6 +99,8 @@ class Chooser:
     def differentiate(
         self, step: Differentiate, compute: Compute, engine: native.Engine
     ) -> Callable[[], None]:
+        if gpu := self._gpu(compute):
+            return EagerDifferentiate(step, self._meters, gpu.compute)
         fused = self._fuse(
             step.name,
             compute,
@@ -77,6 +112,9 @@ class Chooser:
     def replay(
         self, options: dict[str, Any], compute: Compute, pool: native.Pool
     ) -> PrioritizedReplay:
+        if (gpu := self._gpu(compute)) and gpu.takes_replay(options):
+            return PrioritizedReplay(**options, device=compute.device, kernels=gpu.gpu)
+
         def threads() -> native.Pool:
             if options["goals"] and options["goals"].judge:
                 raise NoTwinError("the env's compute_reward is Python")
@@ -90,6 +128,8 @@ class Chooser:
     def optimise(
         self, optimiser: Optimiser, compute: Compute, engine: native.Engine
     ) -> Callable[[], None]:
+        if self._gpu(compute):
+            return EagerOptimise(optimiser, self._meters)
         fused = self._fuse(
             "optimise",
             Compute(compute.device),
@@ -97,6 +137,21 @@ class Chooser:
             lambda: verify.optimise(optimiser, engine),
         )
         return fused or EagerOptimise(optimiser, self._meters)
+
+    def _gpu(self, compute: Compute) -> OnGpu | None:
+        if compute.on_host or self._wanted == "torch":
+            return None
+        if compute not in self._gpus:
+            self._gpus[compute] = None
+            try:
+                gpu = find_gpu(compute.device)
+                if self._gpu_overlaps:
+                    raise GpuError("overlap=true has two threads use the GPU; switch it off")
+                self._gpus[compute] = OnGpu(gpu, compute, self._meters, self._notice, self.chosen)
+            except GpuError as reason:
+                self._notice(f"steps on {compute.device} run in torch, because {reason}")
+        found = self._gpus[compute]
+        return found if found and found.trusted else None
 
     def _round_trip(self, step: Apply, engine: native.Engine) -> Callable[[], None]:
         inputs, outputs = (
@@ -116,9 +171,7 @@ class Chooser:
         self, name: str, compute: Compute, make: Callable[[], Run], check: Callable[[], None]
     ) -> Run | None:
         run = None
-        if self._wanted != "torch" and not compute.on_host:
-            self._notice(f"steps on {compute.device} run in torch, because the kernels need a CPU")
-        elif self._wanted != "torch":
+        if self._wanted != "torch" and compute.on_host:
             try:
                 run = make()
                 check()

@@ -8,8 +8,14 @@ from typing import ParamSpec, TypeVar
 
 import torch
 
+from runner.errors import EnvError
+
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+
+class DeferredEnvError(EnvError):
+    """Found some updates after it arose, so it may have spoilt the gradients since."""
 
 
 class Totals:
@@ -27,6 +33,9 @@ class Meters:
         self.seconds: dict[str, float] = {}  # by step, since the start
         self.episodes: Counter[str] = Counter()  # as `Envs.take_totals` gives them
         self.guards: list[Callable[[], str | None]] = []
+        # Of envs that a GPU steps, which are asked only here: their faults, and their episodes.
+        self.env_guards: list[Callable[[], str | None]] = []
+        self.tallies: list[Callable[[], dict[str, float]]] = []
         self._totals: list[Totals] = []
 
     def totals(self, names: Sequence[str], device: torch.device) -> Totals:
@@ -36,6 +45,13 @@ class Meters:
     def fault(self) -> str | None:
         """What has stopped an optimiser, if anything has. It waits for the device."""
         return next(filter(None, (guard() for guard in self.guards)), None)
+
+    def require_sound_envs(self) -> None:
+        for fault in filter(None, (guard() for guard in self.env_guards)):
+            raise DeferredEnvError(f"{fault}.")
+
+    def counts(self) -> dict[Totals, int]:
+        return {totals: totals.count for totals in self._totals}
 
     def take_means(self) -> dict[str, float]:
         """Since the last call."""
@@ -50,6 +66,8 @@ class Meters:
 
     def take_episodes(self) -> dict[str, float]:
         """Since the last call."""
+        for tally in self.tallies:
+            self.episodes.update(tally())
         totals, self.episodes = self.episodes, Counter()
         return dict(totals)
 

@@ -97,6 +97,7 @@ class Bound:
 
     name: str
     run: Callable[[], None]
+    on_device: bool = True  # it needs no host, so a graph may hold it
 
 
 Step = Apply | Differentiate | Optimise | Bound

@@ -2,16 +2,20 @@
 
 import contextlib
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
 from runner.api import load
+from runner.backends.gpu import verify
 from runner.bench.measure import temporary_run
 from runner.devices.choose import kind
+from runner.devices.gpu.find import KINDS, find_gpu
 from runner.devices.machine import Machine, this_machine
 from runner.devices.probe import first_line
+from runner.envs.native import EnvConfig
 from runner.extension import native
 
 _TASK = ("env=probe", "env.length=2", "env.actions=3", "env.truncate=1", "algo.horizon=8")
@@ -24,6 +28,15 @@ _SHORT = (
     "eval.episodes=0",
 )
 _LONG = ("total_steps=30000", "algo.learning_rate=0.01")
+# Between them they use every GPU kernel but the envs', and each kind of graph past its capture.
+_GPU_RUNS = (
+    "algo=ppo policy=mingru algo.horizon=4 algo.normalise_rewards=true algo.priority_alpha=1",
+    "algo=rainbow env.banned=1 env.actions=3 algo.storage=bfloat16",
+    "algo=sac env.continuous=1",
+    "algo=dqn env=bit_flip env.bits=4 algo.hindsight=future",
+)
+_GPU_SIZES = "env=probe recipe=none env.num_envs=8 algo.minibatch_size=16 total_steps=96"
+_GPU_REPLAY = "algo.horizon=4 algo.learning_starts=0 algo.updates_per_step=0.04 algo.capacity=64"
 _GENTLE = "algo.learning_rate=3e-4"
 _LEAST_RETURN = 0.9  # of 1; chance is a third
 _TOLERANCE = 0.01  # of the distance that the weights move
@@ -58,7 +71,7 @@ def _setups(machine: Machine) -> Iterator[tuple[list[str], bool]]:
             yield [f"device={learner}", "backend=torch", f"precision={precision}"], False
 
 
-def _check(setup: Sequence[str], reference: tuple[torch.Tensor, float] | None) -> Outcome:
+def _check(setup: Sequence[str], reference: tuple[torch.Tensor, float] | None) -> tuple[bool, str]:
     findings, passed = [], True
     if reference:
         expected, moved = reference
@@ -71,17 +84,41 @@ def _check(setup: Sequence[str], reference: tuple[torch.Tensor, float] | None) -
     passed &= summary["eval_return"] >= _LEAST_RETURN
     # A step that is in torch on the CPU is there because its kernel failed the run's own check.
     passed &= "backend=fused" not in setup or summary["backend"] == "fused"
-    return Outcome(" ".join(setup), passed, "; ".join([*findings, *summary["notices"]]))
+    return passed, "; ".join([*findings, *summary["notices"]])
 
 
 def check_machine() -> Iterator[Outcome]:
     plain = ("device=cpu", "backend=torch")
     expected = _weights(_GENTLE, *plain)
     moved = float((expected - _weights("algo.learning_rate=0", *plain)).norm())
-    for setup, comparable in _setups(this_machine()):
-        try:
-            with contextlib.redirect_stderr(io.StringIO()):  # its notices go into the outcome
-                outcome = _check(setup, (expected, moved) if comparable else None)
-        except Exception as error:  # finding such a fault is the point
-            outcome = Outcome(" ".join(setup), False, first_line(error))
-        yield outcome
+    machine = this_machine()
+    for setup, comparable in _setups(machine):
+        yield _outcome(setup, partial(_check, setup, (expected, moved) if comparable else None))
+    for name in (name for name in machine.working() if kind(name) in KINDS):
+        for env in native.env_names():
+            yield _outcome([f"device={name}", f"env={env}"], partial(_check_env, name, env))
+        for words in _GPU_RUNS:
+            yield _outcome([f"device={name}", words], partial(_check_graphs, name, words))
+
+
+def _check_env(device: str, name: str) -> tuple[bool, str]:
+    verify.envs(EnvConfig(name, 1, {}), find_gpu(torch.device(device)))
+    return True, "its kernel plays the CPU's game"
+
+
+def _check_graphs(device: str, words: str) -> tuple[bool, str]:
+    """A run checks each kernel and graph itself, and is fused only where all have passed."""
+    sizes = f"{_GPU_SIZES} {'' if 'algo=ppo' in words else _GPU_REPLAY} {words}".split()
+    rest = ("policy.scaling.kind=none", "eval.episodes=0", f"inference_device={device}")
+    with temporary_run([*sizes, *rest, f"device={device}"]) as result:
+        summary = result.summary
+    steps = ", ".join(f"{step} {used}" for step, used in summary["backend_by_step"].items())
+    return summary["backend"] == "fused", "; ".join([steps, *summary["notices"]])
+
+
+def _outcome(setup: Sequence[str], check: Callable[[], tuple[bool, str]]) -> Outcome:
+    try:
+        with contextlib.redirect_stderr(io.StringIO()):  # its notices go into the outcome
+            return Outcome(" ".join(setup), *check())
+    except Exception as error:  # finding such a fault is the point
+        return Outcome(" ".join(setup), False, first_line(error))

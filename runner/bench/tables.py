@@ -172,6 +172,14 @@ def show(result: Row) -> None:
                 )
             ],
         )
+    if gpu := result.get("gpu"):
+        rows = gpu["rows"]
+        pairs = zip(rows[::2], rows[1::2], strict=True)
+        table(
+            f"On {gpu['model']}: medians over seeds",
+            ("run", "backend", "steps/s", "ms an update", "seconds", "solved", "vs torch"),
+            (_gpu_row(row, pair[1]) for pair in pairs for row in pair),
+        )
     if sweeps := result.get("sweeps"):
         table(
             "A sweep of short trials",
@@ -205,6 +213,23 @@ def show(result: Row) -> None:
                 for row in rows
             ),
         )
+
+
+def _gpu_row(row: Row, plain: Row) -> Sequence[object]:
+    solving = row["run"] == "solve"
+    return (
+        row["run"],
+        row["backend"],
+        short(row["steps_per_second"]),
+        f"{1000 * row['update_seconds']:.3g}" if "update_seconds" in row else "",
+        f"{row['train_seconds']:.2f}",
+        f"{sum(bool(run['solved']) for run in row['runs'])}/{len(row['runs'])}" * solving,
+        _times(
+            plain["train_seconds"] / row["train_seconds"]
+            if solving
+            else row["steps_per_second"] / plain["steps_per_second"]
+        ),
+    )
 
 
 def _workers_row(row: Row) -> Sequence[object]:

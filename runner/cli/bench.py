@@ -1,4 +1,4 @@
-"""`python -m runner bench [matrix | peers | sweeps] [overrides]`."""
+"""`python -m runner bench [matrix | peers | sweeps | gpu] [overrides]`."""
 
 import json
 from argparse import Namespace
@@ -28,10 +28,12 @@ examples:
   python -m runner bench --only speed --backends fused policy.hidden_size=128
   python -m runner bench matrix    train every shipped env
   python -m runner bench peers     compare with other libraries
-  python -m runner bench sweeps    what a sweep costs beside its training""",
+  python -m runner bench sweeps    what a sweep costs beside its training
+  python -m runner bench gpu       the fused path on a CUDA GPU, beside plain torch there""",
     "matrix": "Trains every shipped env with its recipe, and scores it beside a random policy.",
     "peers": "Compares with Stable-Baselines3, EnvPool and cpprb, where they are installed.",
     "sweeps": "Measures a sweep's overhead and memory, and its sampler beside random search.",
+    "gpu": "Times the fused path on a CUDA GPU, beside backend=torch on the same one.",
 }
 _progress = partial(say, stderr=True)
 
@@ -62,13 +64,14 @@ def _parser(kind: str) -> Parser:
             ("--seeds", "1", "seeds to train on"),
             first,
         ],
+        "gpu": [("--seeds", "3", "runs of each row; the median counts"), first],
         "sweeps": [
             ("--seeds", "8", "searches by each sampler"),
             ("--first-seed", "101", "the first of their seeds"),
         ],
     }
     parser = Parser(f"bench {kind}", _DESCRIPTIONS[kind])
-    if kind in ("", "matrix"):
+    if kind in ("", "matrix", "gpu"):
         parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for training")
     for option, default, meaning in own[kind]:
         metavar = "A,B" if option in ("--only", "--backends", "--threads") else "N"
@@ -120,6 +123,13 @@ def _sweeps(arguments: Namespace, seeds: range) -> Measure:
     return partial(measure_sweeps, seeds, _progress)
 
 
+def _gpu(arguments: Namespace, seeds: range) -> Measure:
+    _refuse(arguments.overrides, seed="--first-seed", device="CUDA_VISIBLE_DEVICES")
+    from runner.bench.gpu import measure_gpu
+
+    return partial(measure_gpu, arguments.overrides, seeds, _progress)
+
+
 def main(words: Sequence[str]) -> int:
     kind = words[0] if words and words[0].isalpha() else ""
     if kind not in _DESCRIPTIONS:
@@ -132,7 +142,7 @@ def main(words: Sequence[str]) -> int:
         raise InputError(f"{path} exists. Give a new file to --json.")
     require_writable(path.parent, "Give another file to --json.")
 
-    kinds = {"": _suite, "matrix": _matrix, "peers": _peers, "sweeps": _sweeps}
+    kinds = {"": _suite, "matrix": _matrix, "peers": _peers, "sweeps": _sweeps, "gpu": _gpu}
     result = kinds[kind](arguments, seeds)()
     from runner.bench.tables import show
 

@@ -104,16 +104,35 @@ def _with_recipe(
     with user_errors():
         chosen, env = config.hydra.runtime.choices, config.env
         own = env.get("id") or Path(str(env.get("source"))).stem
-        if chosen.recipe in recipes:
-            return config
-        recipe = f"{env.get('name')}/{str(own).rpartition(':')[2]}/{chosen.algo}"
+        recipe = chosen.recipe
+        if recipe not in recipes:
+            recipe = f"{env.get('name')}/{str(own).rpartition(':')[2]}/{chosen.algo}"
+        device = str(OmegaConf.select(config, "device.name"))
     if recipe not in recipes:
         source = _env_of(config, factory)
         recipe = f"untuned/{_untuned(source)}/{chosen.algo}"
         if recipe not in recipes:
             return config
         notice(f"{source.label} has no recipe of its own, so it takes recipe={recipe}")
+    variants = [name for name in recipes if name.startswith(f"{recipe}_on_")]
+    if variants and (variant := f"{recipe}_on_{_kind_of(device)}") in variants:
+        notice(f"device={device} takes recipe={variant}")
+        recipe = variant
+    if recipe == chosen.recipe:
+        return config
     return compose(hydra, parse([*words, f"recipe='{recipe}'"], hydra))
+
+
+def _kind_of(device: str) -> str:
+    """By what torch lists. A probe would take GPU memory in a process that may only compose."""
+    from runner.devices.choose import kind
+    from runner.devices.machine import this_machine
+    from runner.devices.ranks import launched_ranks
+
+    # Ranks may differ in hardware, and must not differ in config.
+    if device in ("auto", "gpu") and launched_ranks().count == 1:
+        device = next(iter(this_machine().accelerators), "cpu")
+    return kind(device)
 
 
 def compose_tree(

@@ -88,22 +88,23 @@ def _check_env(checker: Checker, value: Mapping[str, Any]) -> tuple[Any, Any]:
         from runner.envs.hosted.config import HostedConfig  # imports Gymnasium
 
         return _check(checker, "env", value, HostedConfig)
-    own, library = _hints(EnvConfig), ""
+    own, library, source = _hints(EnvConfig), "", ""
     if name == "cpp":
         header = Path(checker.check("env.source", value.get("source"), str)).expanduser().absolute()
-        name, library = header.stem, str(library_of(header))
+        name, library, source = header.stem, str(library_of(header)), str(header)
         digest = hashlib.sha256(header.read_bytes()).hexdigest()
         if value.get("source_sha256", digest) != digest:
             checker.notes.append(f"{header} is not the header that the run was trained with")
         own |= {"source": str, "source_sha256": str}
-        value = {**value, "source": str(header), "source_sha256": digest}
+        value = {**value, "source": source, "source_sha256": digest}
     declared = parameter_types(name, library)
     if taken := declared.keys() & own.keys():
         raise InputError(f"{name} has a parameter named {min(taken)}, as runner does. Rename it.")
     given = parameter_defaults(name, library) | {**value}
     values, plain = _check_fields(checker, "env", given, own | declared)
     parameters = {parameter: values[parameter] for parameter in declared}
-    return EnvConfig(name, values["num_envs"], parameters, values["solved_at"], library), plain
+    config = EnvConfig(name, values["num_envs"], parameters, values["solved_at"], library, source)
+    return config, plain
 
 
 def _check_part(checker: Checker, key: str, value: Mapping[str, Any], hint: Any) -> tuple[Any, Any]:

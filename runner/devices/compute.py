@@ -1,7 +1,7 @@
 """How torch computes on one device: precision, compilation, and the state that goes with them."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from runner.devices.cpu import cpu_name
+from runner.devices.padding import Padded
 from runner.devices.probe import first_line, probe
 
 Precision = Literal["float32", "tf32", "bf16"]
@@ -50,6 +51,7 @@ class Compute:
     device: torch.device
     precision: Precision = "float32"
     compile: bool = False
+    padded: bool = False  # for tensor cores
 
     @property
     def on_host(self) -> bool:
@@ -62,10 +64,11 @@ class Compute:
 
     def forward(self, module: nn.Module, *inputs: Tensor) -> tuple[Tensor, ...]:
         """Only the module runs in bf16: all that is computed from its outputs stays float32."""
-        if self.precision != "bf16":
-            return tuple(module(*inputs))
-        with torch.autocast(self.device.type, torch.bfloat16):
-            return tuple(output.float() for output in module(*inputs))
+        with Padded() if self.padded else nullcontext():
+            if self.precision != "bf16":
+                return tuple(module(*inputs))
+            with torch.autocast(self.device.type, torch.bfloat16):
+                return tuple(output.float() for output in module(*inputs))
 
     @contextmanager
     def active(self) -> Iterator[None]:

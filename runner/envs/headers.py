@@ -10,11 +10,9 @@ import tempfile
 from pathlib import Path
 
 from runner.errors import InputError
+from runner.extension import INCLUDE, cache_folder
 from runner.notices import say
 
-_PACKAGE = Path(__file__).resolve().parent.parent
-# Inside the package once installed, and beside it in a checkout.
-INCLUDE = _PACKAGE / "include" if (_PACKAGE / "include").is_dir() else _PACKAGE.parent / "native"
 TEMPLATE = INCLUDE / "user" / "template.hpp"
 _MOST_LINES = 30
 
@@ -52,11 +50,6 @@ def _run(command: list[str], header: Path, folder: str | None = None) -> bytes:
     return done.stdout
 
 
-def _cache() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    return Path(os.environ.get("RUNNER_CACHE") or Path(base or Path.home() / ".cache", "runner"))
-
-
 def library_of(header: Path) -> Path:
     if not header.is_file():
         raise InputError(
@@ -66,7 +59,7 @@ def library_of(header: Path) -> Path:
     # After preprocessing, so that a change in any file that it includes counts too.
     digest = hashlib.sha256(_run([*command, *preprocess], header))
     digest.update(repr(([w for w in command if w != str(header)], platform.machine())).encode())
-    library = _cache().absolute() / f"{digest.hexdigest()[:32]}.library"
+    library = cache_folder() / f"{digest.hexdigest()[:32]}.library"
     if library.exists():
         return library
     try:

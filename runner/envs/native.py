@@ -52,6 +52,7 @@ class EnvConfig:
     parameters: Mapping[str, float] = field(metadata={"key": False})  # each is a key itself
     solved_at: Number | None = None  # the mean return that counts as solving it
     library: str = field(default="", metadata={"key": False})  # a user's header, compiled
+    header: str = field(default="", metadata={"key": False})  # and that header
 
     @property
     def label(self) -> str:
@@ -122,7 +123,16 @@ class NativeEnvs:
         self.count = count * config.agents
         self.seed = seed
         self.first_index = first_index * config.agents
-        self.batch = native.EnvBatch(config.kind(), self.count, seed, self.first_index, pool)
+        self._batch = native.EnvBatch(config.kind(), self.count, seed, self.first_index, pool)
+        # Set while a GPU has the live state. It copies that into the arrays of `state`.
+        self.recall: Callable[[dict[str, NDArray[Any]]], None] | None = None
+
+    @property
+    def batch(self) -> native.EnvBatch:
+        if recall := self.recall:
+            recall(self._batch.state())
+            self.recall = None
+        return self._batch
 
     def observe(self, observations: Rows) -> None:
         self.batch.observe(observations)

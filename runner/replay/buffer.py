@@ -1,4 +1,4 @@
-"""The buffer's one interface, over the kernels on a CPU and tensor operations elsewhere."""
+"""The buffer's one interface, over kernels or tensor operations."""
 
 import math
 import warnings
@@ -10,12 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from runner.devices.gpu.unit import Gpu
 from runner.devices.streams import Purpose, new_key
 from runner.envs.goals import Goals
 from runner.errors import InputError
 from runner.extension import native
 from runner.ranges import Count, Fraction, NonNegative, Positive, Range, Seed
 from runner.replay.arguments import check_goals, number, one_of, rows_of, shape_of, tensor_of
+from runner.replay.gpu import GpuReplay
 from runner.replay.kernels import KernelReplay
 from runner.replay.storage import Batch, Layout, Rules, Storage, StorageName, Transitions, allocate
 from runner.replay.tensors import TensorReplay
@@ -39,7 +41,7 @@ class PrioritizedReplay:
 
     With `num_envs`, an insert holds whole times: a step of each env in turn. `goals` switches on
     hindsight (Andrychowicz et al., 2017). `memory_budget` is in bytes. `kernels` may be False, for
-    tensor operations on the CPU too, or the threads to run on.
+    tensor operations on the CPU too, or the threads or the GPU to run on.
     """
 
     def __init__(
@@ -65,7 +67,7 @@ class PrioritizedReplay:
         memory_budget: float | None = None,
         seed: int = 0,
         rank: int = 0,
-        kernels: bool | native.Pool = True,
+        kernels: bool | native.Pool | Gpu = True,
     ) -> None:
         self._seen = shape_of("observation_shape", observation_shape)
         self._done = shape_of("action_shape", action_shape)
@@ -103,16 +105,8 @@ class PrioritizedReplay:
         self._outputs = allocate(layout.sampled(), self.device)
         self._inserted = np.zeros((), np.int64)  # the host's own count, so that it need not ask
         self._samplers: dict[tuple[int, bool], tuple[Batch, Callable[[], None]]] = {}
-        self.uses_kernels = (
-            bool(kernels) and self.device.type == "cpu" and not (goals and goals.judge)
-        )
-        self._operations: Operations = (
-            KernelReplay(
-                self._storage, rules, native.Pool(1) if isinstance(kernels, bool) else kernels
-            )
-            if self.uses_kernels
-            else TensorReplay(self._storage, rules)
-        )
+        self._operations = _operations(self._storage, rules, kernels)
+        self.uses_kernels = not isinstance(self._operations, TensorReplay)
         self._storage.key.copy_(key)
         self.clear()
         self.anneal(0)
@@ -327,6 +321,16 @@ class PrioritizedReplay:
                 RuntimeWarning,
                 stacklevel=3,
             )
+
+
+def _operations(storage: Storage, rules: Rules, kernels: bool | native.Pool | Gpu) -> Operations:
+    if kernels is False or (rules.goals and rules.goals.judge):
+        return TensorReplay(storage, rules)
+    if kernels is not True and not isinstance(kernels, native.Pool):
+        return GpuReplay(storage, rules, kernels)
+    if not storage.tree.is_cpu:
+        return TensorReplay(storage, rules)
+    return KernelReplay(storage, rules, native.Pool(1) if kernels is True else kernels)
 
 
 def _usable(device: str | torch.device) -> torch.device:

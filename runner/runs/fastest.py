@@ -11,19 +11,19 @@ from runner.notices import unsaid
 from runner.runs.parts import build_parts
 from runner.runs.plan import Plan
 
-_TIMED_UPDATES = 3
+_WARM_UPDATES, _TIMED_UPDATES = 2, 3  # the first load kernels, allocate and capture graphs
 
 
 def seconds_per_update(plan: Plan, hardware: Hardware) -> float:
     parts = build_parts(plan, hardware, Group(), unsaid)
     times = []
     with closing(parts.envs), parts.backend.running():
-        for index in range(1 + _TIMED_UPDATES):
+        for index in range(_WARM_UPDATES + _TIMED_UPDATES):
             start = time.perf_counter()
             parts.algo.update(index, 0)
             hardware.learner.wait()
             times.append(time.perf_counter() - start)
-    return min(times[1:])  # the first loads kernels and allocates
+    return min(times[_WARM_UPDATES:])
 
 
 def settle_hardware(plan: Plan, notice: Callable[[str], None]) -> Hardware:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import torch
 
 from runner.algos.algorithm import Cost, Task
-from runner.devices.choose import Placement, candidates, choose
+from runner.devices.choose import Placement, candidates, choose, kind
 from runner.devices.compute import Compute, usable_precision
 from runner.devices.cpu import choose_instruction_set
+from runner.devices.gpu.find import KINDS
 from runner.devices.hardware import Hardware
 from runner.devices.limits import require_memory, usable_cores
 from runner.devices.machine import this_machine
@@ -60,15 +61,17 @@ def hardware_options(
 
 def _placements(config: PlayConfig, ranks: Ranks) -> list[Placement]:
     machine, device = this_machine(), config.device.name
-    if config.backend != "fused" and device == "fastest":
-        return candidates(machine, config.inference_device, ranks)
     if config.backend == "fused" and device in ("auto", "fastest"):
-        device = "cpu"  # the only place where it runs
+        fusing = tuple(name for name in machine.accelerators if kind(name) in KINDS)
+        machine = replace(machine, accelerators=fusing)
+    if device == "fastest":
+        return candidates(machine, config.inference_device, ranks)
     placement = choose(machine, device, config.inference_device, ranks)
-    if config.backend == "fused" and (other := {placement.learner, placement.actor} - {"cpu"}):
-        raise InputError(
-            f"backend=fused does not run on {min(other)}. Use the CPU, or backend=auto."
-        )
+    for name in (placement.learner, placement.actor):
+        if config.backend == "fused" and kind(name) not in ("cpu", *KINDS):
+            raise InputError(
+                f"backend=fused does not run on {name}. Use the CPU or CUDA, or backend=auto."
+            )
     return [placement]
 
 

@@ -62,6 +62,7 @@ class Recorder:
         )
 
     def _read_means(self) -> None:
+        self._meters.require_sound_envs()
         progress = self._progress
         updates, progress.read_updates = progress.updates - progress.read_updates, progress.updates
         for name, mean in self._meters.take_means().items():

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 from runner.backends.backend import Backend
+from runner.backends.meters import DeferredEnvError
 from runner.devices.compute import torch_defaults
 from runner.devices.group import Group
 from runner.errors import DivergenceError, EnvError, RunnerError, signal_of
@@ -128,9 +129,10 @@ class _Run:
                 ending = self._loop.run(signals)
             except EnvError as error:
                 # Weights that have run away show first as actions that the env cannot take.
-                if fault := self._loop.recorder.fault():
+                deferred = isinstance(error, DeferredEnvError)
+                if not deferred and (fault := self._loop.recorder.fault()):
                     raise self._loop.recorder.diverged(fault) from error
-                where = f"after step {self._progress.steps:,}, {error}"
+                where = f"{'by' if deferred else 'after'} step {self._progress.steps:,}, {error}"
                 raise EnvError(where) from error.__cause__
         if ending in _EARLY_ENDS:
             step = self._progress.steps

@@ -7,6 +7,7 @@ import yaml
 
 from runner.cli.main import main
 from runner.config.recipes import compose_tree
+from runner.devices import machine
 from runner.errors import InputError
 
 
@@ -73,3 +74,23 @@ def test_no_file_in_a_users_folder_is_silently_ignored_or_shadows_silently(tmp_p
     write(tmp_path, {"config.yaml": "seed: 2"})
     with pytest.raises(InputError, match="would replace all of runner's defaults"):
         compose_tree([], tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("words", "gpus", "larger"),
+    [
+        ([], (), False),
+        ([], ("mps",), False),
+        ([], ("cuda:0",), True),
+        (["device=cuda:1"], (), True),
+        (["device=cpu"], ("cuda:0",), False),
+        (["device=fastest"], ("cuda:0",), False),
+        (["recipe=breakout/ppo"], ("cuda:0",), False),
+    ],
+)
+def test_a_recipe_may_differ_by_the_kind_of_device(monkeypatch, words, gpus, larger):
+    plain, said = compose_tree(["device=cpu"]), []
+    monkeypatch.setattr(machine, "this_machine", lambda: machine.Machine("Linux", gpus, str))
+    tree = compose_tree([*words, "algo.clip=0.3"], notice=said.append)
+    assert (tree["env"]["num_envs"] > plain["env"]["num_envs"]) == larger == bool(said)
+    assert (tree["policy"], tree["algo"]["clip"]) == (plain["policy"], 0.3)

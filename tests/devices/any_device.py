@@ -26,7 +26,7 @@ def check_learning_and_moving(train, learner, actor, other):
 def check_same_weights(train, *overrides, both=()):
     gentle = ("algo.optimiser.epsilon=1e-4", "algo.learning_rate=3e-4", "algo.minibatch_size=200")
     common = (*TASK, *gentle, "total_steps=1500", "eval.episodes=0", *both)
-    _compare(train(*common, *overrides), train(*common, "backend=torch"))
+    compare(train(*common, *overrides), train(*common, "backend=torch"))
 
 
 def check_same_off_policy_weights(train, options, *overrides):
@@ -38,10 +38,11 @@ def check_same_off_policy_weights(train, options, *overrides):
         "eval.episodes=0",
         "algo.capacity=200",
     )
-    _compare(train(*common, *overrides), train(*common))
+    compare(result := train(*common, *overrides), train(*common))
+    return result
 
 
-def _compare(actual, expected):
+def compare(actual, expected):
     expected = runner.load(expected).policy.state_dict()
     for name, tensor in runner.load(actual).policy.state_dict().items():
         assert_close(tensor, expected[name], 1e-3)

@@ -101,7 +101,9 @@ def test_an_actor_on_the_cpu_is_fused_and_advantages_go_through_the_host_kernel(
     summary = train("device=sim:0", "inference_device=cpu", "total_steps=1").summary
     fused = {step for step, used in summary["backend_by_step"].items() if used == "fused"}
     assert (fused, summary["backend"]) == ({"collect", "gae"}, "mixed")
-    assert summary["notices"] == ["steps on sim:0 run in torch, because the kernels need a CPU"]
+    assert summary["notices"] == [
+        "steps on sim:0 run in torch, because the kernels need a CPU or CUDA"
+    ]
 
 
 @pytest.mark.parametrize(("actor", "reads"), [("cpu", 1 + 7), ("sim:0", 4 + 1 + 7)])

@@ -14,6 +14,7 @@ from torch.utils.backend_registration import _setup_privateuseone_for_python_bac
 aten = torch.ops.aten
 counts = Counter()  # "reads" to the host, and "writes" from it
 faults = {}  # by operation: a function that spoils its result
+tape = None  # a `Tape`, while a graph is captured
 
 _COPIES = (aten.copy_.default, aten._to_copy.default)
 _library = None
@@ -43,6 +44,9 @@ class SimTensor(torch.Tensor):
         place = (self.untyped_storage().host, self.storage_offset(), self.shape, self.stride())
         return torch.empty(0, dtype=self.dtype).set_(*place)
 
+    def data_ptr(self):
+        return self.untyped_storage().host.data_ptr() + self.storage_offset() * self.element_size()
+
     def tolist(self):
         return self.cpu().tolist()
 
@@ -59,7 +63,47 @@ class SimTensor(torch.Tensor):
         return _run(operation, args, dict(kwargs or {}))
 
 
+class Tape:
+    """As a CUDA graph: the same operations on the same memory, with no Python and no host.
+
+    What is recorded has to be computed, for its shapes. `undo` then takes its writes back.
+    """
+
+    def __init__(self):
+        self._work, self._before = [], []
+
+    def add(self, work, written):
+        self._before += [(tensor, tensor.clone()) for tensor in written]
+        self._work.append(work)
+
+    def record(self, operation, args, kwargs):
+        declared = operation._schema.arguments
+        given = dict(zip((a.name for a in declared), args, strict=False)) | kwargs
+        written = tree_leaves([given[a.name] for a in declared if a.is_write and a.name in given])
+        kept = []
+
+        def work():
+            for old, new in zip(kept, tree_leaves(operation(*args, **kwargs)), strict=True):
+                if old is not None and old.data_ptr() != new.data_ptr():
+                    old.copy_(new)
+
+        self.add(work, written)
+        result = operation(*args, **kwargs)
+        kept += tree_leaves(result)
+        return result
+
+    def undo(self):
+        for tensor, before in reversed(self._before):
+            tensor.copy_(before)
+
+    @torch.no_grad()
+    def replay(self):
+        for work in self._work:
+            work()
+
+
 def _run(operation, args, kwargs):
+    before = counts.total()
     tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
     on_host = [tensor for tensor in tensors if not isinstance(tensor, SimTensor)]
     to_host = kwargs.get("device") is not None and kwargs["device"].type == "cpu"
@@ -77,12 +121,15 @@ def _run(operation, args, kwargs):
     ):
         counts["reads"] += 1
 
+    if tape and counts.total() > before:
+        raise RuntimeError(f"{operation} is not permitted while a graph is captured")
     if "device" in kwargs:
         kwargs["device"] = torch.device("cpu")
     host_args, kwargs = tree_map(
         lambda x: x.unwrap() if isinstance(x, SimTensor) else x, (args, kwargs)
     )
-    result = faults.get(operation, lambda result: result)(operation(*host_args, **kwargs))
+    result = tape.record(operation, host_args, kwargs) if tape else operation(*host_args, **kwargs)
+    result = faults.get(operation, lambda result: result)(result)
     if operation._schema.arguments[0].is_write:
         return args[0]
     if to_host:

@@ -1,4 +1,4 @@
-"""Each test runs on the kernels and on the tensor operations."""
+"""Each test runs on the CPU's kernels, on the GPU's (on the host), and on the tensor operations."""
 
 import math
 import re
@@ -15,14 +15,16 @@ from hypothesis import strategies as st
 
 from runner.errors import InputError
 from runner.replay import Goals, PrioritizedReplay
+from tests.devices.host_gpu import HostGpu
 from tests.replay.model import Model, Transition
 
 GOALS = Goals(2, achieved_at=3, desired_at=0, tolerance=1.2, hit_reward=3, miss_reward=-2)
 
 
-@pytest.fixture(scope="module", params=["kernels", "tensors"])
+@pytest.fixture(scope="module", params=["kernels", "gpu", "tensors"])
 def make(request):
-    return partial(PrioritizedReplay, kernels=request.param == "kernels")
+    kernels = {"kernels": True, "gpu": HostGpu(torch.device("cpu")), "tensors": False}
+    return partial(PrioritizedReplay, kernels=kernels[request.param])
 
 
 def fill(buffer, count, first=0, features=1, **changes):

@@ -1,17 +1,18 @@
 """The policy's side of a rollout, on any device. The twin is native/kernels/actor.cpp."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from runner.backends.draws import HostDraws
 from runner.backends.steps import Collect
 from runner.backends.stepwise import Stepwise
 from runner.devices.compute import PLAIN, Compiled, Compute
 from runner.devices.transfer import CPU, transfer
 from runner.envs.batch import Rows
-from runner.extension import native
 from runner.notices import unsaid
 from runner.policies.distributions import Categorical, Gaussian
 
@@ -23,16 +24,38 @@ def eager_collect(
     return Stepwise(step.envs, acting.host, acting)
 
 
+def choose(
+    step: Collect,
+    compute: Compute,
+    observations: Tensor,
+    state: Tensor,
+    masks: Tensor,
+    uniforms: Tensor,
+) -> tuple[Tensor, ...]:
+    """The actions, their log-probabilities, the values and the next state."""
+    outputs, values, state = compute.forward(step.policy, observations, state)
+    choice = step.policy.choice(outputs, masks)
+    actions = choice.likeliest() if step.greedy else choice.sample(uniforms)
+    if isinstance(choice, Categorical | Gaussian):
+        return actions, choice.log_prob(actions), values, state
+    return actions, torch.zeros_like(values), values, state
+
+
 class EagerActing:
     """Meets `Acting`."""
 
     def __init__(self, step: Collect, compute: Compute, notice: Callable[[str], None]) -> None:
         self._step = step
         self._compute = compute
-        self._choice = Compiled(self._choose, compute, notice)
+        self._choice = Compiled(partial(choose, step, compute), compute, notice)
         # Envs read and write the host's memory. On the CPU that is the rollout itself.
         self.host = step.rollout if compute.on_host else step.rollout.counterpart(CPU)
-        self._uniforms = self._host_uniforms = torch.empty(step.rollout.actions.shape)
+        # The same numbers as the fused path's, so that the two can be compared step for step.
+        self._uniforms, envs = (
+            torch.zeros_like(step.rollout.actions, dtype=torch.float32),
+            step.envs,
+        )
+        self._draw = HostDraws().action_uniforms(self._uniforms, envs.seed, envs.first_index)
         self._state = step.rollout.states[0]
         self._finals: list[tuple[Rows, Tensor]] = []  # of truncated episodes: observations, states
 
@@ -42,16 +65,14 @@ class EagerActing:
         if time == len(rollout.actions):
             return self._finish()
         if time == 0:
-            # The same numbers as the fused path's, so that the two can be compared step for step.
-            native.action_uniforms(seed, first_index, first_step, self._host_uniforms.numpy())
-            self._uniforms = self._host_uniforms.to(self._compute.device)
+            self._draw(first_step)
             self._state, self._finals = rollout.states[0].copy_(rollout.states[1]), []
             self._step.policy.eval()
         observations, masks = rollout.observations[time], rollout.masks[time]
         if host is not rollout:
             transfer([observations, masks], [host.observations[time], host.masks[time]])
         inputs = (observations, self._state, masks, self._uniforms[time])
-        *chosen, self._state = self._choice.use(lambda choose: choose(*inputs))
+        *chosen, self._state = self._choice.use(lambda function: function(*inputs))
         rollout.actions[time], rollout.log_probs[time], rollout.values[time] = chosen
         if host is not rollout:
             transfer([host.actions[time]], [rollout.actions[time]])
@@ -65,16 +86,6 @@ class EagerActing:
         if self._step.policy.state_size:
             ended = (host.terminated[time] | host.truncated[time]).to(device)
             self._state = self._state.masked_fill(ended[:, None], 0)
-
-    def _choose(
-        self, observations: Tensor, state: Tensor, masks: Tensor, uniforms: Tensor
-    ) -> tuple[Tensor, ...]:
-        outputs, values, state = self._compute.forward(self._step.policy, observations, state)
-        choice = self._step.policy.choice(outputs, masks)
-        actions = choice.likeliest() if self._step.greedy else choice.sample(uniforms)
-        if isinstance(choice, Categorical | Gaussian):
-            return actions, choice.log_prob(actions), values, state
-        return actions, torch.zeros_like(values), values, state
 
     def _values(self, observations: Tensor, state: Tensor) -> Tensor:
         return self._compute.forward(self._step.policy, observations, state)[1]

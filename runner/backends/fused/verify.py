@@ -26,6 +26,7 @@ from runner.backends.fused.twins import require_unedited
 from runner.backends.meters import Meters
 from runner.backends.rollout import Rollout, Samples
 from runner.backends.steps import Apply, Collect, Differentiate, Gradient
+from runner.devices.gpu.unit import Gpu
 from runner.envs.batch import Envs
 from runner.envs.native import NativeEnvs
 from runner.envs.noise import NoiseEnvs
@@ -48,19 +49,19 @@ _TOLERANCE = 1e-4
 _TRIES = 2
 
 
-def _compare(what: str, trial: Trial) -> None:
+def compare(what: str, trial: Trial) -> None:
     for seed in range(_TRIES):
         try:
             fused = trial(True, torch.Generator().manual_seed(seed))
         except (TypeError, ValueError) as error:
-            raise NoTwinError(f"the kernel for {what} takes other arguments") from error
+            raise NoTwinError(f"{what} and its kernel take other arguments") from error
         plain = trial(False, torch.Generator().manual_seed(seed))
         wrong = [
             name for name in plain if name not in fused or not _close(fused[name], plain[name])
         ]
         if not wrong:
             return
-    raise NoTwinError(f"{what} in Python differs from its kernel, in {wrong[0]}")
+    raise NoTwinError(f"{what} differs from its kernel, in {wrong[0]}")
 
 
 def _close(fused: Tensor, plain: Tensor) -> bool:
@@ -136,10 +137,10 @@ def collect(step: Collect, engine: native.Engine) -> None:
             run(0)
         return vars(rollout)
 
-    _compare("the policy", trial)
+    compare("the policy in Python", trial)
 
 
-def apply(step: Apply, engine: native.Engine) -> None:
+def apply(step: Apply, kernel: Callable[[Apply], Callable[[], None]]) -> None:
     require_unedited(step.function)
     # Each length shrinks, and lengths that differ by one (times, with a bootstrap) still do.
     tensors = [*step.inputs.values(), *step.outputs.values()]
@@ -150,16 +151,18 @@ def apply(step: Apply, engine: native.Engine) -> None:
     def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
         inputs, outputs = (
             {
-                name: _random_like(tensor.new_empty([shorter[n] for n in tensor.shape]), generator)
+                name: _random_like(
+                    torch.empty([shorter[n] for n in tensor.shape], dtype=tensor.dtype), generator
+                )
                 for name, tensor in group.items()
             }
             for group in (step.inputs, step.outputs)
         )
         small = replace(step, inputs=inputs, outputs=outputs)
-        (bind.apply(small, engine) if fused else EagerApply(small))()
+        (kernel(small) if fused else EagerApply(small))()
         return outputs
 
-    _compare(bind.name_of(step.function), trial)
+    compare(f"{bind.name_of(step.function)} in Python", trial)
 
 
 @torch.no_grad()
@@ -207,7 +210,7 @@ def gradient(step: Gradient, engine: native.Engine) -> None:
         gradients = [p.grad.flatten() for p in policy.parameters() if p.grad is not None]
         return {"the gradient": torch.cat(gradients), **outputs, **_scalars(meters)}
 
-    _compare(f"{bind.name_of(step.loss)} or the policy", trial)
+    compare(f"{bind.name_of(step.loss)} or the policy in Python", trial)
 
 
 def differentiate(step: Differentiate, engine: native.Engine) -> None:
@@ -243,17 +246,18 @@ def differentiate(step: Differentiate, engine: native.Engine) -> None:
         }
         return gradients | outputs | _scalars(meters)
 
-    _compare("the objective", trial)
+    compare("the objective in Python", trial)
 
 
-def replay(options: dict[str, Any]) -> None:
+def replay(options: dict[str, Any], gpu: Gpu | None = None) -> None:
     """A small buffer with the same options, past its wrap."""
     features, parts = options["observation_shape"], options["action_shape"]
 
     def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
         sizes = {"capacity": 3 * _ENVS, "num_envs": 3, "max_batch_size": _ENVS}
         small: dict[str, Any] = {**options, **sizes, "memory_budget": None}
-        buffer = PrioritizedReplay(**small, kernels=fused)
+        small |= {"device": gpu.device, "kernels": gpu} if gpu and fused else {"kernels": fused}
+        buffer = PrioritizedReplay(**small)
 
         def flags(*row: int) -> Tensor:
             return torch.rand(_TIMES * _ENVS, *row, generator=generator) < 0.2
@@ -270,9 +274,9 @@ def replay(options: dict[str, Any]) -> None:
         buffer.update_priorities(
             buffer.sample_indices(_ENVS), torch.randn(_ENVS, generator=generator)
         )
-        return vars(buffer.sample(_ENVS))
+        return {name: tensor.cpu() for name, tensor in vars(buffer.sample(_ENVS)).items()}
 
-    _compare("replay", trial)
+    compare("replay in Python", trial)
 
 
 def optimise(optimiser: Optimiser, engine: native.Engine) -> None:
@@ -290,4 +294,4 @@ def optimise(optimiser: Optimiser, engine: native.Engine) -> None:
             run()
         return {"the weights": small.flat.parameters, **small.state(), **_scalars(meters)}
 
-    _compare("the optimiser", trial)
+    compare("the optimiser in Python", trial)

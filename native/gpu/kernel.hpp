@@ -1,0 +1,30 @@
+// What a GPU kernel is written with. Its first parameter is the count of threads, and threads share
+// nothing but these atomics. So a loop on the host can run the same body, which is how it is
+// tested.
+//
+// runner/devices/gpu/signatures.py reads the parameters from the source, and knows their types.
+#pragma once
+
+#include "core/base.hpp"
+
+namespace runner::gpu {
+
+#ifdef __CUDACC__
+#define RUNNER_KERNEL extern "C" __global__ void
+
+static RUNNER_FN i64 thread_index() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
+// Floats from 0 up are ordered as their bits are.
+static RUNNER_FN void raise_to(float* place, float value) {
+  atomicMax(reinterpret_cast<int*>(place), __float_as_int(value));
+}
+static RUNNER_FN void count_one(i64* place) { atomicAdd(reinterpret_cast<u64*>(place), 1ull); }
+#else
+#define RUNNER_KERNEL extern "C" void
+
+static thread_local i64 host_thread;
+static RUNNER_FN i64 thread_index() { return host_thread; }
+static RUNNER_FN void raise_to(float* place, float value) { *place = larger(*place, value); }
+static RUNNER_FN void count_one(i64* place) { ++*place; }
+#endif
+
+}  // namespace runner::gpu

@@ -1,0 +1,53 @@
+"""Random numbers that the host's kernels draw for a tensor on any device.
+
+Each fills its tensor for a step, which with the seed and the stream decides the numbers.
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+from torch import Tensor
+
+from runner.devices.transfer import CPU, transfer, zeros
+from runner.extension import native
+
+Fill = Callable[[int], None]
+
+
+class Draws(Protocol):
+    def shuffle(self, out: Tensor, seed: int, stream: int, run: int) -> Fill:
+        """A permutation, in which each `run` neighbours stay together."""
+
+    def uniforms(self, out: Tensor, seed: int, stream: int) -> Fill: ...
+
+    def action_uniforms(self, out: Tensor, seed: int, stream: int) -> Fill:
+        """`[time, env, part]`. The stream is the first env's index."""
+
+
+class HostDraws:
+    """Meets `Draws`."""
+
+    def __init__(self, pool: native.Pool | None = None) -> None:
+        self._pool = pool
+
+    def shuffle(self, out: Tensor, seed: int, stream: int, run: int) -> Fill:
+        pool = self._pool or native.Pool(1)
+        return _filling(out, lambda step, to: native.shuffle(pool, seed, stream, step, run, to))
+
+    def uniforms(self, out: Tensor, seed: int, stream: int) -> Fill:
+        return _filling(out, lambda step, to: native.draw_uniforms(seed, stream, step, to))
+
+    def action_uniforms(self, out: Tensor, seed: int, stream: int) -> Fill:
+        return _filling(out, lambda step, to: native.action_uniforms(seed, stream, step, to))
+
+
+def _filling(out: Tensor, draw: Callable[[int, NDArray[Any]], None]) -> Fill:
+    host = out if out.is_cpu else zeros(out.shape, out.dtype, CPU, out.device)
+    array = host.numpy()
+
+    def fill(step: int) -> None:
+        draw(step, array)
+        transfer([out], [host])
+
+    return fill

@@ -1,0 +1,80 @@
+"""Native envs on a GPU, by native/gpu/envs.hpp.
+
+Their state is only borrowed. Whoever uses the host's envs gets it back first, so checkpoints,
+totals and a fallback to the CPU need to know nothing of this.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from runner.devices.gpu.launch import Launch
+from runner.devices.gpu.unit import Gpu, Unit
+from runner.envs.native import EnvConfig, NativeEnvs
+from runner.extension import INCLUDE
+
+
+def unit_of(config: EnvConfig) -> Unit:
+    kind = config.kind()
+    return Unit(
+        "envs",
+        Path(config.header) if config.header else INCLUDE / "envs" / f"{config.name}.hpp",
+        Path(config.library).stem,  # a library is named by its sources' digest
+        (f"STATE_BYTES={kind.state_bytes}", f"PARAMS_BYTES={len(kind.params)}"),
+    )
+
+
+def _bytes(array: NDArray[Any]) -> Tensor:
+    return torch.from_numpy(array.view(np.uint8))
+
+
+class GpuEnvs:
+    def __init__(self, envs: NativeEnvs, gpu: Gpu) -> None:
+        self._envs, self._gpu, self._unit = envs, gpu, unit_of(envs.config)
+        self._state = {
+            name: _bytes(array).to(gpu.device, copy=True) for name, array in envs.state().items()
+        }
+        self._worlds, self._totals = envs.state()["totals"].shape
+        space, params = envs.spaces.actions, np.frombuffer(envs.config.kind().params, np.uint8)
+        self.stuck = torch.zeros((), dtype=torch.bool, device=gpu.device)  # a mask has been empty
+        self._shared = {
+            "params": _bytes(params.copy()).to(gpu.device),
+            "states": self._state["states"],
+            "stuck": self.stuck,
+        }
+        dtype = getattr(torch, space.dtype.name)
+        self._given = torch.zeros(envs.count, space.parts, dtype=dtype, device=gpu.device)
+
+    def borrow(self) -> None:
+        """Before any launch. It does nothing while the state is still here."""
+        if self._envs.recall != self._give_back:
+            for name, array in self._envs.state().items():
+                self._state[name].copy_(_bytes(array))
+            self._envs.recall = self._give_back
+
+    def _give_back(self, arrays: dict[str, NDArray[Any]]) -> None:
+        for name, array in arrays.items():
+            _bytes(array).copy_(self._state[name])
+
+    def observing(self, observations: Tensor, masks: Tensor) -> Launch:
+        return self._launch("observe_envs", observations=observations, masks=masks)
+
+    def stepping(self, **rows: Tensor) -> Launch:
+        """Takes the policy's `actions`, and fills those of `Envs.step` and the next `masks`."""
+        envs = self._envs
+        return self._launch(
+            "step_envs",
+            totals=self._state["totals"],
+            totals_stride=self._totals,
+            seed=envs.seed,
+            first_index=envs.first_index,
+            given=self._given,
+            **rows,
+        )
+
+    def _launch(self, name: str, **arguments: Tensor | int) -> Launch:
+        return Launch(self._gpu, self._unit, name, self._worlds, **self._shared, **arguments)

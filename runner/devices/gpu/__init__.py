@@ -1,0 +1,1 @@
+"""Kernels that are compiled at first use, and captured graphs, on a GPU."""

@@ -1,0 +1,83 @@
+"""An NVIDIA GPU: all of our calls to its driver and to torch's streams and graphs."""
+
+import ctypes
+import functools
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+
+from runner.devices.gpu import nvrtc
+from runner.devices.gpu.nvrtc import checked
+from runner.devices.gpu.unit import GpuError, Launcher, Unit
+
+# Small, since a thread of an env is long and there are few: they should reach every multiprocessor.
+_BLOCK = 64
+
+
+class Cuda:
+    """Meets `Gpu`."""
+
+    def __init__(self, device: torch.device) -> None:
+        if torch.version.hip:
+            raise GpuError("the GPU kernels are for NVIDIA's")
+        nvrtc.version()
+        self.device, self._driver = device, nvrtc.binding("driver")
+        self._architecture = "sm_{}{}".format(*torch.cuda.get_device_capability(device))
+        self._side = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+        self._loaded: dict[Unit, Launcher] = {}
+
+    def load(self, unit: Unit) -> Launcher:
+        if unit not in self._loaded:
+            code = nvrtc.machine_code(unit, self._architecture)
+            with torch.cuda.device(self.device):
+                torch.cuda.synchronize()  # which makes torch's context this thread's
+                self._loaded[unit] = self._launcher(checked(self._driver.cuModuleLoadData(code)))
+        return self._loaded[unit]
+
+    def _launcher(self, module: Any) -> Launcher:
+        driver = self._driver
+
+        @functools.cache
+        def function(name: str) -> Any:
+            return checked(driver.cuModuleGetFunction(module, name.encode()))
+
+        def launch(name: str, threads: int, pointers: "ctypes.Array[ctypes.c_void_p]") -> None:
+            shape = (-(-threads // _BLOCK), 1, 1, _BLOCK, 1, 1)
+            with torch.cuda.device(self.device):
+                stream = driver.CUstream(torch.cuda.current_stream().cuda_stream)
+                arguments = ctypes.addressof(pointers)
+                checked(driver.cuLaunchKernel(function(name), *shape, 0, stream, arguments, 0))
+
+        return launch
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        with torch.cuda.device(self.device):
+            main = torch.cuda.current_stream()
+            self._side.wait_stream(main)
+            try:
+                with torch.cuda.stream(self._side):
+                    yield
+            finally:
+                main.wait_stream(self._side)
+
+    def capture(self, run: Callable[[], None]) -> Callable[[], None]:
+        graph = torch.cuda.CUDAGraph()
+        with ExitStack() as stack:
+            if gc.isenabled():  # freeing an old graph in the middle would spoil this one
+                gc.disable()
+                stack.callback(gc.enable)
+            # Other threads, such as NCCL's watchdog, may use the GPU meanwhile.
+            stack.enter_context(
+                torch.cuda.graph(graph, stream=self._side, capture_error_mode="thread_local")
+            )
+            run()
+
+        def replay() -> None:
+            with torch.cuda.device(self.device):
+                graph.replay()
+
+        return replay

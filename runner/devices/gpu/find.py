@@ -1,0 +1,22 @@
+"""From a torch device to its `Gpu`."""
+
+import functools
+from collections.abc import Callable
+
+import torch
+
+from runner.devices.gpu.cuda import Cuda
+from runner.devices.gpu.unit import Gpu, GpuError
+
+KINDS: dict[str, Callable[[torch.device], Gpu]] = {"cuda": Cuda}
+
+
+def find_gpu(device: torch.device) -> Gpu:
+    if device.type not in KINDS:
+        raise GpuError("the kernels need a CPU or CUDA")
+    return _one_each(KINDS[device.type], device)
+
+
+@functools.cache
+def _one_each(kind: Callable[[torch.device], Gpu], device: torch.device) -> Gpu:
+    return kind(device)

@@ -1,0 +1,179 @@
+"""The GPU path on the simulated device. test_simulated.py runs this in a process of its own."""
+
+import pytest
+import torch
+
+from runner.backends.backend import Backend
+from runner.cli.main import main
+from runner.devices.compute import Compute
+from runner.devices.gpu.find import KINDS
+from runner.devices.hardware import Hardware
+from runner.extension import native
+from tests.algos.off_policy import make_algo
+from tests.devices import any_device, simulated
+from tests.devices.gpu_checks import *  # noqa: F403
+from tests.devices.gpu_checks import PPO_RUN, assert_as_on_the_cpu
+from tests.devices.host_gpu import HostGpu
+
+simulated.install()
+SIM = torch.device("sim:0")
+
+
+@pytest.fixture
+def become(monkeypatch):
+    def install(gpu):
+        monkeypatch.setitem(KINDS, "sim", lambda _: gpu)
+        return gpu
+
+    return install
+
+
+@pytest.fixture
+def gpu(become):
+    return become(HostGpu(SIM))
+
+
+def test_a_simulated_graph_is_strict(gpu):
+    x, factor = torch.ones(2, device=SIM), 2
+    replay = gpu.capture(lambda: x.copy_(x * factor))
+    assert x.tolist() == [1, 1]
+    factor = 3
+    replay(), replay()
+    assert x.tolist() == [4, 4]
+    for needs_host in (x.cpu, x.sum().item, lambda: x.copy_(torch.ones(2))):
+        with pytest.raises(RuntimeError, match="not permitted"):
+            gpu.capture(needs_host)
+
+
+def test_an_update_of_ppo_is_replays_alone_with_no_host(train, gpu):
+    def counted(updates):
+        simulated.counts.clear()
+        gpu.replays = 0
+        words = (f"total_steps={64 * updates}", "log.interval=1e9", "algo.minibatch_size=32")
+        train(*PPO_RUN, *words, "device=sim:0", "policy=mingru")
+        return dict(simulated.counts), gpu.replays
+
+    (copies, replays), (more_copies, more_replays) = counted(3), counted(4)
+    assert more_copies == copies
+    # collect, gae, standardise and moments; and for two minibatches, gradient and optimise
+    assert more_replays - replays == 4 + 2 * 2
+
+
+@pytest.mark.parametrize("name", ["rainbow", "sac"])
+def test_an_off_policy_round_needs_no_host_and_each_update_is_one_replay(gpu, name):
+    hardware = Hardware(Compute(SIM), Compute(SIM), 1, native.instruction_sets()[0])
+    env = {"continuous": 1} if name == "sac" else {"banned": 1, "actions": 3}
+    backend = Backend("auto", hardware, pytest.fail)
+    algo, _ = make_algo(name, backend, env, horizon=2, updates_per_step=0.02, priority_alpha=0.6)
+    for index in range(3):
+        algo.update(index, 0)
+    algo.learn(2)
+    before = {key: tensor.data_ptr() for key, tensor in algo.state().items()}
+    simulated.counts.clear()
+    algo.update(3, 0.5)
+    gpu.replays = 0
+    algo.learn(3)
+    assert (dict(simulated.counts), gpu.replays) == ({}, 3)
+    assert before == {key: tensor.data_ptr() for key, tensor in algo.state().items()}
+
+
+@pytest.mark.parametrize(
+    ("unit", "edit", "reason"),
+    [
+        ("functions", ("later + values[at]", "later"), "gae in Python differs"),
+        ("functions", ("step + u64(time)", "step + 0 * u64(time)"), "drawing on the CPU differs"),
+        ("envs", ("first_index + u32(row)", "first_index"), "the env probe on the CPU differs"),
+    ],
+)
+def test_a_wrong_kernel_is_caught_and_the_run_finishes_in_torch(train, become, unit, edit, reason):
+    gpu = become(HostGpu(SIM, {unit: edit}))
+    result = train(*PPO_RUN, "device=sim:0")
+    (notice,) = result.summary["notices"]
+    assert notice.startswith(f"steps on sim:0 run in torch, with envs on the CPU, because {reason}")
+    assert (result.summary["backend_by_step"]["collect"], gpu.replays) == ("torch", 0)
+    assert_as_on_the_cpu(train, result, *PPO_RUN)
+
+
+def test_a_wrong_replay_kernel_is_caught_too(train, become):
+    become(HostGpu(SIM, {"replay": ("lasts[sample] * features", "0 * lasts[sample]")}))
+    result = any_device.check_same_off_policy_weights(
+        train, any_device.OFF_POLICY[2], "device=sim:0"
+    )
+    assert any("because replay in Python differs" in text for text in result.summary["notices"])
+    assert result.summary["backend"] == "torch"
+
+
+class Forgetful(HostGpu):
+    def capture(self, run):
+        super().capture(run)
+        return lambda: None
+
+
+class Failing(HostGpu):
+    def capture(self, run):
+        raise RuntimeError("the driver gave up")
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason"),
+    [
+        (Forgetful, "a captured graph differs"),
+        (Failing, "a graph failed (RuntimeError: the driver"),
+    ],
+)
+def test_a_wrong_graph_is_caught_and_the_envs_go_on_on_the_cpu(train, become, kind, reason):
+    become(kind(SIM))
+    result = train(*PPO_RUN, "device=sim:0")
+    (notice,) = result.summary["notices"]
+    assert reason in notice
+    assert result.summary["backend"] == "torch"
+    assert_as_on_the_cpu(train, result, *PPO_RUN)
+
+
+@pytest.mark.parametrize(
+    ("words", "told"),
+    [
+        (("overlap=true",), "because overlap=true has two threads use the GPU"),
+        (
+            ("env=gym", "env.id=CartPole-v1", "env.workers=0"),
+            "stays on the CPU, because Python steps",
+        ),
+    ],
+)
+def test_what_cannot_stay_on_the_gpu_is_announced(train, gpu, words, told):
+    sizes = [word for word in PPO_RUN if not word.startswith(("env.length", "env.truncate"))]
+    summary = train(*sizes, *words, "device=sim:0", "total_steps=128").summary
+    assert summary["status"] == "finished"
+    assert any(told in notice for notice in summary["notices"])
+
+
+def test_doctor_checks_each_kernel_and_fails_on_a_wrong_one(become, capsys, monkeypatch):
+    monkeypatch.setattr("runner.bench.agreement._setups", lambda _: [])
+    monkeypatch.setattr(native, "env_names", lambda: ["probe", "bit_flip"])
+    become(HostGpu(SIM))
+    assert main(["doctor", "--check"]) == 0
+    out = capsys.readouterr().out
+    assert all(
+        f"ok      device=sim:0 {what}" in out for what in ("env=probe", "algo=rainbow", "algo=sac")
+    )
+    become(HostGpu(SIM, {"envs": ("first_index + u32(row)", "first_index")}))
+    monkeypatch.setattr("runner.bench.agreement._GPU_RUNS", ())
+    assert main(["doctor", "--check"]) == 1
+    assert "FAILED  device=sim:0 env=probe" in capsys.readouterr().out
+
+
+def test_bench_has_rows_for_a_gpu(gpu, tmp_path, capsys, monkeypatch):
+    small = " ".join(("env=probe", *PPO_RUN, "total_steps=192"))
+    rainbow = (
+        "env=probe algo=rainbow recipe=none env.num_envs=8 total_steps=128 algo.minibatch_size=8"
+    )
+    rainbow += (
+        " algo.learning_starts=0 algo.updates_per_step=0.04 policy.num_layers=0 algo.capacity=64"
+    )
+    rainbow += " policy.scaling.kind=none log.interval=32"
+    monkeypatch.setattr(
+        "runner.bench.gpu.RUNS", {"reference": small, "solve": small, "rainbow": rainbow}
+    )
+    assert main(["bench", "gpu", "--seeds", "1", "--json", str(tmp_path / "b.json")]) == 0
+    out = capsys.readouterr().out
+    assert all(word in out for word in ("fused", "torch", "ms an update", "vs torch"))
