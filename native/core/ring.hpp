@@ -15,16 +15,22 @@ static RUNNER_FN float sum_of_children(const float* c) {
   return (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]);
 }
 
-// In whose share the mass lies. The shares before it are taken off the mass.
-static RUNNER_FN int child_at(const float* children, float& mass) {
-  float upto[kFan + 1] = {0};
-  for (int j = 0; j < kFan; ++j) upto[j + 1] = upto[j] + children[j];
-  int passed = 0;
-  for (int j = 1; j <= kFan; ++j) passed += upto[j] <= mass;
-  // Rounding can carry a mass past the end. It then belongs to the last child that has any.
-  while (passed > 0 && (passed == kFan || !(children[passed] > 0))) --passed;
+// In whose share of four the mass lies. The shares before it are taken off the mass.
+static RUNNER_FN int one_of_four(const float* shares, float& mass) {
+  const float half = shares[0] + shares[1], upto[4] = {0, shares[0], half, half + shares[2]};
+  int passed = (upto[1] <= mass) + (upto[2] <= mass) + (upto[3] <= mass);
+  // Rounding can carry a mass past the end. It then belongs to the last share that has any.
+  while (passed > 0 && !(shares[passed] > 0)) --passed;
   mass -= upto[passed];
   return passed;
+}
+
+// In two steps, which takes half the operations of one running sum.
+static RUNNER_FN int child_at(const float* c, float& mass) {
+  float groups[4];
+  for (int j = 0; j < 4; ++j) groups[j] = (c[4 * j] + c[4 * j + 1]) + (c[4 * j + 2] + c[4 * j + 3]);
+  const int first = 4 * one_of_four(groups, mass);
+  return first + one_of_four(c + first, mass);
 }
 
 static RUNNER_FN float importance(float priority, float least, float beta) {

@@ -7,7 +7,8 @@ namespace runner {
 namespace {
 
 constexpr i64 kFloatsPerTask = 16384;
-constexpr i64 kAhead = 16;  // samples whose memory is asked for before it is read
+constexpr i64 kMostAsked = 512;  // bytes of a row; the CPU sees the rest coming
+constexpr i64 kAhead = 16;       // samples whose memory is asked for before it is read
 
 // Each to the nearest, and a tie to the even one, as torch rounds.
 void narrow(float value, float& out) { out = value; }
@@ -164,12 +165,26 @@ void Replay::gather(const Stored* observations, const Stored* next_observations,
                   goal,
                   settings_.final_goal,
                   settings_.relabelled};
+  const i64 furthest = smaller(settings_.n_step, capacity_ / envs_) - 1;
+  const auto bytes = [](const Actions& actions) {
+    return std::visit([](const auto& typed) { return reinterpret_cast<u8*>(typed.data); }, actions);
+  };
+  const u8* actions = bytes(s.actions);
+  u8* taken = bytes(batch.actions);
+  const i64 action_bytes = parts_ * (s.actions.index() ? 4 : 8);
+  const i64 asked = smaller<i64>(width, kMostAsked / sizeof(Stored)), line = 64 / sizeof(Stored);
   for (i64 i = first - kAhead; i < first + count; ++i) {
     if (i + kAhead < first + count) {
-      const i64 soon = draws.indices[i + kAhead];
-      std::visit([&](const auto& actions) { prefetch(actions.data + soon * parts_); }, s.actions);
-      prefetch(observations + soon * width), prefetch(next_observations + soon * width);
-      prefetch(s.rewards.data + soon), prefetch(s.terminated.data + soon);
+      // Most samples take all their steps, and so bootstrap from the last of them.
+      const i64 soon = draws.indices[i + kAhead], last = ring.slot(soon, furthest);
+      for (i64 j = 0; j < asked; j += line)
+        prefetch(observations + soon * width + j), prefetch(next_observations + last * width + j);
+      prefetch(actions + soon * action_bytes);
+      for (i64 step = 0; step <= smaller(furthest, kAhead); ++step) {
+        const i64 at = ring.slot(soon, step);
+        prefetch(s.rewards.data + at), prefetch(s.terminated.data + at);
+        if (step < furthest) prefetch(s.ended.data + at);
+      }
     }
     if (i < first) continue;
     const i64 index = draws.indices[i];
@@ -186,13 +201,11 @@ void Replay::gather(const Stored* observations, const Stored* next_observations,
       convert(desired, goal.size, before + goal.desired_at);
       convert(desired, goal.size, after + goal.desired_at);
     }
-    std::copy_n(s.next_masks.data + at * choices_, choices_, batch.next_masks.data + i * choices_);
-    std::visit(
-        [&]<class T>(const Array<T>& actions) {
-          std::copy_n(actions.data + index * parts_, parts_,
-                      std::get<Array<T>>(batch.actions).data + i * parts_);
-        },
-        s.actions);
+    if (choices_)
+      std::copy_n(s.next_masks.data + at * choices_, choices_,
+                  batch.next_masks.data + i * choices_);
+    for (i64 j = 0; j < action_bytes; j += 4)
+      std::memcpy(taken + i * action_bytes + j, actions + index * action_bytes + j, 4);
   }
 }
 

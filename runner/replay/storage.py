@@ -17,6 +17,7 @@ from runner.replay.tree import level_sizes
 StorageName = Literal["float32", "bfloat16", "uint8"]
 Shapes = dict[str, tuple[tuple[int, ...], torch.dtype]]
 MOST_PRIORITY = 1e28  # so that no sum overflows
+_LINE = 64  # bytes
 
 
 @dataclass(frozen=True)
@@ -151,10 +152,19 @@ def _size(count: float) -> str:
 
 
 def allocate(shapes: Shapes, device: torch.device) -> dict[str, Tensor]:
-    def zeros(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
-        if device.type != "cpu" or not math.prod(shape):
-            return torch.zeros(shape, dtype=dtype, device=device)
-        # numpy asks Linux for huge pages, and takes each page only when it is first written.
-        return torch.from_numpy(np.zeros(shape, f"i{dtype.itemsize}")).view(dtype)
+    """On the host they share one block, each from the start of a cache line.
 
-    return {name: zeros(*shape) for name, shape in shapes.items()}
+    For a large block numpy asks Linux for huge pages, and takes each only when it is first written.
+    """
+    sizes = {name: math.prod(shape) * dtype.itemsize for name, (shape, dtype) in shapes.items()}
+    on_host = device.type == "cpu"
+    block = np.zeros(on_host * sum(size + _LINE for size in sizes.values()), np.uint8)
+    tensors = {}
+    for name, (shape, dtype) in shapes.items():
+        if on_host and sizes[name]:
+            start = -block.ctypes.data % _LINE
+            own, block = block[start : start + sizes[name]], block[start + sizes[name] :]
+            tensors[name] = torch.from_numpy(own).view(dtype).view(shape)
+        else:
+            tensors[name] = torch.zeros(shape, dtype=dtype, device=device)
+    return tensors
