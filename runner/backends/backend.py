@@ -39,7 +39,7 @@ class Backend:
         notice: Callable[[str], None],
         group: Group | None = None,
     ) -> None:
-        self.hardware = hardware
+        self.hardware, self.wanted = hardware, wanted
         self.device = hardware.learner.device  # where an algorithm keeps its tensors
         self.group = group or Group()
         self.meters = Meters(nvtx=self.device.type == "cuda")

@@ -50,6 +50,10 @@ class Meters:
         for fault in filter(None, (guard() for guard in self.env_guards)):
             raise DeferredEnvError(f"{fault}.")
 
+    def forget_envs(self) -> None:
+        self.env_guards.clear()
+        self.tallies.clear()
+
     def counts(self) -> dict[Totals, int]:
         return {totals: totals.count for totals in self._totals}
 

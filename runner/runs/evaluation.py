@@ -86,6 +86,7 @@ def evaluate(
                 lengths[rows] += (counts & ~rollout.idle.cpu().numpy()).sum(0)
                 playing &= ~ended.any(0)
                 step += _HORIZON
+        backend.meters.forget_envs()
         if playing.any():
             notice(f"some episodes are scored unfinished, at eval.max_steps={config.max_steps}")
 

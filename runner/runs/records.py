@@ -51,7 +51,11 @@ class Recorder:
     def fault(self) -> str | None:
         """This rank's own, so it may be called alone."""
         sums = {name: total for name, (total, _) in self._progress.sums.items()}
-        weights = self._parts.policy.named_parameters()
+        policy = self._parts.policy
+        weights = [
+            *policy.named_parameters(),
+            ("the scaling", policy.scaling.offset * policy.scaling.scale),
+        ]
         spoilt = (f"{name} is not finite" for name, w in weights if not w.isfinite().all())
         return self._meters.fault() or _not_finite(sums) or next(spoilt, None)
 

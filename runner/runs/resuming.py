@@ -19,8 +19,11 @@ from runner.runs.progress import Progress
 def arithmetic(backend: Backend) -> str:
     """What must stay as it is for a resume to give the same bits."""
     hardware = backend.hardware
-    text = f"the {backend.name} backend on {hardware}, {hardware.instruction_set}"
-    if backend.name == "fused":
+    on_host = hardware.learner.on_host and hardware.actor.on_host
+    # A GPU may give up a graph later, which changes the backend's name and no bits.
+    name = backend.name if on_host else backend.wanted
+    text = f"the {name} backend on {hardware}, {hardware.instruction_set}"
+    if name == "fused" and on_host:
         return text
     return f"{text}, {hardware.learner.precision}, threads={hardware.threads}"
 

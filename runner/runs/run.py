@@ -8,6 +8,7 @@ from typing import Any
 from runner.backends.backend import Backend
 from runner.backends.meters import DeferredEnvError
 from runner.devices.compute import torch_defaults
+from runner.devices.cpu import torch_threads
 from runner.devices.group import Group
 from runner.errors import DivergenceError, EnvError, RunnerError, signal_of
 from runner.notices import Notices
@@ -36,7 +37,9 @@ def run(
     plan: Plan, job: Job, notices: Notices, group: Group, callback: Callback | None = None
 ) -> Result:
     # Seeded for a network that draws random numbers itself, as dropout does.
-    with torch_defaults(), seeded(plan.config.seed + plan.ranks.index), ExitStack() as envs:
+    # One thread, but where a backend asks for more: the others would spin on cores not ours.
+    seed = plan.config.seed + plan.ranks.index
+    with torch_defaults(), seeded(seed), torch_threads(1), ExitStack() as envs:
         try:
             ready = _Run(plan, job, notices, group, callback, envs)
         except BaseException:

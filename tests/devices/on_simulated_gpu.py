@@ -1,9 +1,12 @@
 """The GPU path on the simulated device. test_simulated.py runs this in a process of its own."""
 
+from contextlib import nullcontext
+
 import pytest
 import torch
 
 from runner.backends.backend import Backend
+from runner.backends.meters import Meters
 from runner.cli.main import main
 from runner.devices.compute import Compute
 from runner.devices.gpu.find import KINDS
@@ -21,6 +24,10 @@ SIM = torch.device("sim:0")
 
 @pytest.fixture
 def become(monkeypatch):
+    # With the profiler's ranges on, as they are on CUDA.
+    monkeypatch.setattr(torch.cuda.nvtx, "range", lambda _: nullcontext())
+    monkeypatch.setattr("runner.backends.backend.Meters", lambda nvtx: Meters(nvtx=True))
+
     def install(gpu):
         monkeypatch.setitem(KINDS, "sim", lambda _: gpu)
         return gpu

@@ -31,6 +31,7 @@ from runner.replay import gpu as replay
 from tests.building import make_envs, random_policy
 from tests.devices.host_gpu import HostGpu
 
+ATTENTION = torch.ops.aten._scaled_dot_product_flash_attention
 OTHERS = {"functions": functions.UNIT, "replay": replay.UNIT}
 
 
@@ -179,3 +180,22 @@ def test_padded_products_have_whole_widths_and_the_same_results(precision, toler
     (shapes, actual), (plain_shapes, expected) = results(True), results(False)
     assert (shapes, plain_shapes) == ([(16, 16), (16, 16), (16, 8)], [(13, 10), (10, 10), (10, 4)])
     torch.testing.assert_close(actual, expected, atol=tolerance, rtol=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("work", "obstacle"),
+    [
+        (lambda x: x[x.long()].sum(0), None),
+        (lambda x: x.where(x > 0, 0), None),
+        (lambda x: ATTENTION(*[x.view(1, 1, 2, 2)] * 3), None),
+        (lambda x: ATTENTION(*[x.view(1, 1, 2, 2)] * 3, 0.1), "draws from torch's generator"),
+        (torch.rand_like, "draws from torch's generator"),
+        (lambda x: x.copy_(torch.ones(4)), "needs the host"),
+        (torch.ops.aten.lift_fresh, "needs the host"),
+    ],
+)
+def test_the_watch_names_what_no_graph_can_hold(work, obstacle):
+    x = torch.ones(4, device="meta")
+    with Watch() as watch:
+        work(x)
+    assert obstacle in watch.obstacle if obstacle else watch.obstacle is None

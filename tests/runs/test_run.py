@@ -6,8 +6,10 @@ import pytest
 import torch
 import yaml
 from matplotlib.image import imread
+from torch.overrides import TorchFunctionMode
 
 from runner.algos.ppo import PPO
+from runner.devices.cpu import torch_threads
 from runner.errors import InputError, TrainingError
 from runner.runs.folder import claimed
 from tests.building import refuse
@@ -144,3 +146,19 @@ def test_scaling_values_that_are_not_used_are_announced(train):
     assert train("total_steps=1", "policy.scaling.scale=[5]").summary["notices"] == [
         "policy.scaling.kind is none, so its offset and scale are not used"
     ]
+
+
+def test_a_run_on_one_thread_never_wakes_torchs_others(train):
+    """They would spin on the one core that a sweep's worker is pinned to."""
+    seen = set()
+
+    class Counting(TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            if isinstance(result := func(*args, **kwargs or {}), torch.Tensor):
+                seen.add(torch.get_num_threads())
+            return result
+
+    with torch_threads(2), Counting():
+        train("threads=1", "total_steps=1")
+        assert torch.get_num_threads() == 2
+    assert seen == {1}

@@ -25,7 +25,7 @@ from runner.backends.steps import Apply, Bound, Collect, Gradient
 from runner.devices.compute import Compute
 from runner.devices.gpu.unit import Gpu, GpuError
 from runner.devices.probe import first_line
-from runner.envs.native import NativeEnvs
+from runner.envs.native import EnvConfig, NativeEnvs
 
 
 class OnGpu:
@@ -43,6 +43,7 @@ class OnGpu:
         self.compute = replace(compute, compile=False, padded=compute.precision != "float32")
         self._meters, self._notice, self._chosen = meters, notice, chosen
         self._taken = set[str]()
+        self._passed: EnvConfig | None = None  # an evaluation binds the same env again and again
         self._passes(partial(verify.draws, gpu))
         if self.trusted and compute.compile:
             notice("the fused GPU path replays graphs; compile=true needs backend=torch")
@@ -82,8 +83,11 @@ class OnGpu:
         except (NoTwinError, GpuError) as reason:
             self._notice(f"the env {envs.name} stays on the CPU, because {reason}")
             return None
-        if not self._passes(partial(verify.envs, envs.config, self.gpu)):
+        if envs.config != self._passed and not self._passes(
+            partial(verify.envs, envs.config, self.gpu)
+        ):
             return None
+        self._passed = envs.config
         return GpuCollect(step, envs, self.compute, self.gpu)
 
     def apply(self, step: Apply) -> Callable[[], None]:

@@ -10,7 +10,7 @@ from runner.devices.compute import Compute
 from runner.devices.gpu.unit import Gpu
 from runner.envs.native import NativeEnvs
 
-_FINAL_ROWS = 65536  # valued at once
+_FINAL_VALUES = 2**23  # of observations that are valued at once, unless a single time has more
 
 
 class GpuCollect:
@@ -73,8 +73,9 @@ class GpuCollect:
         ended = rollout.terminated | rollout.truncated
         rollout.starts[1:] = ended[:-1]
         # All rows are valued, since picking the truncated ones would make a shape depend on values.
+        size = len(self._finals[0]) * max(1, _FINAL_VALUES // self._finals[0].numel())
         rows = (
-            torch.split(t.flatten(0, 1), _FINAL_ROWS)
+            torch.split(t.flatten(0, 1), size)
             for t in (self._finals, self._states, rollout.final_values)
         )
         for finals, states, values in zip(*rows, strict=True):

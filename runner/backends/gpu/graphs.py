@@ -8,7 +8,7 @@ from torch import Tensor
 
 from runner.backends.meters import Meters
 from runner.devices.gpu.unit import Gpu
-from runner.devices.gpu.watch import Watch
+from runner.devices.gpu.watch import NO_ROOM, Watch
 from runner.devices.probe import first_line
 
 _FIRST_AUDIT = _AUDIT_GROWTH = 16
@@ -50,16 +50,17 @@ class Replayed:
             self._run()
         elif self._calls > 2 and self._calls != self._audit_at:
             self._replay()
+        elif self._calls == 1:
+            with self._gpu.aside():
+                self._run()
         else:
             with self._gpu.aside():
-                obstacle = self._run() if self._calls == 1 else self._check()
+                obstacle = self._capture() if self._calls == 2 else self._audit()
             if obstacle:
                 self._refused = True
                 self._refuse(obstacle)
 
-    def _check(self) -> str | None:
-        if self._calls == 2:
-            return self._capture()
+    def _audit(self) -> str | None:
         self._audit_at *= _AUDIT_GROWTH
         with Watch() as watch:
             self._run()
@@ -77,7 +78,10 @@ class Replayed:
             if (more := count - counts.get(t, 0))
         }
         counts, written = self._meters.counts(), list(plain.before.values())
-        expected = [tensor.clone() for tensor, _ in written]
+        try:
+            expected = [tensor.clone() for tensor, _ in written]
+        except torch.OutOfMemoryError:
+            return NO_ROOM
         try:
             graph = self._recorded()
             if self._trace != plain.trace:

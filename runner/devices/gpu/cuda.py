@@ -70,6 +70,10 @@ class Cuda:
             if gc.isenabled():  # freeing an old graph in the middle would spoil this one
                 gc.disable()
                 stack.callback(gc.enable)
+            # So that each graph has a workspace in its own memory. One that graphs shared would be
+            # freed with the first of them to go (pytorch issue 193402).
+            (clear := torch._C._cuda_clearCublasWorkspaces)()
+            stack.callback(clear)
             # Other threads, such as NCCL's watchdog, may use the GPU meanwhile.
             stack.enter_context(
                 torch.cuda.graph(graph, stream=self._side, capture_error_mode="thread_local")

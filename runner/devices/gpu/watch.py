@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
 from torch.utils._pytree import tree_leaves
 
+NO_ROOM = "there is no memory to check one"
 _WAITS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 _COPIES = ("aten::copy_", "aten::_to_copy")
 
@@ -32,6 +33,10 @@ class Watch(TorchDispatchMode):
         self._keep, self._copying = keep, False
         self._temporary = set[int]()
 
+    def __enter__(self) -> "Watch":
+        super().__enter__()  # type: ignore[no-untyped-call]
+        return self
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or the first call would import the compiler, which takes seconds
@@ -40,7 +45,7 @@ class Watch(TorchDispatchMode):
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         kwargs, declared = kwargs or {}, func._schema.arguments
-        if self._copying:
+        if self._copying or func.namespace == "profiler":
             return func(*args, **kwargs)
         given = dict(zip((argument.name for argument in declared), args, strict=False)) | kwargs
         leaves = tree_leaves(given)
@@ -48,17 +53,24 @@ class Watch(TorchDispatchMode):
         results = func(*args, **kwargs)
         inputs, outputs = _tensors(leaves), _tensors(tree_leaves(results))
         self._temporary |= {*map(_memory, outputs)} - {*map(_memory, inputs)}
-        self.obstacle = self.obstacle or _obstacle(func, inputs, outputs)
+        self.obstacle = self.obstacle or _obstacle(func, given, inputs, outputs)
         return results
 
     def note(self, operation: object, arguments: Sequence[Any], written: Sequence[Any]) -> None:
         self.trace.append((operation, *map(self._described, arguments)))
         self._copying = True
-        for tensor in _tensors(written) if self._keep else ():
+        for tensor in _tensors(written):
             place = self._described(tensor)
-            if _memory(tensor) not in self._temporary and place not in self.before:
-                self.before[place] = (tensor.detach(), tensor.detach().clone())
+            if self._keep and _memory(tensor) not in self._temporary and place not in self.before:
+                self._copy(place, tensor.detach())
         self._copying = False
+
+    def _copy(self, place: object, tensor: Tensor) -> None:
+        try:
+            self.before[place] = (tensor, tensor.clone())
+        except torch.OutOfMemoryError:
+            self.before.clear()
+            self._keep, self.obstacle = False, NO_ROOM
 
     def _described(self, value: Any) -> object:
         if not isinstance(value, Tensor):
@@ -69,15 +81,21 @@ class Watch(TorchDispatchMode):
         return (lasting and value.data_ptr(), value.shape, value.stride(), value.dtype)
 
 
-def _obstacle(operation: Any, inputs: list[Tensor], outputs: list[Tensor]) -> str | None:
+def _obstacle(
+    operation: Any, given: dict[str, Any], inputs: list[Tensor], outputs: list[Tensor]
+) -> str | None:
     name, tags = operation._schema.name, {*operation.tags}
     on_host = [tensor for tensor in inputs + outputs if tensor.is_cpu]
     indexes = name in ("aten::index", "aten::index_put_", "aten::index_put")
     # Indexing waits only where it is by flags.
     waits = any(t.dtype == torch.bool for t in inputs[1:]) if indexes else tags & _WAITS
-    if waits or any(name in _COPIES or tensor.dim() for tensor in on_host):
+    # As torch.tensor([1], device=...) does, whose copy is not seen.
+    uploads = name == "aten::lift_fresh" and not on_host
+    if waits or uploads or any(name in _COPIES or tensor.dim() for tensor in on_host):
         return f"its {name} needs the host"
-    if torch.Tag.nondeterministic_seeded in tags:
+    rates = [a for a in operation._schema.arguments if a.name in ("dropout_p", "dropout")]
+    still = rates and not given.get(rates[0].name, rates[0].default_value)  # attention, or an RNN
+    if torch.Tag.nondeterministic_seeded in tags and not still:
         return f"its {name} draws from torch's generator, so a replay cannot be checked"
     return None
 
