@@ -9,6 +9,7 @@ trap 'rm -rf "$work"' EXIT
 git clone --quiet "$repository" "$work/checkout"
 mkdir "$work/elsewhere"
 unset PYTHONPATH
+export SKBUILD_CMAKE_BUILD_TYPE=None  # no optimisation, which is most of a build's time
 
 python -m venv "$work/venv"
 python="$work/venv/bin/python"

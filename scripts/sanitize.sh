@@ -33,7 +33,10 @@ import pytest
 
 # What reaches the kernels and envs directly. Whole runs add minutes, and no other memory access.
 folders = ["tests/native", "tests/envs", "tests/backends", "tests/optim", "tests/algos"]
+folders += ["tests/replay"]
 left_out = "torch or the_plain or test_checks or test_verify or test_overlap or test_ppo"
+left_out += " or gpu or tensors"
 wanted = f"not ({left_out} or test_hosted) or fused_forward"
-sys.exit(pytest.main(["-q", "--capture=sys", "-m", "not slow", "-k", wanted, *folders]))
+options = ["-m", "not slow", "-k", wanted, "--hypothesis-profile=few", "--durations=8"]
+sys.exit(pytest.main(["-q", "--capture=sys", *options, *folders]))
 PYTHON

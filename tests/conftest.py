@@ -8,6 +8,7 @@ import runner
 from runner.extension import native
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=25)
+settings.register_profile("few", settings.get_profile("seeded"), max_examples=8)  # for sanitizers
 settings.load_profile("seeded")
 
 # No test may reach W&B's service, whatever the developer's own settings are.
@@ -35,12 +36,18 @@ def backend(request):
 
 @pytest.fixture
 def train(tmp_path):
-    """`runner.train` on the probe env and the CPU, quietly, into a new folder."""
+    """`runner.train` on the probe env and one core, quietly, into a new folder."""
     numbers = itertools.count()
 
     def run(*overrides, **keywords):
         folder = tmp_path / f"run{next(numbers)}"
-        fixed = ("device=cpu", "log.console=quiet", "log.curve=false", f"hydra.run.dir={folder}")
+        fixed = (
+            "device=cpu",
+            "threads=1",
+            "log.console=quiet",
+            "log.curve=false",
+            f"hydra.run.dir={folder}",
+        )
         probe = [] if "env" in keywords else ["env=probe"]
         return runner.train(*probe, *fixed, *overrides, **keywords)
 

@@ -1,5 +1,6 @@
 """Hydra's multirun: every job is composed and checked here, and then a launcher runs them."""
 
+import gc
 import os
 import threading
 import traceback
@@ -205,6 +206,7 @@ def _train(job: Job, launcher: Launcher) -> None:
     from runner.runs.plan import make_plan
     from runner.runs.run import run
 
+    gc.collect()  # the last job's buffers, which cycles may hold
     notices = Notices()
     checked = check_run(job.tree, early := Notices(aloud=False))
     config, brief = checked.config, launcher.parallel and checked.config.log.console == "auto"
