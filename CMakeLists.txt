@@ -79,7 +79,7 @@ if(RUNNER_MODULE)
   # A top-level module, not one inside `runner`, so that a checkout's source folder finds it too.
   pybind11_add_module(_runner_native NO_EXTRAS "${native}/module.cpp" "${generated}/source_digest.cpp")
   if(NOT MSVC)  # nothing here is hot, and this halves the longest compilation
-    target_compile_options(_runner_native PRIVATE -O1)
+    target_compile_options(_runner_native PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)
   endif()
   target_link_libraries(_runner_native PRIVATE runner_core)
   install(TARGETS _runner_native DESTINATION .)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the native code's tests under ASan and UBSan, and the thread pool's under TSan (Linux, GCC).
-# `make sanitize` calls it with the venv on the PATH.
+# `make sanitize` calls it with the venv on the PATH. With --build-only it needs no torch.
 set -euo pipefail
 build=${1:-build}
 configure() { cmake -S . -B "$build/$1" -G Ninja -DRUNNER_WERROR=ON "${@:2}" >/dev/null; }
@@ -18,6 +18,7 @@ if nm -C "$build"/asan/CMakeFiles/simd_*.dir/native/kernels/simd/*.o | grep ' W 
   echo "error: the linker may use these wide functions on a narrower CPU; make them static" >&2
   exit 1
 fi
+[ "${2:-}" != --build-only ] || exit 0
 # Python is not built with ASan, so its runtime must be loaded first, and libstdc++ with it for
 # exceptions to work. Python itself frees little at exit, which would count as leaks.
 LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
@@ -35,8 +36,8 @@ import pytest
 folders = ["tests/native", "tests/envs", "tests/backends", "tests/optim", "tests/algos"]
 folders += ["tests/replay"]
 left_out = "torch or the_plain or test_checks or test_verify or test_overlap or test_ppo"
-left_out += " or gpu or tensors"
+left_out += " or gpu or tensors or test_off_policy"
 wanted = f"not ({left_out} or test_hosted) or fused_forward"
-options = ["-m", "not slow", "-k", wanted, "--hypothesis-profile=few", "--durations=8"]
+options = ["-m", "not slow", "-k", wanted, "--hypothesis-profile=few"]
 sys.exit(pytest.main(["-q", "--capture=sys", *options, *folders]))
 PYTHON

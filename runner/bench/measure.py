@@ -76,6 +76,13 @@ def same_runner() -> dict[str, str]:
     return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
 
 
+def torch_import_seconds() -> float:
+    """Of a process that does nothing else."""
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-c", "import torch"], check=True)
+    return time.perf_counter() - start
+
+
 def run_command(overrides: Sequence[str]) -> dict[str, Any]:
     """The whole command in a process of its own: its summary, with `command_seconds`."""
     with tempfile.TemporaryDirectory() as folder:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import psutil
 
 from runner.bench.machine import REFERENCE_PEAK, Peaks, describe
-from runner.bench.measure import Row, env_steps_per_second, run_command, run_here, temporary_run
+from runner.bench.measure import Row, env_steps_per_second, run_command, run_here, temporary_run, torch_import_seconds
 from runner.config.recipes import compose_tree
 from runner.config.schema import check_run
 from runner.devices.cpu import Cores
@@ -131,6 +131,15 @@ class Suite:
         ]
         kept = ("steps", "peak_memory_bytes", "train_seconds", "command_seconds")
         return [{key: summary[key] for key in kept} for summary in summaries]
+
+    def _measure_start(self) -> Row:
+        """All that the command takes besides its training."""
+        rest, torch = [], []
+        for _ in range(self._repeats):
+            summary = run_command(self._overrides)
+            rest.append(summary["command_seconds"] - summary["train_seconds"])
+            torch.append(torch_import_seconds())
+        return {"seconds": statistics.median(rest), "torch_seconds": statistics.median(torch)}
 
     def _measure_long(self) -> Row:
         """Memory is read at each record, from a tenth of the way on."""

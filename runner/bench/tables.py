@@ -156,6 +156,13 @@ def show(result: Row) -> None:
     if rows := result.get("landing"):
         header = ("seed", "runner", "Stable-Baselines3", "ratio")
         table("LunarLander-v3, until 100 episodes average 200", header, map(_landing_row, rows))
+    if start := result.get("start"):
+        ours, torch = start["seconds"], start["torch_seconds"]
+        table(
+            "The whole command less its training, beside an import of torch: medians",
+            ("command s", "import s", "ratio"),
+            [(f"{ours:.2f}", f"{torch:.2f}", _times(ours / torch))],
+        )
     if long := result.get("long"):
         share = long["checkpoint_seconds"] / long["train_seconds"]
         sizes = (f"{long[key] / 1e6:.1f}" for key in ("early_bytes", "most_bytes"))

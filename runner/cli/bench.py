@@ -16,7 +16,7 @@ from runner.runs.folder import require_writable, write_whole
 
 Measure = Callable[[], dict[str, Any]]
 
-_SECTIONS = ("env", "speed", "networks", "solve", "memory", "long")
+_SECTIONS = ("env", "speed", "networks", "solve", "memory", "start", "long")
 _PEERS = ("stepping", "replay", "thresholds", "landing")
 _DESCRIPTIONS = {
     "": """\

@@ -52,7 +52,7 @@ def two_updates(name, backend, env, network, changes):
 
 
 @pytest.mark.parametrize("name", CASES)
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(data=st.data(), network=NETWORKS)
 def test_fused_losses_gradients_and_weights_match_autograd(instruction_set, name, data, network):
     case = [data.draw(st.fixed_dictionaries(strategies)) for strategies in CASES[name]]

@@ -12,6 +12,7 @@ from runner.cli.main import main
 def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys, monkeypatch):
     tiny = "env=probe policy=lstm policy.hidden_size=4 total_steps=1"
     monkeypatch.setattr("runner.bench.suite.NETWORKS", {"tiny": tiny})
+    monkeypatch.setattr("runner.bench.machine._TRIES", 1)
     path = tmp_path / "bench.json"
     options = ["--threads", "1,2", "--repeats", "1", "--seeds", "2", "--json", str(path)]
     words = ["bench", "env=probe", "env.solved_at=0.7", "total_steps=40960", *options]
@@ -41,6 +42,7 @@ def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys, monkey
     assert [row["threads"] for row in result["env"]] == [1, 2]
     assert [row["steps"] for row in result["memory"]] == [40960, 409600]
     assert (result["long"]["steps"], result["long"]["checkpoints"]) == (40960, 1)
+    assert f"{result['start']['seconds'] / result['start']['torch_seconds']:.2f}x" in text
     assert f"{row['share_of_peak']:.1%}" in text
     assert "2 of 2 seeds reach 0.7" in text
 

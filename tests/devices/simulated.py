@@ -8,7 +8,6 @@ uninstalled, so only tests use it, in a process of their own.
 from collections import Counter
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 aten = torch.ops.aten
@@ -61,6 +60,22 @@ class SimTensor(torch.Tensor):
     @classmethod
     def __torch_dispatch__(cls, operation, types, args=(), kwargs=None):
         return _run(operation, args, dict(kwargs or {}))
+
+
+def tree_map(function, node):
+    """Many times quicker than torch's own, which was most of this device's time."""
+    kind = type(node)
+    if kind is dict:
+        return {name: tree_map(function, value) for name, value in node.items()}
+    if kind is tuple or kind is list:
+        return kind([tree_map(function, value) for value in node])
+    return function(node)
+
+
+def tree_leaves(node):
+    leaves = []
+    tree_map(leaves.append, node)
+    return leaves
 
 
 class Tape:

@@ -45,7 +45,7 @@ def test_the_affinity_limits_the_cores(tmp_path, monkeypatch):
 def test_a_run_with_a_quota_of_two_cpus_takes_two_threads(tmp_path, monkeypatch, train):
     root = machine(tmp_path, "0::/\n", {"cpu.max": "200000 100000\n"})
     monkeypatch.setattr(usable_cores, "__defaults__", (root,))
-    assert train("total_steps=1").summary["threads"] == 2
+    assert train("threads=auto", "total_steps=1").summary["threads"] == 2
 
 
 @pytest.mark.parametrize(

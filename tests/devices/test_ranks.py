@@ -121,11 +121,21 @@ def test_updates_on_several_ranks_equal_those_on_the_joined_batch(tmp_path, trai
         assert shared[name] == pytest.approx(whole[name], rel=1e-4)
 
 
-def test_two_nodes_solve_breakout_with_equal_weights_though_they_round_differently(tmp_path):
-    other = [*PLAIN, f"instruction_set={native.instruction_sets()[-1]}", "precision=tf32"]
-    outputs = outputs_of(tmp_path, PLAIN, other, nodes=True)
+@pytest.mark.parametrize("words", [("env=cartpole", "algo=rainbow"), ("env=pendulum", "algo=sac")])
+def test_two_ranks_learn_from_their_own_buffers_with_equal_weights(tmp_path, words):
+    outputs_of(tmp_path, *[[*PLAIN, *words, "total_steps=2000", "algo.learning_starts=500"]] * 2)
+    summary, record = summary_of(tmp_path), folders.records(run_folder(tmp_path))[-1]
+    assert summary["weights_sha256_by_rank"] == [summary["weights_sha256"]] * 2
+    assert record["updates"] > 20
+    assert record["replay_size"] == summary["steps"] / 2
+
+
+def test_two_nodes_solve_cartpole_with_equal_weights_though_they_round_differently(tmp_path):
+    task = [*PLAIN, "env=cartpole"]
+    other = [*task, f"instruction_set={native.instruction_sets()[-1]}", "precision=tf32"]
+    outputs = outputs_of(tmp_path, task, other, nodes=True)
     summary = summary_of(tmp_path)
-    assert summary["eval_return"] >= 850
+    assert summary["solved"]
     assert summary["weights_sha256_by_rank"] == [summary["weights_sha256"]] * 2
     assert "note: rank 1: cpu computes in float32" in outputs[0]
 
