@@ -4,7 +4,7 @@ defaults:
   - breakout/ppo
   - _self_
 
-total_steps: 10_000_000
+total_steps: 8_000_000
 
 env:
   num_envs: 2048

@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 20_000_000
+total_steps: 30_000_000
 
 env:
   num_envs: 128
@@ -8,16 +8,19 @@ algo:
   updates_per_step: 0.002
   minibatch_size: 512
   learning_starts: 20_000
-  capacity: 300_000
+  capacity: 1_000_000
   storage: bfloat16
   gamma: 0.985
-  n_step: 5
+  n_step: 10
   reward_clip: 1.0
-  reward_scale: 0.3
+  reward_scale: 0.15
   noisy_deviation: 0.1
   atoms: 21
   value_low: 0.0
   value_high: 6.0
+  exploration_start: 0.1
+  exploration_end: 0.005
+  learning_rate: 0.0004
   optimiser:
     name: muon
 
