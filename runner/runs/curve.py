@@ -7,7 +7,8 @@ from typing import Any
 
 from runner.runs.folder import CURVE, METRICS
 
-_SMALL_PLOTS = ("entropy", "kl", "explained_variance")
+# The first three that a run has.
+_SMALL_PLOTS = ("entropy", "kl", "explained_variance", "q_value", "loss", "gradient_norm")
 
 
 def draw_curve(folder: Path, title: str, summary: Mapping[str, Any]) -> None:
@@ -17,7 +18,7 @@ def draw_curve(folder: Path, title: str, summary: Mapping[str, Any]) -> None:
 
     with (folder / METRICS).open(encoding="utf-8") as file:
         records = [json.loads(line) for line in file]
-    small = [name for name in _SMALL_PLOTS if any(name in record for record in records)]
+    small = [name for name in _SMALL_PLOTS if any(name in record for record in records)][:3]
     figure = Figure(figsize=(10, 5), dpi=100)
     grid = figure.add_gridspec(
         max(len(small), 1), 2, width_ratios=(2.4, 1), left=0.08, right=0.98, top=0.88, hspace=0.4
@@ -26,7 +27,7 @@ def draw_curve(folder: Path, title: str, summary: Mapping[str, Any]) -> None:
         f"{title}: {summary['steps']:,} steps in {summary['train_seconds']:.2f} s", parse_math=False
     )
 
-    main = figure.add_subplot(grid[:, 0])
+    main = figure.add_subplot(grid[:, 0] if small else grid[:, :])
     plots = {"episode_return": main}
     plots |= {name: figure.add_subplot(grid[row, 1], sharex=main) for row, name in enumerate(small)}
     for name, axes in plots.items():
