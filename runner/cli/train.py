@@ -19,6 +19,7 @@ examples:
   python -m runner env=gym env.id=Acrobot-v1    any Gymnasium env
   python -m runner env=cpp env.source=mine.hpp  your own C++ env
   python -m runner seed=2 total_steps=1e7       change any key
+  python -m runner config=RUN/config.yaml       run a saved config again
   python -m runner -m algo.gamma=0.97,0.99      one run for each value
   python -m runner sweep=control env=acrobot    search for a better recipe
   python -m runner wandb=online                 log to Weights & Biases
