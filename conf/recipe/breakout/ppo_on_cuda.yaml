@@ -1,7 +1,7 @@
 # @package _global_
 # Fewer and larger launches. That it solves was seen on a CPU; it has not been timed on a GPU.
 defaults:
-  - breakout/ppo
+  - breakout/steady
   - _self_
 
 total_steps: 8_000_000

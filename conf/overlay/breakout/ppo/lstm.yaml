@@ -1,4 +1,6 @@
 # @package _global_
+defaults: [/recipe/breakout/steady, _self_]
+
 total_steps: 12_000_000
 
 env:

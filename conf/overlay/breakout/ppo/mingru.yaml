@@ -1,5 +1,7 @@
 # @package _global_
 # PufferLib 4.0's batch shape, on which its steps a second are quoted.
+defaults: [/recipe/breakout/steady, _self_]
+
 total_steps: 94_000_000
 
 env:
