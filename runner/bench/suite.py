@@ -6,7 +6,14 @@ from collections.abc import Callable, Sequence
 import psutil
 
 from runner.bench.machine import REFERENCE_PEAK, Peaks, describe
-from runner.bench.measure import Row, env_steps_per_second, run_command, run_here, temporary_run, torch_import_seconds
+from runner.bench.measure import (
+    Row,
+    env_steps_per_second,
+    run_command,
+    run_here,
+    temporary_run,
+    torch_import_seconds,
+)
 from runner.config.recipes import compose_tree
 from runner.config.schema import check_run
 from runner.devices.cpu import Cores

@@ -88,7 +88,9 @@ def summary_of(folder):
 
 
 def test_torchrun_resumes_two_ranks_which_solve_breakout_with_equal_weights_in_one_folder(tmp_path):
-    begun = outputs_of(tmp_path, *[[*PLAIN, "recipe=breakout/steady", "stop.after_seconds=1e-9"]] * 2)[0]
+    begun = outputs_of(
+        tmp_path, *[[*PLAIN, "recipe=breakout/steady", "stop.after_seconds=1e-9"]] * 2
+    )[0]
     words = begun.partition(": torchrun --nproc-per-node=2 -m runner ")[2].splitlines()[0].split()
     output = torchrun(tmp_path, *words, "stop.after_seconds=null", "wandb=offline")
     summary = summary_of(tmp_path)

@@ -37,5 +37,10 @@ def test_it_is_the_default_without_a_recipe_and_is_saved_with_the_policy(train):
 
 @pytest.mark.slow
 def test_breakout_is_solved_with_no_scaling_by_hand(train):
-    words = ("env=breakout", "recipe=breakout/steady", "policy.scaling.kind=auto", "total_steps=5e6")
+    words = (
+        "env=breakout",
+        "recipe=breakout/steady",
+        "policy.scaling.kind=auto",
+        "total_steps=5e6",
+    )
     assert sum(train(*words, f"seed={seed}").summary["solved"] for seed in range(1, 6)) >= 4
