@@ -89,7 +89,7 @@ def test_no_file_in_a_users_folder_is_silently_ignored_or_shadows_silently(tmp_p
     ],
 )
 def test_a_recipe_may_differ_by_the_kind_of_device(monkeypatch, words, gpus, larger):
-    plain, said = compose_tree(["device=cpu"]), []
+    plain, said = compose_tree([f"recipe=breakout/{'steady' if larger else 'ppo'}"]), []
     monkeypatch.setattr(machine, "this_machine", lambda: machine.Machine("Linux", gpus, str))
     tree = compose_tree([*words, "algo.clip=0.3"], notice=said.append)
     assert (tree["env"]["num_envs"] > plain["env"]["num_envs"]) == larger == bool(said)
