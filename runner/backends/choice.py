@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from torch import Tensor
 
@@ -13,8 +13,6 @@ from runner.backends.eager.fit import EagerApply, EagerDifferentiate, EagerGradi
 from runner.backends.faults import env_faults
 from runner.backends.fused import bind, verify
 from runner.backends.fused.network import NoTwinError
-from runner.backends.gpu.choice import OnGpu
-from runner.backends.gpu.functions import GpuDraws
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Bound, Collect, Differentiate, Gradient
 from runner.devices.compute import PLAIN, Compute
@@ -24,6 +22,9 @@ from runner.devices.transfer import CPU, transfer, zeros
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
 from runner.replay import PrioritizedReplay
+
+if TYPE_CHECKING:
+    from runner.backends.gpu.choice import OnGpu
 
 BackendName = Literal["auto", "torch", "fused"]
 Run = TypeVar("Run")
@@ -62,7 +63,7 @@ class Chooser:
 
     def draws(self, compute: Compute, pool: native.Pool) -> Draws:
         gpu = self._gpu(compute)
-        return GpuDraws(gpu.gpu) if gpu else HostDraws(pool)
+        return gpu.draws if gpu else HostDraws(pool)
 
     def joined(self, steps: list[Bound], compute: Compute) -> list[Bound]:
         """On a GPU, as graphs."""
@@ -138,10 +139,12 @@ class Chooser:
         )
         return fused or EagerOptimise(optimiser, self._meters)
 
-    def _gpu(self, compute: Compute) -> OnGpu | None:
+    def _gpu(self, compute: Compute) -> "OnGpu | None":
         if compute.on_host or self._wanted == "torch":
             return None
         if compute not in self._gpus:
+            from runner.backends.gpu.choice import OnGpu  # late: a run on the CPU needs none of it
+
             self._gpus[compute] = None
             try:
                 gpu = find_gpu(compute.device)

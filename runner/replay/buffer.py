@@ -17,7 +17,6 @@ from runner.errors import InputError
 from runner.extension import native
 from runner.ranges import Count, Fraction, NonNegative, Positive, Range, Seed
 from runner.replay.arguments import check_goals, number, one_of, rows_of, shape_of, tensor_of
-from runner.replay.gpu import GpuReplay
 from runner.replay.kernels import KernelReplay
 from runner.replay.storage import Batch, Layout, Rules, Storage, StorageName, Transitions, allocate
 from runner.replay.tensors import TensorReplay
@@ -327,6 +326,8 @@ def _operations(storage: Storage, rules: Rules, kernels: bool | native.Pool | Gp
     if kernels is False or (rules.goals and rules.goals.judge):
         return TensorReplay(storage, rules)
     if kernels is not True and not isinstance(kernels, native.Pool):
+        from runner.replay.gpu import GpuReplay
+
         return GpuReplay(storage, rules, kernels)
     if not storage.tree.is_cpu:
         return TensorReplay(storage, rules)

@@ -1,6 +1,6 @@
 """Replay by the kernels of native/gpu/replay.hpp. An insert, which is rare, stays tensor code."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from itertools import accumulate
@@ -8,7 +8,7 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from runner.devices.gpu.launch import Launch
+from runner.devices.gpu.launch import Launch, in_turn
 from runner.devices.gpu.unit import Gpu, Unit
 from runner.envs.goals import Goals
 from runner.replay.storage import Batch, Rules, Storage, Transitions
@@ -16,11 +16,6 @@ from runner.replay.tensors import TensorReplay
 from runner.replay.tree import level_sizes
 
 UNIT = Unit("replay")
-
-
-def _in_turn(steps: Sequence[Callable[[], object]]) -> None:
-    for step in steps:
-        step()
 
 
 class GpuReplay:
@@ -51,7 +46,7 @@ class GpuReplay:
             partial(torch.amin, priorities, 0, out=least),
             weigh,
         ]
-        return partial(_in_turn, steps + self._gathering(batch, lots) if gather else steps)
+        return in_turn(steps + self._gathering(batch, lots) if gather else steps)
 
     def _gathering(self, batch: Batch, lots: Tensor) -> list[Callable[[], object]]:
         storage, rules, indices = self._storage, self._rules, batch.indices
@@ -102,4 +97,4 @@ class GpuReplay:
         )  # fmt: skip
         levels = range(1, len(self._starts))
         refresh = (launch("refresh", count, starts=self._starts, level=level) for level in levels)
-        return partial(_in_turn, [judge, launch("enter", count, largest=storage.largest), *refresh])
+        return in_turn([judge, launch("enter", count, largest=storage.largest), *refresh])

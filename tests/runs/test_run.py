@@ -128,6 +128,8 @@ runner.make_vec("breakout")
 assert "torch" not in sys.modules
 runner.train("env=probe", "device=cpu", "log.curve=false", "hydra.run.dir='{tmp_path}'")
 assert not {{"wandb", "matplotlib", "torch._dynamo"}} & set(sys.modules)
+of_a_gpu = {{"runner.backends.gpu", "runner.devices.gpu.cuda", "runner.devices.gpu.launch"}}
+assert not of_a_gpu & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
@@ -18,11 +18,12 @@ from runner.backends.fused.twins import require_unedited
 from runner.backends.gpu import verify
 from runner.backends.gpu.collect import GpuCollect
 from runner.backends.gpu.envs import unit_of
-from runner.backends.gpu.functions import TWINS
+from runner.backends.gpu.functions import TWINS, GpuDraws
 from runner.backends.gpu.graphs import Replayed
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Bound, Collect, Gradient
 from runner.devices.compute import Compute
+from runner.devices.gpu.launch import in_turn
 from runner.devices.gpu.unit import Gpu, GpuError
 from runner.devices.probe import first_line
 from runner.envs.native import EnvConfig, NativeEnvs
@@ -39,7 +40,7 @@ class OnGpu:
         notice: Callable[[str], None],
         chosen: dict[str, str],
     ) -> None:
-        self.gpu, self.trusted = gpu, True
+        self.gpu, self.draws, self.trusted = gpu, GpuDraws(gpu), True
         self.compute = replace(compute, compile=False, padded=compute.precision != "float32")
         self._meters, self._notice, self._chosen = meters, notice, chosen
         self._taken = set[str]()
@@ -59,14 +60,13 @@ class OnGpu:
         """`plain` binds the step to torch and the CPU's envs."""
         if not (bound := self._collector(step)):
             return None
-        play, fallback = self._replayed("collect", ["collect"], bound.play), list[Play]()
+        play, fallback = self._replayed("collect", ["collect"], bound.play), cache(plain)
         self._meters.env_guards.append(bound.fault)
         self._meters.tallies.append(step.envs.take_totals)
 
         def run(first_step: int) -> dict[str, float]:
             if not self.trusted:
-                fallback[:] = fallback or [plain()]
-                return fallback[0](first_step)
+                return fallback()(first_step)
             bound.prepare(first_step)
             play()
             return {}
@@ -135,12 +135,14 @@ class OnGpu:
         result: list[Bound] = []
         for on_device, group in groupby(steps, lambda step: step.on_device):
             members = list(group)
-            names = [step.name for step in members]
-            runs = [self._meters.ranged(step.name, step.run) for step in members]
-            name = names[0] if len(names) == 1 else "update"
-            graph = partial(self._replayed, name, names, partial(_in_turn, runs))
-            result += [Bound(name, graph())] if on_device else members
+            result += [self._as_graph(members)] if on_device else members
         return result
+
+    def _as_graph(self, steps: Sequence[Bound]) -> Bound:
+        names = [step.name for step in steps]
+        name = names[0] if len(names) == 1 else "update"
+        run = in_turn([self._meters.ranged(step.name, step.run) for step in steps])
+        return Bound(name, self._replayed(name, names, run))
 
     def _replayed(self, name: str, members: Sequence[str], run: Callable[[], None]) -> Replayed:
         def refuse(reason: str) -> None:
@@ -164,8 +166,3 @@ class OnGpu:
         except RuntimeError as error:
             self.distrust(f"a kernel failed ({first_line(error)})")
         return self.trusted
-
-
-def _in_turn(runs: Sequence[Callable[[], None]]) -> None:
-    for run in runs:
-        run()

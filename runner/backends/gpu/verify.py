@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import torch
@@ -71,14 +72,14 @@ def _shortened(config: EnvConfig) -> EnvConfig:
 def envs(config: EnvConfig, gpu: Gpu, times: int = _TIMES) -> None:
     """The CPU plays at random, and the GPU is given the same actions."""
     config = _shortened(config)
-    played: list[Tensor] = []
 
-    def on_cpu(generator: torch.Generator) -> dict[str, Tensor]:
+    @cache  # both sides of a trial need it
+    def on_cpu(seed: int) -> tuple[Tensor, dict[str, Tensor], Tensor]:
+        """The actions, what the steps gave, and the totals."""
         envs = config.make(_WORLDS, _SEED, _FIRST // config.agents, native.Pool(1))
         space, rows, step = envs.spaces.actions, [], Step.zeros(envs)
-        random = np.random.default_rng(generator.initial_seed())
+        random, played = np.random.default_rng(seed), []
         masks = np.zeros((envs.count, space.mask_size), np.bool_)
-        played.clear()
         if space.masked:
             envs.mask(masks)
         for _ in range(times):
@@ -93,15 +94,14 @@ def envs(config: EnvConfig, gpu: Gpu, times: int = _TIMES) -> None:
                 envs.mask(masks)
             rows.append({k: torch.tensor(v) for k, v in (vars(step) | {"masks": masks}).items()})
         results = {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
-        return results | {"the totals": torch.tensor(envs.state()["totals"])}
+        return torch.stack(played), results, torch.tensor(envs.state()["totals"])
 
     def trial(on_gpu: bool, generator: torch.Generator) -> dict[str, Tensor]:
-        expected = on_cpu(generator)
+        played, expected, totals = on_cpu(generator.initial_seed())
         if not on_gpu:
-            return expected
-        del expected["the totals"]
+            return expected | {"the totals": totals}
         host = config.make(_WORLDS, _SEED, _FIRST // config.agents, native.Pool(1))
-        there, actions = GpuEnvs(host, gpu), torch.stack(played).to(gpu.device)
+        there, actions = GpuEnvs(host, gpu), played.to(gpu.device)
         results = {name: torch.zeros_like(t).to(gpu.device) for name, t in expected.items()}
         there.borrow()
         for t in range(times):

@@ -5,10 +5,16 @@ from collections.abc import Callable
 
 import torch
 
-from runner.devices.gpu.cuda import Cuda
 from runner.devices.gpu.unit import Gpu, GpuError
 
-KINDS: dict[str, Callable[[torch.device], Gpu]] = {"cuda": Cuda}
+
+def _cuda(device: torch.device) -> Gpu:
+    from runner.devices.gpu.cuda import Cuda  # late: a run on the CPU needs none of it
+
+    return Cuda(device)
+
+
+KINDS: dict[str, Callable[[torch.device], Gpu]] = {"cuda": _cuda}
 
 
 def find_gpu(device: torch.device) -> Gpu:

@@ -1,6 +1,7 @@
 """A kernel that is bound to its arguments."""
 
 import ctypes
+from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
@@ -29,3 +30,11 @@ class Launch:
     def __call__(self) -> None:
         watch.report(self._name, self._arguments, self._written)
         self._launcher(self._name, self._threads, self._pointers)
+
+
+def in_turn(steps: Sequence[Callable[[], object]]) -> Callable[[], None]:
+    def run() -> None:
+        for step in steps:
+            step()
+
+    return run
