@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from runner.api import evaluate, load, make_vec, resume, resume_sweep, sweep, train
     from runner.errors import RunnerError
+    from runner.exporting import export
+    from runner.playing import play
     from runner.runs.agent import Agent
     from runner.runs.result import Result
     from runner.search.result import SweepResult
-    from runner.sharing import export, play
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,7 +30,7 @@ __all__ = [
 ]
 
 _HOMES = {"Agent": "runs.agent", "Result": "runs.result", "RunnerError": "errors"}
-_HOMES |= {"export": "sharing", "play": "sharing", "SweepResult": "search.result"}
+_HOMES |= {"export": "exporting", "play": "playing", "SweepResult": "search.result"}
 
 
 def __getattr__(name: str) -> object:

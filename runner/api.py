@@ -12,10 +12,7 @@ from runner.notices import Notices
 if TYPE_CHECKING:
     from runner.envs.batch import Factory
     from runner.envs.vector import NativeVectorEnv
-    from runner.policies.policy import Policy
     from runner.runs.agent import Agent
-    from runner.runs.checkpoint import Checkpoint
-    from runner.runs.config import AgentConfig
     from runner.runs.evaluation import Score
     from runner.runs.loop import Callback
     from runner.runs.result import Result
@@ -36,7 +33,7 @@ def train(
     from runner.config.launch import run_one
 
     _checked_callback(callback)
-    if _checked_factory(env):
+    if checked_factory(env):
         from runner.envs.batch import FACTORY
 
         if any(str(word).startswith(("env=", "env.id=")) for word in overrides):
@@ -64,7 +61,7 @@ def resume(
     if holds_sweep(Path(run)):
         raise InputError(f"{os.fspath(run)} holds a sweep. Use runner.resume_sweep.")
     return resume_one(
-        Path(run), overrides, allow_import, _checked_callback(callback), _checked_factory(env)
+        Path(run), overrides, allow_import, _checked_callback(callback), checked_factory(env)
     )
 
 
@@ -96,7 +93,7 @@ def _checked_callback(callback: Callback | None) -> Callback | None:
     return callback
 
 
-def _checked_factory(env: Factory | None) -> Factory | None:
+def checked_factory(env: Factory | None) -> Factory | None:
     if env is not None and not callable(env):
         raise InputError(
             f"env must be a function that makes an env, as in env=lambda: MyEnv(), not {env!r}."
@@ -111,19 +108,20 @@ def load(
 
     `allow_import` lets it import a policy's class from outside runner, which runs that code.
     """
-    from runner.config.stored import stored_config, stored_env_name
+    from runner.config.restoring import restored_policy
+    from runner.config.stored import stored_config
     from runner.config.values import Checker
     from runner.ranges import Seed
     from runner.runs.agent import Agent
     from runner.runs.checkpoint import read
     from runner.runs.config import AgentConfig
+    from runner.runs.reading import env_name
 
     seed = Checker().check("seed", seed, Seed | None)
     checkpoint = read(Path(run))
     config = stored_config(checkpoint, AgentConfig, (), allow_import, Notices())
-    return Agent(
-        _restore(checkpoint, config), stored_env_name(checkpoint), config.eval.greedy, seed
-    )
+    policy = restored_policy(checkpoint, config)
+    return Agent(policy, env_name(checkpoint.tree), config.eval.greedy, seed)
 
 
 def evaluate(
@@ -134,6 +132,7 @@ def evaluate(
 ) -> Score:
     """Scores a saved run, as `python -m runner eval` does. `env` is as it was for `train`."""
     from runner.backends.backend import Backend
+    from runner.config.restoring import fitting_policy
     from runner.config.stored import stored_config
     from runner.devices.compute import torch_defaults
     from runner.runs import evaluation
@@ -143,7 +142,7 @@ def evaluate(
 
     checkpoint, notices = read(Path(run)), Notices()
     config = stored_config(
-        checkpoint, PlayConfig, overrides, allow_import, notices, _checked_factory(env)
+        checkpoint, PlayConfig, overrides, allow_import, notices, checked_factory(env)
     )
     if config.eval.episodes == 0:
         raise InputError("eval.episodes is 0. Give a count, as in eval.episodes=256.")
@@ -151,28 +150,9 @@ def evaluate(
         raise InputError("device=fastest times training. To evaluate, use auto or name a device.")
     config.env.check(notices)
     backend = Backend(config.backend, hardware_options(config, notices)[0].for_acting(), notices)
-    policy = _restore(checkpoint, config)
-    if policy.spaces != config.env.spaces:
-        raise InputError(
-            f"the policy does not fit this env. In training, {policy.spaces}; "
-            f"here, {config.env.spaces}."
-        )
+    policy = fitting_policy(checkpoint, config)
     with torch_defaults():
         return evaluation.evaluate(policy, config.env, config.eval, config.seed, backend, notices)
-
-
-def _restore(checkpoint: Checkpoint, config: AgentConfig) -> Policy:
-    from runner.config.stored import stored_env_name, stored_spaces
-    from runner.runs.policy import build_policy, policy_size
-
-    spaces, env = stored_spaces(checkpoint), stored_env_name(checkpoint)
-    stored = sum(tensor.numel() for tensor in checkpoint.tensors.values())
-    # Before anything is allocated.
-    if spaces.observations.size > stored or policy_size(config, spaces, env).weights > stored:
-        raise checkpoint.misfit()
-    policy = build_policy(config, spaces)
-    checkpoint.restore(policy)
-    return policy
 
 
 def make_vec(

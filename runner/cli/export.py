@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from runner.cli.parser import Parser
+from runner.exporting import export
 from runner.notices import say
-from runner.sharing import export
 
 _DESCRIPTION = """\
 Writes a saved agent for use without runner. The file takes the env's observations and gives its

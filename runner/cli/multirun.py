@@ -5,6 +5,7 @@ from pathlib import Path
 
 from runner.config.multirun import Outcome, run_many
 from runner.notices import say, shell_line
+from runner.runs.reading import env_name
 from runner.runs.sinks.console import duration, short
 
 _COLUMNS = ("rank", "job", "return", "95% interval", "steps", "time", "status", "overrides")
@@ -13,19 +14,17 @@ _NUMERIC = 6  # the columns that are set to the right
 
 def run_and_rank(words: Sequence[str], own: Path | None) -> int:
     folder, outcomes = run_many(words, own)
-    for env in dict.fromkeys(map(_env, outcomes)):  # returns compare only within one
-        say(f"\n{env}\n{_table([outcome for outcome in outcomes if _env(outcome) == env])}")
+    by_env: dict[str, list[Outcome]] = {}  # returns compare only within one
+    for outcome in outcomes:
+        by_env.setdefault(env_name(outcome.job.tree), []).append(outcome)
+    for env, alike in by_env.items():
+        say(f"\n{env}\n{_table(alike)}")
     say(f"\nto compare them: {shell_line(['python', '-m', 'runner', 'report', str(folder)])}")
     unfinished = [outcome for outcome in outcomes if outcome.status != "finished"]
     for outcome in unfinished:
         which = f"job {outcome.job.number} ({outcome.job.label})".removesuffix(" ()")
         say(f"error: {which}: {outcome.error or outcome.status}", stderr=True)
     return int(bool(unfinished))
-
-
-def _env(outcome: Outcome) -> str:
-    env = outcome.job.tree["env"]
-    return str(env.get("id") or env.get("source") or env["name"])
 
 
 def _table(outcomes: Sequence[Outcome]) -> str:

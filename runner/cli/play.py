@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from runner.cli.parser import Parser
 from runner.notices import say
-from runner.sharing import play
+from runner.playing import play
 
 _DESCRIPTION = """\
 Films a saved agent as a GIF or an MP4, or shows it in the terminal.

@@ -1,19 +1,18 @@
 """The config of a run that has been saved, with changes from the user."""
 
 import copy
-import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
 from hydra.core.override_parser.types import Override
-from pydantic import TypeAdapter
 
 from runner.config.compose import flat_keys, parse
 from runner.config.schema import check_tree
+from runner.config.source import NAMED_BY
 from runner.config.targets import HOMES, is_ours
-from runner.envs.batch import Factory, Spaces
+from runner.envs.batch import Factory
 from runner.errors import InputError, unknown
 from runner.runs.checkpoint import Checkpoint
 from runner.runs.config import AgentConfig
@@ -29,7 +28,6 @@ _MACHINE: dict[str, Any] = {
     "inference_device": "auto",
     "compile": False,
 }
-_GROUP_KEYS = {"device": "device.name", "wandb": "wandb.mode"}
 # All else would change what the weights mean, or applies to training alone.
 _EVALUATION_KEYS = ("eval.", "env.", "seed", "precision", *_MACHINE)
 _FIXED_KEYS = (
@@ -62,11 +60,6 @@ def refuse_outside_code(tree: Mapping[str, Any], source: Path) -> None:
         )
 
 
-def stored_env_name(checkpoint: Checkpoint) -> str:
-    env = _group(checkpoint.tree, "env")
-    return str(env.get("id") or env.get("source") or env.get("name"))
-
-
 def _group(tree: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     return group if isinstance(group := tree.get(name), Mapping) else {}
 
@@ -86,16 +79,6 @@ def outside_code(tree: Mapping[str, Any]) -> Iterator[str]:
             yield f"env.wrappers has {name}"
 
 
-def stored_spaces(checkpoint: Checkpoint) -> Spaces:
-    try:
-        spaces = TypeAdapter(Spaces).validate_python(json.loads(checkpoint.spaces))
-    except ValueError:
-        raise checkpoint.misfit() from None
-    if not spaces.observations.fields:
-        raise checkpoint.misfit()
-    return spaces
-
-
 def _changed(stored: Mapping[str, Any], words: Sequence[str]) -> dict[str, Any]:
     """Values are never interpolated, so a stored file cannot read the environment's variables."""
     tree = copy.deepcopy({**stored, **_MACHINE})
@@ -111,7 +94,8 @@ def _changed(stored: Mapping[str, Any], words: Sequence[str]) -> dict[str, Any]:
 
 def key_of(override: Override) -> str:
     """A group whose options differ in one key stands for that key."""
-    return _GROUP_KEYS.get(override.key_or_group, override.key_or_group)
+    key = override.key_or_group
+    return f"{key}.{NAMED_BY[key]}" if key in NAMED_BY else key
 
 
 def assign(tree: dict[str, Any], override: Override) -> None:

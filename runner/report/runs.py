@@ -11,7 +11,7 @@ import numpy as np
 from runner.config.saved import saved_config
 from runner.report.statistics import bootstrap_interval, interquartile_mean
 from runner.runs.folder import CONFIG
-from runner.runs.reading import flat, is_number, read_records, read_summary
+from runner.runs.reading import env_name, flat, is_number, read_records, read_summary
 
 Records = Sequence[Mapping[str, float]]
 
@@ -64,8 +64,9 @@ def read_run(folder: Path, name: str, notice: Callable[[str], None]) -> Run:
 def _settings(tree: Mapping[str, Any]) -> dict[str, Any]:
     plain = json.loads(json.dumps(flat(tree), default=str), parse_constant=str)
     keys = {key: value for key, value in plain.items() if not key.startswith(_BOOKKEEPING)}
-    env = [keys.pop(f"env.{key}", None) for key in ("name", "id", "source")]
-    named = {"env": str(env[1] or env[2] or env[0])}
+    for key in ("name", "id", "source"):
+        keys.pop(f"env.{key}", None)
+    named = {"env": env_name(tree)}
     for group in ("algo", "policy"):
         kind = keys.pop(f"{group}.cell", None) or keys.get(f"{group}._target_")
         named[group] = str(kind).rpartition(".")[2].lower()

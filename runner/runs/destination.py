@@ -5,12 +5,14 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from runner.errors import InputError, RunnerError
 from runner.runs.folder import require_writable
 
 _ADVICE = "Give another file with -o."
+_EXTRAS = {".onnx": ("onnx", "onnxscript"), ".mp4": ("av",)}
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,13 @@ class Destination:
         if os.path.lexists(self.path) and not self.force:
             raise InputError(
                 f"{self.path} exists. Replace it with --force, or give another with -o."
+            )
+
+    def require_extra(self) -> None:
+        if not all(map(find_spec, packages := _EXTRAS.get(self.suffix, ()))):
+            raise InputError(
+                f"a {self.suffix} file needs runner's extra `{self.suffix[1:]}`: "
+                f"pip install {' '.join(packages)}"
             )
 
     @contextmanager

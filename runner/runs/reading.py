@@ -55,6 +55,12 @@ def flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return found
 
 
+def env_name(tree: Mapping[str, Any]) -> str:
+    """What tells a config's env from others. The config need not have been checked."""
+    keys = env if isinstance(env := tree.get("env"), Mapping) else {}
+    return str(keys.get("id") or keys.get("source") or keys.get("name"))
+
+
 def is_run(folder: Path) -> bool:
     """Other programs have a config.yaml too."""
     try:

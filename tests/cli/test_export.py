@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import runner
-from runner import sharing
 from runner.cli.export import main
 from runner.errors import InputError
 from tests.exports.running import run_export
@@ -41,9 +40,9 @@ def test_an_export_plays_whole_episodes_as_the_agent_does(run, capfd, words, nam
 def test_a_file_is_replaced_only_when_that_is_asked_for(run, tmp_path):
     (path := tmp_path / "mine.c").write_text("mine")
     with pytest.raises(InputError, match="Replace it with --force"):
-        sharing.export(run, path)
+        runner.export(run, path)
     assert path.read_text() == "mine"
-    assert sharing.export(run, path, force=True, name="pilot") == path
+    assert runner.export(run, path, force=True, name="pilot") == path
     assert "void pilot_act(" in path.read_text()
     assert [*tmp_path.iterdir()] == [path]
 
@@ -61,7 +60,7 @@ def test_a_file_is_replaced_only_when_that_is_asked_for(run, tmp_path):
 )
 def test_bad_input_is_refused_and_writes_nothing(run, tmp_path, monkeypatch, words, message):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sharing, "find_spec", lambda name: None)
+    monkeypatch.setattr("runner.runs.destination.find_spec", lambda name: None)
     with pytest.raises(InputError, match=message):
         main([str(run), *words.split()])
     assert not [*tmp_path.iterdir()]

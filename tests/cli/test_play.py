@@ -5,7 +5,6 @@ import pytest
 from PIL import Image
 
 import runner
-from runner import sharing
 from runner.cli.play import main
 from runner.errors import InputError
 
@@ -29,7 +28,7 @@ def test_play_writes_a_gif_into_the_run_and_replaces_it_only_when_asked(run, cap
 
 def test_the_greedy_episodes_are_those_that_evaluation_scores(run):
     words = "eval.greedy=true", "env.length=6", "seed=3"
-    played = sharing.play(run, *words, episodes=8)
+    played = runner.play(run, *words, episodes=8)
     score = runner.evaluate(run, *words, "eval.episodes=8", "device=cpu", "threads=1")
     assert sum(episode.total_reward for episode in played.episodes) / 8 == pytest.approx(score.mean)
 
@@ -39,8 +38,8 @@ def test_an_env_from_outside_is_imported_only_when_that_is_allowed(train, tmp_pa
     quick = "total_steps=1", "eval.episodes=0", "algo.minibatch_size=8", "policy.scaling.kind=none"
     result = train("env=gym", *words, *quick, "threads=1")
     with pytest.raises(InputError, match="--allow-import"):
-        sharing.play(result)
-    played = sharing.play(result, out=tmp_path / "new" / "a.GIF", allow_import=True)
+        runner.play(result)
+    played = runner.play(result, out=tmp_path / "new" / "a.GIF", allow_import=True)
     with Image.open(played.path) as film:
         assert film.n_frames == played.episodes[0].total_reward + 1
 
@@ -59,7 +58,7 @@ def test_an_env_from_outside_is_imported_only_when_that_is_allowed(train, tmp_pa
     ],
 )
 def test_bad_input_is_refused_and_writes_nothing(run, tmp_path, monkeypatch, words, message):
-    monkeypatch.setattr(sharing, "find_spec", lambda name: None)
+    monkeypatch.setattr("runner.runs.destination.find_spec", lambda name: None)
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     before = {*tmp_path.rglob("*")}
     with pytest.raises(InputError, match=message):

@@ -1,15 +1,14 @@
-"""The public functions that show a saved agent, or hand it on. docs/agents.md describes them."""
+"""The public function that shows a saved agent. See docs/agents.md."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from runner.api import _checked_factory, _restore, load
+from runner.api import checked_factory
 from runner.errors import InputError, unknown
 from runner.notices import Notices
 from runner.ranges import Range
@@ -19,24 +18,13 @@ if TYPE_CHECKING:
     from runner.pictures.episodes import Episode, Viewer
     from runner.runs.checkpoint import Checkpoint
 
-SUFFIXES = {"onnx": ".onnx", "torch": ".pt2", "c": ".c"}
-_EXTRAS = {".onnx": ("onnx", "onnxscript"), ".mp4": ("av",)}
 _PLAY_KEYS = ("seed", "eval.greedy", "eval.max_steps")
-# Evaluation's first world, so that the env's random numbers are none that training saw.
-_FIRST_INDEX = 2**31
 
 
 @dataclass(frozen=True)
 class Played:
     path: Path | None  # None where it was shown live
     episodes: list[Episode]
-
-
-def _require_extra(suffix: str) -> None:
-    if not all(map(find_spec, packages := _EXTRAS.get(suffix, ()))):
-        raise InputError(
-            f"a {suffix} file needs runner's extra `{suffix[1:]}`: pip install {' '.join(packages)}"
-        )
 
 
 def play(
@@ -83,7 +71,7 @@ def play(
     checkpoint = read(Path(run))
     if not live:
         target = destination(Path(run), out, "play", (".gif", ".mp4"), force)
-        _require_extra(target.suffix)
+        target.require_extra()
     rate, perform = _stage(checkpoint, overrides, episodes, env, allow_import, notices)
     if live:
         with terminal.screen(console, rate * speed) as screen:
@@ -108,6 +96,7 @@ def _stage(
 ) -> tuple[float, Callable[[Viewer], list[Episode]]]:
     """The env's steps a second in real time, and a function that plays the episodes to a viewer."""
     from runner.config.compose import parse
+    from runner.config.restoring import fitting_policy
     from runner.config.stored import stored_config
     from runner.devices.compute import torch_defaults
     from runner.devices.cpu import torch_threads
@@ -115,23 +104,20 @@ def _stage(
     from runner.pictures.episodes import play_episode
     from runner.runs.agent import Agent
     from runner.runs.config import PlayConfig
+    from runner.runs.evaluation import FINAL_ENVS
 
     for key in (override.key_or_group for override in parse(overrides)):
         if key not in _PLAY_KEYS and not key.startswith("env."):
             listed = f"It takes {', '.join(_PLAY_KEYS)} and the env's parameters; see --help too."
             raise unknown("key for play", key, _PLAY_KEYS, listed)
     config = stored_config(
-        checkpoint, PlayConfig, overrides, allow_import, notice, _checked_factory(env)
+        checkpoint, PlayConfig, overrides, allow_import, notice, checked_factory(env)
     )
-    policy = _restore(checkpoint, config)
-    if policy.spaces != config.env.spaces:
-        raise InputError(
-            f"the policy does not fit this env. In training, {policy.spaces}; "
-            f"here, {config.env.spaces}."
-        )
+    policy = fitting_policy(checkpoint, config)
     camera = camera_for(config.env, notice)
     agent = Agent(policy, config.env.label, config.eval.greedy, config.seed)
-    first, most = -(-_FIRST_INDEX // config.env.agents), config.eval.max_steps
+    # Evaluation's first world, so that the env's random numbers are none that training saw.
+    first, most = -(-FINAL_ENVS // config.env.agents), config.eval.max_steps
 
     def perform(viewer: Viewer) -> list[Episode]:
         with torch_defaults(), torch_threads(1):
@@ -141,40 +127,3 @@ def _stage(
             ]
 
     return camera.steps_per_second, perform
-
-
-def export(
-    run: str | os.PathLike[str],
-    out: str | os.PathLike[str] | None = None,
-    *,
-    format: str | None = None,
-    name: str | None = None,
-    force: bool = False,
-    allow_import: bool = False,
-) -> Path:
-    """Writes a saved agent's greedy policy, as `python -m runner export` does. Returns the file.
-
-    `format` is onnx, torch or c; the suffix of `out` says it too. `name` starts the names in C.
-    """
-    from runner.devices.compute import torch_defaults
-    from runner.exports import c_file, programs
-    from runner.exports.greedy import require_finite
-    from runner.runs.destination import destination
-
-    if format is not None and (format := str(format).lower()) not in SUFFIXES:
-        raise unknown("format", format, SUFFIXES)
-    policy = load(run, allow_import=allow_import).policy
-    suffixes = [SUFFIXES[format]] if format else [*SUFFIXES.values()]
-    target = destination(Path(run), out, "policy", suffixes, force)
-    if name is not None and target.suffix != ".c":
-        raise InputError("--name is for the names in a C file. Add --format c, or leave it out.")
-    _require_extra(target.suffix)
-    require_finite(policy)
-    with torch_defaults():
-        if target.suffix == ".c":
-            content = c_file.source(policy, "policy" if name is None else name).encode("ascii")
-        else:
-            content = (programs.onnx if target.suffix == ".onnx" else programs.archive)(policy)
-    with target.writing() as path:
-        path.write_bytes(content)
-    return target.path
