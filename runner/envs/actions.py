@@ -67,6 +67,13 @@ class Actions:
             bounded = np.isfinite(radius)
             return low, high, np.where(bounded, low + radius, 0), np.where(bounded, radius, 1)
 
+    def inner_bounds(self) -> NDArray[np.float32]:
+        """Low, high, centre and radius, `[4, part]`. No bound is rounded to outside the env's."""
+        low, high, centre, radius = self._mapping
+        inner_low = np.where(low < np.array(self.low), np.nextafter(low, high), low)
+        inner_high = np.where(high > np.array(self.high), np.nextafter(high, low), high)
+        return np.array([inner_low, inner_high, centre, radius], np.float32)
+
     def for_env(self, actions: NDArray[Any]) -> NDArray[Any]:
         """A policy's `[env, part]` in the env's units. Continuous -1 and 1 become the bounds."""
         if self.choices:

@@ -10,6 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+_LEAST_PICTURE_SIDE = 16
+
 
 class MisfitError(ValueError):
     """A value does not fit its space. Whoever catches it knows where it came from."""
@@ -33,6 +35,17 @@ class Field:
     @property
     def size(self) -> int:
         return sum(self.counts) or math.prod(self.shape)
+
+    @property
+    def is_image(self) -> bool:
+        """Whether convolutions can take it."""
+        return self.kind != "one_hot" and len(self.shape) in (2, 3, 4)
+
+    @property
+    def picture_axes(self) -> tuple[int, ...]:
+        """Of its height and width, where it is plainly a picture: bytes, with two long sides."""
+        long = tuple(axis for axis, side in enumerate(self.shape) if side >= _LEAST_PICTURE_SIDE)
+        return long if self.kind == "uint8" and len(long) == 2 else ()
 
     def pick(self, observation: Any) -> NDArray[Any]:
         try:

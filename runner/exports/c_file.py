@@ -11,7 +11,7 @@ from runner.envs.actions import Actions
 from runner.errors import InputError
 from runner.exports.c_code import Array, Code, literal
 from runner.exports.c_layers import emit, unknown_layer
-from runner.exports.greedy import Port, bounds, observation_ports, one_hot_codes
+from runner.exports.greedy import Port, observation_ports, one_hot_codes
 from runner.policies.choices import ActionValues
 from runner.policies.policy import Policy
 from runner.policies.stack import Stack
@@ -118,7 +118,7 @@ def _choose(code: Code, space: Actions, outputs: Array) -> None:
     if not space.choices:
         mean = outputs.part(space.parts, space.parts).at("i")
         mean = f"tanhf({mean})" if readout.kind == "squashed" else mean
-        low, high, centre, radius = (code.table(row).at("i") for row in bounds(space))
+        low, high, centre, radius = (code.table(row).at("i") for row in space.inner_bounds())
         inside = f"fminf(fmaxf({centre} + {radius} * {mean}, {low}), {high})"
         code.fill(Array("action", space.parts), inside)
         return

@@ -77,12 +77,12 @@ def _lstm(code: Code, cell: LSTM, inputs: Array, wanted: int) -> Array:
 
 
 def _images(code: Code, images: cnn.Images, inputs: Array, wanted: int) -> Array:
-    seen, parts = images._observations, []
+    seen, parts = images.observations, []
     for field, part, tower in zip(seen.fields, seen.slices, images.towers, strict=True):
         values = inputs.part(part.start, field.size)
-        if cnn._is_image(field):
-            channels, height, width = cnn._planes(field)
-            if cnn._channels_last(field):
+        if field.is_image:
+            channels, height, width = cnn.planes(field)
+            if cnn.channels_last(field):
                 stored, values, each = values, code.floats(field.size), field.shape[-1]
                 code.call("planes", values, stored, channels // each, height * width, each)
             for layer in tower.children():

@@ -4,12 +4,9 @@ import math
 import re
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from runner.envs.actions import Actions
 from runner.envs.observations import Field, Observations
 from runner.errors import InputError
 from runner.policies.policy import Policy
@@ -36,14 +33,6 @@ def observation_ports(observations: Observations) -> list[Port]:
     return [*ports.values()]
 
 
-def bounds(space: Actions) -> NDArray[np.float32]:
-    """Low, high, centre and radius, `[4, part]`. No bound is rounded to outside the env's."""
-    low, high, centre, radius = space._mapping
-    inner_low = np.where(low < np.array(space.low), np.nextafter(low, high), low)
-    inner_high = np.where(high > np.array(space.high), np.nextafter(high, low), high)
-    return np.array([inner_low, inner_high, centre, radius], np.float32)
-
-
 def require_finite(policy: Policy) -> None:
     for name, tensor in policy.named_parameters():
         if not tensor.isfinite().all():
@@ -67,7 +56,7 @@ class Greedy(nn.Module):
         if space.choices:
             self.register_buffer("firsts", torch.tensor(space.firsts or (0,)))
         else:
-            self.register_buffer("bounds", torch.from_numpy(bounds(space)))
+            self.register_buffer("bounds", torch.from_numpy(space.inner_bounds()))
 
     def forward(self, *inputs: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         policy, space = self.policy, self.policy.spaces.actions

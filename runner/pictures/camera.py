@@ -16,7 +16,7 @@ from runner.envs.hosted.blame import blaming
 from runner.envs.hosted.config import HostedConfig
 from runner.envs.hosted.envs import Hosted, HostedEnvs
 from runner.envs.native import EnvConfig
-from runner.envs.observations import MisfitError
+from runner.envs.observations import Field, MisfitError
 from runner.envs.vector import NativeVectorEnv
 from runner.errors import InputError
 from runner.extension import native
@@ -24,7 +24,6 @@ from runner.extension import native
 Picture = NDArray[np.uint8]
 _USUAL_RATE = 30.0  # for an env that declares none
 _SAME_STEP = AutoresetMode.SAME_STEP
-_LEAST_IMAGE_SIDE = 16
 _ENLARGED_SIDE = 320  # of an observation that stands in for a picture
 
 
@@ -48,12 +47,11 @@ def camera_for(env: EnvSource, notice: Callable[[str], None]) -> Camera:
         assert isinstance(env, EnvConfig)
         return _NativeCamera(env)
     except MisfitError as lack:
-        for field, part in zip(
-            env.spaces.observations.fields, env.spaces.observations.slices, strict=True
-        ):
-            if field.kind == "uint8" and (axes := _image_axes(field.shape)):
+        seen = env.spaces.observations
+        for field, part in zip(seen.fields, seen.slices, strict=True):
+            if field.picture_axes:
                 notice(f"{env.label} {lack}, so this shows its {field.name}")
-                return _ObservationCamera(env, part, field.shape, axes, field.high)
+                return _ObservationCamera(env, field, part)
         raise InputError(
             f"{env.label} {lack}. `python -m runner eval` scores an agent without pictures."
         ) from None
@@ -143,11 +141,10 @@ class _HostedCamera:
         with blaming(config.label, InputError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             with suppress(InputError):
-                make = replace(config, kwargs=config.kwargs | {"render_mode": "rgb_array"})._maker(
-                    1
-                )
+                kwargs = config.kwargs | {"render_mode": "rgb_array"}
+                make = replace(config, kwargs=kwargs).maker(1)
                 return make, make(1, 0)
-            make = config._maker(1)
+            make = config.maker(1)
             return make, make(1, 0)
 
     def start(self, seed: int, world: int) -> Envs:
@@ -170,36 +167,26 @@ class _HostedCamera:
         return self.picture(final_observation) if last is None else last
 
 
-def _image_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Its height's and its width's, where it is an image."""
-    long = tuple(axis for axis, side in enumerate(shape) if side >= _LEAST_IMAGE_SIDE)
-    return long if len(long) == 2 else ()
-
-
 class _ObservationCamera:
     steps_per_second = _USUAL_RATE
     draws_ends = True
 
-    def __init__(
-        self,
-        env: EnvSource,
-        part: slice,
-        shape: tuple[int, ...],
-        axes: tuple[int, ...],
-        high: float,
-    ) -> None:
-        self._env, self._part, self._shape, self._axes, self._high = env, part, shape, axes, high
+    def __init__(self, env: EnvSource, field: Field, part: slice) -> None:
+        self._env, self._field, self._part = env, field, part
 
     def start(self, seed: int, world: int) -> Envs:
         return self._env.make(1, seed, world, native.Pool(1))
 
     def picture(self, observation: Rows) -> Picture:
-        image = np.moveaxis(observation[self._part].reshape(self._shape), self._axes, (0, 1))
+        field = self._field
+        image = np.moveaxis(
+            observation[self._part].reshape(field.shape), field.picture_axes, (0, 1)
+        )
         planes = image.reshape(*image.shape[:2], -1)
         # Of stacked frames, the newest.
         colours = planes[..., -3:] if planes.shape[2] % 3 == 0 else planes[..., [-1] * 3]
         factor = max(1, _ENLARGED_SIDE // max(image.shape[:2]))
-        picture: Picture = (colours * (255 / self._high)).clip(0, 255).round().astype(np.uint8)
+        picture: Picture = (colours * (255 / field.high)).clip(0, 255).round().astype(np.uint8)
         return picture.repeat(factor, 0).repeat(factor, 1)
 
     def last_picture(self, final_observation: Rows) -> Picture:

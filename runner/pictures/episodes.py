@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from runner.envs.batch import Envs
+from runner.envs.random_play import Step
 from runner.pictures.camera import Camera, Picture
 from runner.runs.agent import Agent
 
@@ -33,14 +33,10 @@ class Viewer(Protocol):
 def play_episode(
     agent: Agent, camera: Camera, viewer: Viewer, seed: int, world: int, max_steps: int
 ) -> Episode:
-    envs: Envs
-    with closing(envs := camera.start(seed, world)):
-        seen, done = envs.spaces.observations, envs.spaces.actions
-        observations, final = np.zeros((2, envs.count, seen.size), seen.dtype)
+    with closing(camera.start(seed, world)) as envs:
+        done, last = envs.spaces.actions, Step.zeros(envs)
         masks = np.ones((envs.count, done.mask_size), np.bool_)
-        rewards = np.zeros(envs.count, np.float32)
-        terminated, truncated = np.zeros((2, envs.count), np.bool_)
-        envs.observe(observations)
+        envs.observe(observations := last.observations)
         agent.reset()
         total = 0.0
         for step in range(max_steps):
@@ -51,12 +47,12 @@ def play_episode(
             draw = partial(camera.picture, observations[0]) if before is None else before.view
             viewer.see(draw, Episode(step, total, False))
             actions = agent.act_on_rows(observations, masks)
-            envs.step(actions, observations, rewards, terminated, truncated, final)
-            total += float(rewards.mean(dtype=np.float64))
-            ended = terminated | truncated
+            envs.step(actions, *vars(last).values())
+            total += float(last.rewards.mean(dtype=np.float64))
+            ended = last.terminated | last.truncated
             if ended.all() and (envs.unfinished is None or not envs.unfinished.any()):
-                last = camera.last_picture(final[0]) if before is None else before
-                viewer.see_end(last, episode := Episode(step + 1, total, True))
+                end = camera.last_picture(last.final_observations[0]) if before is None else before
+                viewer.see_end(end, episode := Episode(step + 1, total, True))
                 return episode
             agent.reset(ended)
         viewer.see_end(camera.picture(observations[0]), episode := Episode(max_steps, total, False))

@@ -19,19 +19,15 @@ _LARGE = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Mnih et al. (2015), for sides f
 _SMALL = ((16, 3, 1), (32, 3, 2))  # for sides from 5
 
 
-def _is_image(field: Field) -> bool:
-    return field.kind != "one_hot" and len(field.shape) in (2, 3, 4)
-
-
-def _channels_last(field: Field) -> bool:
+def channels_last(field: Field) -> bool:
     return len(field.shape) >= 3 and field.shape[-1] <= field.shape[-3]
 
 
-def _planes(field: Field) -> tuple[int, ...]:
+def planes(field: Field) -> tuple[int, ...]:
     """Channels, height and width. Channels are the shorter end of the last three axes, times any
     axis of stacked frames before those.
     """
-    height, width = field.shape[-3:-1] if _channels_last(field) else field.shape[-2:]
+    height, width = field.shape[-3:-1] if channels_last(field) else field.shape[-2:]
     return field.size // (height * width), height, width
 
 
@@ -41,7 +37,7 @@ class CNNConfig(MLPConfig):
 
     def plan(self, field: Field) -> list[tuple[int, ...]]:
         """For each convolution: channels in and out, kernel, stride, and pixels out."""
-        before, height, width = _planes(field)
+        before, height, width = planes(field)
         usual = _LARGE if min(height, width) >= 36 else _SMALL
         layers: list[tuple[int, ...]] = []
         for layer in usual if self.convolutions == "auto" else self.convolutions:
@@ -57,7 +53,7 @@ class CNNConfig(MLPConfig):
         return layers
 
     def features(self, observations: Observations) -> int:
-        plans = {f: self.plan(f) for f in observations.fields if _is_image(f)}
+        plans = {f: self.plan(f) for f in observations.fields if f.is_image}
         if not any(plans.values()):
             shapes = ", ".join(f"{f.name} is {[*f.shape]}" for f in observations.fields)
             raise MisfitError(
@@ -71,7 +67,7 @@ class CNNConfig(MLPConfig):
     def size(self, spaces: Spaces) -> Size:
         features = self.features(spaces.observations)
         trunk = self.hidden_layers_size(features, False)
-        for field in filter(_is_image, spaces.observations.fields):
+        for field in (f for f in spaces.observations.fields if f.is_image):
             for i, (before, channels, kernel, _, pixels) in enumerate(self.plan(field)):
                 one = Size.linear(before * kernel**2, channels, first=i == 0)
                 trunk += replace(one * pixels, weights=one.weights)
@@ -83,13 +79,11 @@ class Images(nn.Module):
 
     def __init__(self, config: CNNConfig, observations: Observations) -> None:
         super().__init__()
-        self._observations = observations
+        self.observations = observations
         self.towers = nn.ModuleList()
         for field in observations.fields:
             self.towers.append(tower := nn.Sequential())
-            for before, channels, kernel, stride, _ in (
-                config.plan(field) if _is_image(field) else []
-            ):
+            for before, channels, kernel, stride, _ in config.plan(field) if field.is_image else []:
                 convolution = nn.Conv2d(before, channels, kernel, stride)
                 nn.init.orthogonal_(convolution.weight, math.sqrt(2))
                 assert convolution.bias is not None
@@ -97,15 +91,15 @@ class Images(nn.Module):
                 tower.extend([convolution, *activation_layers(config.activation)])
 
     def forward(self, rows: Tensor) -> Tensor:
-        features, observations = [], self._observations
+        features, observations = [], self.observations
         for field, part, tower in zip(
             observations.fields, observations.slices, self.towers, strict=True
         ):
             values = rows[:, part]
-            if _is_image(field) and _channels_last(field):
+            if field.is_image and channels_last(field):
                 values = values.reshape(-1, *field.shape).movedim(-1, -3)
-            if _is_image(field):
-                values = values.reshape(-1, *_planes(field))
+            if field.is_image:
+                values = values.reshape(-1, *planes(field))
             features.append(tower(values).flatten(1))
         return torch.cat(features, 1)
 

@@ -71,7 +71,7 @@ class HostedConfig:
     def memory(self, count: int) -> int:
         return 0  # not known
 
-    def _maker(self, threads: int) -> Maker:
+    def maker(self, threads: int) -> Maker:
         if self.factory:
             return makers.from_factory(self.factory, self.kwargs, self.wrappers, self.max_steps)
         if self.id == FACTORY:
@@ -90,7 +90,7 @@ class HostedConfig:
     @cached_property
     def _seen(self) -> tuple[Hosted, tuple[Floats, Floats]]:
         with blaming(self.id, InputError):
-            make = self._maker(1)
+            make = self.maker(1)
             adapter = adapter_for(env := make(1, 0))
             with closing(env):
                 glimpse = adapter.glimpse(env)
@@ -132,5 +132,5 @@ class HostedConfig:
         workers = self.workers
         if workers == "auto":
             workers = 0 if min(pool.threads, count) == 1 or self._why_no_workers() else pool.threads
-        env = replace(self._seen[0], make=self._maker(pool.threads))
+        env = replace(self._seen[0], make=self.maker(pool.threads))
         return HostedEnvs(env, count, seed, first_index, min(workers, count), self.timeout)
