@@ -53,3 +53,8 @@ class Algorithm(Protocol):
 
         A resume copies saved values into them. Their shapes are the same on every rank.
         """
+
+
+def joined(**parts: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The states of several parts, as one."""
+    return {f"{part}.{name}": t for part, state in parts.items() for name, t in state.items()}

@@ -10,9 +10,9 @@ from typing import Annotated, Literal
 import torch
 from torch import Tensor
 
-from runner.algos.algorithm import Cost, Task
+from runner.algos.algorithm import Cost, Task, joined
 from runner.algos.copies import copy_of, lag
-from runner.algos.experience import Experience, OffPolicyConfig, joined
+from runner.algos.experience import Experience, OffPolicyConfig
 from runner.algos.noise import Normals
 from runner.algos.noisy import Noisy, Spread
 from runner.backends.backend import Backend

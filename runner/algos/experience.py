@@ -198,8 +198,3 @@ class Experience:
         if self._config.priority_alpha:
             values["rejected_priorities"] = self.buffer.rejected
         return values
-
-
-def joined(**parts: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The states of several parts, as one."""
-    return {f"{part}.{name}": t for part, state in parts.items() for name, t in state.items()}

@@ -13,7 +13,7 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from runner.algos.algorithm import Cost, Task
+from runner.algos.algorithm import Cost, Task, joined
 from runner.algos.minibatches import Prioritised, Shuffled
 from runner.algos.rewards import RewardNormaliser
 from runner.backends.backend import Backend
@@ -316,7 +316,7 @@ class PPO:
         parts = {"optimiser": self.optimiser.state(), "rollout": {"states": self.rollout.states}}
         if self.reward_normaliser:
             parts["rewards"] = self.reward_normaliser.state
-        return {f"{part}.{name}": t for part, state in parts.items() for name, t in state.items()}
+        return joined(**parts)
 
     def restart_episodes(self) -> None:
         self.rollout.states.zero_()

@@ -17,7 +17,7 @@ from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Bound, Collect, Differentiate, Gradient
 from runner.devices.compute import PLAIN, Compute
 from runner.devices.gpu.find import find_gpu
-from runner.devices.gpu.unit import GpuError
+from runner.devices.gpu.unit import Gpu, GpuError
 from runner.devices.transfer import CPU, transfer, zeros
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
@@ -113,17 +113,7 @@ class Chooser:
     def replay(
         self, options: dict[str, Any], compute: Compute, pool: native.Pool
     ) -> PrioritizedReplay:
-        if (gpu := self._gpu(compute)) and gpu.takes_replay(options):
-            return PrioritizedReplay(**options, device=compute.device, kernels=gpu.gpu)
-
-        def threads() -> native.Pool:
-            if options["goals"] and options["goals"].judge:
-                raise NoTwinError("the env's compute_reward is Python")
-            return pool
-
-        kernels = self._fuse(
-            "replay", Compute(compute.device), threads, lambda: verify.replay(options)
-        )
+        kernels = self._replay_kernels(options, Compute(compute.device), self._gpu(compute), pool)
         return PrioritizedReplay(**options, device=compute.device, kernels=kernels or False)
 
     def optimise(
@@ -138,6 +128,20 @@ class Chooser:
             lambda: verify.optimise(optimiser, engine),
         )
         return fused or EagerOptimise(optimiser, self._meters)
+
+    def _replay_kernels(
+        self, options: dict[str, Any], compute: Compute, gpu: "OnGpu | None", pool: native.Pool
+    ) -> native.Pool | Gpu | None:
+        if options["goals"] and options["goals"].judge:
+            if gpu or self._fuses_on(compute):
+                self._notice(
+                    "the replay step runs in torch, because the env's compute_reward is Python"
+                )
+            self._mark("replay", compute, fused=False)
+            return None
+        if gpu and gpu.takes_replay(options):
+            return gpu.gpu
+        return self._fuse("replay", compute, lambda: pool, lambda: verify.replay(options))
 
     def _gpu(self, compute: Compute) -> "OnGpu | None":
         if compute.on_host or self._wanted == "torch":
@@ -174,15 +178,14 @@ class Chooser:
         self, name: str, compute: Compute, make: Callable[[], Run], check: Callable[[], None]
     ) -> Run | None:
         run = None
-        if self._wanted != "torch" and compute.on_host:
+        if self._fuses_on(compute):
             try:
                 run = make()
                 check()
             except NoTwinError as reason:
                 run = None
                 self._notice(f"the {name} step runs in torch, because {reason}")
-        self.chosen[name] = "torch" if run is None else self.chosen.get(name, "fused")
-        self.torch_on_host |= run is None and compute.on_host
+        self._mark(name, compute, fused=run is not None)
         if run is not None and compute.precision != "float32":
             self._notice(
                 f"the fused CPU path computes in float32; {compute.precision} needs backend=torch"
@@ -190,3 +193,10 @@ class Chooser:
         if run is not None and compute.compile:
             self._notice("the fused CPU path is not torch code; compile=true needs backend=torch")
         return run
+
+    def _fuses_on(self, compute: Compute) -> bool:
+        return self._wanted != "torch" and compute.on_host
+
+    def _mark(self, name: str, compute: Compute, *, fused: bool) -> None:
+        self.chosen[name] = self.chosen.get(name, "fused") if fused else "torch"
+        self.torch_on_host |= compute.on_host and not fused

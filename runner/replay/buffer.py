@@ -105,7 +105,6 @@ class PrioritizedReplay:
         self._inserted = np.zeros((), np.int64)  # the host's own count, so that it need not ask
         self._samplers: dict[tuple[int, bool], tuple[Batch, Callable[[], None]]] = {}
         self._operations = _operations(self._storage, rules, kernels)
-        self.uses_kernels = not isinstance(self._operations, TensorReplay)
         self._storage.key.copy_(key)
         self.clear()
         self.anneal(0)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from runner.algos.algorithm import Algorithm
 from runner.backends.backend import Backend
-from runner.devices.cpu import torch_threads
 from runner.devices.group import Group
 from runner.devices.hardware import Hardware
 from runner.envs.batch import Envs
@@ -41,8 +40,7 @@ def build_parts(
     seed = config.seed if env_seed is None else env_seed
     first_env = plan.ranks.index * plan.num_envs
     envs = config.env.make(plan.num_envs, seed, first_env, backend.actor_cores.pool)
-    # One thread, or torch's threads would spin beside the kernels.
-    with ExitStack() as undo, seeded(config.seed), torch_threads(1):
+    with ExitStack() as undo, seeded(config.seed):
         undo.enter_context(closing(envs))
         algo = config.algo.build(policy.to(backend.device), envs, backend)
         undo.pop_all()

@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from runner.algos.algorithm import joined
 from runner.devices.group import Group
 from runner.errors import InputError
 from runner.runs import tensor_file
@@ -21,31 +22,25 @@ from runner.runs.tensor_file import Entry, bytes_of, fill, in_file_order, pieces
 Tensors = dict[str, Tensor]
 
 
-def named(prefix: str, tensors: Mapping[str, Tensor]) -> Tensors:
-    return {f"{prefix}.{name}": tensor for name, tensor in tensors.items()}
-
-
 def learning_state(parts: Parts) -> Tensors:
     """One rank's. "random" is a copy of torch's generator, which a network with dropout uses."""
-    return named("algo", parts.algo.state()) | {"random": torch.get_rng_state()}
+    return joined(algo=parts.algo.state()) | {"random": torch.get_rng_state()}
 
 
 def playing_state(parts: Parts) -> Tensors:
     """One rank's episodes under way, where they can be saved. The actors must have settled."""
     if (arrays := parts.envs.state()) is None:
         return {}
-    tensors = named("env", {name: torch.from_numpy(array) for name, array in arrays.items()})
-    for number, actor in enumerate(parts.backend.actors):
-        tensors |= named(f"actor{number}", actor.state())
-    return tensors
+    actors = {f"actor{number}": actor.state() for number, actor in enumerate(parts.backend.actors)}
+    return joined(env={name: torch.from_numpy(array) for name, array in arrays.items()}, **actors)
 
 
 def _of_all_ranks(own: Tensors, group: Group) -> dict[str, tuple[int, Tensor]]:
     """By its name in the file: whose each tensor is, and this rank's tensor of that kind."""
     return {
-        name: (rank, tensor)
+        f"rank{rank}.{name}": (rank, tensor)
         for rank in range(group.ranks.count)
-        for name, tensor in named(f"rank{rank}", own).items()
+        for name, tensor in own.items()
     }
 
 

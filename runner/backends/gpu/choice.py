@@ -121,14 +121,9 @@ class OnGpu:
         return run
 
     def takes_replay(self, options: dict[str, Any]) -> bool:
-        if options["goals"] and options["goals"].judge:
-            self._notice(
-                "the replay step runs in torch, because the env's compute_reward is Python"
-            )
-        elif self._passes(partial(host_verify.replay, options, self.gpu)):
+        if self._passes(partial(host_verify.replay, options, self.gpu)):
             self._take(["replay"])
-            return True
-        return False
+        return self.trusted
 
     def joined(self, steps: Sequence[Bound]) -> list[Bound]:
         """Steps that follow each other on the device become one graph."""

@@ -72,7 +72,6 @@ class LiveSink:
 
         self._total_steps = total_steps
         self._latest: dict[str, float] = {}
-        self._drawn = 0.0
         # With no thread of its own, which would fight the training loop for the GIL.
         self._live = Live(auto_refresh=False)
         self._live.start()
