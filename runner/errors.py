@@ -1,9 +1,12 @@
 """Errors that the user can act on. The command line shows these without a traceback."""
 
 import difflib
+import importlib
 import re
 import signal
+import textwrap
 from collections.abc import Iterable
+from types import ModuleType
 
 _LONGEST_LIST = 280  # characters
 
@@ -36,6 +39,22 @@ def signal_of(interrupt: KeyboardInterrupt) -> signal.Signals:
     """Any signal that stops a command is raised as one, with its number."""
     number = interrupt.args[0] if interrupt.args else None
     return next((known for known in signal.Signals if known == number), signal.SIGINT)
+
+
+def first_line(error: BaseException) -> str:
+    return textwrap.shorten(f"{type(error).__name__}: {str(error).strip()}".splitlines()[0], 160)
+
+
+def imported(module: str, what: str) -> ModuleType:
+    """A module that the user has named. `what` is for the error where there is none."""
+    try:
+        if module[:1] in ("", "."):
+            raise ImportError("that is not a module's full name")
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"cannot import {what}: {error}. Install it, or run from the folder that holds it."
+        ) from None
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

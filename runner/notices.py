@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 
 def say(text: str, *, stderr: bool = False) -> None:
@@ -20,9 +21,21 @@ def say(text: str, *, stderr: bool = False) -> None:
             os.dup2(nowhere.fileno(), stream.fileno())
 
 
+def say_written(path: Path) -> None:
+    say(f"wrote {path} ({path.stat().st_size / 1000:,.0f} kB)")
+
+
 def shell_line(words: Sequence[str]) -> str:
     """A command for the user to copy, in which each word stays one word."""
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def runner_line(*words: str) -> str:
+    return shell_line(["python", "-m", "runner", *words])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 class Notices:

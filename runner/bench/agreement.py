@@ -14,8 +14,8 @@ from runner.bench.measure import temporary_run
 from runner.devices.choose import kind
 from runner.devices.gpu.find import KINDS, find_gpu
 from runner.devices.machine import Machine, this_machine
-from runner.devices.probe import first_line
 from runner.envs.native import EnvConfig
+from runner.errors import first_line
 from runner.extension import native
 
 _TASK = ("env=probe", "env.length=2", "env.actions=3", "env.truncate=1", "algo.horizon=8")

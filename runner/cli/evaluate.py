@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from runner.api import evaluate
-from runner.cli.parser import Parser
+from runner.cli.parser import Parser, add_allow_import
 
 _DESCRIPTION = """\
 Scores a saved run by the first episode of each of many fresh envs. The run's folder is not changed.
@@ -27,11 +27,7 @@ def main(words: Sequence[str]) -> int:
         help="eval.*, the env's parameters, seed, device, backend, threads or instruction_set",
     )
     parser.add_argument("--json", action="store_true", help="print the score as JSON")
-    parser.add_argument(
-        "--allow-import",
-        action="store_true",
-        help="import the policy or env from outside runner that the run names; this runs its code",
-    )
+    add_allow_import(parser, "the policy or env")
     arguments = parser.parse(words)
     score = evaluate(arguments.run, *arguments.overrides, allow_import=arguments.allow_import)
     if arguments.json:

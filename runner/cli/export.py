@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from runner.cli.parser import Parser
+from runner.cli.parser import Parser, add_allow_import
 from runner.exporting import export
-from runner.notices import say
+from runner.notices import say_written
 
 _DESCRIPTION = """\
 Writes a saved agent for use without runner. The file takes the env's observations and gives its
@@ -24,11 +24,7 @@ def main(words: Sequence[str]) -> int:
     add("--format", metavar="FORMAT", help="onnx, torch or c (by the file's suffix, or else onnx)")
     add("--name", metavar="NAME", help="what the names in a C file start with (policy)")
     add("--force", action="store_true", help="replace the file, where it exists")
-    add(
-        "--allow-import",
-        action="store_true",
-        help="import the policy from outside runner that the run names; this runs its code",
-    )
+    add_allow_import(parser, "the policy")
     path = export(**vars(parser.parse(words)))
-    say(f"wrote {path} ({path.stat().st_size / 1000:,.0f} kB)")
+    say_written(path)
     return 0

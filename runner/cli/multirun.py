@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runner.config.multirun import Outcome, run_many
-from runner.notices import say, shell_line
+from runner.notices import runner_line, say
 from runner.runs.reading import env_name
 from runner.runs.sinks.console import duration, short
 
@@ -19,7 +19,7 @@ def run_and_rank(words: Sequence[str], own: Path | None) -> int:
         by_env.setdefault(env_name(outcome.job.tree), []).append(outcome)
     for env, alike in by_env.items():
         say(f"\n{env}\n{_table(alike)}")
-    say(f"\nto compare them: {shell_line(['python', '-m', 'runner', 'report', str(folder)])}")
+    say(f"\nto compare them: {runner_line('report', str(folder))}")
     unfinished = [outcome for outcome in outcomes if outcome.status != "finished"]
     for outcome in unfinished:
         which = f"job {outcome.job.number} ({outcome.job.label})".removesuffix(" ()")

@@ -40,6 +40,11 @@ def add_config_dir(parser: Parser) -> None:
     )
 
 
+def add_allow_import(parser: Parser, what: str) -> None:
+    told = f"import {what} from outside runner that the run names; this runs its code"
+    parser.add_argument("--allow-import", action="store_true", help=told)
+
+
 def count_of(option: str, text: str, least: int = 1) -> int:
     if not text.isdecimal() or int(text) < least:
         raise InputError(f"{option} takes whole numbers from {least}, not '{text}'.")

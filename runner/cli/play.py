@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 
-from runner.cli.parser import Parser
-from runner.notices import say
+from runner.cli.parser import Parser, add_allow_import
+from runner.notices import say, say_written
 from runner.playing import play
 
 _DESCRIPTION = """\
@@ -34,11 +34,7 @@ def main(words: Sequence[str]) -> int:
     add("--seconds", metavar="S", help="a film that would be longer plays faster (30)")
     add("--width", metavar="PIXELS", help="of the film (the env's own, within 720 a side)")
     add("--force", action="store_true", help="replace the file, where it exists")
-    add(
-        "--allow-import",
-        action="store_true",
-        help="import the policy or env from outside runner that the run names; this runs its code",
-    )
+    add_allow_import(parser, "the policy or env")
     options = vars(parser.parse(words))
     # Pygame, which many envs draw with, would look for a display and a sound card, and complain.
     for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
@@ -47,5 +43,5 @@ def main(words: Sequence[str]) -> int:
     for number, episode in enumerate(played.episodes, 1):
         say(f"episode {number}: {episode}" + ", cut at eval.max_steps" * (not episode.finished))
     if played.path:
-        say(f"wrote {played.path} ({played.path.stat().st_size / 1000:,.0f} kB)")
+        say_written(played.path)
     return 0

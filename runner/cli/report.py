@@ -5,7 +5,7 @@ from pathlib import Path
 
 from runner.cli.parser import Parser
 from runner.errors import unknown
-from runner.notices import Notices, say
+from runner.notices import Notices, say_written
 from runner.runs.destination import destination
 from runner.runs.reading import require_folder
 
@@ -47,5 +47,5 @@ def main(words: Sequence[str]) -> int:
         content = (as_csv if target.suffix == ".csv" else as_json)(findings)
     with target.writing() as path:
         path.write_bytes(content.encode(errors="replace"))  # a folder's name need not be Unicode
-    say(f"wrote {target.path} ({target.path.stat().st_size / 1000:,.0f} kB)")
+    say_written(target.path)
     return 0

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runner.api import resume, resume_sweep
-from runner.cli.parser import Parser
+from runner.cli.parser import Parser, add_allow_import
 from runner.search.folder import holds_sweep
 
 _DESCRIPTION = """\
@@ -31,11 +31,7 @@ def main(words: Sequence[str]) -> int:
         help="total_steps, algo.learning_rate, the hardware, "
         "checkpoint.*, eval.*, log.*, stop.* or wandb.*",
     )
-    parser.add_argument(
-        "--allow-import",
-        action="store_true",
-        help="import the classes or env from outside runner that the run names; this runs its code",
-    )
+    add_allow_import(parser, "the classes or env")
     arguments = parser.parse(words)
     go_on = resume_sweep if holds_sweep(Path(arguments.run)) else resume
     go_on(arguments.run, *arguments.overrides, allow_import=arguments.allow_import)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from runner.cli.parser import Parser
+from runner.cli.parser import Parser, add_allow_import
 from runner.notices import Notices, say
 
 _DESCRIPTION = """\
@@ -20,11 +20,7 @@ def main(words: Sequence[str]) -> int:
     parser = Parser("upload", _DESCRIPTION)
     add = parser.add_argument
     add("words", nargs="+", metavar="RUN", help="folders, and any changes as wandb.KEY=VALUE")
-    add(
-        "--allow-import",
-        action="store_true",
-        help="for the video, import the code from outside runner that a run names; this runs it",
-    )
+    add_allow_import(parser, "the video's policy or env")
     arguments = parser.parse(words)
     changes = [w for w in arguments.words if "=" in w and not os.path.isdir(w)]  # noqa: PTH112
     if not (paths := [Path(w).expanduser() for w in arguments.words if w not in changes]):

@@ -9,7 +9,7 @@ from runner.devices.group import Group
 from runner.devices.ranks import Ranks
 from runner.envs.batch import FACTORY
 from runner.errors import InputError
-from runner.notices import shell_line
+from runner.notices import runner_line, shell_line
 from runner.runs.initial import initial_policy
 from runner.runs.job import Job
 from runner.runs.plan import Plan
@@ -34,7 +34,7 @@ def require_one_config(group: Group, own: Tree) -> None:
 
 def command(words: Sequence[str], ranks: Ranks) -> str:
     if ranks.count == 1:
-        return shell_line(["python", "-m", "runner", *words])
+        return runner_line(*words)
     # On several nodes, the user has options of their own by which those find each other.
     layout = "..." if ranks.count > ranks.local_count else f"--nproc-per-node={ranks.count}"
     return shell_line(["torchrun", layout, "-m", "runner", *words])

@@ -34,7 +34,7 @@ from runner.config.recipes import compose_run
 from runner.config.rerun import quoted
 from runner.devices.ranks import launched_ranks
 from runner.errors import InputError, RunnerError
-from runner.notices import Notices, say, unsaid
+from runner.notices import Notices, counted, say, unsaid
 from runner.runs import slurm
 from runner.runs.folder import claimed, require_free
 from runner.runs.reading import is_run, read_summary
@@ -86,8 +86,7 @@ def run_many(words: Sequence[str], own: Path | None = None) -> tuple[Path, list[
         # The same folder for a worker that starts at another time, or in another place.
         settled = [*lines(overrides), f"{_FOLDER_KEY}={quoted(_literal(folder))}"]
         if launcher.parallel:
-            count = f"{len(jobs):,} job{'s' * (len(jobs) > 1)}"
-            say(f"{count} for the {launcher.name} launcher, in {folder}")
+            say(f"{counted(len(jobs), 'job')} for the {launcher.name} launcher, in {folder}")
         errors = _launch(hydra, settled, jobs, launcher, notices)
     return folder, [_outcome(job, errors.get(job.number)) for job in jobs]
 

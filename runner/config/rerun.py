@@ -8,7 +8,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from runner.config.files import read_file
 from runner.config.source import FILE, KIND_KEYS, chosen_options, option_of, saved_version
 from runner.errors import InputError
-from runner.runs.folder import CONFIG, FORMAT_VERSION
+from runner.runs.folder import CONFIG, require_readable_version
 
 
 def overrides_for(path: Path, typed: Mapping[str, str]) -> list[str]:
@@ -19,11 +19,8 @@ def overrides_for(path: Path, typed: Mapping[str, str]) -> list[str]:
     file = read_file(path / CONFIG if path.is_dir() else path)
     if not file.tree:
         raise InputError(f"{file.path} has no keys.")
-    if (version := saved_version(file)) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{file.path} has format version {version}, and this runner reads up to "
-            f"{FORMAT_VERSION}. Upgrade runner."
-        )
+    if version := saved_version(file):
+        require_readable_version(file.path, version)
     # A saved config has its recipe's values in it.
     choices = ({"recipe": "none"} if version else {}) | chosen_options(file.tree)
     for group, key in KIND_KEYS.items():

@@ -1,11 +1,10 @@
 """The classes that `algo._target_` and `policy._target_` name."""
 
-import importlib
 from typing import Any
 
 from runner.config.files import read_file
 from runner.config.groups import CONF, group_options
-from runner.errors import InputError
+from runner.errors import InputError, imported
 
 HOMES = {"algo": "runner.algos.", "policy": "runner.policies."}
 CUSTOM = "custom"  # each group's option with no keys of its own
@@ -19,13 +18,7 @@ def import_target(group: str, path: str) -> Any:
     module, _, name = path.rpartition(".")
     if not module or not all(part.isidentifier() for part in path.split(".")):
         raise InputError(f"{group}._target_={path} must name a class, as in my_package.MyClass.")
-    try:
-        target = getattr(importlib.import_module(module), name, None)
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"cannot import {group}._target_={path}: {error}. Install it, or run from the folder "
-            "that holds it."
-        ) from None
+    target = getattr(imported(module, f"{group}._target_={path}"), name, None)
     # Of ours, only what is meant to be chosen: a stored config may name it.
     if not isinstance(target, type) or (is_ours(group, path) and "Config" not in vars(target)):
         raise InputError(f"{group}._target_={path}: {module} has no such {group} class.")

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from runner.devices.cpu import cpu_name
 from runner.devices.padding import Padded
-from runner.devices.probe import first_line, probe
+from runner.devices.probe import probe
+from runner.errors import first_line
 
 Precision = Literal["float32", "tf32", "bf16"]
 Function = TypeVar("Function", bound=Callable[..., Any])

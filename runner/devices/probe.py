@@ -1,11 +1,12 @@
 """Whether a device really works. Some say that they are available and fail on first use."""
 
-import textwrap
 import warnings
 from contextlib import nullcontext
 
 import torch
 from torch.nn.functional import linear
+
+from runner.errors import first_line
 
 _TOLERANCE = 0.02  # of the step's size: far above bf16's rounding, and far below any real fault
 
@@ -29,10 +30,6 @@ def _one_step(device: torch.device, bf16: bool = False) -> torch.Tensor:
         return torch.cat(
             [(new.cpu() - old).flatten() for new, old in zip(weights, start, strict=True)]
         )
-
-
-def first_line(error: BaseException) -> str:
-    return textwrap.shorten(f"{type(error).__name__}: {str(error).strip()}".splitlines()[0], 160)
 
 
 def probe(device: torch.device, bf16: bool = False) -> str | None:

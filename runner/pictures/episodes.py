@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from runner.envs.random_play import Step
+from runner.notices import counted
 from runner.pictures.camera import Camera, Picture
 from runner.runs.agent import Agent
 
@@ -20,7 +21,7 @@ class Episode:
     finished: bool  # false where it was cut at the most steps
 
     def __str__(self) -> str:
-        return f"return {self.total_reward:.5g} in {self.steps:,} step{'s' * (self.steps != 1)}"
+        return f"return {self.total_reward:.5g} in {counted(self.steps, 'step')}"
 
 
 class Viewer(Protocol):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
+from runner.notices import counted
 from runner.report import plots
 from runner.report.curves import curve
 from runner.report.findings import MOST_CURVES, Findings, Search
@@ -51,10 +52,10 @@ def as_html(findings: Findings) -> str:
     )
 
 
-def _counted(states: Iterable[str], noun: str) -> str:
+def _tally(states: Iterable[str], noun: str) -> str:
     counts = Counter(states)
     parts = ", ".join(f"{count:,} {state}" for state, count in counts.most_common())
-    return f"{counts.total():,} {noun}{'s' * (counts.total() != 1)}{': ' * bool(parts)}{parts}."
+    return f"{counted(counts.total(), noun)}{': ' * bool(parts)}{parts}."
 
 
 def _grid(figures: Iterable[Html], kind: str = "") -> Html:
@@ -114,7 +115,7 @@ def _env(env: str, groups: Sequence[Group]) -> Html:
         )
         for group in groups[:MOST_CURVES]
     ]
-    lead = _counted((run.status for run in runs), "run")
+    lead = _tally((run.status for run in runs), "run")
     if len(runs) > len(groups):
         lead += " Seeds are joined by their interquartile mean, with a 95% bootstrap interval."
     if any(records for one in series for records in one.unfinished):
@@ -162,7 +163,7 @@ def _search(search: Search) -> Html:
         "time": f"the least time to a score of {text(sweep.target)}",
         "front": "the front of score against time",
     }[sweep.objective]
-    trials = _counted((trial.state for trial in sweep.trials), "trial")
+    trials = _tally((trial.state for trial in sweep.trials), "trial")
     if sweep.objective == "time":
         reached = sum(sweep.time_to_target(trial) is not None for trial in sweep.trials)
         trials += f" {reached:,} reached the target."

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from runner.devices.group import Group
 from runner.devices.hardware import Hardware
-from runner.devices.probe import first_line
+from runner.errors import first_line
 from runner.notices import unsaid
 from runner.runs.parts import build_parts
 from runner.runs.plan import Plan

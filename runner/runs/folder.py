@@ -46,11 +46,11 @@ def require_free(folder: Path, key: str) -> None:
     require_writable(folder, f"{advice}.")
 
 
-def require_readable_version(path: Path, version: int) -> None:
-    if version > FORMAT_VERSION:
+def require_readable_version(path: Path, version: object, newest: int = FORMAT_VERSION) -> None:
+    if not isinstance(version, int) or version > newest:
         raise InputError(
-            f"{path} has format version {version}, and this runner reads up to "
-            f"{FORMAT_VERSION}. Upgrade runner."
+            f"{path} has format version {version}, and this runner reads up to {newest}. "
+            "Upgrade runner."
         )
 
 
@@ -158,8 +158,13 @@ def write_whole(path: Path, content: bytes) -> None:
         file.write(content)
 
 
+def config_text(tree: Mapping[str, Any], *comments: str) -> bytes:
+    heading = [f"{VERSION_LINE}{FORMAT_VERSION}", *(f"# {comment}" for comment in comments)]
+    return "\n".join([*heading, to_yaml(tree)]).encode()
+
+
 def write_config(folder: Path, tree: Mapping[str, Any]) -> None:
-    write_whole(folder / CONFIG, f"{VERSION_LINE}{FORMAT_VERSION}\n{to_yaml(tree)}".encode())
+    write_whole(folder / CONFIG, config_text(tree))
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:

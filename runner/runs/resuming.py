@@ -10,6 +10,7 @@ from runner import __version__
 from runner.backends.backend import Backend
 from runner.devices.ranks import Ranks
 from runner.errors import DamageError, InputError
+from runner.notices import counted
 from runner.runs import state
 from runner.runs.checkpoint import Checkpoint
 from runner.runs.parts import Parts
@@ -33,7 +34,7 @@ def require_same_ranks(checkpoint: Checkpoint, ranks: Ranks) -> None:
     if saved != ranks.count:
         way = f"under torchrun with {saved} in all" if saved > 1 else "without torchrun"
         raise InputError(
-            f"{checkpoint.path} holds the state of {saved} rank{'s' * (saved != 1)}, and not of "
+            f"{checkpoint.path} holds the state of {counted(saved, 'rank')}, and not of "
             f"{ranks.count}. Resume it {way}, or start a new run with init_from=RUN."
         )
 

@@ -11,8 +11,9 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from runner.errors import InputError
+from runner.notices import counted
 from runner.search.trials import Order, Reply
-from runner.search.workers import Death, News, counted
+from runner.search.workers import Death, News
 
 _SECONDS_TO_CONNECT = 20
 

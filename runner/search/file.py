@@ -11,6 +11,7 @@ from runner.config.files import ConfigFile, read_file
 from runner.config.groups import SWEEPS, sweep_files
 from runner.config.values import Checker
 from runner.errors import InputError, unknown
+from runner.runs.folder import require_readable_version
 from runner.search.addresses import without_password
 from runner.search.settings import KEYS, checked_setting
 from runner.search.space import Dimension, read_dimension
@@ -45,11 +46,7 @@ def find(name: str, own: Path | None = None) -> Path:
 
 
 def require_readable(path: Path, version: object) -> None:
-    if not isinstance(version, int) or version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this runner reads up to {FORMAT_VERSION}. "
-            "Upgrade runner."
-        )
+    require_readable_version(path, version, FORMAT_VERSION)
 
 
 @contextmanager

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from runner.errors import InputError
-from runner.notices import shell_line
 from runner.runs import folder as run_folder
+from runner.runs.reading import SEARCH
 from runner.search.addresses import without_password
 from runner.search.definition import Definition, Tree
 
 DEFINITION = "definition.json"
-SUMMARY = "sweep.json"
+SUMMARY = SEARCH
 STUDY = "study.db"
 BEST = "best.yaml"
 
@@ -50,9 +50,4 @@ def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
 
 def write_best(folder: Path, tree: Tree, about: str) -> None:
     """As a run saves its config, so that no later recipe or default changes it."""
-    heading = f"{run_folder.VERSION_LINE}{run_folder.FORMAT_VERSION}\n# {about}\n"
-    run_folder.write_whole(folder / BEST, (heading + run_folder.to_yaml(tree)).encode())
-
-
-def command(*words: str) -> str:
-    return shell_line(["python", "-m", "runner", *words])
+    run_folder.write_whole(folder / BEST, run_folder.config_text(tree, about))

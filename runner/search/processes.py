@@ -13,8 +13,9 @@ from multiprocessing import connection
 from typing import Any, Literal
 
 from runner.devices.limits import usable_cores
+from runner.notices import counted
 from runner.search.trials import Order
-from runner.search.workers import Death, News, counted
+from runner.search.workers import Death, News
 
 # With a server that has imported torch and never used it, a new worker costs milliseconds.
 # Only on Linux is it safe to go on in such a copy.

@@ -10,7 +10,7 @@ import torch
 from runner.config.schema import check_run
 from runner.config.stored import outside_code
 from runner.errors import RunnerError, TrainingError
-from runner.notices import Notices, say, unsaid
+from runner.notices import Notices, counted, runner_line, say, unsaid
 from runner.runs.folder import locked, refusing_unwritable
 from runner.runs.initial import initial_policy
 from runner.runs.plan import make_plan
@@ -29,7 +29,7 @@ from runner.search.study import Study, quiet_optuna
 from runner.search.summary import Status, summarise
 from runner.search.trials import Bars, Order, Trial
 from runner.search.view import View, last_lines, verdict
-from runner.search.workers import Workers, counted
+from runner.search.workers import Workers
 
 _SECONDS_BETWEEN_SUMMARIES = 1.0
 _SUMMARY_SHARE = 0.01  # of the time, at most
@@ -185,7 +185,7 @@ class _Sweep:
         except OSError as error:
             raise TrainingError(f"cannot write to {folder}: {error.strerror}.") from None
         self._say("\n".join(last_lines(summary)))
-        self._say(f"to train it: {files.command(f'config={folder / files.BEST}')}")
+        self._say(f"to train it: {runner_line(f'config={folder / files.BEST}')}")
         return SweepResult(folder, folder / files.BEST, params, summary)
 
     def _judge(self, summary: dict[str, Any]) -> str:
@@ -219,4 +219,4 @@ class _Sweep:
 
     def _resume_command(self) -> str:
         imports = any(any(outside_code(tree)) for tree in self._definition.variants())
-        return files.command("resume", str(self._folder), *["--allow-import"] * imports)
+        return runner_line("resume", str(self._folder), *["--allow-import"] * imports)

@@ -32,7 +32,3 @@ class Workers(Protocol):
     def kill(self, place: int) -> None: ...
 
     def close(self) -> None: ...
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -11,9 +11,9 @@ from runner.backends.fused.trace import Trace
 from runner.backends.meters import Meters, Totals
 from runner.backends.steps import Apply, Collect, Differentiate, Gradient
 from runner.backends.stepwise import Stepwise
-from runner.devices.probe import first_line
 from runner.devices.transfer import CPU
 from runner.envs.native import NativeEnvs
+from runner.errors import first_line
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
 

@@ -25,8 +25,8 @@ from runner.backends.steps import Apply, Bound, Collect, Gradient
 from runner.devices.compute import Compute
 from runner.devices.gpu.launch import in_turn
 from runner.devices.gpu.unit import Gpu, GpuError
-from runner.devices.probe import first_line
 from runner.envs.native import EnvConfig, NativeEnvs
+from runner.errors import first_line
 
 
 class OnGpu:

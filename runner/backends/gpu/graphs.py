@@ -9,7 +9,7 @@ from torch import Tensor
 from runner.backends.meters import Meters
 from runner.devices.gpu.unit import Gpu
 from runner.devices.gpu.watch import NO_ROOM, Watch
-from runner.devices.probe import first_line
+from runner.errors import first_line
 
 _FIRST_AUDIT = _AUDIT_GROWTH = 16
 _TOLERANCE = 1e-3  # of a tensor's change: atomic sums may come in another order

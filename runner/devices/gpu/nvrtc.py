@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.devices.gpu.unit import GpuError, Unit
-from runner.devices.probe import first_line
+from runner.errors import first_line
 from runner.extension import INCLUDE, cache_folder, source_digest
 
 # No fast math, which would drop the checks for NaN. No contraction, so that an env plays the

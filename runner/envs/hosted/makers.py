@@ -13,7 +13,7 @@ import gymnasium
 
 from runner.envs.hosted.adapters import Maker
 from runner.envs.observations import MisfitError
-from runner.errors import InputError, unknown
+from runner.errors import InputError, imported, unknown
 
 Wrapper = str | dict[str, Any]  # a name, or a name and the wrapper's keywords
 # Their statistics would not be saved, so the policy would be scored on other inputs.
@@ -32,16 +32,6 @@ def _extra(name: str) -> ModuleType:
         raise InputError(f"env={name} needs {name}. Install it: pip install {name}") from None
 
 
-def _module(name: str, key: str) -> ModuleType:
-    try:
-        return importlib.import_module(name)
-    except (ImportError, TypeError, ValueError) as error:
-        raise InputError(
-            f"cannot import {name} for {key}: {error}. Install it, or run from the folder that "
-            "holds it."
-        ) from None
-
-
 def _member(module: ModuleType, name: str, kind: str) -> Any:
     if not callable(found := getattr(module, name, None)):
         names = [name for name in dir(module) if name[0] != "_"]
@@ -54,7 +44,7 @@ def _wrapping(wrappers: Sequence[Wrapper]) -> list[Callable[[Any], Any]]:
     for wrapper in wrappers:
         keywords = {"name": wrapper} if isinstance(wrapper, str) else dict(wrapper)
         home, _, name = str(keywords.pop("name", "")).rpartition(".")
-        module = _module(home or "gymnasium.wrappers", "env.wrappers")
+        module = imported(home or "gymnasium.wrappers", f"{home} for env.wrappers")
         found.append(partial(_member(module, name, "name in env.wrappers"), **keywords))
     return found
 
@@ -109,7 +99,7 @@ def from_gymnasium(
 ) -> Maker:
     module, _, name = full_id.rpartition(":")
     if module:
-        _module(module, f"env.id={full_id}")
+        imported(module, f"{module} for env.id={full_id}")
     if name not in gymnasium.registry:
         listed = "For an env that a module registers, write env.id=MODULE:ID."
         raise unknown("env.id", name, gymnasium.registry, listed)
@@ -134,7 +124,8 @@ def from_pettingzoo(full_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[
     if full_id in registry:
         factory = partial(zoo.make, "parallel", registry[full_id])
     elif all(part.isidentifier() for part in module.split(".")):
-        factory = _member(_module(module, f"env.id={full_id}"), name or "parallel_env", "function")
+        home = imported(module, f"{module} for env.id={full_id}")
+        factory = _member(home, name or "parallel_env", "function")
     else:
         listed = "For an env of your own, write env.id=MODULE:FUNCTION."
         raise unknown("env.id", full_id, registry, listed)

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from runner.errors import InputError
-from runner.notices import shell_line
+from runner.notices import runner_line
 from runner.runs.folder import CHECKPOINTS, write_json
 from runner.runs.reading import read_records
 from runner.runs.sinks.background import Background
@@ -254,7 +254,7 @@ def problem(error: BaseException) -> str:
 
 
 def _later(folder: Path) -> str:
-    return f"To send it later: {shell_line(['python', '-m', 'runner', 'upload', str(folder)])}"
+    return f"To send it later: {runner_line('upload', str(folder))}"
 
 
 def _read_link(folder: Path, notice: Callable[[str], None]) -> _Link | None:
