@@ -1,6 +1,7 @@
 """What a new run and a resumed one share on their way from a checked config to a job."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,14 @@ from runner.devices.group import Group
 from runner.devices.ranks import Ranks
 from runner.envs.batch import FACTORY
 from runner.errors import InputError
-from runner.notices import runner_line, shell_line
+from runner.notices import Notices, runner_line, shell_line
+from runner.runs.folder import claimed
 from runner.runs.initial import initial_policy
 from runner.runs.job import Job
+from runner.runs.loop import Callback
 from runner.runs.plan import Plan
+from runner.runs.result import Result
+from runner.runs.run import run
 
 Tree = dict[str, Any]
 
@@ -62,3 +67,21 @@ def new_job(
     return Job(
         folder, tree, command(words, plan.ranks), resume_command(folder, tree, plan.ranks), initial
     )
+
+
+def run_in(
+    folder: Path,
+    plan: Plan,
+    tree: Tree,
+    words: Sequence[str],
+    notices: Notices,
+    callback: Callback | None = None,
+) -> Result:
+    """One of the runs of a multirun or a sweep, which has one rank."""
+    with ExitStack() as held:
+
+        def claim(tree: Tree) -> Path:
+            return held.enter_context(claimed(folder, tree, notices, "hydra.sweep.dir"))
+
+        job = new_job(plan, tree, words, claim, notices, group := Group())
+        return run(plan, job, notices, group, callback)

@@ -5,7 +5,6 @@ import os
 import threading
 import traceback
 from collections.abc import Mapping, Sequence, Set
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -36,7 +35,7 @@ from runner.devices.ranks import launched_ranks
 from runner.errors import InputError, RunnerError
 from runner.notices import Notices, counted, say, unsaid
 from runner.runs import slurm
-from runner.runs.folder import claimed, require_free
+from runner.runs.folder import require_free
 from runner.runs.reading import is_run, read_summary
 from runner.runs.sinks.wandb import group_of
 
@@ -199,11 +198,9 @@ def _perform(
 
 
 def _train(job: Job, launcher: Launcher) -> None:
-    from runner.config.jobs import new_job
+    from runner.config.jobs import run_in
     from runner.config.schema import check_run
-    from runner.devices.group import Group
     from runner.runs.plan import make_plan
-    from runner.runs.run import run
 
     gc.collect()  # the last job's buffers, which cycles may hold
     notices = Notices()
@@ -217,13 +214,7 @@ def _train(job: Job, launcher: Launcher) -> None:
         say(f"\njob {job.number}: {job.label}".rstrip(": "))
     for text in (*job.notes, *early.said):
         notices(text)
-    with ExitStack() as held:
-
-        def claim(tree: dict[str, Any]) -> Path:
-            return held.enter_context(claimed(job.folder, tree, notices, _FOLDER_KEY))
-
-        plan = make_plan(config, notices)
-        run(plan, new_job(plan, checked.tree, job.words, claim, notices, Group()), notices, Group())
+    run_in(job.folder, make_plan(config, notices), checked.tree, job.words, notices)
     if brief:
         say(f"job {job.number} has finished: {job.label}".rstrip(": "))
 

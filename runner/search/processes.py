@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from typing import Any, Literal
 
 from runner.devices.limits import usable_cores
 from runner.notices import counted
+from runner.orphans import end_with_parent
 from runner.search.trials import Order
 from runner.search.workers import Death, News
 
@@ -135,19 +135,12 @@ def _cause(status: int | None) -> str:
     return f"its process exited with status {status}"
 
 
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
-
-
 def _serve(pipe: Any, share: Share, variables: dict[str, str]) -> None:
     # The sweep decides what these do. Not so SIGTERM, by which an env may end its own children.
     for name in ("SIGINT", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     del sys.argv[1:]  # W&B would record them, a database's password too
     os.environ.clear()  # the server's may be an earlier sweep's
     os.environ.update(variables)

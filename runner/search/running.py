@@ -5,18 +5,15 @@ import json
 import math
 import shutil
 import traceback
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
-from runner.config.jobs import new_job
+from runner.config.jobs import run_in
 from runner.config.schema import check_run
-from runner.devices.group import Group
 from runner.errors import RunnerError
 from runner.notices import Notices
-from runner.runs.folder import METRICS, SUMMARY, claimed
+from runner.runs.folder import METRICS, SUMMARY
 from runner.runs.plan import make_plan
-from runner.runs.run import run
 from runner.search.pruning import Pruner
 from runner.search.trials import Order, Outcome, Reply, State
 
@@ -51,18 +48,15 @@ def carry_out(order: Order) -> Reply:
 
 
 def _train(order: Order, notices: Notices) -> tuple[dict[str, Any], Pruner]:
-    checked, group = check_run(order.tree, notices), Group()
+    checked = check_run(order.tree, notices)
     plan = make_plan(checked.config, notices)
     pruner = Pruner(checked.config.total_steps, order.bars)
     if order.folder.exists():  # of this same trial, which was interrupted
         shutil.rmtree(order.folder)
-    with ExitStack() as held:
-
-        def claim(tree: dict[str, Any]) -> Path:
-            return held.enter_context(claimed(order.folder, tree, notices))
-
-        job = new_job(plan, checked.tree, [f"config={order.folder}"], claim, notices, group)
-        result = run(plan, job, notices, group, lambda record, _: pruner.is_behind(record))
+    words = [f"config={order.folder}"]
+    result = run_in(
+        order.folder, plan, checked.tree, words, notices, lambda record, _: pruner.is_behind(record)
+    )
     return result.summary, pruner
 
 

@@ -1,8 +1,6 @@
 """A sweep's progress for a person: a live view on a terminal, and a line a trial elsewhere."""
 
 import json
-import os
-import sys
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from runner.notices import say
-from runner.runs.sinks.console import duration
+from runner.runs.sinks.console import duration, is_live
 from runner.search.final import candidates
 from runner.search.objective import ranked
 from runner.search.schedule import Schedule
@@ -50,8 +48,7 @@ class View:
         self._quiet = console == "quiet"
         self._live: Live | None = None
         self._drawn = 0.0
-        terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-        if console == "live" or (console == "auto" and terminal):
+        if is_live(console):
             from rich import live
 
             self._live = live.Live(auto_refresh=False)

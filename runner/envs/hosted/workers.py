@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 import tempfile
-import threading
 import types
 import weakref
 from collections.abc import Callable
@@ -20,6 +19,7 @@ import cloudpickle
 from runner.envs.hosted.adapters import Adapter
 from runner.envs.hosted.blame import blaming
 from runner.errors import EnvError, RunnerError
+from runner.orphans import end_with_parent
 
 # Not forked: a copy of a process with threads, or with a GPU in use, is not safe to go on in.
 CONTEXT = multiprocessing.get_context("spawn")
@@ -28,19 +28,12 @@ _SECONDS_TO_CLOSE = 2
 _SHOW_STACK = getattr(signal, "SIGUSR1", None)
 
 
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
-
-
 def _serve(name: str, packed: bytes, memory: Any, pipe: Any, stacks: str) -> None:
     for stop in ("SIGINT", "SIGTERM", "SIGHUP"):  # they reach the run too, which ends its update
         if hasattr(signal, stop):
             signal.signal(getattr(signal, stop), lambda *_: None)
     multiprocessing.current_process().daemon = False  # so that the env may start processes
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     with Path(stacks).open("w") as file, suppress(EOFError, ConnectionError):
         faulthandler.enable(file, all_threads=False)
         if _SHOW_STACK:

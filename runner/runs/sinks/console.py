@@ -1,5 +1,7 @@
 """Progress for a person: a live view on a terminal, and plain lines elsewhere."""
 
+import os
+import sys
 import time
 from typing import TYPE_CHECKING
 
@@ -14,6 +16,12 @@ _SECONDS_BETWEEN_VIEWS = 0.25
 _PLAIN_LINES = 10
 _SECONDS_BETWEEN_LINES = 30
 _SPEED = ("step", "seconds", "steps_per_second")
+
+
+def is_live(console: str) -> bool:
+    """`console` is as in log.console."""
+    terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    return console == "live" or (console == "auto" and terminal)
 
 
 def short(count: float) -> str:
