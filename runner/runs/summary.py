@@ -28,7 +28,8 @@ def summarise(
     outcome: Outcome, plan: Plan, parts: Parts, progress: Progress, loop: Loop, saver: Saver
 ) -> dict[str, Any]:
     backend, hardware, score = parts.backend, parts.backend.hardware, outcome.score
-    fused_fit = backend.chosen.get("gradient") == "fused"
+    # The CPU's kernels are float32 alone. A GPU's graphs keep the precision that was chosen.
+    by_kernels = hardware.learner.on_host and backend.chosen.get("gradient") == "fused"
     target = plan.config.env.solved_at
     return {
         "format_version": FORMAT_VERSION,
@@ -52,7 +53,7 @@ def summarise(
         "backend_by_step": backend.chosen,
         "device": str(hardware.learner.device),
         "inference_device": str(hardware.actor.device),
-        "precision": "float32" if fused_fit else hardware.learner.precision,
+        "precision": "float32" if by_kernels else hardware.learner.precision,
         "ranks": plan.ranks.count,
         "collective": backend.group.collective,
         "threads": hardware.threads,

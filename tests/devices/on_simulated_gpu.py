@@ -1,17 +1,21 @@
 """The GPU path on the simulated device. test_simulated.py runs this in a process of its own."""
 
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from runner.backends.backend import Backend
+from runner.backends.gpu.graphs import Replayed
 from runner.backends.meters import Meters
 from runner.cli.main import main
 from runner.devices.compute import Compute
 from runner.devices.gpu.find import KINDS
 from runner.devices.hardware import Hardware
+from runner.envs.goals import Goals
 from runner.extension import native
+from runner.notices import Notices
 from tests.algos.off_policy import make_algo
 from tests.devices import any_device, simulated
 from tests.devices.gpu_checks import *  # noqa: F403
@@ -141,6 +145,7 @@ def test_a_wrong_graph_is_caught_and_the_envs_go_on_on_the_cpu(train, become, ki
     ("words", "told"),
     [
         (("overlap=true",), "because overlap=true has two threads use the GPU"),
+        (("compile=true",), "replays graphs; compile=true needs backend=torch"),
         (
             ("env=gym", "env.id=CartPole-v1", "env.workers=0"),
             "stays on the CPU, because Python steps",
@@ -152,6 +157,50 @@ def test_what_cannot_stay_on_the_gpu_is_announced(train, gpu, words, told):
     summary = train(*sizes, *words, "device=sim:0", "total_steps=128").summary
     assert summary["status"] == "finished"
     assert any(told in notice for notice in summary["notices"])
+
+
+def test_an_env_that_does_not_compile_for_the_gpu_stays_on_the_cpu(train, become):
+    become(HostGpu(SIM, {"envs": ("using Table", "using 0")}))
+    summary = train(*PPO_RUN, "device=sim:0", "total_steps=128").summary
+    (notice,) = summary["notices"]
+    assert notice.startswith("the env probe stays on the CPU, because")
+    assert {s for s, used in summary["backend_by_step"].items() if used == "torch"} == {"collect"}
+
+
+def test_a_reward_in_python_keeps_only_replay_from_its_kernels(gpu):
+    hardware = Hardware(Compute(SIM), Compute(SIM), 1, native.instruction_sets()[0])
+    backend, goals = Backend("auto", hardware, notices := Notices()), Goals(1, 0, 1, judge=max)
+    assert backend.replay(capacity=8, observation_shape=2, goals=goals).device == SIM
+    assert notices.said == [
+        "the replay step runs in torch, because the env's compute_reward is Python"
+    ]
+    assert backend.chosen == {"replay": "torch"}
+
+
+@pytest.mark.parametrize("copies", [0, 1], ids=["before the step", "after it"])
+def test_a_step_stays_plain_where_there_is_no_memory_to_check_its_graph(gpu, monkeypatch, copies):
+    count, refusals, clone = torch.zeros(2, device=SIM), [], torch.Tensor.clone
+    room = [None] * copies
+
+    def scarce(tensor):
+        if not room:
+            raise torch.OutOfMemoryError
+        room.pop()
+        return clone(tensor)
+
+    judge = SimpleNamespace(trusted=True)
+    step = Replayed(lambda: count.add_(1), gpu, Meters(), judge, refusals.append)
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.Tensor, "clone", scarce)
+        step(), step(), step()
+    assert refusals == ["there is no memory to check one"]
+    assert (count.tolist(), gpu.replays) == ([3, 3], 0)
+
+
+def test_the_summary_has_the_precision_of_the_graphs(train, gpu, monkeypatch):
+    monkeypatch.setattr("runner.runs.plan.usable_precision", lambda _, wanted, __: wanted)
+    summary = train(*PPO_RUN, "device=sim:0", "total_steps=64", "precision=tf32").summary
+    assert (summary["backend"], summary["precision"]) == ("fused", "tf32")
 
 
 def test_doctor_checks_each_kernel_and_fails_on_a_wrong_one(become, capsys, monkeypatch):
