@@ -268,6 +268,12 @@ def test_a_factory_that_cannot_be_sent_stays_in_this_process(train):
         train("env.workers=2", env=lambda: lock and Counter())
 
 
+def test_a_vector_env_takes_no_workers_and_says_so(train):
+    result = train("total_steps=1", "eval.episodes=0", env=FACTORIES["SAME_STEP"])
+    told = "the envs run in this process: a vector env shares out its own work"
+    assert told in result.summary["notices"]
+
+
 @pytest.mark.parametrize(
     ("fault", "workers", "message"),
     [

@@ -116,7 +116,7 @@ class HostedConfig:
         if self.workers != 0 and (reason := self._why_no_workers()):
             if self.workers != "auto":
                 raise InputError(f"env.workers={self.workers} does not work: {reason}. Use 0.")
-            if self._seen[0].adapter is not Vector:
+            if self.name != "envpool":  # which steps its envs on the run's threads
                 notice(f"the envs run in this process: {reason}")
 
     def _why_no_workers(self) -> str | None:
