@@ -58,7 +58,7 @@ def resume(
     from runner.config.resume import resume_one
     from runner.search.folder import holds_sweep
 
-    if holds_sweep(Path(run)):
+    if holds_sweep(Path(run).expanduser()):
         raise InputError(f"{os.fspath(run)} holds a sweep. Use runner.resume_sweep.")
     return resume_one(
         Path(run), overrides, allow_import, _checked_callback(callback), checked_factory(env)
@@ -84,7 +84,7 @@ def resume_sweep(
     """Goes on with a sweep in its own folder, as `python -m runner resume` does."""
     from runner.search import launch
 
-    return launch.resume(Path(folder), overrides, allow_import)
+    return launch.resume(Path(folder).expanduser(), overrides, allow_import)
 
 
 def _checked_callback(callback: Callback | None) -> Callback | None:
@@ -117,9 +117,11 @@ def load(
     from runner.runs.config import AgentConfig
     from runner.runs.reading import env_name
 
-    seed = Checker().check("seed", seed, Seed | None)
+    checker, notices = Checker(), Notices()
+    seed = checker.check("seed", seed, Seed | None)
+    checker.report(notices)
     checkpoint = read(Path(run))
-    config = stored_config(checkpoint, AgentConfig, (), allow_import, Notices())
+    config = stored_config(checkpoint, AgentConfig, (), allow_import, notices)
     policy = restored_policy(checkpoint, config)
     return Agent(policy, env_name(checkpoint.tree), config.eval.greedy, seed)
 

@@ -33,6 +33,6 @@ def main(words: Sequence[str]) -> int:
     )
     add_allow_import(parser, "the classes or env")
     arguments = parser.parse(words)
-    go_on = resume_sweep if holds_sweep(Path(arguments.run)) else resume
+    go_on = resume_sweep if holds_sweep(Path(arguments.run).expanduser()) else resume
     go_on(arguments.run, *arguments.overrides, allow_import=arguments.allow_import)
     return 0

@@ -1,5 +1,6 @@
 import pytest
 
+import runner
 from runner.cli.main import main
 from runner.config.groups import sweep_files
 from runner.config.recipes import compose_tree
@@ -105,3 +106,11 @@ def test_bad_input_is_refused_before_anything_is_written(
     assert message in said
     assert "hunter2" not in said
     assert not (tmp_path / "outputs").exists()
+
+
+def test_a_resume_finds_a_sweep_below_a_tilde(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    (tmp_path / "definition.json").write_text("{}")
+    with pytest.raises(InputError, match=r"definition\.json is damaged"):
+        runner.resume_sweep("~")
