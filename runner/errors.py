@@ -19,6 +19,12 @@ class InputError(RunnerError, ValueError):
     """Something that the user gave is wrong. The message says what, where, and what would work."""
 
 
+class UnknownError(InputError):
+    """A name that is none of the choices."""
+
+    kind = word = ""
+
+
 class DamageError(InputError):
     """A stored file is not what was written, or was not written by runner."""
 
@@ -84,7 +90,9 @@ def unknown(kind: str, word: str, choices: Iterable[str], listed: str | None = N
     choices = list(choices)
     guess = nearest(word, choices)
     hint = f" Did you mean '{guess}'?" if guess else ""
-    return InputError(f"unknown {kind} '{word}'.{hint} {listed or _listing(word, choices)}")
+    error = UnknownError(f"unknown {kind} '{word}'.{hint} {listed or _listing(word, choices)}")
+    error.kind, error.word = kind, word
+    return error
 
 
 def _listing(word: str, choices: list[str]) -> str:

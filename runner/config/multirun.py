@@ -31,6 +31,7 @@ from runner.config.launch import command_words, refuse
 from runner.config.launchers import Launcher, launcher_of, require_launcher
 from runner.config.recipes import compose_run
 from runner.config.rerun import quoted
+from runner.config.source import placing_keys
 from runner.devices.ranks import launched_ranks
 from runner.errors import InputError, RunnerError
 from runner.notices import Notices, counted, say, unsaid
@@ -109,7 +110,8 @@ def _checked_jobs(
             place = folder / str(config.hydra.sweep.subdir)
         label = " ".join(word.lstrip("+") for word in words if word not in shared)
         tree = task_tree(config)
-        _check(tree)
+        with placing_keys(config):
+            _check(tree)
         require_free(place, _FOLDER_KEY)
         for key, default in {"group": group_of(folder), "name": label or None}.items():
             tree["wandb"][key] = tree["wandb"][key] or default

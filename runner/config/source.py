@@ -1,19 +1,20 @@
 """Serves Hydra a folder of config files, each read by files.py and held to limits.py."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.plugins.config_source import ConfigResult
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from runner.config.files import ConfigFile, read_file
 from runner.config.limits import Key, require_bounded
-from runner.errors import InputError
+from runner.errors import InputError, UnknownError
 
 SCHEME = "runner"
 FILE = "config"  # the group whose options are the paths of files anywhere
@@ -27,6 +28,10 @@ _WHOLE = ("recipe", "overlay", FILE)  # their files hold any key
 def option_of(path: Path) -> str:
     """As one word, in which Hydra finds no folder, package or interpolation."""
     return quote(str(path), safe="", errors="surrogateescape")
+
+
+def _path_of(option: str) -> Path:
+    return Path(unquote(option, errors="surrogateescape"))
 
 
 def saved_version(file: ConfigFile) -> int | None:
@@ -56,7 +61,7 @@ class Source(FileConfigSource):
         group, _, option = config_path.partition("/")
         anywhere = group == FILE and bool(option)
         if anywhere:
-            file = read_file(Path(unquote(option, errors="surrogateescape")))
+            file = read_file(_path_of(option))
         else:
             file = read_file(Path(self.path, self._normalize_file_name(config_path)))
         tree = _literal(file.tree) if saved_version(file) else dict(file.tree)
@@ -77,6 +82,30 @@ class Source(FileConfigSource):
             place = file.place(tuple(re.findall(r"[^][.]+", str(error.full_key))))
             raise InputError(f"{place}{str(error).splitlines()[0]}.") from None
         return ConfigResult(self.provider, self.full_path(), config, {"package": package})
+
+
+@contextmanager
+def placing_keys(config: DictConfig) -> Iterator[None]:
+    """Around a check of `config`: an unknown key that came from a file gets that file's line."""
+    try:
+        yield
+    except UnknownError as error:
+        key = tuple(error.word.split("."))
+        for group, file in _files_of(config) if error.kind == "key" else ():
+            # A group's file holds its keys without the group's name.
+            for written in {key, key[key[0] == group :]} & file.lines.keys():
+                raise InputError(f"{file.place(written)}{error}") from None
+        raise
+
+
+def _files_of(config: DictConfig) -> Iterator[tuple[str, ConfigFile]]:
+    """Each group, with the file of its option."""
+    runtime = config.hydra.runtime
+    folders = [source.path for source in runtime.config_sources if source.schema == SCHEME]
+    for group, option in runtime.choices.items():
+        paths = [Path(folder, group, f"{option}.yaml") for folder in folders]
+        if path := _path_of(option) if group == FILE else next(filter(Path.exists, paths), None):
+            yield group, read_file(path)
 
 
 def _require_sections(tree: dict[str, Any], file: ConfigFile) -> None:

@@ -20,6 +20,7 @@ from runner.config.compose import (
 )
 from runner.config.recipes import compose_run
 from runner.config.rerun import quoted
+from runner.config.source import placing_keys
 from runner.errors import InputError, unknown
 from runner.notices import unsaid
 from runner.search.definition import LAUNCH_KEYS, Base, Definition, Tree, value_at
@@ -57,7 +58,10 @@ def define(
 
     from runner.config.schema import check_run  # imports torch, which errors above need not await
 
-    trees = [check_run(task_tree(config), notice).tree for _, config in configs]
+    trees = []
+    for _, composed in configs:
+        with placing_keys(composed):
+            trees.append(check_run(task_tree(composed), notice).tree)
     keys = [e.key for e in space if e not in groups and _is_in(trees, e.key, file)]
     if absent := [each.key for each in space if each not in groups and each.key not in keys]:
         notice(f"this config has no {', '.join(absent)}, so the search goes without")

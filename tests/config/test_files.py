@@ -6,6 +6,7 @@ import pytest
 
 from runner.config.files import read_file
 from runner.config.limits import require_bounded
+from runner.config.multirun import run_many
 from runner.config.recipes import compose_tree
 from runner.config.schema import check_run
 from runner.errors import InputError
@@ -139,3 +140,24 @@ def test_composing_refuses_cycles_and_depth_from_anywhere(tmp_path, files, words
         (tmp_path / f"{name}.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         compose_tree(words.split(), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "word", "message"),
+    [
+        (
+            "mine",
+            "seed: 1\nalgo:\n  gama: 0.9",
+            "config=mine.yaml",
+            "line 3: unknown key 'algo.gama'",
+        ),
+        ("own/recipe/mine", "seed: 1\nsteps: 5", "recipe=mine", "line 2: unknown key 'steps'"),
+        ("own/env/mine", "name: probe\nlenght: 5", "env=mine", "line 2: unknown key 'env.lenght'"),
+    ],
+)
+def test_an_unknown_key_is_named_by_file_and_line(tmp_path, monkeypatch, name, text, word, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "own" / word.partition("=")[0]).mkdir(parents=True)
+    (tmp_path / f"{name}.yaml").write_text(text)
+    with pytest.raises(InputError, match=f"{name.rpartition('/')[2]}.yaml, {message}"):
+        run_many(["recipe=none", word], tmp_path / "own")
