@@ -22,11 +22,11 @@ hindsight_share: 0.8
 target_interval: 1
 target_share: 0.01
 
-critic_hidden_size: 64
-critic_num_layers: 2
-temperature: 0.2
-learn_temperature: true
-target_entropy: auto
+critic_hidden_size: 64  # the width of each critic
+critic_num_layers: 2  # hidden layers of each critic
+temperature: 0.2  # the entropy's first weight
+learn_temperature: true  # whether that weight then follows `algo.target_entropy`
+target_entropy: auto  # `auto` is minus the count of the action's parts
 
 learning_rate: 0.003
 schedule: cosine

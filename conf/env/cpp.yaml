@@ -1,5 +1,4 @@
-# Your own header. Its parameters are further keys here.
 name: cpp
-source: ???
+source: ???  # the header's path; the parameters that it declares are further keys
 num_envs: 256
 solved_at: null
