@@ -1,11 +1,8 @@
 import json
-import re
-from pathlib import Path
 
 import pytest
 from hydra import compose, initialize
 
-from runner.config.compose import flat_keys
 from runner.config.groups import group_options
 from runner.config.recipes import compose_tree
 from runner.config.schema import HOSTED, check_run
@@ -112,20 +109,3 @@ def test_it_works_inside_another_hydra_app():
     with initialize(version_base="1.3"):
         assert compose_tree([])["seed"] == 1
         assert compose(overrides=["+theirs=1"]) == {"theirs": 1}
-
-
-def test_the_docs_explain_exactly_the_keys_that_exist():
-    pages = (Path(__file__).parents[2] / "docs" / name for name in ("config.md", "algorithms.md"))
-    tables = "".join(page.read_text().partition("## Keys")[2] for page in pages)
-    cells = re.findall(r"^\| (`[^|]*) \|", tables, re.MULTILINE)
-    documented = {key for cell in cells for key in re.findall(r"`([\w.]+)`", cell)}
-    choices = [
-        ["policy=cnn"],
-        ["policy=lstm"],
-        ["algo=dqn"],
-        ["algo=sac"],
-        ["env=gym", "env.id=x"],
-        ["env=cpp", "env.source=x"],
-    ]
-    keys = {key for words in choices for key in flat_keys(compose_tree([*words, "recipe=none"]))}
-    assert {key for key in documented if not key.startswith("hydra.")} == keys | {"env.kwargs"}

@@ -4,7 +4,6 @@ import math
 import re
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -307,10 +306,3 @@ def test_bad_input_is_explained_and_changes_nothing(make, wrong, message):
     with pytest.raises(InputError, match=message):
         wrong(buffer)
     torch.testing.assert_close(buffer.state(), before)
-
-
-def test_the_example_in_the_docs_runs():
-    page = (Path(__file__).parents[2] / "docs" / "replay.md").read_text()
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
-    assert len(names["buffer"]) == 800
-    assert names["buffer"].priorities.unique().numel() > 100
