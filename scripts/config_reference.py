@@ -89,10 +89,13 @@ def comments(file: Path) -> dict[str, str]:
 
 
 def homes(group: str, option: str) -> list[Path]:
-    """The option's own file, those of the group's lenders, and config.yaml."""
-    names = [option, *LENDERS[group]] if group else []
-    if group == "env" and option not in HOSTED:
-        names.remove("gym")
+    """The option's own file, those that it builds on, the group's lenders, and config.yaml."""
+    names = []
+    if group:
+        own = yaml.safe_load((CONF / group / f"{option}.yaml").read_text("utf-8"))
+        bases = [base for base in own.get("defaults", []) if base in options(group)]
+        lenders = [name for name in LENDERS[group] if name not in HOSTED or option in HOSTED]
+        names = [option, *bases, *lenders]
     return [*(CONF / group / f"{name}.yaml" for name in names), CONF / "config.yaml"]
 
 
