@@ -1,4 +1,4 @@
-"""`bench matrix`: every shipped env with its own recipe."""
+"""`bench matrix`: every shipped recipe that has a threshold."""
 
 import statistics
 from collections.abc import Callable, Sequence
@@ -10,9 +10,8 @@ import numpy as np
 from runner.api import load
 from runner.backends.backend import Backend
 from runner.bench.machine import REFERENCE_PEAK, Peaks, describe
-from runner.bench.measure import Row, env_steps_per_second, temporary_run
-from runner.config.recipes import compose_tree
-from runner.config.schema import check_run
+from runner.bench.measure import Row, config_of, env_steps_per_second, temporary_run
+from runner.config.groups import group_options
 from runner.devices.cpu import Cores
 from runner.envs.batch import EnvSource
 from runner.envs.random_play import random_play
@@ -36,12 +35,16 @@ _TWIN_EPISODES = 100
 _RANDOM_WORLDS = 256
 
 
-def shipped_envs() -> list[str]:
-    return [name for name in native.env_names() if name != "probe"]
-
-
-def _config(*words: str) -> RunConfig:
-    return check_run(compose_tree(words), unsaid).config
+def shipped_recipes() -> dict[str, list[str]]:
+    """With the overrides that run each. One that is not named after an algorithm is PPO's."""
+    options, found = group_options(), {}
+    for recipe in options["recipe"]:
+        env, *gymnasium_id, name = recipe.split("/") if "/" in recipe else ("", "")
+        if env in options["env"] and env != "probe":
+            algo = name if name in options["algo"] else "ppo"
+            ids = [f"env.id={each}" for each in gymnasium_id]
+            found[recipe] = [f"env={env}", *ids, f"algo={algo}", f"recipe={recipe}"]
+    return found
 
 
 def random_return(source: EnvSource, pool: native.Pool) -> float:
@@ -56,10 +59,16 @@ def random_return(source: EnvSource, pool: native.Pool) -> float:
     return float(returns.mean())
 
 
+def _threshold(env: EnvSource) -> float:
+    if env.solved_at is None:
+        raise InputError("bench matrix holds each run to env.solved_at, so that cannot be null.")
+    return env.solved_at
+
+
 def _score(result: Result, config: RunConfig, backend: Backend, seed: int) -> float:
     if (twin := TWINS.get(config.env.label)) is None:
         return float(result.summary["eval_return"])
-    source = _config("env=gym", f"env.id={twin}", "env.workers=0", "recipe=none").env
+    source = config_of("env=gym", f"env.id={twin}", "env.workers=0", "recipe=none").env
     settings = replace(config.eval, episodes=_TWIN_EPISODES)
     return evaluate(load(result).policy, source, settings, seed, backend, unsaid).mean
 
@@ -69,14 +78,22 @@ def measure_matrix(
 ) -> Row:
     if "eval.episodes=0" in overrides:
         raise InputError("bench matrix scores each run, so eval.episodes cannot be 0.")
-    words = {name: ("device=cpu", *overrides, f"env={name}") for name in names}
-    plans = {name: make_plan(_config(*words[name]), unsaid) for name in names}
-    hardware = plans[names[0]].options[0]
+    recipes, plans = shipped_recipes(), {}
+    words = {name: ("device=cpu", *overrides, *recipes[name]) for name in names}
+    for name in names:
+        try:
+            plans[name] = make_plan(config_of(*words[name]), unsaid)
+        except InputError as error:
+            if not name.startswith("gym/") or len(names) == 1:
+                raise
+            progress(f"{name} is left out: {error}")  # its env needs a package of its own
+    thresholds = {name: _threshold(plan.config.env) for name, plan in plans.items()}
+    hardware = next(iter(plans.values())).options[0]
     peaks = Peaks([hardware.threads], hardware.instruction_set)
     rows: list[Row] = []
     cores = Cores(hardware.threads, hardware.instruction_set)
     for name, plan in plans.items():
-        progress(f"training on {name}")
+        progress(f"training {name}")
         config, runs = plan.config, []
         for seed in seeds:
             peaks.measure()
@@ -84,19 +101,19 @@ def measure_matrix(
                 score = _score(result, config, Backend("auto", hardware, unsaid), seed)
             kept = ("backend", "steps", "train_seconds", "steps_per_second")
             runs.append({"seed": seed, "score": score} | {key: result.summary[key] for key in kept})
-        threshold = config.env.solved_at
+        threshold = thresholds[name]
         medians = ("steps", "steps_per_second", "train_seconds", "score")
         rows.append(
             {
-                "env": name,
-                "scored_in": TWINS.get(name, name),
+                "recipe": name,
+                "scored_in": TWINS.get(config.env.label, config.env.label),
                 "env_steps_per_second": max(
                     env_steps_per_second(config.env, cores) for _ in range(3)
                 ),
                 **{key: statistics.median(run[key] for run in runs) for key in medians},
                 "random_score": random_return(config.env, cores.pool),
                 "threshold": threshold,
-                "solved": sum(threshold is not None and run["score"] >= threshold for run in runs),
+                "solved": sum(run["score"] >= threshold for run in runs),
                 "runs": runs,
             }
         )

@@ -14,10 +14,14 @@ from typing import Any
 import numpy as np
 
 from runner.api import train
+from runner.config.recipes import compose_tree
+from runner.config.schema import check_run
 from runner.devices.cpu import Cores
 from runner.envs.batch import EnvSource
 from runner.envs.random_play import Step, random_actions
 from runner.errors import TrainingError
+from runner.notices import unsaid
+from runner.runs.config import RunConfig
 from runner.runs.folder import SUMMARY
 from runner.runs.loop import Callback
 from runner.runs.result import Result
@@ -26,6 +30,10 @@ Row = dict[str, Any]
 
 _ENV_SECONDS = 0.25
 _ROUND = 64  # steps whose actions are drawn ahead
+
+
+def config_of(*words: str) -> RunConfig:
+    return check_run(compose_tree(words), unsaid).config
 
 
 def env_steps_per_second(source: EnvSource, cores: Cores) -> float:
@@ -76,26 +84,20 @@ def same_runner() -> dict[str, str]:
     return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
 
 
-def torch_import_seconds() -> float:
-    """Of a process that does nothing else."""
+def python_seconds(*words: str, status: int = 0) -> float:
+    """Of a process of its own, which must end with that status."""
     start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", "import torch"], check=True)
+    done = subprocess.run(
+        [sys.executable, *words], env=same_runner(), capture_output=True, text=True, check=False
+    )
+    if done.returncode != status:
+        raise TrainingError(f"python {' '.join(words)} failed: {done.stderr.strip()}")
     return time.perf_counter() - start
 
 
 def run_command(overrides: Sequence[str]) -> dict[str, Any]:
     """The whole command in a process of its own: its summary, with `command_seconds`."""
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        done = subprocess.run(
-            [sys.executable, "-m", "runner", *overrides, f"hydra.run.dir={folder}"],
-            env=same_runner(),
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        seconds = time.perf_counter() - start
-        if done.returncode:
-            raise TrainingError(f"a run in a process of its own failed: {done.stderr.strip()}")
+        seconds = python_seconds("-m", "runner", *overrides, f"hydra.run.dir={folder}")
         summary: dict[str, Any] = json.loads(Path(folder, SUMMARY).read_text(encoding="utf-8"))
     return summary | {"command_seconds": seconds}

@@ -9,14 +9,12 @@ from typing import Any
 import numpy as np
 
 from runner.bench.machine import Peaks, describe
-from runner.bench.measure import Row, env_steps_per_second, temporary_run
+from runner.bench.measure import Row, config_of, env_steps_per_second, temporary_run
+from runner.bench.races import run_races
 from runner.bench.replay import sampling_times, storage_sizes
-from runner.bench.thresholds import RACES, run_race
-from runner.config.recipes import compose_tree
-from runner.config.schema import check_run
+from runner.bench.rivals import RIVALS
 from runner.devices.cpu import Cores, choose_instruction_set, torch_threads
 from runner.devices.limits import usable_cores
-from runner.notices import unsaid
 
 _LANDER, _LANDED, _EPISODES = "LunarLander-v3", 200, 100
 # RL Baselines3 Zoo's settings for it, with 16 envs and 1M steps.
@@ -72,8 +70,7 @@ def _their_landing(seed: int) -> Row:
 
 
 def _our_cartpole(count: int, cores: Cores) -> float:
-    tree = compose_tree(["env=cartpole", f"env.num_envs={count}"])
-    return env_steps_per_second(check_run(tree, unsaid).config.env, cores)
+    return env_steps_per_second(config_of("env=cartpole", f"env.num_envs={count}").env, cores)
 
 
 def _their_cartpole(count: int, cores: Cores) -> float:
@@ -117,11 +114,11 @@ def measure_peers(sections: Sequence[str], seeds: range, progress: Callable[[str
         progress("sampling from replay")
         measured["storage"] = storage_sizes()
         measured["sampling"] = sampling_times(_installed({"cpprb": "cpprb"}, progress))
-    if "thresholds" in sections and _installed(
-        {"stable_baselines3": "stable-baselines3"}, progress
+    if "races" in sections and (
+        rivals := [name for name in RIVALS if _installed({name: RIVALS[name].package}, progress)]
     ):
-        progress("training DQN and SAC, which takes some minutes for each seed")
-        measured["thresholds"] = [run_race(race, seed) for race in RACES for seed in seeds]
+        progress("training on the classic tasks, which takes some minutes for each seed")
+        measured["races"] = run_races(rivals, seeds, cores.threads, progress)
     if "landing" in sections and _installed(
         {"stable_baselines3": "stable-baselines3", "Box2D": "gymnasium[box2d]"}, progress
     ):

@@ -2,23 +2,24 @@
 
 import statistics
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import psutil
 
 from runner.bench.machine import REFERENCE_PEAK, Peaks, describe
 from runner.bench.measure import (
     Row,
+    config_of,
     env_steps_per_second,
+    python_seconds,
     run_command,
     run_here,
     temporary_run,
-    torch_import_seconds,
 )
-from runner.config.recipes import compose_tree
-from runner.config.schema import check_run
 from runner.devices.cpu import Cores
 from runner.notices import unsaid
 from runner.runs.plan import make_plan
+from runner.runs.policy import policy_size
 
 # Steps a second are measured on a recipe that stays fixed while the default one is tuned.
 _SPEED_RECIPES = {"breakout": "recipe=breakout/starting"}
@@ -28,6 +29,12 @@ NETWORKS = {
     "LSTM 128": "env=breakout policy=lstm total_steps=250_000",
     "continuous MLP 64x2": "env=pendulum recipe=pendulum/starting",
 }
+# The fit is timed in these, by the MLP's width.
+FITS = {
+    width: f"env=breakout recipe=breakout/starting policy.hidden_size={width} total_steps={steps}"
+    for width, steps in ((64, 1_000_000), (128, 400_000), (256, 130_000))
+}
+SCALING = {"default": "env=breakout", "MinGRU 64x2": NETWORKS["MinGRU 64x2"]}
 LONG_STEPS = 200_000_000
 
 
@@ -42,9 +49,9 @@ class Suite:
     ) -> None:
         self._threads = sorted(set(thread_counts))
         self._overrides = ["device=cpu", *overrides, f"threads={self._threads[-1]}"]
-        config = check_run(compose_tree(self._overrides), unsaid).config
-        self._plan = make_plan(config, unsaid)
+        self._plan = make_plan(config_of(*self._overrides), unsaid)
         self._instruction_set = self._plan.options[0].instruction_set
+        self._machine = ["device=cpu", f"instruction_set={self._instruction_set}"]
         self._backends, self._repeats, self._seeds = backends, repeats, seeds
         self._peaks = Peaks(self._threads, self._instruction_set)
 
@@ -57,7 +64,7 @@ class Suite:
         self._peaks.measure()
 
         peaks = self._peaks.best  # final only now
-        for row in (*measured.get("speed", []), *measured.get("networks", [])):
+        for row in (row for name in ("speed", "networks", "fit") for row in measured.get(name, [])):
             row["share_of_peak"] = row["operations_per_second"] / peaks[row["threads"]]
         if solve := measured.get("solve"):
             scale = peaks[self._threads[-1]] / REFERENCE_PEAK
@@ -77,20 +84,57 @@ class Suite:
 
     def _measure_speed(self) -> list[Row]:
         recipe = _SPEED_RECIPES.get(self._plan.config.env.label)
-        return self._rates([*filter(None, [recipe]), *self._overrides], self._threads)
+        return self._rates(
+            [*filter(None, [recipe]), *self._overrides], self._threads, self._backends
+        )
 
     def _measure_networks(self) -> list[Row]:
-        machine = ["device=cpu", f"instruction_set={self._instruction_set}"]
         return [
             {"network": name, "overrides": words} | row
             for name, words in NETWORKS.items()
-            for row in self._rates([*words.split(), *machine], self._threads[-1:])
+            for row in self._rates(
+                [*words.split(), *self._machine], self._threads[-1:], self._backends
+            )
         ]
 
-    def _rates(self, words: Sequence[str], thread_counts: Sequence[int]) -> list[Row]:
+    def _measure_fit(self) -> list[Row]:
+        """Each of these runs fits a sample once."""
+        rows = []
+        for width, words in FITS.items():
+            (run,) = self._rates([*words.split(), *self._machine], self._threads[-1:], ["fused"])
+            config = config_of(*words.split())
+            size = policy_size(config, config.env.spaces, config.env.label)
+            rate = run["steps"] / run["seconds_by_step"]["gradient"]
+            rows.append(
+                {
+                    "width": width,
+                    "threads": run["threads"],
+                    "samples_per_second": rate,
+                    "operations_per_second": rate * 2 * (size.forward + size.backward),
+                }
+            )
+        return rows
+
+    def _measure_scaling(self) -> list[Row]:
+        """Amdahl's law, solved for the serial share (Karp and Flatt, 1990)."""
+        counts = sorted({1, *self._threads})
+        return [
+            {
+                "run": name,
+                "threads": (threads := row["threads"]),
+                "over_one_thread": (gain := row["over_one_thread"]),
+                "serial_share": (threads / gain - 1) / (threads - 1),
+            }
+            for name, words in (SCALING if counts[1:] else {}).items()
+            for row in self._rates([*words.split(), *self._machine], counts, ["fused"])[1:]
+        ]
+
+    def _rates(
+        self, words: Sequence[str], thread_counts: Sequence[int], backends: Sequence[str]
+    ) -> list[Row]:
         overrides = [*words, "eval.episodes=0"]
         runs: dict[tuple[str, int], list[Row]] = {
-            (backend, threads): [] for backend in self._backends for threads in thread_counts
+            (backend, threads): [] for backend in backends for threads in thread_counts
         }
         # In turns, so that a slow minute on a shared machine falls on every row alike.
         for _ in range(self._repeats):
@@ -140,13 +184,20 @@ class Suite:
         return [{key: summary[key] for key in kept} for summary in summaries]
 
     def _measure_start(self) -> Row:
-        """All that the command takes besides its training."""
-        rest, torch = [], []
-        for _ in range(self._repeats):
+        """All that a command takes besides its training."""
+
+        def training() -> float:
             summary = run_command(self._overrides)
-            rest.append(summary["command_seconds"] - summary["train_seconds"])
-            torch.append(torch_import_seconds())
-        return {"seconds": statistics.median(rest), "torch_seconds": statistics.median(torch)}
+            return float(summary["command_seconds"] - summary["train_seconds"])
+
+        commands: dict[str, Callable[[], float]] = {
+            "torch": partial(python_seconds, "-c", "import torch"),
+            "training": training,
+            "--help": partial(python_seconds, "-m", "runner", "--help"),
+            "a bad value": partial(python_seconds, "-m", "runner", "algo.gamma=2", status=2),
+        }
+        tries = [{name: run() for name, run in commands.items()} for _ in range(self._repeats)]
+        return {name: statistics.median(each[name] for each in tries) for name in commands}
 
     def _measure_long(self) -> Row:
         """Memory is read at each record, from a tenth of the way on."""

@@ -16,8 +16,8 @@ from runner.runs.folder import require_writable, write_whole
 
 Measure = Callable[[], dict[str, Any]]
 
-_SECTIONS = ("env", "speed", "networks", "solve", "memory", "start", "long")
-_PEERS = ("stepping", "replay", "thresholds", "landing")
+_SECTIONS = ("env", "speed", "networks", "fit", "scaling", "solve", "memory", "start", "long")
+_PEERS = ("stepping", "replay", "races", "landing")
 _DESCRIPTIONS = {
     "": """\
 Measures this machine's CPU path beside its own peak of multiply-adds, in a few minutes. Prints
@@ -26,12 +26,12 @@ tables and writes JSON. Run nothing else meanwhile.
 examples:
   python -m runner bench
   python -m runner bench --only speed --backends fused policy.hidden_size=128
-  python -m runner bench matrix    train every shipped env
+  python -m runner bench matrix    train every shipped recipe
   python -m runner bench peers     compare with other libraries
   python -m runner bench sweeps    what a sweep costs beside its training
   python -m runner bench gpu       the fused path on a CUDA GPU, beside plain torch there""",
-    "matrix": "Trains every shipped env with its recipe, and scores it beside a random policy.",
-    "peers": "Compares with Stable-Baselines3, EnvPool and cpprb, where they are installed.",
+    "matrix": "Trains every shipped recipe, and scores it beside a random policy.",
+    "peers": "Compares with Stable-Baselines3, RLtools, EnvPool and cpprb, where installed.",
     "sweeps": "Measures a sweep's overhead and memory, and its sampler beside random search.",
     "gpu": "Times the fused path on a CUDA GPU, beside backend=torch on the same one.",
 }
@@ -58,10 +58,14 @@ def _parser(kind: str) -> Parser:
             ("--seeds", "10", "seeds to solve"),
             first,
         ],
-        "matrix": [("--only", "all", "envs to train"), ("--seeds", "5", "seeds for each"), first],
+        "matrix": [
+            ("--only", "all", "envs, or recipes as ENV/NAME"),
+            ("--seeds", "5", "seeds for each"),
+            first,
+        ],
         "peers": [
             ("--only", ",".join(_PEERS), "what to compare"),
-            ("--seeds", "1", "seeds to train on"),
+            ("--seeds", "3", "seeds to train on"),
             first,
         ],
         "gpu": [("--seeds", "3", "runs of each row; the median counts"), first],
@@ -102,12 +106,12 @@ def _suite(arguments: Namespace, seeds: range) -> Measure:
 
 
 def _matrix(arguments: Namespace, seeds: range) -> Measure:
-    _refuse(arguments.overrides, env="--only", seed="--first-seed")
-    from runner.bench.matrix import measure_matrix, shipped_envs
+    _refuse(arguments.overrides, env="--only", algo="--only", recipe="--only", seed="--first-seed")
+    from runner.bench.matrix import measure_matrix, shipped_recipes
 
-    names = (
-        shipped_envs() if arguments.only == "all" else _words("env", arguments.only, shipped_envs())
-    )
+    known = {name: {"all", name, name.partition("/")[0]} for name in shipped_recipes()}
+    wanted = _words("env or recipe", arguments.only, sorted(set().union(*known.values())))
+    names = [name for name, words in known.items() if words.intersection(wanted)]
     return partial(measure_matrix, names, arguments.overrides, seeds, _progress)
 
 

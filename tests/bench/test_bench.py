@@ -5,13 +5,19 @@ import sys
 
 import pytest
 
+from runner.bench import races
+from runner.bench.matrix import shipped_recipes
+from runner.bench.referee import Referee
 from runner.cli.main import main
+from runner.config.groups import group_options
 
 
 @pytest.mark.slow
 def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys, monkeypatch):
     tiny = "env=probe policy=lstm policy.hidden_size=4 total_steps=1"
     monkeypatch.setattr("runner.bench.suite.NETWORKS", {"tiny": tiny})
+    monkeypatch.setattr("runner.bench.suite.FITS", {4: "env=probe policy.hidden_size=4"})
+    monkeypatch.setattr("runner.bench.suite.SCALING", {"tiny": tiny})
     monkeypatch.setattr("runner.bench.machine._TRIES", 1)
     path = tmp_path / "bench.json"
     options = ["--threads", "1,2", "--repeats", "1", "--seeds", "2", "--json", str(path)]
@@ -35,6 +41,12 @@ def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys, monkey
     forward = 3 * 4 + 2 * 4 * 16 + 4 * 3
     operations = fused["steps_per_second"] * 2 * (4 * forward - 3 * 4)
     assert fused["share_of_peak"] == pytest.approx(operations / peaks[2])
+    (fit,), forward = result["fit"], 3 * 4 + 4 * 4 + 4 * 3
+    operations = fit["samples_per_second"] * 2 * (3 * forward - 3 * 4)
+    assert fit["share_of_peak"] == pytest.approx(operations / peaks[2])
+    (scaling,) = result["scaling"]
+    serial = scaling["serial_share"]
+    assert scaling["over_one_thread"] == pytest.approx(1 / (serial + (1 - serial) / 2))
     solve = result["solve"]
     assert solve["median_scaled_seconds"] == pytest.approx(
         solve["median_seconds"] * peaks[2] / 185e9
@@ -42,7 +54,7 @@ def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys, monkey
     assert [row["threads"] for row in result["env"]] == [1, 2]
     assert [row["steps"] for row in result["memory"]] == [40960, 409600]
     assert (result["long"]["steps"], result["long"]["checkpoints"]) == (40960, 1)
-    assert f"{result['start']['seconds'] / result['start']['torch_seconds']:.2f}x" in text
+    assert f"{result['start']['training'] / result['start']['torch']:.2f}x" in text
     assert f"{row['share_of_peak']:.1%}" in text
     assert "2 of 2 seeds reach 0.7" in text
 
@@ -54,14 +66,14 @@ def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys, monkey
 def test_the_matrix_scores_an_env_beside_a_random_policy(tmp_path, capsys):
     options = [
         "--only",
-        "cartpole,breakout",
+        "cartpole/ppo,breakout/ppo",
         "--seeds",
         "1",
         "--json",
         str(tmp_path / "matrix.json"),
     ]
     assert main(["bench", "matrix", "total_steps=1", *options]) == 0
-    cartpole, breakout = json.loads((tmp_path / "matrix.json").read_text())["matrix"]
+    breakout, cartpole = json.loads((tmp_path / "matrix.json").read_text())["matrix"]
     assert cartpole["scored_in"] == "CartPole-v1"
     assert cartpole["random_score"] == pytest.approx(22, abs=3)
     assert breakout["random_score"] == pytest.approx(0.8, abs=0.3)
@@ -70,7 +82,7 @@ def test_the_matrix_scores_an_env_beside_a_random_policy(tmp_path, capsys):
 
 
 def test_peers_that_are_not_installed_are_named(tmp_path, capsys, monkeypatch):
-    for module in ("envpool", "stable_baselines3", "cpprb"):
+    for module in ("envpool", "stable_baselines3", "rltools", "cpprb"):
         monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.setattr("runner.bench.replay.CAPACITIES", [1000])
     monkeypatch.setattr("runner.bench.replay._WIDE_ROWS", 1000)
@@ -78,6 +90,52 @@ def test_peers_that_are_not_installed_are_named(tmp_path, capsys, monkeypatch):
     said = capsys.readouterr().err
     assert "pip install envpool" in said
     assert "pip install stable-baselines3" in said
+    assert "pip install rltools" in said
     assert "pip install cpprb" in said
     sizes = json.loads((tmp_path / "peers.json").read_text())["storage"]
     assert [row["observation_bytes"] for row in sizes] == [2 * 1000 * 512 * n for n in (4, 2, 1)]
+
+
+def test_the_matrix_has_every_recipe_of_an_env():
+    left_out = set(group_options()["recipe"]) - set(shipped_recipes())
+    assert {name.partition("/")[0] for name in left_out} == {"none", "probe", "untuned"}
+
+
+def balance(seen):
+    return (seen @ [0.1, 0.5, 10, 2] > 0).astype(int)
+
+
+def test_the_referee_looks_at_each_growth_by_a_tenth_and_leaves_its_own_time_out():
+    referee, looks = Referee("cartpole", 475), []
+    for steps in range(100, 1500, 100):
+        assert not referee.is_over(lambda seen: 1 - balance(seen), steps, clock=0)
+        looks.append(referee.result["steps"])
+    assert sorted(set(looks)) == [0, 1000, 1100, 1300]
+    assert referee.result["seconds"] < 0
+    assert referee.is_over(balance, 1401, last=True)
+    assert referee.result["reached"]
+
+
+@pytest.mark.slow
+def test_a_race_shows_the_median_seed_and_outlives_a_rival_that_fails(
+    tmp_path, capsys, monkeypatch
+):
+    def theirs(name, task, seeds):
+        if name == "rltools":
+            raise RuntimeError("no BLAS")
+        times = ((3e3, True), (1.0, False), (2e3, True))
+        return [{"seconds": s, "steps": 9, "reached": reached} for s, reached in times]
+
+    monkeypatch.setattr(races, "_theirs", theirs)
+    monkeypatch.setattr(races, "ZOO", [("pendulum", "sac")])
+    monkeypatch.setattr("runner.bench.peers._installed", lambda *_: True)
+    path = tmp_path / "peers.json"
+    assert main(["bench", "peers", "--only", "races", "--seeds", "1", "--json", str(path)]) == 0
+    (row,), said = json.loads(path.read_text())["races"], capsys.readouterr()
+    assert (row["stable_baselines3"]["seconds"], row["stable_baselines3"]["seeds_reached"]) == (
+        3e3,
+        2,
+    )
+    assert row["native"]["reached"] and row["gymnasium"]["reached"]
+    assert f"{3e3 / row['native']['seconds']:,.0f}x" in said.out
+    assert "rltools is left out on pendulum with sac, since it failed: no BLAS" in said.err

@@ -1,0 +1,80 @@
+"""Seconds of training until a classic task's threshold, beside other libraries' learners."""
+
+import multiprocessing
+import statistics
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from math import inf
+
+from runner.bench.matrix import TWINS
+from runner.bench.measure import Row, config_of, temporary_run
+from runner.bench.referee import Referee
+from runner.bench.rivals import RIVALS, ZOO, Task, run_rival
+from runner.config.groups import group_options
+from runner.policies.policy import Policy
+from runner.runs.agent import Agent
+
+
+def _ours(task: Task, words: Sequence[str], seed: int) -> Row:
+    words = [*words, f"algo={task.algo}", f"seed={seed}", "device=cpu", "eval.episodes=0"]
+    referee, total = Referee(task.env, task.threshold), config_of(*words).total_steps
+
+    def look(record: dict[str, float], policy: Policy) -> bool:
+        act, steps = Agent(policy, task.env, greedy=True, seed=0).act, int(record["step"])
+        return referee.is_over(act, steps, record["seconds"], last=steps >= total)
+
+    with temporary_run(words, look):
+        return referee.result
+
+
+def _on_gymnasium(task: Task) -> list[str]:
+    """With the native env's recipe, unless the id has its own."""
+    own = f"gym/{task.gymnasium_id}/{task.algo}"
+    recipe = own if own in group_options()["recipe"] else f"{task.env}/{task.algo}"
+    envs = config_of(f"env={task.env}", f"algo={task.algo}", f"recipe={recipe}").env.num_envs
+    where = ["env=gym", f"env.id={task.gymnasium_id}", f"env.num_envs={envs}", "env.workers=0"]
+    return [*where, f"recipe={recipe}"]
+
+
+def _theirs(name: str, task: Task, seeds: range) -> list[Row]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(run_rival, name, task, seeds).result()
+
+
+def _side(runs: list[Row]) -> Row:
+    """The median run, where any that misses counts as slower than all that do not."""
+    ordered = sorted(runs, key=lambda run: run["seconds"] if run["reached"] else inf)
+    middle = ordered[statistics.median_high(range(len(runs)))]
+    return middle | {"seeds_reached": sum(run["reached"] for run in runs), "runs": runs}
+
+
+def run_races(
+    rivals: Sequence[str], seeds: range, cores: int, progress: Callable[[str], None]
+) -> list[Row]:
+    """Ours trains twice: on the native env, and on Gymnasium's, as the rivals do."""
+    tasks = [
+        Task(env, TWINS[env], algo, threshold)
+        for env, algo in ZOO
+        if (threshold := config_of(f"env={env}").env.solved_at) is not None
+        and any((env, algo) in RIVALS[name].tasks for name in rivals)
+    ]
+    rows: dict[Task, Row] = {}
+    for task in tasks:
+        rows[task] = {"env": task.env, "algo": task.algo, "threshold": task.threshold}
+        for side, words in (("native", [f"env={task.env}"]), ("gymnasium", _on_gymnasium(task))):
+            rows[task][side] = _side([_ours(task, words, seed) for seed in seeds])
+
+    def race(name: str, task: Task) -> None:
+        try:
+            rows[task][name] = _side(_theirs(name, task, seeds))
+        except Exception as error:  # one library's fault must not lose the others' figures
+            progress(f"{name} is left out on {task.env} with {task.algo}, since it failed: {error}")
+        else:
+            progress(f"{name} has run on {task.env} with {task.algo}")
+
+    with ThreadPoolExecutor(cores) as lanes:  # a rival uses one core
+        for name in rivals:
+            for task in tasks:
+                if (task.env, task.algo) in RIVALS[name].tasks:
+                    lanes.submit(race, name, task)
+    return list(rows.values())
