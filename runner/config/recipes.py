@@ -18,8 +18,10 @@ from runner.config.compose import (
     task_tree,
     user_errors,
 )
+from runner.config.declared import declared_type
 from runner.config.groups import check_own_folder
-from runner.config.targets import import_target, is_ours
+from runner.config.targets import HOMES, import_target, is_ours
+from runner.config.values import Checker
 from runner.errors import InputError
 from runner.notices import unsaid
 
@@ -46,10 +48,22 @@ def _untuned(env: "EnvSource") -> str:
 
 
 def _env_of(config: DictConfig, factory: "Factory | None") -> "EnvSource":
-    from runner.config.schema import check_tree
-    from runner.runs.config import EnvOnly
+    from runner.config.schema import EnvOnly, check_tree
 
     return check_tree({"env": task_tree(config)["env"]}, EnvOnly, unsaid, factory).config.env
+
+
+def _refuse_bad_values(config: DictConfig, overrides: Sequence[Override]) -> None:
+    """Those that were typed, before anything imports torch. The schema checks all again."""
+    with user_errors():
+        targets = {group: str(OmegaConf.select(config, f"{group}._target_")) for group in HOMES}
+    # Of two overrides of a key, the later counts.
+    for key, override in {each.key_or_group: each for each in overrides}.items():
+        plain = not override.is_delete() and "${" not in str(override.input_line)
+        if plain and (hint := declared_type(key, targets)):
+            Checker().check(key, override.value(), hint)
+    if any(each.key_or_group.startswith("env.") for each in overrides):
+        _env_of(config, None)
 
 
 def compose_run(
@@ -94,13 +108,16 @@ def _with_recipe(
     given, words = {override.key_or_group for override in overrides}, lines(overrides)
     if "recipe" in given:
         # An overlay is tuned on top of the env's own recipe, so it goes where that goes.
-        return compose(hydra, parse(words + ["overlay=none"] * ("overlay" not in given), hydra))
+        overrides = parse(words + ["overlay=none"] * ("overlay" not in given), hydra)
     config, recipes = compose(hydra, overrides), options_in(hydra)["recipe"]
     if OmegaConf.is_missing(config.env, "id") or OmegaConf.is_missing(config.env, "source"):
         key, example = (
             ("source", "my_env.hpp") if config.env.name == "cpp" else ("id", "CartPole-v1")
         )
         raise InputError(f"env={config.env.name} needs env.{key}, as in env.{key}={example}.")
+    _refuse_bad_values(config, overrides)
+    if "recipe" in given:
+        return config
     with user_errors():
         chosen, env = config.hydra.runtime.choices, config.env
         own = env.get("id") or Path(str(env.get("source"))).stem

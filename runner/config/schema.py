@@ -4,9 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, Field, asdict, dataclass, fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_origin, get_type_hints
-
-from torch import nn
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_origin, get_type_hints
 
 from runner.config.targets import import_target
 from runner.config.values import Checker
@@ -14,8 +12,10 @@ from runner.envs.batch import FACTORY, EnvSource, Factory
 from runner.envs.headers import library_of
 from runner.envs.native import EnvConfig, parameter_defaults, parameter_types
 from runner.errors import InputError, unknown
-from runner.policies.scaling import ScalingConfig
-from runner.runs.config import Part, PolicyPart, RunConfig
+from runner.runs.part import Part, PolicyPart
+
+if TYPE_CHECKING:
+    from runner.runs.config import RunConfig
 
 Tree = dict[str, Any]
 Config = TypeVar("Config")
@@ -39,9 +39,18 @@ class NoKeys:
     """The config of a class that has no `Config`."""
 
 
+@dataclass(frozen=True)
+class EnvOnly:
+    """What can be checked without torch."""
+
+    env: EnvSource
+
+
 def check_run(
     tree: Mapping[str, Any], notice: Callable[[str], None], factory: Factory | None = None
-) -> Checked[RunConfig]:
+) -> "Checked[RunConfig]":
+    from runner.runs.config import RunConfig
+
     return check_tree(tree, RunConfig, notice, factory)
 
 
@@ -108,6 +117,10 @@ def _check_env(checker: Checker, value: Mapping[str, Any]) -> tuple[Any, Any]:
 
 
 def _check_part(checker: Checker, key: str, value: Mapping[str, Any], hint: Any) -> tuple[Any, Any]:
+    from torch import nn
+
+    from runner.policies.scaling import ScalingConfig
+
     target = import_target(key, path := str(value.get("_target_")))
     kind = getattr(target, "Config", NoKeys)
     if hint is PolicyPart and not issubclass(target, nn.Module):

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import ConfigDict, TypeAdapter
-
 from runner.errors import InputError, nearest
 from runner.ranges import Range
 
@@ -47,8 +45,26 @@ def _words(hint: Any) -> list[str]:
 
 
 @functools.cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False))
+def _converter(kind: Any) -> Callable[[object], Any]:
+    from pydantic import ConfigDict, TypeAdapter
+
+    return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False)).validate_python
+
+
+def _as(kind: Any, value: Any) -> Any:
+    """Most values need no conversion, and so no wait for pydantic's import."""
+    if kind is type(None) or get_origin(kind) is Literal:
+        for allowed in get_args(kind) or [None]:
+            if value == allowed:
+                return allowed
+        raise ValueError
+    if kind is float and type(value) in (int, float) and abs(value) < 1e300:
+        return float(value)
+    if kind in (int, bool, str) and type(value) is kind:
+        return value
+    if kind in (int, float, bool, str) and value is None:
+        raise ValueError
+    return _converter(kind)(value)
 
 
 @dataclass
@@ -94,12 +110,12 @@ class Checker:
         if isinstance(value, str):
             value = next((word for word in _words(kind) if word.lower() == value.lower()), value)
         if kind not in (int, float):
-            return _adapter(kind).validate_python(value)
+            return _as(kind, value)
         if isinstance(value, bool):
             raise ValueError
         # An int does not go by way of a float, which would round a large seed.
         exact = kind is int and re.fullmatch(r"\s*\+?[\d_]+\s*", str(value))
-        number = _adapter(int if exact else float).validate_python(value)
+        number = _as(int if exact else float, value)
         result = math.trunc(number) if kind is int else number
         if result not in allowed:
             raise ValueError

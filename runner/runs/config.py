@@ -1,39 +1,17 @@
 """The checked config of a run. conf/ holds the defaults, and docs/config.md the meanings."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, Literal, TypeVar
-
-from torch import nn
+from typing import Annotated, Literal
 
 from runner.algos.algorithm import Algorithm
 from runner.backends.choice import BackendName
 from runner.devices.choose import DeviceConfig
 from runner.devices.compute import Precision
 from runner.envs.batch import EnvSource
-from runner.policies.scaling import ScalingConfig
 from runner.ranges import Count, Number, Positive, Range, Seed, Threads
 from runner.runs.evaluation import EvalConfig, Steps
+from runner.runs.part import Part, PolicyPart
 from runner.runs.sinks.wandb import WandbConfig
-
-Built = TypeVar("Built", covariant=True)
-
-
-@dataclass(frozen=True)
-class Part(Generic[Built]):
-    """The class that a group's `_target_` names, and the group's other keys as its `Config`."""
-
-    target: type[Built]
-    config: Any
-
-    def build(self, *arguments: object) -> Built:
-        constructor: Any = self.target
-        built: Built = constructor(self.config, *arguments)
-        return built
-
-
-@dataclass(frozen=True)
-class PolicyPart(Part[nn.Module]):
-    scaling: ScalingConfig  # in the config, it stands beside the network's keys
 
 
 @dataclass(frozen=True)
@@ -54,11 +32,6 @@ class CheckpointConfig:
 class StopConfig:
     at_return: Number | None
     after_seconds: Positive | None
-
-
-@dataclass(frozen=True)
-class EnvOnly:
-    env: EnvSource
 
 
 @dataclass(frozen=True)

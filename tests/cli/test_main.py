@@ -223,8 +223,11 @@ def test_a_multirun_records_floats_as_integers(tmp_path, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("words", "status"), [("--help", 0), ("algo.gama=1", 2)])
-def test_help_and_an_unknown_key_do_not_wait_for_torch(words, status):
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [("--help", 0), ("algo.gama=1", 2), ("algo.gamma=2", 2), ("env.num_envs=0", 2)],
+)
+def test_help_and_a_mistake_do_not_wait_for_torch(words, status):
     done = command("-X", "importtime", "-m", "runner", words)
     assert done.returncode == status
     assert " torch\n" not in done.stderr

@@ -126,8 +126,8 @@ import sys, runner
 assert not {{"torch", "hydra", "numpy"}} & set(sys.modules)
 runner.make_vec("breakout")
 assert "torch" not in sys.modules
-runner.train("env=probe", "device=cpu", "log.curve=false", "hydra.run.dir='{tmp_path}'")
-assert not {{"wandb", "matplotlib", "torch._dynamo"}} & set(sys.modules)
+runner.train("env=probe", "device=cpu", "hydra.run.dir='{tmp_path}'")
+assert not {{"wandb", "matplotlib", "pydantic", "torch._dynamo"}} & set(sys.modules)
 of_a_gpu = {{"runner.backends.gpu", "runner.devices.gpu.cuda", "runner.devices.gpu.launch"}}
 assert not of_a_gpu & set(sys.modules)
 """
