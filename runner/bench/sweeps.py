@@ -19,7 +19,7 @@ from runner.bench.measure import Row, same_runner
 from runner.devices.cpu import choose_instruction_set
 from runner.devices.limits import usable_cores
 from runner.errors import TrainingError
-from runner.search.final import interval
+from runner.runs.confidence import interval
 from runner.search.folder import SUMMARY
 from runner.search.settings import Settings
 

@@ -42,7 +42,7 @@ other commands (each has --help):
 groups, chosen as GROUP=OPTION:
 {groups}
 
-keys that are often changed (docs/config.md explains all):
+keys that are often changed (docs/config-reference.md has all):
   seed, total_steps        the run's seed, and its length in env steps
   env.num_envs             envs that play side by side
   policy.hidden_size, policy.num_layers

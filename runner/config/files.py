@@ -2,7 +2,9 @@
 
 import json
 import re
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +46,12 @@ def _place(path: Path, line: int) -> str:
 
 
 def read_file(path: Path) -> ConfigFile:
-    text = _text_of(path)
+    file = _parsed(path, _text_of(path))
+    return replace(file, tree=deepcopy(file.tree))
+
+
+@lru_cache(maxsize=64)  # Hydra asks for a file several times in each composition
+def _parsed(path: Path, text: str) -> ConfigFile:
     try:
         loader = _Loader(text)
         root = loader.get_single_node()

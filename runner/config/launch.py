@@ -23,6 +23,7 @@ from runner.config.compose import (
 )
 from runner.config.groups import check_own_folder
 from runner.config.recipes import compose_run
+from runner.config.source import placing_keys
 from runner.devices.ranks import ALONE, Ranks, launched_ranks
 from runner.errors import InputError
 from runner.notices import Notices
@@ -50,7 +51,8 @@ def _plan(
     from runner.config.schema import check_run
     from runner.runs.plan import make_plan
 
-    checked = check_run(task_tree(config), notices, factory)
+    with placing_keys(config):
+        checked = check_run(task_tree(config), notices, factory)
     return make_plan(checked.config, notices, ranks), checked.tree
 
 

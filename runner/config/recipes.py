@@ -20,6 +20,7 @@ from runner.config.compose import (
 )
 from runner.config.declared import declared_type
 from runner.config.groups import check_own_folder
+from runner.config.source import placing_keys
 from runner.config.targets import HOMES, import_target, is_ours
 from runner.config.values import Checker
 from runner.errors import InputError
@@ -28,20 +29,14 @@ from runner.notices import unsaid
 if TYPE_CHECKING:
     from runner.envs.batch import EnvSource, Factory
 
-_LEAST_IMAGE_SIDE = 16  # on a smaller one, the fused MLP is far quicker and learns as well
-
 
 def _untuned(env: "EnvSource") -> str:
     """By the env's kind and spaces, and never by a timing, so that a seed repeats."""
     from runner.envs.native import EnvConfig
 
-    for field in env.spaces.observations.fields:
-        if (
-            field.kind == "uint8"
-            and len(field.shape) <= 4
-            and sum(side >= _LEAST_IMAGE_SIDE for side in field.shape) == 2
-        ):
-            return "images"
+    # On a smaller image, the fused MLP is far quicker and learns as well.
+    if any(field.is_image and field.picture_axes for field in env.spaces.observations.fields):
+        return "images"
     if isinstance(env, EnvConfig):
         return "native"
     return "discrete" if env.spaces.actions.choices else "continuous"
@@ -50,7 +45,8 @@ def _untuned(env: "EnvSource") -> str:
 def _env_of(config: DictConfig, factory: "Factory | None") -> "EnvSource":
     from runner.config.schema import EnvOnly, check_tree
 
-    return check_tree({"env": task_tree(config)["env"]}, EnvOnly, unsaid, factory).config.env
+    with placing_keys(config):
+        return check_tree({"env": task_tree(config)["env"]}, EnvOnly, unsaid, factory).config.env
 
 
 def _refuse_bad_values(config: DictConfig, overrides: Sequence[Override]) -> None:

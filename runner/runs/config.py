@@ -1,4 +1,4 @@
-"""The checked config of a run. conf/ holds the defaults, and docs/config.md the meanings."""
+"""The checked config of a run. conf/ holds each key's default and meaning."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal

@@ -1,13 +1,13 @@
 """The learning curve, as a picture."""
 
-import json
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from runner.notices import unsaid
 from runner.runs.chart import Point, Series, Sheet
-from runner.runs.folder import CURVE, METRICS
+from runner.runs.folder import CURVE
+from runner.runs.reading import is_number, read_records
 
 # The first three that a run has.
 _SMALL_CHARTS = ("entropy", "kl", "explained_variance", "q_value", "loss", "gradient_norm")
@@ -15,14 +15,10 @@ _BLUE, _ORANGE, _GREEN = "#1f77b4", "#ff7f0e", "#2ca02c"
 
 
 def draw_curve(folder: Path, title: str, summary: Mapping[str, Any]) -> None:
-    with (folder / METRICS).open(encoding="utf-8") as file:
-        records = [json.loads(line) for line in file]
+    records = read_records(folder, unsaid)
 
     def points(name: str) -> list[Point]:
-        found = ((record["step"], record.get(name)) for record in records)
-        return [
-            (step, value) for step, value in found if value is not None and math.isfinite(value)
-        ]
+        return [(record["step"], record[name]) for record in records if name in record]
 
     def curve(name: str, label: str = "") -> Series:
         return Series(found := points(name), _BLUE, 3 * (len(found) < 10), label)
@@ -38,7 +34,7 @@ def draw_curve(folder: Path, title: str, summary: Mapping[str, Any]) -> None:
         curve("episode_return", "training episodes, as they end"),
         Series(points("eval_return"), _GREEN, 3, "evaluation"),
     ]
-    if score is not None and math.isfinite(score):
+    if is_number(score):
         returns.append(Series([(steps, score)], _ORANGE, 6, f"final evaluation: {score:.5g}"))
     right = 660 if small else 980
     if returns := [series for series in returns if series.points]:

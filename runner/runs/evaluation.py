@@ -3,7 +3,6 @@
 The first episodes to *finish* would favour the short ones.
 """
 
-import math
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from runner.devices.transfer import Replica
 from runner.envs.batch import EnvSource
 from runner.policies.policy import Policy
 from runner.ranges import Count, Range
+from runner.runs.confidence import interval
 
 Steps = Annotated[int, Range(1, 10**15)]
 
@@ -47,8 +47,8 @@ class Score:
     mean_length: float
 
     def __str__(self) -> str:
-        interval = " (95%: {:.5g} to {:.5g})".format(*self.interval) if self.interval else ""
-        return f"{self.mean:.5g}{interval} over {self.episodes:,} episodes"
+        ends = " (95%: {:.5g} to {:.5g})".format(*self.interval) if self.interval else ""
+        return f"{self.mean:.5g}{ends} over {self.episodes:,} episodes"
 
 
 def evaluate(
@@ -91,9 +91,7 @@ def evaluate(
             notice(f"some episodes are scored unfinished, at eval.max_steps={config.max_steps}")
 
     returns = returns.reshape(config.episodes, -1).mean(1)  # a world's agents are not independent
-    mean, deviation, interval = float(returns.mean()), 0.0, None
-    if config.episodes > 1:
-        deviation = float(returns.std(ddof=1))
-        margin = 1.96 * deviation / math.sqrt(config.episodes)
-        interval = [mean - margin, mean + margin]
-    return Score(config.episodes, mean, deviation, interval, float(lengths.mean()))
+    deviation = float(returns.std(ddof=1)) if config.episodes > 1 else 0.0
+    return Score(
+        config.episodes, float(returns.mean()), deviation, interval(returns), float(lengths.mean())
+    )

@@ -1,7 +1,5 @@
 """All that a run shows of itself: its first and last lines, its records, summary and curve."""
 
-import os
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,7 +12,7 @@ from runner.runs.folder import BEST, CHECKPOINTS, CURVE, METRICS, SUMMARY, write
 from runner.runs.job import Job
 from runner.runs.parts import Parts
 from runner.runs.progress import Progress
-from runner.runs.sinks.console import LiveSink, PlainSink, duration, short
+from runner.runs.sinks.console import LiveSink, PlainSink, duration, is_live, short
 from runner.runs.sinks.fanout import Fanout
 from runner.runs.sinks.jsonl import JsonlSink
 from runner.runs.sinks.sink import Record
@@ -62,9 +60,7 @@ class Report:
         return self._metrics
 
     def _console(self) -> type[LiveSink | PlainSink]:
-        terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-        wanted = self._config.log.console
-        return LiveSink if wanted == "live" or (wanted == "auto" and terminal) else PlainSink
+        return LiveSink if is_live(self._config.log.console) else PlainSink
 
     def log(self, record: Record) -> None:
         self._sinks.log(record)

@@ -1,12 +1,12 @@
 """The best of many noisy trials is mostly luck, so the best few run again on fresh seeds."""
 
-import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from runner.runs.confidence import interval
 from runner.search.objective import front, ranked, reached
 from runner.search.settings import Settings
 from runner.search.trials import Trial
@@ -86,16 +86,3 @@ def standings(
         return each.failed / runs, -each.mean, each.mean_seconds
 
     return sorted(found, key=rank)
-
-
-def interval(samples: Sequence[float]) -> list[float] | None:
-    """Student's 95% interval of the mean."""
-    if len(samples) < 2:
-        return None
-    freedom, mean = len(samples) - 1, statistics.fmean(samples)
-    # With t = sqrt(freedom) * tan(angle), the density is cos(angle) ** (freedom - 1).
-    edges = np.linspace(0, math.pi / 2, 4001)
-    mass = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (freedom - 1))
-    quantile = math.sqrt(freedom) * math.tan(np.interp(0.95 * mass[-1], mass, edges[1:]))
-    margin = quantile * statistics.stdev(samples) / math.sqrt(len(samples))
-    return [mean - margin, mean + margin]

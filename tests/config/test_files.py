@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+import runner
 from runner.config.files import read_file
 from runner.config.limits import require_bounded
-from runner.config.multirun import run_many
 from runner.config.recipes import compose_tree
 from runner.config.schema import check_run
 from runner.errors import InputError
@@ -160,4 +160,4 @@ def test_an_unknown_key_is_named_by_file_and_line(tmp_path, monkeypatch, name, t
     (tmp_path / "own" / word.partition("=")[0]).mkdir(parents=True)
     (tmp_path / f"{name}.yaml").write_text(text)
     with pytest.raises(InputError, match=f"{name.rpartition('/')[2]}.yaml, {message}"):
-        run_many(["recipe=none", word], tmp_path / "own")
+        runner.train("recipe=none", word, config_dir="own")

@@ -336,3 +336,21 @@ def test_a_missing_extra_names_its_install_command(train, monkeypatch, name):
     monkeypatch.setitem(sys.modules, name, None)
     with pytest.raises(InputError, match=f"pip install {name}"):
         train(f"env={name}", "env.id=Any-v0")
+
+
+class Latecomer(Relay):
+    """The second agent joins in the first step, and is paid for it."""
+
+    def reset(self, seed=None, options=None):
+        self.agents = ["first"]
+        return {"first": 0}, {}
+
+    def step(self, actions):
+        self.agents, over = ["first", "second"], len(actions) == 2
+        each = (dict.fromkeys(self.agents, value) for value in (0, 1.0, over, False))
+        return *each, {}
+
+
+def test_an_agent_gets_what_it_was_paid_as_it_joined():
+    rollout, _ = collected(Latecomer, make_backend("torch"), 1, 4)
+    assert rollout.rewards.T.tolist() == [[1, 1, 1, 1], [0, 2, 0, 2], [0, 0, 0, 0]]

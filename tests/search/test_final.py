@@ -2,7 +2,8 @@ import math
 
 import pytest
 
-from runner.search.final import candidates, interval, standings
+from runner.runs.confidence import interval
+from runner.search.final import candidates, standings
 from runner.search.objective import front, ranked
 from runner.search.settings import Settings
 from tests.search.sweeping import failed, finished
@@ -23,7 +24,7 @@ def reruns(**by_finalist):
 
 
 @pytest.mark.parametrize(
-    ("count", "quantile"), [(2, 12.706), (4, 3.182), (10, 2.262), (100, 1.984)]
+    ("count", "quantile"), [(2, 12.706), (4, 3.182), (10, 2.262), (100, 1.984), (10**6, 1.960)]
 )
 def test_the_interval_is_students(count, quantile):
     low, high = interval([6.0, 8.0] * (count // 2))

@@ -228,6 +228,8 @@ class Parallel:
         self._rows = [
             {name: i * len(names) + j for j, name in enumerate(names)} for i in range(len(seeds))
         ]
+        # What an agent was paid as it joined. That step is idle for it, so its first one pays this.
+        self._owed: dict[int, Any] = {}
         board.masks[...] = True
         for env, rows, seed in zip(self._envs, self._rows, seeds, strict=True):
             self._show(env, rows, *_reset(env, seed=seed))
@@ -264,7 +266,7 @@ class Parallel:
             observations, rewards, terminated, truncated, infos = _step(env, playing)
             for name in playing:
                 row, cut = rows[name], truncated.get(name) and not terminated.get(name)
-                board.idle[row], earned[row] = False, rewards.get(name, 0)
+                board.idle[row], earned[row] = False, rewards.get(name, 0) + self._owed.pop(row, 0)
                 board.truncated[row] = cut
                 board.terminated[row] = not cut and (terminated.get(name) or name not in env.agents)
                 if cut or (board.terminated[row] and name in observations):
@@ -275,6 +277,8 @@ class Parallel:
             board.unfinished[[*rows.values()]] = not over
             if over:
                 observations, infos = _reset(env)
+            else:
+                self._owed |= {rows[n]: rewards.get(n, 0) for n in env.agents if n not in playing}
             self._show(env, rows, observations, infos)
         _write_rewards(earned, board)
 
