@@ -19,13 +19,20 @@ Tree = dict[str, Any]
 LAUNCH_KEYS = ("device", "inference_device", "threads", "instruction_set", "log", "wandb")
 
 
+def _place_in(node: Any, name: str) -> Any:
+    """An item of a list is named by its index."""
+    if isinstance(node, list) and name in map(str, range(len(node))):
+        return int(name)
+    if not isinstance(node, dict):
+        raise KeyError(name)
+    return name
+
+
 def value_at(tree: Tree, key: str) -> Any:
     """Raises KeyError."""
     node: Any = tree
     for name in key.split("."):
-        if not isinstance(node, dict):
-            raise KeyError(key)
-        node = node[name]
+        node = node[_place_in(node, name)]
     return node
 
 
@@ -33,7 +40,8 @@ def with_values(tree: Tree, values: Mapping[str, Any]) -> Tree:
     tree = copy.deepcopy(tree)
     for key, value in values.items():
         section, _, name = key.rpartition(".")
-        (value_at(tree, section) if section else tree)[name] = value
+        node = value_at(tree, section) if section else tree
+        node[_place_in(node, name)] = value
     return tree
 
 

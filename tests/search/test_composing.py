@@ -39,6 +39,17 @@ def test_the_command_line_wins_over_the_file_and_brings_the_envs_own_recipe_and_
     assert definition.settings.target == -100
 
 
+def test_an_item_of_a_list_is_searched_by_its_index(tmp_path):
+    words = "policy.scaling.kind=fixed", "policy.scaling.scale=[1,2,3]"
+    axis = {"distribution": "log", "low": 1, "high": 9}
+    definition = defined(write_sweep(tmp_path, {"policy.scaling.scale.1": axis}), *words)
+    assert definition.start == {"policy.scaling.scale.1": 2}
+    filled = definition.bases[0].filled({"policy.scaling.scale.1": 7.5})
+    assert filled["policy"]["scaling"]["scale"] == [1, 7.5, 3]
+    with pytest.raises(InputError, match=r"unknown key 'policy.scaling.scale.3'"):
+        defined(write_sweep(tmp_path, {"policy.scaling.scale.3": axis}), *words)
+
+
 def test_a_given_value_is_where_the_search_starts_unless_it_is_fixed(tmp_path):
     path, notices = write_sweep(tmp_path, RATE | GAMMA), Notices(aloud=False)
     assert defined(path, "algo.gamma=0.5", notice=notices).start["algo.gamma"] == 0.5
