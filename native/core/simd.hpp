@@ -10,10 +10,12 @@
 #define RUNNER_INLINE __forceinline
 #define RUNNER_INLINE_LAMBDA
 #define RUNNER_UNROLL
+#define RUNNER_DO_NOT_UNROLL
 #else
 #define RUNNER_INLINE inline __attribute__((always_inline))
 #define RUNNER_INLINE_LAMBDA __attribute__((always_inline))
 #define RUNNER_UNROLL _Pragma("GCC unroll 16")
+#define RUNNER_DO_NOT_UNROLL _Pragma("GCC unroll 1")
 #endif
 
 namespace runner {
@@ -88,11 +90,13 @@ RUNNER_INLINE float sum_lanes(Vec value) {
   return lanes[0];
 }
 
+constexpr float kLog2E = 1.44269504f;
+constexpr float kRounder = 12582912;  // 1.5 * 2^23: adding it drops the fraction
+
 // e^x = 2^n e^r with |r| <= ln(2) / 2, where the series to r^7 is exact to float32.
 RUNNER_INLINE Vec exp(Vec x) {
   x = minimum(splat(88), maximum(splat(-87), x));
-  const Vec rounder = splat(12582912);  // 1.5 * 2^23: adding it drops the fraction
-  const Vec n = fma(x, splat(1.44269504f), rounder) - rounder;
+  const Vec n = fma(x, splat(kLog2E), splat(kRounder)) - splat(kRounder);
   const Vec r = fma(n, splat(2.12194440e-4f), fma(n, splat(-0.693359375f), x));
   constexpr float kSeries[] = {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1};
   Vec sum = splat(1.0f / 5040);

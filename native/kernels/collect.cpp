@@ -3,7 +3,7 @@
 namespace runner {
 namespace {
 
-constexpr i64 kTilesPerThread = 16;
+constexpr i64 kTilesPerThread = 4;
 
 }  // namespace
 

@@ -16,16 +16,16 @@ from runner.envs.batch import Envs
 class Shuffled:
     """Each sample once an epoch, so the last minibatch may be a shorter one.
 
-    In a large minibatch without segments, a few neighbouring envs of one time stay together: they
-    are independent samples anyway, and their memory is read in one sweep.
+    In a large minibatch, a few neighbouring envs stay together: they are independent samples
+    anyway, and their memory is read in one sweep.
     """
 
     def __init__(
         self, backend: Backend, envs: Envs, horizon: int, size: int, segments: bool
     ) -> None:
-        runs = (n for n in (1, 2, 4, 8, 16) if envs.count % n == 0 and n <= max(1, size // 64))
-        run = 1 if segments else max(runs)
         steps = horizon if segments else 1
+        longest = max(1, size // steps // 64)
+        run = max(n for n in (1, 2, 4, 8, 16) if envs.count % n == 0 and n <= longest)
         order = zeros([horizon * envs.count // steps], torch.int64, backend.device)
         self._shuffle = backend.draws().shuffle(order, envs.seed, envs.first_index, run)
         self._times = envs.count * torch.arange(horizon).to(backend.device) if segments else None

@@ -100,7 +100,7 @@ class Linear {
         if (done > 0) part.start = whole.c, part.start_row = whole.c_row;
         if (part.start) part.start += row * part.start_row;
         part.relu &= done + depth >= whole.k;
-        part.upcoming.count = done > 0 ? 0 : whole.upcoming.count - row;
+        part.upcoming.count = done > 0 ? 0 : smaller(kTile, whole.upcoming.count - row);
         if (part.upcoming.count > 0) part.upcoming.rows += row;
         kernels.multiply(part);
       }

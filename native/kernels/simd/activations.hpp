@@ -7,8 +7,22 @@
 namespace runner {
 namespace {
 
-RUNNER_INLINE Vec sigmoid(Vec x) { return splat(1) / (splat(1) + exp(-x)); }
-RUNNER_INLINE Vec tanh(Vec x) { return fma(splat(2), sigmoid(x + x), splat(-1)); }
+// 1 + 2^t, by a minimax polynomial for the fraction of t, whose error is below 1e-7. Shorter than
+// `exp`, whose care over a large argument a sigmoid would not show.
+RUNNER_INLINE Vec one_plus_power_of_two(Vec t) {
+  t = minimum(splat(126), maximum(splat(-126), t));
+  const Vec n = t + splat(kRounder) - splat(kRounder), fraction = t - n;
+  constexpr float kSeries[] = {0.00967151297f, 0.0555073375f, 0.240222421f, 0.693146978f, 1};
+  Vec sum = splat(0.00132647274f);
+  RUNNER_UNROLL
+  for (float term : kSeries) sum = fma(sum, fraction, splat(term));
+  return fma(sum, power_of_two(n), splat(1));
+}
+
+RUNNER_INLINE Vec sigmoid(Vec x) { return splat(1) / one_plus_power_of_two(x * splat(-kLog2E)); }
+RUNNER_INLINE Vec tanh(Vec x) {
+  return splat(2) / one_plus_power_of_two(x * splat(-2 * kLog2E)) - splat(1);
+}
 
 struct Activated {
   Vec value, slope;

@@ -25,38 +25,71 @@ constexpr int rows_for(int vectors) {
   return fit >= 8 ? 8 : fit >= 6 ? 6 : 4;
 }
 
-RUNNER_INLINE void prefetch_row(const void* row, i64 bytes) {
-  const u8* first = static_cast<const u8*>(row);
-  for (i64 at = 0; at < bytes; at += 4 * kLineFloats) prefetch(first + at);
-  prefetch(first + bytes - 1);
-}
+// Walks the cache lines of the upcoming rows. They are asked for one at a time, between turns of
+// the arithmetic: all at once, they would fill the queue of cache misses and stall it.
+class Fetcher {
+ public:
+  explicit Fetcher(const Upcoming& upcoming)
+      : row_(upcoming.rows), left_(upcoming.count), bytes_(upcoming.bytes) {}
 
-template <int kRows, int kVectors>
-RUNNER_INLINE void multiply_block(const Product& p, i64 row, i64 column) {
-  Vec sums[kRows][kVectors];
-  RUNNER_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    RUNNER_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      sums[r][v] =
-          p.start ? load(p.start + (row + r) * p.start_row + column + v * kLanes) : zeros();
+  bool busy() const { return left_ > 0; }
+
+  RUNNER_INLINE void fetch() {
+    const u8* row = static_cast<const u8*>(*row_);
+    if (at_ < bytes_) {
+      prefetch(row + at_);
+      at_ += 4 * kLineFloats;
+    } else {  // a row that starts inside a line may end in one more
+      prefetch(row + bytes_ - 1);
+      at_ = 0, ++row_, --left_;
     }
   }
-  const i64 a_row = p.a_row, a_column = p.a_column, b_row = p.b_row;
-  const float* a = p.a + row * a_row;
-  const float* b = p.b + column;
-  // The block's share of the upcoming rows is asked for a row at a time, between stretches of k:
-  // all at once, they would fill the queue of cache misses and stall the arithmetic.
-  i64 next = row;
-  const i64 last = column == 0 ? smaller(row + kRows, p.upcoming.count) : 0;
-  for (i64 left_in_k = p.k; left_in_k > 0 || next < last;) {
-    i64 stretch = left_in_k;
-    if (next < last) {
-      prefetch_row(p.upcoming.rows[next++], p.upcoming.bytes);
-      stretch = p.k / kRows;
+
+ private:
+  const void* const* row_;
+  i64 left_, bytes_, at_ = 0;
+};
+
+// Turns of k for each line that is fetched. Unrolled, they are slower: GCC runs out of registers.
+constexpr int kTurns = 32 / kLanes;
+
+// `blocks` of them, down from `row`. Little but the stores lies between one block and the next, so
+// that the CPU starts on the next while the last sums of this one are in flight.
+template <int kRows, int kVectors>
+void multiply_blocks(const Product& p, i64 row, i64 blocks, i64 column, Fetcher& shared) {
+  const i64 a_row = p.a_row, a_column = p.a_column, b_row = p.b_row, c_row = p.c_row, k = p.k;
+  const i64 start_row = p.start_row;
+  const float* first_a = p.a + row * a_row;
+  const float* first_b = p.b + column;
+  const float* start = p.start ? p.start + row * start_row + column : nullptr;
+  float* c = p.c + row * c_row + column;
+  const bool relu = p.relu;
+  for (; blocks > 0; --blocks, first_a += kRows * a_row) {
+    Vec sums[kRows][kVectors];
+    const auto each_sum = [&](auto visit, auto next_row) RUNNER_INLINE_LAMBDA {
+      RUNNER_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        RUNNER_UNROLL
+        for (int v = 0; v < kVectors; ++v) visit(sums[r][v], v * kLanes);
+        next_row();
+      }
+    };
+    if (start) {
+      each_sum([&](Vec& sum, int at) { sum = load(start + at); }, [&] { start += start_row; });
+    } else {
+      each_sum([](Vec& sum, int) { sum = zeros(); }, [] {});
     }
-    left_in_k -= stretch;
-    for (; stretch > 0; --stretch, a += a_column, b += b_row) {
+
+    if (blocks > 1) {  // a weight gradient's next rows have seldom stayed in a near cache
+      RUNNER_UNROLL
+      for (int r = kRows; r < 2 * kRows; ++r) {
+        RUNNER_UNROLL
+        for (int at = 0; at < kVectors * kLanes; at += kLineFloats) prefetch(c + r * c_row + at);
+      }
+    }
+
+    const float *a = first_a, *b = first_b;
+    const auto turn = [&]() RUNNER_INLINE_LAMBDA {
       Vec right[kVectors];
       RUNNER_UNROLL
       for (int v = 0; v < kVectors; ++v) right[v] = load(b + v * kLanes);
@@ -66,45 +99,51 @@ RUNNER_INLINE void multiply_block(const Product& p, i64 row, i64 column) {
         RUNNER_UNROLL
         for (int v = 0; v < kVectors; ++v) sums[r][v] = fma(left, right[v], sums[r][v]);
       }
+      a += a_column, b += b_row;
+    };
+    i64 left = k;
+    if (shared.busy()) {
+      Fetcher fetcher = shared;
+      for (; left >= kTurns && fetcher.busy(); left -= kTurns) {
+        fetcher.fetch();
+        RUNNER_DO_NOT_UNROLL
+        for (int i = 0; i < kTurns; ++i) turn();
+      }
+      shared = fetcher;
     }
-  }
-  const bool relu = p.relu;
-  const i64 c_row = p.c_row;
-  float* c = p.c + row * c_row + column;
-  RUNNER_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    RUNNER_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      store(c + r * c_row + v * kLanes, relu ? maximum(zeros(), sums[r][v]) : sums[r][v]);
-    }
+    for (; left > 0; --left) turn();
+
+    if (relu) each_sum([](Vec& sum, int) { sum = maximum(zeros(), sum); }, [] {});
+    each_sum([&](Vec& sum, int at) { store(c + at, sum); }, [&] { c += c_row; });
   }
 }
 
 template <int kVectors>
-void multiply_panel(const Product& p, i64 column) {
+void multiply_panel(const Product& p, i64 column, Fetcher& fetcher) {
   constexpr int kRows = rows_for(kVectors);
   i64 row = 0;
-  const auto block = [&]<int kCount>() {
-    multiply_block<kCount, kVectors>(p, row, column);
-    row += kCount;
+  const auto blocks = [&]<int kCount>(i64 count) {
+    if (count > 0) multiply_blocks<kCount, kVectors>(p, row, count, column, fetcher);
+    row += count * kCount;
   };
   // The last eight rows go as four and four, since two rows would leave the FMA units waiting.
-  while (p.m - row >= kRows && (kRows != 6 || p.m - row != 8)) block.template operator()<kRows>();
-  while (p.m - row >= 4) block.template operator()<4>();
-  if (p.m - row >= 2) block.template operator()<2>();
-  if (p.m - row >= 1) block.template operator()<1>();
+  blocks.template operator()<kRows>(p.m / kRows - (kRows == 6 && p.m % 6 == 2 && p.m > 2));
+  blocks.template operator()<4>((p.m - row) / 4);
+  blocks.template operator()<2>((p.m - row) / 2);
+  blocks.template operator()<1>(p.m - row);
 }
 
 void multiply(const Product& p) {
-  constexpr void (*kPanels[])(const Product&, i64) = {multiply_panel<1>, multiply_panel<2>,
-                                                      multiply_panel<smaller(3, kMostVectors)>,
-                                                      multiply_panel<kMostVectors>};
+  constexpr void (*kPanels[])(const Product&, i64, Fetcher&) = {
+      multiply_panel<1>, multiply_panel<2>, multiply_panel<smaller(3, kMostVectors)>,
+      multiply_panel<kMostVectors>};
+  Fetcher fetcher(p.upcoming);
   for (i64 column = 0; column < p.n;) {
     const i64 left = divide_up(p.n - column, kLanes);
     // Never leave a single vector for last: that panel would be bound by its loads.
     const i64 vectors =
         left == kMostVectors + 1 ? kMostVectors - 1 : smaller<i64>(left, kMostVectors);
-    kPanels[vectors - 1](p, column);
+    kPanels[vectors - 1](p, column, fetcher);
     column += vectors * kLanes;
   }
 }
