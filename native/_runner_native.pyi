@@ -230,6 +230,7 @@ class Collect:
         rollout: Rollout,
         greedy: bool,
         sequels: Sequels | None = None,
+        needed: _Flags | None = None,
     ) -> None: ...
     def run(self, first_step: int) -> None: ...
 

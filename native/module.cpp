@@ -163,9 +163,9 @@ void bind_steps(py::module_& m) {
       .def("settle", &Actor::settle_all, "time"_a, "final_observations"_a, Unlocked());
   Class<Collect>(m, "Collect")
       .def(py::init<Engine, std::shared_ptr<Network>, std::shared_ptr<EnvBatch>, Rollout, bool,
-                    std::optional<Sequels>>(),
+                    std::optional<Sequels>, std::optional<Array<const bool>>>(),
            object("engine"), object("network"), object("envs"), object("rollout"), "greedy"_a,
-           "sequels"_a = py::none())
+           "sequels"_a = py::none(), "needed"_a = py::none())
       .def("run", &Collect::run, "first_step"_a, Unlocked());
   m.def("action_uniforms", action_uniforms, "seed"_a, "first_index"_a, "first_step"_a, "out"_a,
         Unlocked());

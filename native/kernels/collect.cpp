@@ -8,11 +8,13 @@ constexpr i64 kTilesPerThread = 4;
 }  // namespace
 
 Collect::Collect(Engine engine, std::shared_ptr<Network> network, std::shared_ptr<EnvBatch> envs,
-                 Rollout rollout, bool greedy, std::optional<Sequels> sequels)
+                 Rollout rollout, bool greedy, std::optional<Sequels> sequels,
+                 std::optional<Array<const bool>> needed)
     : engine_(engine),
       envs_(std::move(envs)),
       actor_(engine, network, rollout, greedy),
-      sequels_(std::move(sequels)) {
+      sequels_(std::move(sequels)),
+      needed_(std::move(needed)) {
   const Spec& spec = envs_->spec();
   const i64 horizon = actor_.horizon(), count = envs_->count(), size = spec.observation_size();
   const i64 parts = spec.parts(), rows = larger<i64>(kTile, spec.agents);
@@ -21,6 +23,7 @@ Collect::Collect(Engine engine, std::shared_ptr<Network> network, std::shared_pt
           "the network must map the env's observation to the env's kind of action");
   expect(rollout.observations, spec.observation_bytes, {horizon + 1, count, size}, "observations");
   rollout.masks.expect({horizon, count, spec.masked ? spec.all_choices() : 0}, "masks");
+  if (needed_) needed_->expect({count}, "needed");
   if (sequels_) {
     next_observations_ = static_cast<u8*>(expect(sequels_->observations, spec.observation_bytes,
                                                  {horizon, count, size}, "next_observations"));
@@ -38,9 +41,16 @@ void Collect::run(u64 first_step) {
   // wait for the last one is short. Below 16 envs, vectors would be part empty.
   const i64 share = divide_up(envs_->count(), kTilesPerThread * engine_.pool().threads());
   const i64 wanted = smaller(kTile, round_up(share, kLineFloats)), agents = envs_->spec().agents;
-  engine_.pool().split(
-      envs_->count(), larger<i64>(wanted / agents, 1) * agents,
-      [&](i64 first, i64 count, int thread) { play(first, count, first_step, thread); });
+  engine_.pool().split(envs_->count(), larger<i64>(wanted / agents, 1) * agents,
+                       [&](i64 first, i64 count, int thread) {
+                         const auto spare = [&](i64 world) {
+                           return needed_ &&
+                                  !std::memchr(needed_->data + world, true, size_t(agents));
+                         };
+                         while (count > 0 && spare(first)) first += agents, count -= agents;
+                         while (count > 0 && spare(first + count - agents)) count -= agents;
+                         if (count > 0) play(first, count, first_step, thread);
+                       });
 }
 
 void Collect::play(i64 first, i64 count, u64 first_step, int thread) {

@@ -14,8 +14,10 @@ struct Sequels {
 
 class Collect {
  public:
+  // An env that is not `needed` at a run may be left unplayed.
   Collect(Engine engine, std::shared_ptr<Network> network, std::shared_ptr<EnvBatch> envs,
-          Rollout rollout, bool greedy, std::optional<Sequels> sequels = {});
+          Rollout rollout, bool greedy, std::optional<Sequels> sequels = {},
+          std::optional<Array<const bool>> needed = {});
 
   // `first_step` counts each env's steps so far, and keys the actions' random numbers.
   void run(u64 first_step);
@@ -35,6 +37,7 @@ class Collect {
   std::shared_ptr<EnvBatch> envs_;
   Actor actor_;
   std::optional<Sequels> sequels_;
+  std::optional<Array<const bool>> needed_;
   u8* next_observations_ = nullptr;
   std::vector<Workspace> workspaces_;
 };

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.overrides import wrap_torch_function
 
 from runner.backends.rollout import Rollout, Samples
-from runner.envs.batch import Envs
+from runner.envs.batch import Envs, Flags
 from runner.optim.optimiser import Optimiser
 from runner.policies.policy import Policy
 
@@ -28,6 +28,8 @@ class Collect:
     envs: Envs
     rollout: Rollout
     greedy: bool = False
+    # `[env]`, read at each call. A backend may leave the others unplayed, and their rows stale.
+    needed: Flags | None = None
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,19 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
 from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
 from runner.devices.transfer import Replica
-from runner.envs.batch import EnvSource
+from runner.envs.batch import EnvSource, Flags
 from runner.policies.policy import Policy
 from runner.ranges import Count, Range
 from runner.runs.confidence import interval
 
 Steps = Annotated[int, Range(1, 10**15)]
+Sums = NDArray[np.float64]
 
 # Training's envs count from 0, so under no seed has it seen these envs' random numbers.
 FINAL_ENVS = 2**31
@@ -51,6 +53,24 @@ class Score:
         return f"{self.mean:.5g}{ends} over {self.episodes:,} episodes"
 
 
+def _count(rollout: Rollout, times: int, playing: Flags, returns: Sums, lengths: Sums) -> None:
+    """Adds what the rollout's first `times` hold of the episodes that are still `playing`."""
+    envs = np.flatnonzero(playing)
+    rewards, terminated, truncated, unfinished, idle = (
+        tensor.cpu().numpy()[:times, envs]
+        for tensor in (
+            *(rollout.rewards, rollout.terminated, rollout.truncated),
+            *(rollout.unfinished, rollout.idle),
+        )
+    )
+    ended = (terminated | truncated) & ~unfinished
+    playing[envs] = going_on = ~ended.any(0)
+    last = np.where(going_on, len(ended), ended.argmax(0))
+    counts = np.arange(len(ended))[:, None] <= last  # [time, env]
+    returns[envs] += np.where(counts, rewards, 0).sum(0, dtype=np.float64)
+    lengths[envs] += (counts & ~idle).sum(0)
+
+
 def evaluate(
     policy: Policy,
     env: EnvSource,
@@ -71,20 +91,12 @@ def evaluate(
         rollout = Rollout.zeros(
             _HORIZON, envs.count, envs.spaces, backend.device, policy.state_size
         )
-        collect = backend.collect(Collect(policy, envs, rollout, config.greedy))
-        playing, step = np.ones(envs.count, bool), 0
+        playing, step = np.ones(envs.count, np.bool_), 0
+        collect = backend.collect(Collect(policy, envs, rollout, config.greedy, playing))
         with closing(envs), backend.running():
             while playing.any() and step < config.max_steps:
                 collect(step)
-                ended = (
-                    ((rollout.terminated | rollout.truncated) & ~rollout.unfinished).cpu().numpy()
-                )
-                counts = playing & (ended.cumsum(0) - ended == 0)  # [time, env]
-                counts[config.max_steps - step :] = ended[config.max_steps - step :] = False
-                rewards = np.where(counts, rollout.rewards.cpu().numpy(), 0)
-                returns[rows] += rewards.sum(0, dtype=np.float64)
-                lengths[rows] += (counts & ~rollout.idle.cpu().numpy()).sum(0)
-                playing &= ~ended.any(0)
+                _count(rollout, config.max_steps - step, playing, returns[rows], lengths[rows])
                 step += _HORIZON
         backend.meters.forget_envs()
         if playing.any():

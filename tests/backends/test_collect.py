@@ -144,3 +144,18 @@ def test_envs_of_one_tile_may_terminate_and_be_truncated_apart(backend, kind):
     check_against_a_replay(
         make_backend(backend), kind, env, 40, 125, {"width": 8, "depth": 1}, False
     )
+
+
+@pytest.mark.parametrize(("name", "wanted"), [("cartpole", [3, 70, 71, 149]), ("forage", [5, 9])])
+def test_envs_that_are_not_needed_change_nothing_for_those_that_are(name, wanted):
+    def play(some):
+        envs = make_envs(name, 150)
+        policy = random_policy(envs.spaces.observations.size, envs.spaces.actions, 8, 1)
+        rollout = Rollout.zeros(5, envs.count, envs.spaces)
+        needed = np.isin(range(envs.count), wanted) if some else None
+        make_backend("fused").collect(Collect(policy, envs, rollout, needed=needed))(0)
+        return rollout.observations
+
+    whole, part = play(False), play(True)
+    assert torch.equal(part[:, wanted], whole[:, wanted])
+    assert whole[:, 100].any() and not part[:, 100].any()

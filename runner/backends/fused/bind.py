@@ -42,7 +42,9 @@ def collect(step: Collect, engine: native.Engine) -> Callable[[int], None]:
     network, rollout = fuse_network(step.policy), native.Rollout(**arrays)
     if isinstance(step.envs, NativeEnvs):
         sequels = following if step.rollout.sequels else None
-        return native.Collect(engine, network, step.envs.batch, rollout, step.greedy, sequels).run
+        return native.Collect(
+            engine, network, step.envs.batch, rollout, step.greedy, sequels, step.needed
+        ).run
     return Stepwise(step.envs, step.rollout, native.Actor(engine, network, rollout, step.greedy))
 
 
