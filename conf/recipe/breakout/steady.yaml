@@ -15,9 +15,12 @@ algo:
   clip: 0.25
   value_weight: 1.0
   entropy_weight: 0.008
+  entropy_schedule: constant
   learning_rate: 0.0045
   schedule: cosine
   optimiser:
+    beta1: 0.9
+    beta2: 0.999
     max_gradient_norm: 2.0
     muon_momentum: 0.9
     muon_rate: 8.0

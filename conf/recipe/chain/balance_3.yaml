@@ -1,14 +1,25 @@
 # @package _global_
-total_steps: 1_500_000
+total_steps: 500_000
 
 env:
+  num_envs: 64
   links: 3
   swing_up: 0
   solved_at: 475.0
 
 algo:
+  gamma: 0.995
+  gae_lambda: 0.975
   reward_scale: 0.05
-  entropy_weight: 0.0
+  value_weight: 1.25
+  entropy_weight: 0.007
+  entropy_schedule: linear
+  learning_rate: 0.014
+  schedule: linear
+  optimiser:
+    beta1: 0.8
+    muon_momentum: 0.75
+    muon_rate: 5.0
 
 policy:
   activation: tanh

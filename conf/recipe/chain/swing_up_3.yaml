@@ -1,17 +1,22 @@
 # @package _global_
-total_steps: 60_000_000
+total_steps: 36_000_000
 
 env:
-  num_envs: 512
+  num_envs: 256
   links: 3
 
 algo:
   horizon: 64
-  minibatch_size: 4096
+  minibatch_size: 2048
   reward_scale: 0.1
-  entropy_weight: 0.01
-  entropy_schedule: cosine
-  learning_rate: 0.006
+  value_weight: 1.5
+  entropy_weight: 0.02
+  entropy_schedule: linear
+  learning_rate: 0.008
+  schedule: linear
+  optimiser:
+    muon_momentum: 0.7
+    muon_rate: 4.0
 
 policy:
   hidden_size: 64

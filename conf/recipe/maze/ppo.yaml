@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 3_000_000
+total_steps: 1_600_000
 
 # The first goals are rare. With smaller rewards or less entropy, some seeds learn nothing.
 algo:
@@ -8,6 +8,11 @@ algo:
   value_weight: 0.3
   entropy_weight: 0.04
   entropy_schedule: cosine
+  learning_rate: 0.008
+  schedule: linear
+  optimiser:
+    muon_momentum: 0.7
+    muon_rate: 5.0
 
 policy:
   hidden_size: 32

@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 400_000
+total_steps: 60_000
 
 algo:
   horizon: 16

@@ -1,14 +1,20 @@
 # @package _global_
-total_steps: 8_000_000
+total_steps: 3_000_000
 
 algo:
-  horizon: 64
   minibatch_size: 1024
-  gamma: 0.96
+  gamma: 0.953
+  gae_lambda: 0.974
   reward_scale: 0.5
-  entropy_weight: 0.01
+  clip: 0.14
+  value_weight: 1.9
+  entropy_weight: 0.003
   entropy_schedule: cosine
-  learning_rate: 0.006
+  learning_rate: 0.014
+  schedule: linear
+  optimiser:
+    muon_momentum: 0.86
+    muon_rate: 5.0
 
 policy:
   activation: tanh
