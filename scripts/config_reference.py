@@ -19,6 +19,7 @@ import yaml
 from runner.config.recipes import compose_tree
 from runner.config.schema import check_run
 from runner.envs.native import EnvConfig, parameter_types
+from runner.policies.scaling import ScalingConfig
 
 ROOT = Path(__file__).resolve().parents[1]
 CONF, PAGE = ROOT / "conf", ROOT / "docs" / "config-reference.md"
@@ -147,10 +148,11 @@ def leaves(tree: Mapping[str, Any], config: Any, prefix: str) -> Iterator[tuple[
     """Each key of `tree`, with its value and the type that the dataclasses in `config` give it."""
     # An algorithm's or a policy's keys are those of the `config` that stands beside its class.
     owners = [config, *([config.config] if hasattr(config, "target") else [])]
+    late = {"ScalingConfig": ScalingConfig}  # which runs/part.py names without importing it
     hints = {
         name: hint
         for owner in owners
-        for name, hint in get_type_hints(type(owner), include_extras=True).items()
+        for name, hint in get_type_hints(type(owner), localns=late, include_extras=True).items()
     }
     if isinstance(config, EnvConfig):
         hints |= parameter_types(config.name)

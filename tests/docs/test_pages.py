@@ -57,4 +57,4 @@ def test_the_keys_and_paths_that_a_page_names_exist(page):
             word,
         )
         if named and not re.search(r"\.json$|^env\.kwargs\.", named[1]):
-            assert named[1] in keys
+            assert re.sub(r"\.\d+$", "", named[1]) in keys  # less a list's index
