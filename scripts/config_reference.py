@@ -168,12 +168,12 @@ def keys_of(group: str = "", option: str = "") -> Defaults:
     """Those of one option, or with none, those that belong to no group."""
     required = REQUIRED.get(option)
     words = [*([f"{group}={option}"] if group else []), *([f"{required}=x"] if required else [])]
-    tree = compose_tree([*words, "recipe=none"])
-    if option == "cpp":  # checking it would compile a header
+    if option == "cpp":  # composing it would compile a header
+        keys = yaml.safe_load((CONF / group / "cpp.yaml").read_text("utf-8"))
         hints = get_type_hints(EnvConfig, include_extras=True) | {"source": str}
-        found = [(f"env.{n}", hints[n], value) for n, value in tree["env"].items() if n != "name"]
+        found = [(f"env.{n}", hints[n], value) for n, value in keys.items() if n != "name"]
     else:
-        checked = check_run(tree, print)
+        checked = check_run(compose_tree([*words, "recipe=none"]), print)
         found = list(leaves(checked.tree, checked.config, ""))
     return {
         Key(name, takes(hint), meaning(name, homes(group, option))): (
