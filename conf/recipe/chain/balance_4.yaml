@@ -2,16 +2,24 @@
 total_steps: 6_000_000
 
 env:
+  num_envs: 256
   links: 4
   swing_up: 0
   solved_at: 475.0
 
 algo:
   minibatch_size: 1024
-  gamma: 0.98
+  gae_lambda: 0.97
   reward_scale: 0.1
-  entropy_weight: 0.0
-  learning_rate: 0.0015
+  value_weight: 2.4
+  entropy_weight: 0.035
+  entropy_schedule: linear
+  learning_rate: 0.01
+  schedule: linear
+  optimiser:
+    beta1: 0.8
+    muon_momentum: 0.74
+    muon_rate: 3.5
 
 policy:
   activation: tanh
@@ -19,7 +27,7 @@ policy:
   initial_log_deviation: -1.5
   scaling:
     kind: fixed
-    scale: [1, 1, 10, 0, 1]  # near upright, the cosines say nothing
+    scale: [3, 1.5, 8.3, 0, 0.85]  # near upright, the cosines say nothing
     repeats: [1, 1, '${env.links}', '${env.links}', '${env.links}']
 
 eval:
