@@ -20,8 +20,8 @@ _SECTIONS = ("env", "speed", "networks", "fit", "scaling", "solve", "memory", "s
 _PEERS = ("stepping", "replay", "races", "landing")
 _DESCRIPTIONS = {
     "": """\
-Measures this machine's CPU path beside its own peak of multiply-adds, in a few minutes. Prints
-tables and writes JSON. Run nothing else meanwhile.
+Measures this machine's CPU path beside its own peak of multiply-adds. Prints tables and writes
+JSON. All sections take about a quarter of an hour on two cores; run nothing else meanwhile.
 
 examples:
   python -m runner bench
