@@ -10,12 +10,12 @@
 #define RUNNER_INLINE __forceinline
 #define RUNNER_INLINE_LAMBDA
 #define RUNNER_UNROLL
-#define RUNNER_DO_NOT_UNROLL
+#define RUNNER_UNROLL_TWICE
 #else
 #define RUNNER_INLINE inline __attribute__((always_inline))
 #define RUNNER_INLINE_LAMBDA __attribute__((always_inline))
 #define RUNNER_UNROLL _Pragma("GCC unroll 16")
-#define RUNNER_DO_NOT_UNROLL _Pragma("GCC unroll 1")
+#define RUNNER_UNROLL_TWICE _Pragma("GCC unroll 2")
 #endif
 
 namespace runner {

@@ -50,7 +50,7 @@ class Fetcher {
   i64 left_, bytes_, at_ = 0;
 };
 
-// Turns of k for each line that is fetched. Unrolled, they are slower: GCC runs out of registers.
+// Turns of k for each line that is fetched.
 constexpr int kTurns = 32 / kLanes;
 
 // `blocks` of them, down from `row`. Little but the stores lies between one block and the next, so
@@ -101,16 +101,19 @@ void multiply_blocks(const Product& p, i64 row, i64 blocks, i64 column, Fetcher&
       }
       a += a_column, b += b_row;
     };
+    // Two turns to a branch leave more of a shared core to the sums. Four gain no more, and can
+    // run GCC out of registers.
     i64 left = k;
     if (shared.busy()) {
       Fetcher fetcher = shared;
       for (; left >= kTurns && fetcher.busy(); left -= kTurns) {
         fetcher.fetch();
-        RUNNER_DO_NOT_UNROLL
+        RUNNER_UNROLL_TWICE
         for (int i = 0; i < kTurns; ++i) turn();
       }
       shared = fetcher;
     }
+    RUNNER_UNROLL_TWICE
     for (; left > 0; --left) turn();
 
     if (relu) each_sum([](Vec& sum, int) { sum = maximum(zeros(), sum); }, [] {});
