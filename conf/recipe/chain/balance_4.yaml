@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 6_000_000
+total_steps: 12_000_000
 
 env:
   num_envs: 256
