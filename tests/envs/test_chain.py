@@ -174,8 +174,18 @@ def test_observations_stay_in_bounds_at_corners_of_the_parameters():
         play_in_bounds("chain", parameters, steps=15)
 
 
+def solves(train, *overrides):
+    return train("env=chain", "eval.episodes=32", *overrides).summary["solved"]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("recipe", ["ppo", "swing_up_1", "balance_3"])
-def test_the_recipe_holds_the_chain_up(recipe, train):
-    run = train("env=chain", f"recipe=chain/{recipe}", "threads=1", "eval.episodes=32")
-    assert run.summary["solved"]
+def test_the_default_recipe_holds_the_chain_up(train):
+    assert solves(train)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe", ["swing_up_1", "balance_3"])
+def test_a_short_recipe_holds_the_chain_up_on_four_seeds_of_five(recipe, train):
+    # A few seeds in a hundred miss, and which they are depends on the CPU's rounding.
+    solved = [solves(train, f"recipe=chain/{recipe}", f"seed={seed}") for seed in range(1, 6)]
+    assert sum(solved) >= 4, solved
