@@ -35,7 +35,7 @@ def build_policy(config: AgentConfig, spaces: Spaces) -> Policy:
 def policy_size(config: AgentConfig, spaces: Spaces, env: str) -> Size:
     """Refuses a network that does not fit the env. Only one from outside is built to find out."""
     try:
-        if config.policy.target.__module__.startswith("runner."):
+        if callable(getattr(config.policy.config, "size", None)):
             size: Size = config.policy.config.size(spaces)
             return size
         with seeded(config.seed), torch_defaults():
