@@ -1,63 +1,33 @@
 """DQN (Mnih et al., 2015), with a switch for each part of Rainbow (Hessel et al., 2018).
 
-Edit the objective or its heads freely: a run notices, says so, and takes the Python.
+`td_loss` and `c51_loss` are the equations, in plain torch. `DQN.update` is the algorithm:
+
+    collect transitions into the replay buffer
+    for each gradient step that is due:
+        sample a minibatch, differentiate the loss, step the optimiser, update the target network
+
+dqn_config.py has the config, and dqn_wiring.py builds the networks and binds the steps.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from runner.algos.algorithm import Cost, Task, joined
-from runner.algos.copies import copy_of, lag
-from runner.algos.experience import Experience, OffPolicyConfig
+from runner.algos import dqn_config, dqn_wiring, moved_names
+from runner.algos.dqn_config import DQNConfig as DQNConfig
+from runner.algos.experience import Experience
 from runner.algos.noise import Normals
-from runner.algos.noisy import Noisy, Spread
+from runner.algos.noisy import Spread
+from runner.backends import steps
 from runner.backends.backend import Backend
-from runner.backends.steps import Apply, Differentiate, Network, Optimise, head
-from runner.envs.actions import Actions, Readout
-from runner.envs.batch import Envs, Spaces
-from runner.errors import InputError
+from runner.backends.steps import Apply, Network, Optimise, Step, head
+from runner.envs.actions import Actions
+from runner.envs.batch import Envs
 from runner.optim.optimiser import Optimiser
 from runner.policies.choices import ActionValues
 from runner.policies.policy import Policy
-from runner.ranges import Fraction, Number, Positive, Range
-
-
-@dataclass(frozen=True)
-class DQNConfig(OffPolicyConfig):
-    double: bool
-    duelling: bool
-    noisy: bool
-    noisy_deviation: Positive
-    loss: Literal["mse", "huber", "c51"]
-    atoms: Annotated[int, Range(2, 256)]
-    value_low: Number
-    value_high: Number
-    exploration_start: Fraction
-    exploration_end: Fraction
-    exploration_share: Fraction
-
-    def readout(self, spaces: Spaces) -> Readout:
-        if not spaces.actions.choices:
-            raise InputError(
-                "DQN and Rainbow need discrete actions, and this env's are continuous. "
-                "Use algo=sac or algo=ppo."
-            )
-        if self.loss != "c51":
-            return Readout("values", self.duelling)
-        if self.value_low >= self.value_high:
-            raise InputError(
-                f"algo.value_low={self.value_low:g} must be below "
-                f"algo.value_high={self.value_high:g}."
-            )
-        return Readout("values", self.duelling, self.atoms, self.value_low, self.value_high)
-
-    def cost(self, task: Task) -> Cost:
-        policy = task.policy
-        return self.cost_of(task, policy, (2 + self.double) * policy.forward + policy.backward)
 
 
 @head
@@ -140,41 +110,34 @@ class DQN:
 
     def __init__(self, config: DQNConfig, policy: Policy, envs: Envs, backend: Backend) -> None:
         self.config, self.policy = config, policy
-        self.learning = learning = Spread(policy, config.noisy_deviation * config.noisy)
-        lagging = copy_of(learning)
-        self.optimiser = Optimiser(config.optimiser, learning, policy.hidden_matrices())
-        self.follow = lag(lagging, self.optimiser, config.target_share, config.target_interval)
-        self.normals = Normals(2 * sum(learning.sides), envs.seed, backend)
-        online, target = learning.policy, lagging.policy
-        shake_online: list[Apply] = []
-        shake_target: list[Apply] = []
-        by_deviations: list[Apply] = []
-        if config.noisy:
-            first, second = map(Noisy, (learning, lagging), self.normals.values.chunk(2))
-            online, target, by_deviations = first.policy, second.policy, first.back
-            shake_online, shake_target = [self.normals.draw, *first.perturb], second.perturb
-        self.online, self.target = online, target
-        self.shake = backend.repeat(*shake_online)
+        noisy_layers = dqn_wiring.build(self, envs, backend)  # sets the attributes at the end
+        self.learn = backend.repeat(*self._gradient_step(noisy_layers))
 
-        self.experience = experience = Experience(config, online, envs, backend)
-        self.steps_per_update = experience.steps
-        networks = {"online": online, "target": target}
-        self.learn = backend.repeat(
-            experience.sample,
-            *shake_online,
-            *shake_target,
-            Differentiate(
-                self.objective,
-                networks,
-                ["online"],
-                experience.batch,
-                {"errors": experience.errors},
-            ),
-            *by_deviations,
+    def update(self, index: int, progress: float) -> None:
+        """Collects transitions and learns from replay. `progress` goes from 0 toward 1."""
+        config = self.config
+        start, end = config.exploration_start, config.exploration_end
+        left = max(0, 1 - progress / config.exploration_share) if config.exploration_share else 0
+        epsilon = 1 if self.experience.warming_up(index) else end + left * (start - end)
+        self.policy.exploration.fill_(epsilon)
+        self.optimiser.learning_rate.fill_(config.rate(progress))
+
+        self.shake(1)  # Noisy layers, if there are any, get new noise to act with.
+        num_gradient_steps = self.experience.play(index, progress)  # collect, epsilon-greedily
+        self.learn(num_gradient_steps)
+
+    def _gradient_step(self, noisy_layers: dqn_wiring.NoisyLayerSteps) -> list[Step]:
+        """Lists one gradient step in order. `self.learn(n)` runs the list `n` times."""
+        return [
+            self.experience.sample,  # Sample a minibatch from the replay buffer.
+            *noisy_layers.resample_online,
+            *noisy_layers.resample_target,
+            dqn_wiring.gradient(self),  # Compute `self.objective` and its gradient.
+            *noisy_layers.backward,
             Optimise(self.optimiser),
-            *experience.prioritise,
-            self.follow,
-        )
+            *self.experience.prioritise,  # With prioritised replay, the errors become priorities.
+            self.follow,  # Update the target network, once in `target_interval` steps.
+        ]
 
     def objective(
         self,
@@ -184,24 +147,18 @@ class DQN:
         next_observations: Tensor,
         **batch: Tensor,
     ) -> dict[str, Tensor]:
+        """Runs the networks on a minibatch `[sample, feature]`, and returns the loss's results."""
         config, space = self.config, self.policy.spaces.actions
         with torch.no_grad():
-            later = target(next_observations)
-            choosing = online(next_observations) if config.double else later
-        outputs, scale = (online(observations), later, choosing), config.reward_scale
+            target_q = target(next_observations)
+            next_q = online(next_observations) if config.double else target_q
+        q, scale = online(observations), config.reward_scale
         if config.loss == "c51":
-            return c51_loss(*outputs, **batch, space=space, reward_scale=scale)
+            return c51_loss(q, target_q, next_q, **batch, space=space, reward_scale=scale)
         limit = 1 if config.loss == "huber" else math.inf
-        return td_loss(*outputs, **batch, space=space, reward_scale=scale, huber_limit=limit)
-
-    def update(self, index: int, progress: float) -> None:
-        config = self.config
-        left = max(0, 1 - progress / config.exploration_share) if config.exploration_share else 0
-        chance = config.exploration_end + left * (config.exploration_start - config.exploration_end)
-        self.policy.exploration.fill_(1 if self.experience.warming_up(index) else chance)
-        self.optimiser.learning_rate.fill_(config.rate(progress))
-        self.shake(1)
-        self.learn(self.experience.play(index, progress))
+        return td_loss(
+            q, target_q, next_q, **batch, space=space, reward_scale=scale, huber_limit=limit
+        )
 
     def diagnostics(self) -> dict[str, float]:
         return self.experience.diagnostics() | {
@@ -214,14 +171,23 @@ class DQN:
         self.experience.buffer.end_episodes()
 
     def state(self) -> dict[str, Tensor]:
-        return {
-            "weights": self.optimiser.flat.parameters,  # with the deviations
-            "target": self.follow.inputs["target"],
-            "noise": self.normals.key,
-        } | joined(optimiser=self.optimiser.state(), replay=self.experience.buffer.state())
+        return dqn_wiring.state(self)
+
+    experience: Experience  # the envs and the replay buffer
+    online: Policy  # the network that acts and learns
+    target: Policy
+    follow: Apply  # the target network's update
+    optimiser: Optimiser
+    learning: Spread  # what the optimiser trains: the policy, and its noisy layers' deviations
+    normals: Normals  # the noisy layers' noise
+    shake: Callable[[int], None]  # resamples the online network's noise
+    steps_per_update: int  # env steps
 
 
 class Rainbow(DQN):
-    """DQN under its other name. conf/algo/rainbow.yaml sets the switches."""
+    """Rainbow is DQN with every switch on. conf/algo/rainbow.yaml sets the switches."""
 
     Config = DQNConfig
+
+
+__getattr__ = moved_names.look_in(dqn_config, dqn_wiring, steps)

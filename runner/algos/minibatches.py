@@ -1,8 +1,10 @@
-"""Which samples of a rollout to fit next, as indices into `[time * env]`.
+"""Chooses PPO's minibatches, as indices into a rollout that is flattened to `[time * env]`.
 
-A segment is all the times of one env. Both kinds are called with the epoch's number in the run, the
-minibatch's number in the epoch, and the run's progress.
+A segment is all the steps of one env. `Shuffled` and `Prioritised` are called with the epoch's
+number in the run, the minibatch's number in the epoch, and the run's progress.
 """
+
+import math
 
 import torch
 from torch import Tensor
@@ -13,8 +15,17 @@ from runner.devices.transfer import zeros
 from runner.envs.batch import Envs
 
 
+def minibatches_due(index: int, epochs: float, per_epoch: int) -> int:
+    """Returns how many minibatches update number `index` trains on.
+
+    The mean over updates is `epochs * per_epoch`: a fraction of a minibatch is carried over.
+    """
+    before = math.ceil(round(index * epochs * per_epoch, 6))
+    return math.ceil(round((index + 1) * epochs * per_epoch, 6)) - before
+
+
 class Shuffled:
-    """Each sample once an epoch, so the last minibatch may be a shorter one.
+    """Draws each sample once in an epoch, so the last minibatch may be shorter.
 
     In a large minibatch, a few neighbouring envs stay together: they are independent samples
     anyway, and their memory is read in one sweep.
@@ -60,7 +71,7 @@ def prioritise(
 
 
 class Prioritised:
-    """Segments by their advantages as those are now. Beta rises to 1 over the run."""
+    """Draws segments by the size of their current advantages. Beta rises to 1 over the run."""
 
     def __init__(
         self, backend: Backend, envs: Envs, advantages: Tensor, size: int, alpha: float, beta: float

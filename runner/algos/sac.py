@@ -1,66 +1,30 @@
 """Soft actor-critic, with automatic temperature (Haarnoja et al., 2018).
 
-Edit the objectives or their heads freely: a run notices, says so, and takes the Python.
+`critic_loss` and `actor_loss` are the equations, in plain torch. `SAC.update` is the algorithm:
+
+    collect transitions into the replay buffer
+    for each gradient step that is due:
+        sample a minibatch, train the critics, train the actor, update the target critics
+
+sac_config.py has the config, and sac_wiring.py builds the networks and binds the steps.
 """
 
-import math
-from dataclasses import dataclass
-from typing import Annotated, Literal
-
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from runner.algos.algorithm import Cost, Task, joined
-from runner.algos.copies import copy_of, lag
-from runner.algos.experience import Experience, OffPolicyConfig
+from runner.algos import moved_names, sac_config, sac_wiring
+from runner.algos.experience import Experience
 from runner.algos.noise import Normals
+from runner.algos.sac_config import SACConfig as SACConfig
+from runner.backends import steps
 from runner.backends.backend import Backend
-from runner.backends.steps import Differentiate, Network, Optimise, head
-from runner.envs.actions import Actions, Readout
-from runner.envs.batch import Envs, Spaces
-from runner.errors import InputError
+from runner.backends.steps import Apply, Network, Optimise, Step, head
+from runner.envs.actions import Actions
+from runner.envs.batch import Envs
 from runner.optim.optimiser import Optimiser
 from runner.policies.choices import Squashed
-from runner.policies.estimator import Critics, Estimator
-from runner.policies.layers import Constants
-from runner.policies.mlp import MLPConfig
+from runner.policies.estimator import Critics
 from runner.policies.policy import Policy
-from runner.policies.size import Size
-from runner.ranges import Count, Number, Positive, Range
-
-
-@dataclass(frozen=True)
-class SACConfig(OffPolicyConfig):
-    critic_hidden_size: Count
-    critic_num_layers: Annotated[int, Range(1, 1000)]
-    temperature: Positive
-    learn_temperature: bool
-    target_entropy: Literal["auto"] | Number
-
-    @property
-    def critic(self) -> MLPConfig:
-        return MLPConfig(self.critic_hidden_size, self.critic_num_layers, "relu", False, 0)
-
-    def readout(self, spaces: Spaces) -> Readout:
-        actions = spaces.actions
-        if actions.choices:
-            raise InputError(
-                "SAC needs continuous actions, and this env's are discrete. "
-                "Use algo=dqn, algo=rainbow or algo=ppo."
-            )
-        if not all(map(math.isfinite, actions.low + actions.high)):
-            raise InputError(
-                "SAC needs actions with finite bounds. Give the env some, or use algo=ppo."
-            )
-        return Readout("squashed")
-
-    def cost(self, task: Task) -> Cost:
-        policy, inputs = task.policy, task.spaces.observations.size + task.spaces.actions.parts
-        critics = (
-            self.critic.hidden_layers_size(inputs, True) + Size.linear(self.critic_hidden_size, 1)
-        ) * 2
-        update = 2 * policy.forward + policy.backward + 4 * critics.forward + critics.backward
-        return self.cost_of(task, policy + critics, update)
 
 
 @head
@@ -119,53 +83,29 @@ class SAC:
 
     def __init__(self, config: SACConfig, policy: Policy, envs: Envs, backend: Backend) -> None:
         self.config, self.space = config, policy.spaces.actions
-        self.critics = critics = Critics(policy, config.critic).to(backend.device)
-        temperature = Estimator(policy, Constants(1, math.log(config.temperature))).to(
-            backend.device
-        )
-        networks = {"policy": policy, "critics": critics, "temperature": temperature}
-        acting = ["policy", "temperature"] if config.learn_temperature else ["policy"]
-        target = copy_of(critics)
-        self.critic_optimiser = Optimiser(
-            config.optimiser, nn.ModuleDict({"critics": critics}), critics.hidden_matrices()
-        )
-        self.actor_optimiser = Optimiser(
-            config.optimiser,
-            nn.ModuleDict({name: networks[name] for name in acting}),
-            policy.hidden_matrices(),
-            "policy_gradient_norm",
-        )
-        self.follow = lag(
-            target, self.critic_optimiser, config.target_share, config.target_interval
-        )
+        gradients = sac_wiring.build(self, policy, envs, backend)  # sets the attributes at the end
+        self.learn = backend.repeat(*self._gradient_step(*gradients))
 
-        self.experience = experience = Experience(config, policy, envs, backend)
-        self.steps_per_update = experience.steps
-        batch = {name: t for name, t in experience.batch.items() if name != "next_masks"}
-        self.normals = Normals(2 * batch["actions"].numel(), envs.seed, backend)
-        next_noise, noise = self.normals.values.view(2, *batch["actions"].shape)
-        self.learn = backend.repeat(
-            experience.sample,
-            self.normals.draw,
-            Differentiate(
-                self.critic_objective,
-                networks | {"target": target},
-                ["critics"],
-                batch | {"noise": next_noise},
-                {"errors": experience.errors},
-            ),
+    def update(self, index: int, progress: float) -> None:
+        """Collects transitions and learns from replay. `progress` goes from 0 toward 1."""
+        for optimiser in (self.critic_optimiser, self.actor_optimiser):
+            optimiser.learning_rate.fill_(self.config.rate(progress))
+
+        num_gradient_steps = self.experience.play(index, progress)  # collect
+        self.learn(num_gradient_steps)
+
+    def _gradient_step(self, critic_gradient: Step, actor_gradient: Step) -> list[Step]:
+        """Lists one gradient step in order. `self.learn(n)` runs the list `n` times."""
+        return [
+            self.experience.sample,  # Sample a minibatch from the replay buffer.
+            self.normals.draw,  # Draw the `noise` for both objectives.
+            critic_gradient,  # Compute `self.critic_objective` and its gradient.
             Optimise(self.critic_optimiser),
-            *experience.prioritise,
-            Differentiate(
-                self.actor_objective,
-                networks,
-                acting,
-                {"observations": batch["observations"], "noise": noise},
-                name="policy_gradient",
-            ),
+            *self.experience.prioritise,  # With prioritised replay, the errors become priorities.
+            actor_gradient,  # Compute `self.actor_objective` and its gradient.
             Optimise(self.actor_optimiser),
-            self.follow,
-        )
+            self.follow,  # Move the target critics toward the critics (Polyak averaging).
+        ]
 
     def critic_objective(
         self,
@@ -179,14 +119,15 @@ class SAC:
         noise: Tensor,
         **batch: Tensor,
     ) -> dict[str, Tensor]:
+        """Runs the networks on a minibatch `[sample, ...]`, and returns `critic_loss`."""
         with torch.no_grad():
-            drawn = squashed_sample(policy(next_observations), noise, space=self.space)
-            later = target(next_observations, drawn["actions"])
+            next_sample = squashed_sample(policy(next_observations), noise, space=self.space)
+            target_q = target(next_observations, next_sample["actions"])
             log_temperature = temperature(observations)
         return critic_loss(
             critics(observations, actions),
-            later,
-            drawn["log_probs"],
+            target_q,
+            next_sample["log_probs"],
             log_temperature,
             **batch,
             reward_scale=self.config.reward_scale,
@@ -200,19 +141,15 @@ class SAC:
         observations: Tensor,
         noise: Tensor,
     ) -> dict[str, Tensor]:
-        wanted = self.config.target_entropy
-        drawn = squashed_sample(policy(observations), noise, space=self.space)
+        """Samples new actions for `observations`, and returns their `actor_loss`."""
+        target_entropy = self.config.target_entropy
+        sample = squashed_sample(policy(observations), noise, space=self.space)
         return actor_loss(
-            critics(observations, drawn["actions"]),
-            drawn["log_probs"],
+            critics(observations, sample["actions"]),
+            sample["log_probs"],
             temperature(observations),
-            target_entropy=-self.space.parts if wanted == "auto" else wanted,
+            target_entropy=-self.space.parts if target_entropy == "auto" else target_entropy,
         )
-
-    def update(self, index: int, progress: float) -> None:
-        for optimiser in (self.critic_optimiser, self.actor_optimiser):
-            optimiser.learning_rate.fill_(self.config.rate(progress))
-        self.learn(self.experience.play(index, progress))
 
     def diagnostics(self) -> dict[str, float]:
         return self.experience.diagnostics() | {
@@ -224,13 +161,15 @@ class SAC:
         self.experience.buffer.end_episodes()
 
     def state(self) -> dict[str, Tensor]:
-        return {
-            "actor": self.actor_optimiser.flat.parameters,
-            "critics": self.critic_optimiser.flat.parameters,
-            "target": self.follow.inputs["target"],
-            "noise": self.normals.key,
-        } | joined(
-            actor_optimiser=self.actor_optimiser.state(),
-            critic_optimiser=self.critic_optimiser.state(),
-            replay=self.experience.buffer.state(),
-        )
+        return sac_wiring.state(self)
+
+    experience: Experience  # the envs and the replay buffer
+    critics: Critics  # both Q-networks
+    follow: Apply  # the target critics' update
+    critic_optimiser: Optimiser
+    actor_optimiser: Optimiser  # trains the policy, and the temperature if that is learnt
+    normals: Normals  # the noise of the reparameterisation trick
+    steps_per_update: int  # env steps
+
+
+__getattr__ = moved_names.look_in(sac_config, sac_wiring, steps)

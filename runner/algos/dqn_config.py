@@ -1,0 +1,45 @@
+"""DQN's config keys, checks and memory estimate. conf/algo/dqn.yaml explains each key."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from runner.algos.algorithm import Cost, Task
+from runner.algos.off_policy_config import OffPolicyConfig
+from runner.envs.actions import Readout
+from runner.envs.batch import Spaces
+from runner.errors import InputError
+from runner.ranges import Fraction, Number, Positive, Range
+
+
+@dataclass(frozen=True)
+class DQNConfig(OffPolicyConfig):
+    double: bool
+    duelling: bool
+    noisy: bool
+    noisy_deviation: Positive
+    loss: Literal["mse", "huber", "c51"]
+    atoms: Annotated[int, Range(2, 256)]
+    value_low: Number
+    value_high: Number
+    exploration_start: Fraction
+    exploration_end: Fraction
+    exploration_share: Fraction
+
+    def readout(self, spaces: Spaces) -> Readout:
+        if not spaces.actions.choices:
+            raise InputError(
+                "DQN and Rainbow need discrete actions, and this env's are continuous. "
+                "Use algo=sac or algo=ppo."
+            )
+        if self.loss != "c51":
+            return Readout("values", self.duelling)
+        if self.value_low >= self.value_high:
+            raise InputError(
+                f"algo.value_low={self.value_low:g} must be below "
+                f"algo.value_high={self.value_high:g}."
+            )
+        return Readout("values", self.duelling, self.atoms, self.value_low, self.value_high)
+
+    def cost(self, task: Task) -> Cost:
+        policy = task.policy
+        return self.cost_of(task, policy, (2 + self.double) * policy.forward + policy.backward)

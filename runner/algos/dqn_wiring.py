@@ -1,0 +1,73 @@
+"""Builds DQN's networks and replay buffer, binds its steps, and lists what a checkpoint saves."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from torch import Tensor
+
+from runner.algos.algorithm import joined
+from runner.algos.copies import copy_of, lag
+from runner.algos.experience import Experience
+from runner.algos.noise import Normals
+from runner.algos.noisy import Noisy, Spread
+from runner.backends.backend import Backend
+from runner.backends.steps import Apply, Differentiate
+from runner.envs.batch import Envs
+from runner.optim.optimiser import Optimiser
+
+if TYPE_CHECKING:
+    from runner.algos.dqn import DQN
+
+
+@dataclass(frozen=True)
+class NoisyLayerSteps:
+    """The steps that noisy layers add to a gradient step. Without such layers, there are none."""
+
+    resample_online: list[Apply] = field(default_factory=list)
+    resample_target: list[Apply] = field(default_factory=list)
+    backward: list[Apply] = field(default_factory=list)  # sets the deviations' gradients
+
+
+def build(dqn: "DQN", envs: Envs, backend: Backend) -> NoisyLayerSteps:
+    """Sets the attributes that `DQN` declares."""
+    config, policy = dqn.config, dqn.policy
+    dqn.learning = online = Spread(policy, config.noisy_deviation * config.noisy)
+    target = copy_of(online)
+    dqn.optimiser = Optimiser(config.optimiser, online, policy.hidden_matrices())
+    dqn.follow = lag(target, dqn.optimiser, config.target_share, config.target_interval)
+    dqn.normals = Normals(2 * sum(online.sides), envs.seed, backend)
+
+    dqn.online, dqn.target, noisy_layers = online.policy, target.policy, NoisyLayerSteps()
+    if config.noisy:
+        noisy_online, noisy_target = map(Noisy, (online, target), dqn.normals.values.chunk(2))
+        dqn.online, dqn.target = noisy_online.policy, noisy_target.policy
+        noisy_layers = NoisyLayerSteps(
+            resample_online=[dqn.normals.draw, *noisy_online.perturb],
+            resample_target=noisy_target.perturb,
+            backward=noisy_online.back,
+        )
+    dqn.shake = backend.repeat(*noisy_layers.resample_online)
+
+    dqn.experience = Experience(config, dqn.online, envs, backend)
+    dqn.steps_per_update = dqn.experience.steps
+    return noisy_layers
+
+
+def gradient(dqn: "DQN") -> Differentiate:
+    """Returns the step that differentiates `dqn.objective` with respect to the online network."""
+    return Differentiate(
+        dqn.objective,
+        networks={"online": dqn.online, "target": dqn.target},
+        learn=["online"],
+        tensors=dqn.experience.batch,
+        outputs={"errors": dqn.experience.errors},
+    )
+
+
+def state(dqn: "DQN") -> dict[str, Tensor]:
+    """Returns the tensors that a checkpoint saves beside the policy."""
+    return {
+        "weights": dqn.optimiser.flat.parameters,  # with the noisy layers' deviations
+        "target": dqn.follow.inputs["target"],
+        "noise": dqn.normals.key,
+    } | joined(optimiser=dqn.optimiser.state(), replay=dqn.experience.buffer.state())

@@ -1,0 +1,134 @@
+"""Allocates PPO's tensors, binds its steps to them, and lists those that a checkpoint saves.
+
+A step is bound once, and from then on it reads and writes the same tensors in place.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from runner.algos.algorithm import joined
+from runner.algos.minibatches import Prioritised, Shuffled
+from runner.algos.rewards import RewardNormaliser
+from runner.backends.rollout import Rollout
+from runner.backends.steps import Apply, Collect, Gradient, Tensors
+from runner.envs.batch import Envs
+from runner.optim.optimiser import Optimiser
+
+if TYPE_CHECKING:
+    from runner.algos.ppo import PPO
+
+
+def build(ppo: "PPO", envs: Envs, gae: Callable[..., Tensors]) -> None:
+    """Sets the attributes that `PPO` declares. `gae` is the function that `ppo.estimate` runs."""
+    config, policy, backend = ppo.config, ppo.policy, ppo.backend
+    ppo.steps_per_update = config.horizon * envs.count
+    ppo.optimiser = Optimiser(config.optimiser, policy, policy.hidden_matrices())
+    _allocate(ppo, envs)
+    ppo.collect = backend.collect(Collect(policy, envs, ppo.rollout))
+    _bind_advantages(ppo, gae)
+    _bind_minibatches(ppo, envs)
+    _bind_gradient(ppo)
+    ppo.optimise = backend.optimise(ppo.optimiser)
+    ppo.rescale = backend.rescale(policy.scaling, ppo.rollout.samples().observations)
+    ppo.epochs = 0.0
+
+
+def _allocate(ppo: "PPO", envs: Envs) -> None:
+    config = ppo.config
+    ppo.rollout = rollout = Rollout.zeros(
+        config.horizon, envs.count, envs.spaces, ppo.backend.device, ppo.policy.state_size
+    )
+    ppo.advantages, ppo.returns = (torch.zeros_like(rollout.rewards) for _ in range(2))
+    # V-trace overwrites its values during an update, so it needs a copy of the rollout's.
+    ppo.values = rollout.values.clone() if config.vtrace else rollout.values
+    ppo.ratios = torch.ones_like(rollout.rewards)
+    scalar = partial(rollout.rewards.new_full, ())
+    ppo.explained_variance, ppo.kl = scalar(0), scalar(0)
+    ppo.reward_scale = scalar(config.reward_scale)
+    ppo.coefficients = {
+        name: scalar(getattr(config, name) or 0)
+        for name in ("clip", "value_clip", "value_weight", "entropy_weight")
+    }
+
+
+def _bind_advantages(ppo: "PPO", gae: Callable[..., Tensors]) -> None:
+    config, backend, rollout = ppo.config, ppo.backend, ppo.rollout
+    reward_clip = config.reward_clip or math.inf
+    ppo.reward_normaliser = (
+        RewardNormaliser(backend, rollout, config.gamma, reward_clip)
+        if config.normalise_rewards
+        else None
+    )
+    mean, variance = (rollout.rewards.new_zeros(()) for _ in range(2))
+    ppo.estimate = backend.apply(
+        Apply(
+            gae,
+            inputs={
+                "rewards": rollout.rewards,
+                "values": ppo.values,
+                "final_values": rollout.final_values,
+                "terminated": rollout.terminated,
+                "truncated": rollout.truncated,
+                "ratios": ppo.ratios,
+                "reward_scale": ppo.reward_scale,
+            },
+            outputs={
+                "advantages": ppo.advantages,
+                "returns": ppo.returns,
+                "mean": mean,
+                "variance": variance,
+                "explained_variance": ppo.explained_variance,
+            },
+            settings={
+                "gamma": config.gamma,
+                "gae_lambda": config.gae_lambda,
+                "reward_clip": reward_clip,
+                "rho_clip": config.vtrace_rho_clip if config.vtrace else 1,
+                "c_clip": config.vtrace_c_clip if config.vtrace else 1,
+            },
+            serial=True,
+        )
+    )
+    ppo.normalise = backend.standardise(ppo.advantages, mean, variance)
+
+
+def _bind_minibatches(ppo: "PPO", envs: Envs) -> None:
+    config, backend = ppo.config, ppo.backend
+    size, alpha = config.minibatch_size, config.priority_alpha
+    ppo.minibatch = (
+        Prioritised(backend, envs, ppo.advantages, size, alpha, config.priority_beta)
+        if alpha
+        else Shuffled(backend, envs, config.horizon, size, segments=ppo.policy.state_size > 0)
+    )
+    weighted = alpha or envs.idle is not None
+    ppo.weights = torch.ones_like(ppo.rollout.rewards) if weighted else None
+
+
+def _bind_gradient(ppo: "PPO") -> None:
+    outputs = {"kl": ppo.kl} if ppo.config.kl_limit else {}
+    if ppo.config.vtrace:
+        outputs |= {"ratios": ppo.ratios.flatten(), "values": ppo.values[:-1].flatten()}
+    columns = {name: column.flatten(0, 1) for name, column in ppo.columns().items()}
+    ppo.gradient = ppo.backend.gradient(
+        Gradient(ppo.policy, ppo.loss, ppo.rollout.samples(), columns, ppo.coefficients, outputs)
+    )
+
+
+def state(ppo: "PPO") -> dict[str, Tensor]:
+    """Returns the tensors that a checkpoint saves beside the policy."""
+    parts = {"optimiser": ppo.optimiser.state(), "rollout": {"states": ppo.rollout.states}}
+    if ppo.reward_normaliser:
+        parts["rewards"] = ppo.reward_normaliser.state
+    return joined(**parts)
+
+
+def restart_episodes(ppo: "PPO") -> None:
+    """Forgets the episodes under way, after a resume that could not restore the envs."""
+    ppo.rollout.states.zero_()
+    if ppo.reward_normaliser:
+        ppo.reward_normaliser.state["returns"].zero_()

@@ -1,0 +1,82 @@
+"""Builds SAC's networks and replay buffer, binds its steps, and lists what a checkpoint saves."""
+
+import math
+from typing import TYPE_CHECKING
+
+from torch import Tensor, nn
+
+from runner.algos.algorithm import joined
+from runner.algos.copies import copy_of, lag
+from runner.algos.experience import Experience
+from runner.algos.noise import Normals
+from runner.backends.backend import Backend
+from runner.backends.steps import Differentiate
+from runner.envs.batch import Envs
+from runner.optim.optimiser import Optimiser
+from runner.policies.estimator import Critics, Estimator
+from runner.policies.layers import Constants
+from runner.policies.policy import Policy
+
+if TYPE_CHECKING:
+    from runner.algos.sac import SAC
+
+
+def build(
+    sac: "SAC", policy: Policy, envs: Envs, backend: Backend
+) -> tuple[Differentiate, Differentiate]:
+    """Sets the attributes that `SAC` declares.
+
+    Returns the steps that differentiate `sac.critic_objective` and `sac.actor_objective`.
+    """
+    config = sac.config
+    sac.critics = critics = Critics(policy, config.critic).to(backend.device)
+    temperature = Estimator(policy, Constants(1, math.log(config.temperature))).to(backend.device)
+    networks = {"policy": policy, "critics": critics, "temperature": temperature}
+    actor_networks = ["policy", "temperature"] if config.learn_temperature else ["policy"]
+    target = copy_of(critics)
+    sac.critic_optimiser = Optimiser(
+        config.optimiser, nn.ModuleDict({"critics": critics}), critics.hidden_matrices()
+    )
+    sac.actor_optimiser = Optimiser(
+        config.optimiser,
+        nn.ModuleDict({name: networks[name] for name in actor_networks}),
+        policy.hidden_matrices(),
+        "policy_gradient_norm",
+    )
+    sac.follow = lag(target, sac.critic_optimiser, config.target_share, config.target_interval)
+
+    sac.experience = experience = Experience(config, policy, envs, backend)
+    sac.steps_per_update = experience.steps
+    batch = {name: tensor for name, tensor in experience.batch.items() if name != "next_masks"}
+    sac.normals = Normals(2 * batch["actions"].numel(), envs.seed, backend)
+    next_noise, noise = sac.normals.values.view(2, *batch["actions"].shape)
+
+    critic_gradient = Differentiate(
+        sac.critic_objective,
+        networks=networks | {"target": target},
+        learn=["critics"],
+        tensors=batch | {"noise": next_noise},
+        outputs={"errors": experience.errors},
+    )
+    actor_gradient = Differentiate(
+        sac.actor_objective,
+        networks=networks,
+        learn=actor_networks,
+        tensors={"observations": batch["observations"], "noise": noise},
+        name="policy_gradient",
+    )
+    return critic_gradient, actor_gradient
+
+
+def state(sac: "SAC") -> dict[str, Tensor]:
+    """Returns the tensors that a checkpoint saves beside the policy."""
+    return {
+        "actor": sac.actor_optimiser.flat.parameters,
+        "critics": sac.critic_optimiser.flat.parameters,
+        "target": sac.follow.inputs["target"],
+        "noise": sac.normals.key,
+    } | joined(
+        actor_optimiser=sac.actor_optimiser.state(),
+        critic_optimiser=sac.critic_optimiser.state(),
+        replay=sac.experience.buffer.state(),
+    )
