@@ -27,14 +27,14 @@ class Cost:
     """Known before anything is built."""
 
     memory: int  # bytes
-    operations_per_step: int  # the policy's own floating-point operations, to act and to fit
+    operations_per_step: int  # the policy's own floating-point operations, to act and to learn
 
 
 class Algorithm(Protocol):
     """Built as `cls(config, policy, envs, backend)`.
 
     Its `Config` may have `check(task, notice)`, which refuses what cannot work; `cost(task)`; and
-    `readout(spaces)`, where the policy's outputs are not odds.
+    `readout(spaces)`, where the policy's outputs are not an action distribution's.
 
     It may have `restart_episodes()`, which is called where a resume could not restore the envs, to
     forget the episodes that were under way.

@@ -14,7 +14,7 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def copy_of(module: Module) -> Module:
-    """With parameters of its own. Buffers, such as the input scaling, stay the original's."""
+    """Returns a copy with its own parameters. It shares buffers, such as the input scaling."""
     return copy.deepcopy(module, {id(buffer): buffer for buffer in module.buffers()})
 
 
@@ -26,7 +26,7 @@ def blend(
 
 
 def lag(target: nn.Module, optimiser: Optimiser, share: float, interval: int) -> Apply:
-    """The step by which `target` follows the module that `optimiser` moves, and is a copy of."""
+    """Returns the step that moves `target` toward its original, which `optimiser` trains."""
     weights = Flat(target.eval()).parameters
     inputs = {"source": optimiser.flat.parameters, "target": weights, "clock": optimiser.steps}
     return Apply(blend, inputs, {"blended": weights}, {"share": share, "interval": interval})

@@ -22,7 +22,7 @@ from runner.algos.noise import Normals
 from runner.algos.noisy import Spread
 from runner.backends import steps
 from runner.backends.backend import Backend
-from runner.backends.steps import Apply, Network, Optimise, Step, head
+from runner.backends.steps import Apply, Network, Optimise, Step
 from runner.envs.actions import Actions
 from runner.envs.batch import Envs
 from runner.optim.optimiser import Optimiser
@@ -30,7 +30,6 @@ from runner.policies.choices import ActionValues
 from runner.policies.policy import Policy
 
 
-@head
 def td_loss(
     outputs: Tensor,
     later: Tensor,
@@ -45,23 +44,32 @@ def td_loss(
     reward_scale: float,
     huber_limit: float,
 ) -> dict[str, Tensor]:
-    """Of the outputs for a sample, the target's for what followed, and those that choose there.
+    """The temporal-difference loss of DQN and double DQN (van Hasselt et al., 2016).
 
-        target = R + discount Q_later(s', argmax Q_choosing(s', a)),    loss = (Q - target)^2 / 2
+        a'     = argmax Q_choosing(s', .)
+        target = R + discount Q_later(s', a')
+        loss   = (Q(s, a) - target)^2 / 2, which grows linearly beyond `huber_limit`
 
-    Past `huber_limit` the loss grows linearly. With several parts, Q_later is their mean.
+    The first three arguments are network outputs, each `[sample, output]`:
+
+        outputs   the online network's at the observations s
+        later     the target network's at the next observations s'
+        choosing  the online network's at s' in double DQN, and otherwise `later` again
+
+    `actions` is `[sample, part]`, and `next_masks`, `[sample, choice]`, marks the legal actions at
+    s'. The n-step `returns`, their `discounts` (0 after a termination) and the importance `weights`
+    are `[sample]`. If an action has several parts, the target uses the mean of their Q-values.
     """
-    best = ActionValues(space, choosing, next_masks).likeliest()
-    target = reward_scale * returns + discounts * ActionValues(space, later).taken(best).mean(
-        (1, 2)
-    )
-    values = ActionValues(space, outputs).taken(actions)[..., 0]
-    misses = values - target[:, None]
-    held = misses.clamp(-huber_limit, huber_limit)
+    next_actions = ActionValues(space, choosing, next_masks).likeliest()
+    next_values = ActionValues(space, later).taken(next_actions).mean((1, 2))
+    target = reward_scale * returns + discounts * next_values
+    q_values = ActionValues(space, outputs).taken(actions)[..., 0]  # [sample, part]
+    td_errors = q_values - target[:, None]
+    clipped = td_errors.clamp(-huber_limit, huber_limit)
     return {
-        "loss": (weights * (held * (misses - held / 2)).mean(1)).mean(),
-        "q_value": values.mean(),
-        "errors": misses.abs().mean(1),
+        "loss": (weights * (clipped * (td_errors - clipped / 2)).mean(1)).mean(),
+        "q_value": q_values.mean(),
+        "errors": td_errors.abs().mean(1),
     }
 
 
@@ -72,7 +80,6 @@ def project(odds: Tensor, atoms: Tensor, support: Tensor) -> Tensor:
     return (odds[:, :, None] * shares).sum(1)
 
 
-@head
 def c51_loss(
     outputs: Tensor,
     later: Tensor,
@@ -86,19 +93,23 @@ def c51_loss(
     space: Actions,
     reward_scale: float,
 ) -> dict[str, Tensor]:
-    """As `td_loss`, for distributions of the value (Bellemare et al., 2017).
+    """The distributional loss of C51 (Bellemare et al., 2017).
 
-    loss = KL(project(R + discount Z_later(s', best)) || Z(s, a))
+        a'   = argmax mean Z_choosing(s', .)
+        loss = KL(project(R + discount Z_later(s', a')) || Z(s, a))
+
+    The arguments are those of `td_loss`, but the networks output a logit for each action and atom.
     """
-    now, best = ActionValues(space, outputs), ActionValues(space, choosing, next_masks).likeliest()
-    odds = ActionValues(space, later).taken(best).softmax(2).mean(1)
-    atoms = reward_scale * returns[:, None] + discounts[:, None] * now.support
-    target = project(odds, atoms, now.support)[:, None]
-    log_odds = now.taken(actions).log_softmax(2)
-    divergences = (target * (target.clamp(min=1e-12).log() - log_odds)).sum(2).mean(1)
+    online = ActionValues(space, outputs)
+    next_actions = ActionValues(space, choosing, next_masks).likeliest()
+    next_probs = ActionValues(space, later).taken(next_actions).softmax(2).mean(1)  # [sample, atom]
+    atoms = reward_scale * returns[:, None] + discounts[:, None] * online.support
+    target = project(next_probs, atoms, online.support)[:, None]
+    log_probs = online.taken(actions).log_softmax(2)  # [sample, part, atom]
+    divergences = (target * (target.clamp(min=1e-12).log() - log_probs)).sum(2).mean(1)
     return {
         "loss": (weights * divergences).mean(),
-        "q_value": (log_odds.exp() * now.support).sum(2).mean(),
+        "q_value": (log_probs.exp() * online.support).sum(2).mean(),
         "errors": divergences,
     }
 

@@ -10,12 +10,12 @@ from runner.policies.distributions import normal_quantile
 
 
 def normals(key: Tensor, places: Tensor) -> dict[str, Tensor]:
-    """Four for each place."""
+    """Draws `[place, 4]` standard normals, and advances the key."""
     return {"values": normal_quantile(uniforms(key, places)), "next_key": advanced(key)}
 
 
 class Normals:
-    """The step `draw` fills `values` anew."""
+    """The step `draw` fills `values`, `[count]`, with new standard normals."""
 
     def __init__(self, count: int, seed: int, backend: Backend) -> None:
         self.key = new_key(seed, Purpose.NOISE, backend.group.ranks.index, backend.device)

@@ -1,7 +1,7 @@
 """Noisy layers (Fortunato et al., 2018), for every linear layer of any network.
 
-The policy's own weights are the means. A copy of it gets means + deviations * noise, and acts and
-is fitted in its place. So the policy that is saved is a plain one, without noise.
+The policy's own weights are the means. A copy of the policy gets means + deviations * noise, and
+that copy acts and computes the loss. The saved policy is therefore a plain one, without noise.
 """
 
 import torch
@@ -17,11 +17,12 @@ def _factorised(rows: Tensor, columns: Tensor) -> Tensor:
 
 
 def perturb(means: Tensor, deviations: Tensor, rows: Tensor, columns: Tensor) -> dict[str, Tensor]:
-    """`[row, column]`, from a standard normal for each row and each column."""
+    """Returns noisy `[row, column]` weights, from a standard normal for each row and column."""
     return {"weights": means + deviations * _factorised(rows, columns)}
 
 
 def by_deviations(by_weights: Tensor, rows: Tensor, columns: Tensor) -> dict[str, Tensor]:
+    """Returns the deviations' gradient from the noisy weights' gradient, both `[row, column]`."""
     return {"gradient": by_weights * _factorised(rows, columns)}
 
 
@@ -44,7 +45,10 @@ class Spread(nn.Module):
 
 
 class Noisy:
-    """Makes `policy` from a spread that is flat already. Gradients by it go to the means."""
+    """Makes `policy`, the noisy copy, whose gradients are those of the means.
+
+    The spread's parameters must already be in their flat buffer.
+    """
 
     def __init__(self, spread: Spread, normals: Tensor) -> None:
         self.policy = copy_of(spread.policy)

@@ -43,14 +43,15 @@ def gae(
     rho_clip: float,
     c_clip: float,
 ) -> dict[str, Tensor]:
-    """Generalised advantage estimation over `[time, env]`; `values` has one time more.
+    """Generalised advantage estimation (Schulman et al., 2016).
 
         delta[t] = min(rho_clip, ratio[t]) (r[t] + gamma V[t+1] - V[t])
         A[t]     = delta[t] + gamma lambda min(c_clip, ratio[t]) A[t+1]
 
-    The sum stops where an episode ends. V[t+1] is then 0 after a termination, and the final
-    observation's value after a truncation. With ratios pi / pi_old other than 1, the returns are
-    V-trace's targets (Espeholt et al., 2018).
+    `values` is `[time + 1, env]`, `reward_scale` is a scalar, and the rest are `[time, env]`.
+    The sum stops where an episode ends. V[t+1] is then 0 after a termination, and `final_values[t]`
+    after a truncation. In plain PPO, the ratios and both of their clips are 1. With the ratios
+    pi / pi_old, the returns are V-trace's targets (Espeholt et al., 2018).
     """
     rewards = rewards.clamp(-reward_clip, reward_clip) * reward_scale
     next_values = torch.where(truncated, final_values, values[1:]).masked_fill(terminated, 0)
@@ -85,21 +86,24 @@ def ppo_loss(
     value_weight: Tensor,
     entropy_weight: Tensor,
 ) -> dict[str, Tensor]:
-    """The clipped objective; actions are `[sample, part]`, and the rest `[sample]` or scalars.
+    """PPO's clipped surrogate loss, with the value loss and the entropy bonus.
 
         loss = -min(r A, clip(r) A) + value_weight (V - R)^2 / 2 - entropy_weight H
         r    = pi / pi_old
 
-    With `old_values`, a value gains nothing by moving further than `value_clip` from its old one.
+    `choice` is the policy's action distribution, and `values` are its value estimates. `actions`
+    is `[sample, part]`, the last four arguments are scalars, and the rest are `[sample]`.
+    If `old_values` is given, the value loss is clipped too. "loss" is minimised, every scalar
+    result is logged, and V-trace reads "ratios" and "values".
     """
     log_ratio = choice.log_prob(actions) - old_log_probs
     ratio = log_ratio.exp()
-    clipped = ratio.clamp(1 - clip, 1 + clip)
-    policy_loss = -torch.minimum(ratio * advantages, clipped * advantages)
+    clipped_ratio = ratio.clamp(1 - clip, 1 + clip)
+    policy_loss = -torch.minimum(ratio * advantages, clipped_ratio * advantages)
     value_loss = 0.5 * (values - returns).square()
     if old_values is not None:
-        held = values.clamp(old_values - value_clip, old_values + value_clip)
-        value_loss = torch.maximum(value_loss, 0.5 * (held - returns).square())
+        clipped_values = values.clamp(old_values - value_clip, old_values + value_clip)
+        value_loss = torch.maximum(value_loss, 0.5 * (clipped_values - returns).square())
     entropy = choice.entropy()
     loss = policy_loss + value_weight * value_loss - entropy_weight * entropy
     return {
@@ -108,7 +112,7 @@ def ppo_loss(
         "value_loss": value_loss.mean(),
         "entropy": entropy.mean(),
         "kl": (ratio - 1 - log_ratio).mean(),
-        "clip_fraction": (clipped != ratio).float().mean(),
+        "clip_fraction": (clipped_ratio != ratio).float().mean(),
         "ratios": ratio,
         "values": values,
     }

@@ -18,7 +18,7 @@ from runner.algos.noise import Normals
 from runner.algos.sac_config import SACConfig as SACConfig
 from runner.backends import steps
 from runner.backends.backend import Backend
-from runner.backends.steps import Apply, Network, Optimise, Step, head
+from runner.backends.steps import Apply, Network, Optimise, Step
 from runner.envs.actions import Actions
 from runner.envs.batch import Envs
 from runner.optim.optimiser import Optimiser
@@ -27,13 +27,17 @@ from runner.policies.estimator import Critics
 from runner.policies.policy import Policy
 
 
-@head
 def squashed_sample(outputs: Tensor, noise: Tensor, *, space: Actions) -> dict[str, Tensor]:
+    """Samples actions from a tanh-squashed Gaussian, by the reparameterisation trick.
+
+    `outputs`, `[sample, 2 * part]`, holds the policy's log standard deviations and then its means.
+    `noise` holds standard normals. It and the actions are `[sample, part]`, and the
+    log-probabilities are `[sample]`.
+    """
     actions, log_probs = Squashed(outputs).at(noise)
     return {"actions": actions, "log_probs": log_probs}
 
 
-@head
 def critic_loss(
     values: Tensor,
     later: Tensor,
@@ -45,30 +49,40 @@ def critic_loss(
     *,
     reward_scale: float,
 ) -> dict[str, Tensor]:
-    """Both critics' `values`, and both targets' for the next observation and a fresh action there.
+    """The soft Bellman error of both critics, where a' is sampled from the policy at s'.
 
-    target = R + discount (min Q_later - temperature log pi),    loss = sum (Q - target)^2 / 2
+        target = R + discount (min Q_target(s', a') - temperature log pi(a' | s'))
+        loss   = sum over the critics of (Q(s, a) - target)^2 / 2
+
+    `values` holds the critics' Q(s, a), and `later` holds the target critics' Q_target(s', a').
+    Both are `[sample, 2]`, and `log_temperature` is `[sample, 1]`. The `log_probs` of a', the
+    n-step `returns`, their `discounts` and the importance `weights` are `[sample]`.
     """
-    soft = later.amin(1) - log_temperature[:, 0].exp() * log_probs
-    misses = values - (reward_scale * returns + discounts * soft)[:, None]
+    next_values = later.amin(1) - log_temperature[:, 0].exp() * log_probs
+    target = reward_scale * returns + discounts * next_values
+    td_errors = values - target[:, None]
     return {
-        "loss": (weights * misses.square().sum(1) / 2).mean(),
+        "loss": (weights * td_errors.square().sum(1) / 2).mean(),
         "q_value": values.mean(),
-        "errors": misses.abs().mean(1),
+        "errors": td_errors.abs().mean(1),
     }
 
 
-@head
 def actor_loss(
     values: Tensor, log_probs: Tensor, log_temperature: Tensor, *, target_entropy: float
 ) -> dict[str, Tensor]:
-    """The first term moves the policy, and the second the temperature.
+    """The loss of the policy plus that of the temperature, where a is sampled from the policy.
 
-    loss = (temperature log pi - min Q) - log temperature (log pi + target_entropy)
+        policy loss      = temperature log pi(a | s) - min Q(s, a)
+        temperature loss = -log(temperature) (log pi(a | s) + target_entropy)
+
+    `values` holds the critics' Q(s, a), and is `[sample, 2]`. `log_probs` is `[sample]`, and
+    `log_temperature` is `[sample, 1]`.
     """
     temperature = log_temperature[:, 0].detach().exp()
-    lack = log_probs.detach() + target_entropy
-    loss = temperature * log_probs - values.min(1).values - log_temperature[:, 0] * lack
+    entropy_deficit = log_probs.detach() + target_entropy
+    policy_loss = temperature * log_probs - values.min(1).values
+    loss = policy_loss - log_temperature[:, 0] * entropy_deficit
     return {
         "policy_loss": loss.mean(),
         "entropy": -log_probs.mean(),

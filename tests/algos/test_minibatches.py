@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from runner.algos.minibatches import Prioritised, Shuffled
+from runner.algos.minibatches import Prioritised, Shuffled, minibatches_due
 from tests.building import make_backend, make_envs
 
 
@@ -43,3 +43,10 @@ def test_any_advantages_give_rows_in_range(backend, advantage):
     advantages = torch.full((2, 9), advantage)
     rows = Prioritised(make_backend(backend), make_envs("probe", 9), advantages, 8, 1, 1)(0, 0, 0)
     assert ((rows >= 0) & (rows < 18)).all()
+
+
+@pytest.mark.parametrize(
+    ("epochs", "counts"), [(2, [8] * 5), (1.1, [5, 4, 5, 4, 4]), (0.1, [1, 0, 1, 0, 0])]
+)
+def test_a_fraction_of_a_minibatch_is_carried_to_the_next_update(epochs, counts):
+    assert [minibatches_due(index, epochs, 4) for index in range(5)] == counts

@@ -1,0 +1,65 @@
+"""What a user's subclass or copy of an algorithm relies on."""
+
+import importlib
+import inspect
+import sys
+
+import pytest
+
+from runner.algos.ppo import PPO
+from tests.algos.off_policy import make_algo
+from tests.building import make_backend
+
+SHARED = "Annotated Backend Cost Envs InputError Optimiser Policy Positive Range Task joined"
+OFF_POLICY = "Actions Differentiate Experience Network Normals OffPolicyConfig Readout copy_of lag"
+NAMES = {
+    "ppo": "PPO PPOConfig gae ppo_loss Apply Collect Gradient OptimiserConfig Rollout Schedule",
+    "dqn": f"DQN DQNConfig Rainbow td_loss project c51_loss Noisy Spread {OFF_POLICY}",
+    "sac": f"SAC SACConfig squashed_sample critic_loss actor_loss Estimator {OFF_POLICY}",
+}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_names_stay_importable_from_the_algorithms_module(name):
+    module = importlib.import_module(f"runner.algos.{name}")
+    wanted = f"{SHARED} {NAMES[name]}".split()
+    assert [each for each in wanted if not hasattr(module, each)] == []
+    assert not hasattr(module, "Missing")
+
+
+@pytest.mark.parametrize("name", ["dqn", "rainbow", "sac"])
+def test_an_off_policy_algorithm_has_every_attribute_that_it_declares(name):
+    algo, _ = make_algo(name, make_backend("torch"), {"continuous": name == "sac"})
+    declared = {each for kind in type(algo).__mro__[:-1] for each in kind.__annotations__}
+    assert "experience" in declared
+    assert declared <= vars(algo).keys()
+
+
+class WithRewards(PPO):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        assert PPO.__annotations__.keys() <= vars(self).keys()
+
+    def columns(self):
+        return super().columns() | {"rewards": self.rollout.rewards}
+
+    def loss(self, choice, values, *, rewards, **rest):
+        return super().loss(choice, values, **rest) | {"reward": rewards.mean()}
+
+
+def test_a_subclass_of_ppo_gives_its_loss_another_column(train):
+    records = []
+    words = ("env.step_reward=2", "env.prize=0", "total_steps=1", "eval.episodes=0")
+    train(f"algo._target_={__name__}.WithRewards", *words, callback=lambda r, _: records.append(r))
+    assert records[-1]["reward"] == 2
+
+
+def test_a_copy_of_ppo_runs_its_own_gae(train, tmp_path, monkeypatch):
+    copy, source = tmp_path / "copied_ppo.py", inspect.getsource(inspect.getmodule(PPO))
+    copy.write_text(source.replace('"explained_variance": 1 -', '"explained_variance": 7 + 0 *'))
+    monkeypatch.syspath_prepend(tmp_path)
+    records = []
+    words = ("algo=ppo", "algo._target_=copied_ppo.PPO", "total_steps=1", "eval.episodes=0")
+    train(*words, callback=lambda record, _: records.append(record))
+    del sys.modules["copied_ppo"]
+    assert records[-1]["explained_variance"] == 7
