@@ -2,14 +2,15 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -27,6 +28,8 @@ from runner.runs.loop import Callback
 from runner.runs.result import Result
 
 Row = dict[str, Any]
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 _ENV_SECONDS = 0.25
 _ROUND = 64  # steps whose actions are drawn ahead
@@ -34,6 +37,24 @@ _ROUND = 64  # steps whose actions are drawn ahead
 
 def config_of(*words: str) -> RunConfig:
     return check_run(compose_tree(words), unsaid).config
+
+
+def in_turns(calls: Mapping[Key, Callable[[], Value]], repeats: int) -> dict[Key, list[Value]]:
+    """One of each at a time, so that a slow minute on a shared machine falls on all alike."""
+    turns = [{key: call() for key, call in calls.items()} for _ in range(repeats)]
+    return {key: [turn[key] for turn in turns] for key in calls}
+
+
+def speed_of(summaries: Sequence[Row]) -> Row:
+    """The fastest of the runs, and their median rate."""
+    best = max(summaries, key=lambda summary: summary["steps_per_second"])
+    median = statistics.median(summary["steps_per_second"] for summary in summaries)
+    kept = ("backend", "threads", "steps", "steps_per_second")
+    return {key: best[key] for key in kept} | {"median_steps_per_second": median}
+
+
+def ratio(rate: float, other: float | None) -> float | None:
+    return rate / other if other else None
 
 
 def env_steps_per_second(source: EnvSource, cores: Cores) -> float:

@@ -6,16 +6,22 @@ from functools import partial
 
 import psutil
 
+from runner.bench import own
+from runner.bench.beside_rejax import measure_rejax
 from runner.bench.machine import REFERENCE_PEAK, Peaks, describe
 from runner.bench.measure import (
     Row,
     config_of,
     env_steps_per_second,
+    in_turns,
     python_seconds,
+    ratio,
     run_command,
     run_here,
     temporary_run,
 )
+from runner.bench.sharing import measure_sharing
+from runner.bench.tracing import OFF_POLICY, measure_tracing
 from runner.devices.cpu import Cores
 from runner.notices import unsaid
 from runner.runs.plan import make_plan
@@ -36,6 +42,8 @@ FITS = {
 }
 SCALING = {"default": "env=breakout", "MinGRU 64x2": NETWORKS["MinGRU 64x2"]}
 LONG_STEPS = 200_000_000
+# A turn of `sharing` or `tracing` starts many processes, and takes some tens of seconds.
+_MOST_SLOW_TURNS = 3
 
 
 class Suite:
@@ -64,8 +72,9 @@ class Suite:
         self._peaks.measure()
 
         peaks = self._peaks.best  # final only now
-        for row in (row for name in ("speed", "networks", "fit") for row in measured.get(name, [])):
-            row["share_of_peak"] = row["operations_per_second"] / peaks[row["threads"]]
+        for name in ("speed", "networks", "fit", "own"):
+            for row in measured.get(name, []):
+                row["share_of_peak"] = row["operations_per_second"] / peaks[row["threads"]]
         if solve := measured.get("solve"):
             scale = peaks[self._threads[-1]] / REFERENCE_PEAK
             solve["median_scaled_seconds"] = solve["median_seconds"] * scale
@@ -154,12 +163,36 @@ class Suite:
                     run["steps_per_second"] for run in runs[backend, threads]
                 ),
                 "operations_per_second": rate[backend, threads] * summary["operations_per_step"],
-                "over_one_thread": _ratio(rate[backend, threads], rate.get((backend, 1))),
-                "over_torch": _ratio(rate[backend, threads], rate.get(("torch", threads))),
+                "over_one_thread": ratio(rate[backend, threads], rate.get((backend, 1))),
+                "over_torch": ratio(rate[backend, threads], rate.get(("torch", threads))),
                 "seconds_by_step": summary["seconds_by_step"],
             }
             for (backend, threads), summary in best.items()
         ]
+
+    def _measure_own(self) -> list[Row]:
+        return own.measure_own(self._run_on_most_threads, self._repeats)
+
+    def _measure_rejax(self) -> Row:
+        return measure_rejax(self._run_on_most_threads, self._repeats)
+
+    def _run_on_most_threads(self, words: Sequence[str]) -> Row:
+        summary = run_here(
+            [*words, *self._machine, f"threads={self._threads[-1]}", "eval.episodes=0"]
+        )
+        self._peaks.measure()
+        return summary
+
+    def _measure_sharing(self) -> list[Row]:
+        return measure_sharing(min(self._repeats, _MOST_SLOW_TURNS))
+
+    def _measure_tracing(self) -> list[Row]:
+        cases = {name: case.overrides for name, case in own.CASES.items()}
+        return measure_tracing(
+            {"default": "env=breakout"} | NETWORKS | cases | OFF_POLICY,
+            [*self._machine, f"threads={self._threads[-1]}"],
+            min(self._repeats, _MOST_SLOW_TURNS),
+        )
 
     def _measure_solve(self) -> Row:
         runs = []
@@ -196,8 +229,8 @@ class Suite:
             "--help": partial(python_seconds, "-m", "runner", "--help"),
             "a bad value": partial(python_seconds, "-m", "runner", "algo.gamma=2", status=2),
         }
-        tries = [{name: run() for name, run in commands.items()} for _ in range(self._repeats)]
-        return {name: statistics.median(each[name] for each in tries) for name in commands}
+        tries = in_turns(commands, self._repeats)
+        return {name: statistics.median(seconds) for name, seconds in tries.items()}
 
     def _measure_long(self) -> Row:
         """Memory is read at each record, from a tenth of the way on."""
@@ -208,7 +241,3 @@ class Suite:
             row = {key: result.summary[key] for key in kept}
         later = sizes[len(sizes) // 10 :]
         return row | {"early_bytes": later[0], "most_bytes": max(later)}
-
-
-def _ratio(rate: float, other: float | None) -> float | None:
-    return rate / other if other else None

@@ -16,16 +16,20 @@ from runner.runs.folder import require_writable, write_whole
 
 Measure = Callable[[], dict[str, Any]]
 
-_SECTIONS = ("env", "speed", "networks", "fit", "scaling", "solve", "memory", "start", "long")
+_SECTIONS = (
+    *("env", "speed", "networks", "fit", "scaling", "own", "rejax", "sharing", "tracing"),
+    *("solve", "memory", "start", "long"),
+)
 _PEERS = ("stepping", "replay", "races", "landing")
 _DESCRIPTIONS = {
     "": """\
 Measures this machine's CPU path beside its own peak of multiply-adds. Prints tables and writes
-JSON. All sections take about a quarter of an hour on two cores; run nothing else meanwhile.
+JSON. All sections take about twenty minutes on two cores; run nothing else meanwhile.
 
 examples:
   python -m runner bench
   python -m runner bench --only speed --backends fused policy.hidden_size=128
+  python -m runner bench --only own,rejax,tracing
   python -m runner bench matrix    train every shipped recipe
   python -m runner bench peers     compare with other libraries
   python -m runner bench sweeps    what a sweep costs beside its training
@@ -54,7 +58,11 @@ def _parser(kind: str) -> Parser:
             ("--only", ",".join(_SECTIONS), "what to measure"),
             ("--backends", "fused,torch", "backends to time"),
             ("--threads", doubling, "thread counts to time"),
-            ("--repeats", "5", "runs of each speed row; the best counts"),
+            (
+                "--repeats",
+                "5",
+                "runs of each row, up to 3 for sharing and tracing; the best counts",
+            ),
             ("--seeds", "10", "seeds to solve"),
             first,
         ],

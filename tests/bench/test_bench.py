@@ -13,7 +13,7 @@ from runner.config.groups import group_options
 
 
 @pytest.mark.slow
-def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys, monkeypatch):
+def test_bench_reports_the_built_in_runs_in_tables_and_json(tmp_path, capsys, monkeypatch):
     tiny = "env=probe policy=lstm policy.hidden_size=4 total_steps=1"
     monkeypatch.setattr("runner.bench.suite.NETWORKS", {"tiny": tiny})
     monkeypatch.setattr("runner.bench.suite.FITS", {4: "env=probe policy.hidden_size=4"})
@@ -21,6 +21,7 @@ def test_bench_reports_every_section_in_tables_and_json(tmp_path, capsys, monkey
     monkeypatch.setattr("runner.bench.machine._TRIES", 1)
     path = tmp_path / "bench.json"
     options = ["--threads", "1,2", "--repeats", "1", "--seeds", "2", "--json", str(path)]
+    options += ["--only", "env,speed,networks,fit,scaling,solve,memory,start,long"]
     words = ["bench", "env=probe", "env.solved_at=0.7", "total_steps=40960", *options]
     assert main(words) == 0
     result, text = json.loads(path.read_text()), capsys.readouterr().out

@@ -76,6 +76,64 @@ def _scaling(rows: list[Row]) -> Iterator[Table]:
     yield Table("The serial share that would explain the gain from threads", cells)
 
 
+def _best_and_median(row: Row) -> Row:
+    return {
+        "backend": row["backend"],
+        "steps/s": short(row["steps_per_second"]),
+        "median": short(row["median_steps_per_second"]),
+    }
+
+
+def _own(rows: list[Row]) -> Iterator[Table]:
+    cells = (
+        {
+            "run": row["run"],
+            "threads": row["threads"],
+            **_best_and_median(row),
+            "of peak": f"{row['share_of_peak']:.1%}",
+            "vs built-in": times(row["over_built_in"]),
+        }
+        for row in rows
+    )
+    yield Table("Users' own networks and losses: the CNN on the maze, the rest on Breakout", cells)
+
+
+def _rejax(result: Row) -> Iterator[Table]:
+    ours = _best_and_median(result["runner"]) | {"vs Rejax": times(result["over_rejax"])}
+    cells = [{"library": "runner"} | ours]
+    words = "{num_envs} envs, horizon {horizon}, minibatches of {minibatch_size}, {epochs} epochs"
+    words = words.format(**result["workload"])
+    if result["rejax"]:
+        cells.append({"library": "Rejax"} | _best_and_median(result["rejax"]))
+    else:
+        words += f"\nRejax is left out, since {result['left_out']}"
+    yield Table("PPO on CartPole, with a user's 64x2 tanh actor and critic", cells, words)
+
+
+def _sharing(rows: list[Row]) -> Iterator[Table]:
+    shares = {"share_of_lone": "of a lone run", "median_share_of_lone": "by medians"}
+    cells = (
+        {"runs at once": row["runs_at_once"]}
+        | _best_and_median(row)
+        | {heading: f"{row[key]:.1%}" for key, heading in shares.items() if row[key] is not None}
+        for row in rows
+    )
+    yield Table("Runs on Breakout that share the cores: the slowest of them", cells)
+
+
+def _tracing(rows: list[Row]) -> Iterator[Table]:
+    cells = (
+        {
+            "run": row["run"],
+            "backend": row["backend"],
+            "seconds": f"{row['trace_seconds']:.3f}",
+            "median": f"{row['median_trace_seconds']:.3f}",
+        }
+        for row in rows
+    )
+    yield Table("Tracing and checking before the first update, in a fresh process", cells)
+
+
 def _solve(solve: Row) -> Iterator[Table]:
     cells = (
         {
@@ -127,4 +185,7 @@ def _long(long: Row) -> Iterator[Table]:
     yield Table("A long run", [cells])
 
 
-TABLES = (_peak, _env, _speed, _networks, _fit, _scaling, _solve, _memory, _start, _long)
+TABLES = (
+    *(_peak, _env, _speed, _networks, _fit, _scaling, _own, _rejax, _sharing, _tracing),
+    *(_solve, _memory, _start, _long),
+)

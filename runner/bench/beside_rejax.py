@@ -1,0 +1,67 @@
+"""A user's actor and critic on CartPole, beside Rejax's PPO with the same networks and batch."""
+
+import importlib.util
+import multiprocessing
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict
+
+from runner.bench import user_code
+from runner.bench.measure import Row, in_turns, speed_of
+from runner.bench.rejax_worker import Workload, time_rejax
+from runner.errors import first_line
+from runner.orphans import end_with_parent
+
+# These are Rejax's own defaults for PPO, and so are the settings below.
+WORKLOAD = Workload(num_envs=64, horizon=64, minibatch_size=256, epochs=8, total_steps=131_072)
+_SETTINGS = (
+    "policy.scaling.kind=none algo.optimiser.name=adam algo.optimiser.max_gradient_norm=null "
+    "algo.learning_rate=3e-4 algo.schedule=constant algo.value_clip=0.2 algo.value_weight=0.5 "
+    "algo.entropy_weight=0.01"
+)
+
+
+def _overrides(workload: Workload) -> list[str]:
+    return [
+        "env=cartpole",
+        "recipe=none",
+        f"policy._target_={user_code.__name__}.ActorCritic",
+        f"env.num_envs={workload.num_envs}",
+        f"algo.horizon={workload.horizon}",
+        f"algo.minibatch_size={workload.minibatch_size}",
+        f"algo.epochs={workload.epochs}",
+        f"total_steps={workload.total_steps}",
+        *_SETTINGS.split(),
+    ]
+
+
+def measure_rejax(run: Callable[[Sequence[str]], Row], repeats: int) -> Row:
+    """`run` trains with some overrides, and returns the summary."""
+    words = _overrides(WORKLOAD)
+    left_out = None
+    if not importlib.util.find_spec("rejax"):
+        left_out = "it is not installed (pip install rejax gymnax==0.0.9)"
+
+    # One process serves every turn, so Rejax compiles once. It sleeps while ours trains.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), end_with_parent) as process:
+
+        def theirs() -> Row:
+            nonlocal left_out
+            try:
+                return {} if left_out else process.submit(time_rejax, WORKLOAD).result()
+            except Exception as error:  # another library's fault must not lose our figures
+                left_out = f"it failed: {first_line(error)}"
+                return {}
+
+        runs = in_turns({"rejax": theirs, "runner": lambda: run(words)}, repeats)
+
+    ours = speed_of(runs["runner"])
+    rejax = None if left_out else speed_of(runs["rejax"])
+    return {
+        "workload": asdict(WORKLOAD),
+        "overrides": " ".join(words),
+        "runner": ours,
+        "rejax": rejax,
+        "left_out": left_out,
+        "over_rejax": ours["steps_per_second"] / rejax["steps_per_second"] if rejax else None,
+    }

@@ -1,0 +1,97 @@
+"""What a run in torch keeps of its speed while other runs train on the same cores."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from runner.bench.measure import Row, in_turns, ratio, same_runner
+from runner.errors import TrainingError
+from runner.notices import unsaid
+from runner.runs.reading import read_records
+
+COUNTS = (1, 2, 3)  # of runs at once
+OVERRIDES = "env=breakout device=cpu backend=torch"
+WINDOW_SECONDS = 3.0
+# The longest wait for every run's first update. A run that makes none in the window scores 0.
+START_SECONDS = 30.0
+_POLL_SECONDS = 0.2
+_ENDLESS = "total_steps=1_000_000_000 eval.episodes=0 log.interval=1 log.console=quiet"
+
+
+@dataclass(frozen=True)
+class _Training:
+    process: subprocess.Popen[bytes]
+    folder: Path
+    stderr: Path
+
+    def steps(self) -> int:
+        """So far. Only a run that is still training may count as sharing the cores."""
+        records = read_records(self.folder, unsaid)
+        if self.process.poll() is not None:
+            said = self.stderr.read_text(encoding="utf-8", errors="replace").strip()
+            raise TrainingError(f"a run that was to share the cores ended early: {said}")
+        return int(records[-1]["step"]) if records else 0
+
+
+@contextmanager
+def _training(overrides: Sequence[str]) -> Iterator[_Training]:
+    """A `python -m runner` that trains until the block ends."""
+    # So that it ends by itself where this process is killed.
+    limit = f"stop.after_seconds={2 * (START_SECONDS + WINDOW_SECONDS)}"
+    with tempfile.TemporaryDirectory() as temporary:
+        folder, stderr = Path(temporary, "run"), Path(temporary, "stderr")
+        words = [*overrides, *_ENDLESS.split(), limit, f"hydra.run.dir={folder}"]
+        with stderr.open("wb") as file:
+            process = subprocess.Popen(
+                [sys.executable, "-m", "runner", *words],
+                env=same_runner(),
+                stdout=subprocess.DEVNULL,
+                stderr=file,
+            )
+        try:
+            yield _Training(process, folder, stderr)
+        finally:
+            process.kill()
+            process.wait()
+
+
+def rates_at_once(overrides: Sequence[str], count: int) -> list[float]:
+    """Each run's steps a second, over one window that opens when all have made an update."""
+    with ExitStack() as stack:
+        runs = [stack.enter_context(_training(overrides)) for _ in range(count)]
+        deadline = time.perf_counter() + START_SECONDS
+        while not all(run.steps() for run in runs) and time.perf_counter() < deadline:
+            time.sleep(_POLL_SECONDS)
+        opened = [(time.perf_counter(), run.steps()) for run in runs]
+        time.sleep(WINDOW_SECONDS)
+        closed = [(time.perf_counter(), run.steps()) for run in runs]
+    return [
+        (last - first) / (end - start)
+        for (start, first), (end, last) in zip(opened, closed, strict=True)
+    ]
+
+
+def measure_sharing(repeats: int) -> list[Row]:
+    """A turn counts by its slowest run."""
+    turns = in_turns({n: partial(rates_at_once, OVERRIDES.split(), n) for n in COUNTS}, repeats)
+    best = {count: max(map(min, turns[count])) for count in COUNTS}
+    median = {count: statistics.median(map(min, turns[count])) for count in COUNTS}
+    return [
+        {
+            "runs_at_once": count,
+            "backend": "torch",
+            "steps_per_second": best[count],
+            "median_steps_per_second": median[count],
+            "share_of_lone": ratio(best[count], best[1]),
+            "median_share_of_lone": ratio(median[count], median[1]),
+            "turns": turns[count],
+        }
+        for count in COUNTS
+    ]

@@ -1,0 +1,19 @@
+import json
+
+import pytest
+
+from runner.cli.main import main
+
+
+@pytest.fixture
+def bench(tmp_path, capsys, monkeypatch):
+    """Runs one section of `bench`, and returns its JSON and what it printed."""
+    monkeypatch.setattr("runner.bench.machine._TRIES", 1)
+
+    def run(section, repeats=1):
+        path = tmp_path / "bench.json"
+        options = ["--threads", "1", "--repeats", str(repeats), "--json", str(path)]
+        assert main(["bench", "--only", section, *options]) == 0
+        return json.loads(path.read_text()), capsys.readouterr().out
+
+    return run

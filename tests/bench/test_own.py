@@ -1,0 +1,38 @@
+from dataclasses import replace
+
+import pytest
+
+from runner.bench.measure import config_of
+from runner.bench.own import CASES
+
+
+def batch_of(overrides):
+    config = config_of(*overrides.split())
+    ppo = config.algo.config
+    return config.env.num_envs, ppo.horizon, ppo.minibatch_size, ppo.epochs
+
+
+def test_every_case_has_the_batch_of_the_starting_recipe():
+    batches = {batch_of(case.overrides) for case in CASES.values()}
+    assert batches == {batch_of("recipe=breakout/starting")}
+
+
+@pytest.mark.slow
+def test_own_code_is_reported_beside_the_built_in_and_the_peak(bench, monkeypatch):
+    small = "env.num_envs=4 algo.minibatch_size=64"
+    for name, case in CASES.items():
+        shortened = replace(case, overrides=f"{case.overrides} {small}", steps=1)
+        monkeypatch.setitem(CASES, name, shortened)
+    result, text = bench("own", repeats=2)
+    built_in, mlp, loss, residual, cnn = result["own"]
+    for row in (mlp, loss):
+        ratio = row["steps_per_second"] / built_in["steps_per_second"]
+        assert row["over_built_in"] == pytest.approx(ratio)
+    assert residual["over_built_in"] is cnn["over_built_in"] is None
+    (peak,) = result["peak"]
+    for row in result["own"]:
+        operations = row["steps_per_second"] * row["operations_per_step"]
+        assert row["share_of_peak"] == pytest.approx(operations / peak["operations_per_second"])
+        assert row["median_steps_per_second"] <= row["steps_per_second"]
+        (line,) = (line for line in text.splitlines() if row["run"] in line)
+        assert row["backend"] in line and f"{row['share_of_peak']:.1%}" in line
