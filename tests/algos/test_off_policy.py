@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from torch.nn.functional import huber_loss
 
 import runner
-from runner.algos.dqn import project, td_loss
+from runner.algos.dqn import c51_loss, project, td_loss
 from runner.envs.actions import Actions, Readout
 from runner.errors import InputError, TrainingError
 from tests.algos.off_policy import make_algo
@@ -62,6 +62,46 @@ def test_a_projection_keeps_mass_and_mean_also_exactly_on_an_atom(reward, discou
     projected = project(odds, atoms, support)
     assert_close(projected.sum(), 1)
     assert_close(projected @ support, odds @ atoms[0].clamp(-2, 2), floor=1)
+
+
+def quadratic_projection(probs, atoms, support):
+    """Equation 7 of Bellemare et al. (2017), which compares every pair of atoms."""
+    atoms, spacing = atoms.clamp(support[0], support[-1]), support[1] - support[0]
+    shares = (1 - (atoms[:, :, None] - support).abs() / spacing).clamp(min=0)
+    return (probs[:, :, None] * shares).sum(1)
+
+
+@pytest.mark.parametrize("count", [2, 3, 51, 256])
+@pytest.mark.parametrize(("low", "high"), [(-10, 10), (0, 1), (-300, -0.7)])
+def test_the_projection_equals_the_quadratic_form(count, low, high):
+    generator = torch.Generator().manual_seed(0)
+    support = torch.linspace(low, high, count, dtype=torch.float64)
+    around = low + (high - low) * (2 * torch.rand(20, count, generator=generator).double() - 0.5)
+    ends = support[[0, -1], None].expand(2, count)
+    atoms = torch.cat([around, support[None], support.flip(0)[None], ends, 1e30 * ends])
+    probs = torch.randn(atoms.shape, generator=generator).double().softmax(1)
+    expected = quadratic_projection(probs, atoms, support)
+    assert_close(project(probs, atoms, support), expected, 1e-10)
+    projected = project(probs.float(), atoms.float(), support.float())
+    assert_close(projected, expected)
+    assert projected.min() >= 0
+
+
+@pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf])
+@pytest.mark.parametrize("where", ["returns", "discounts"])
+def test_a_target_that_is_not_finite_makes_the_c51_loss_nan(where, bad):
+    space = Actions((), (2,), readout=Readout("values", False, 5, 1, 3))
+    batch = {name: torch.ones(2) for name in ("returns", "discounts", "weights")}
+    batch[where][1] = bad
+    batch |= {"actions": torch.tensor([[0], [1]]), "next_masks": torch.ones(2, 0, dtype=torch.bool)}
+    results = c51_loss(*torch.zeros(3, 2, 10), **batch, space=space, reward_scale=1)
+    assert results["loss"].isnan()
+    assert results["errors"].isnan().tolist() == [False, True]
+
+
+def test_the_projection_reads_no_value_on_the_host():
+    probs, atoms = torch.empty(2, 4, 51, device="meta")
+    assert project(probs, atoms, torch.empty(51, device="meta")).shape == (4, 51)
 
 
 @pytest.mark.parametrize("name", ["dqn", "rainbow", "sac"])
