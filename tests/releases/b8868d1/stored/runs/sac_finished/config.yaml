@@ -1,0 +1,101 @@
+# format_version: 1
+seed: 1
+policy:
+  _target_: runner.policies.mlp.MLP
+  hidden_size: 8
+  num_layers: 1
+  activation: relu
+  separate_critic: false
+  initial_log_deviation: -0.5
+  scaling:
+    kind: auto
+    offset: [0.0]
+    scale: [1.0]
+    repeats: null
+eval:
+  episodes: 64
+  greedy: false
+  max_steps: 100000
+  interval: null
+threads: 1
+backend: auto
+instruction_set: auto
+inference_device: auto
+precision: float32
+compile: false
+overlap: false
+device:
+  name: cpu
+env:
+  name: probe
+  num_envs: 8
+  solved_at: null
+  length: 1
+  actions: 2
+  parts: 1
+  continuous: 1
+  banned: 0
+  memory: 0
+  pixels: 0
+  truncate: 0
+  clock: 1
+  step_reward: 0.0
+  prize: 1.0
+total_steps: 4096
+init_from: null
+algo:
+  _target_: runner.algos.sac.SAC
+  horizon: 4
+  updates_per_step: 0.25
+  minibatch_size: 32
+  learning_starts: 64
+  capacity: 128
+  storage: auto
+  memory_budget: null
+  gamma: 0.99
+  n_step: 1
+  reward_clip: null
+  reward_scale: 1.0
+  priority_alpha: 0.6
+  priority_beta: 0.4
+  priority_epsilon: 1.0e-06
+  hindsight: none
+  hindsight_share: 0.8
+  target_interval: 5
+  target_share: 0.01
+  learning_rate: 0.01
+  schedule: cosine
+  optimiser:
+    name: adam
+    beta1: 0.9
+    beta2: 0.999
+    epsilon: 1.0e-08
+    max_gradient_norm: 10.0
+    muon_momentum: 0.9
+    muon_rate: 8.0
+  critic_hidden_size: 8
+  critic_num_layers: 1
+  temperature: 0.2
+  learn_temperature: false
+  target_entropy: auto
+checkpoint:
+  interval: auto
+  keep: 1
+stop:
+  at_return: null
+  after_seconds: null
+rank_timeout: 120.0
+log:
+  interval: 1024
+  console: quiet
+  curve: false
+  tensorboard: false
+wandb:
+  mode: disabled
+  project: runner
+  entity: null
+  group: null
+  name: null
+  tags: []
+  video: false
+  checkpoint: false
