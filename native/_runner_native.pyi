@@ -5,7 +5,7 @@ otherwise) and shape (ValueError otherwise). An object keeps the arrays that it 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Final, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ _Floats: TypeAlias = NDArray[np.float32]
 _Integers: TypeAlias = NDArray[np.int64]
 _Flags: TypeAlias = NDArray[np.bool_]
 _Observations: TypeAlias = _Floats | NDArray[np.uint8]
+_Columns: TypeAlias = Sequence[NDArray[Any] | None]
 _Actions: TypeAlias = _Integers | _Floats
 
 source_digest: str
@@ -126,68 +127,6 @@ class EnvBatch:
     def take_totals(self) -> dict[str, float]: ...
     def state(self) -> dict[str, NDArray[Any]]: ...
 
-class Activation:
-    relu: ClassVar[Activation]
-    tanh: ClassVar[Activation]
-    gelu: ClassVar[Activation]
-
-class Weights:
-    def __init__(self, values: _Floats, gradient: _Floats) -> None: ...
-
-class Layer:
-    @property
-    def outputs(self) -> int: ...
-
-class Dense(Layer):
-    def __init__(self, weight: Weights, bias: Weights | None, relu: bool) -> None: ...
-
-class Activate(Layer):
-    def __init__(self, activation: Activation, width: int) -> None: ...
-
-class Constants(Layer):
-    def __init__(self, values: Weights, inputs: int) -> None: ...
-
-class MinGRU(Layer):
-    def __init__(self, weight: Weights) -> None: ...
-
-class LSTM(Layer):
-    def __init__(self, input_weight: Weights, bias: Weights, state_weight: Weights) -> None: ...
-
-class Chain(Layer):
-    def __init__(self, layers: Sequence[Layer]) -> None: ...
-
-class Branches(Layer):
-    def __init__(self, layers: Sequence[Layer]) -> None: ...
-
-class Readout:
-    odds: ClassVar[Readout]
-    squashed: ClassVar[Readout]
-    values: ClassVar[Readout]
-    none: ClassVar[Readout]
-
-class Choosing:
-    def __init__(
-        self,
-        choices: Sequence[int],
-        parts: int,
-        kind: Readout = ...,
-        duelling: bool = False,
-        atoms: int = 1,
-        low: float = 0,
-        high: float = 0,
-    ) -> None: ...
-
-class Network:
-    def __init__(
-        self,
-        offset: _Floats,
-        scale: _Floats,
-        limit: _Floats,
-        layers: Layer,
-        choosing: Choosing,
-        exploration: _Floats | None = None,
-    ) -> None: ...
-
 class Step:
     def __call__(self) -> None: ...
 
@@ -216,7 +155,7 @@ class Rollout:
 
 class Actor:
     def __init__(
-        self, engine: Engine, network: Network, rollout: Rollout, greedy: bool
+        self, engine: Engine, plan: Plan, columns: _Columns, rollout: Rollout
     ) -> None: ...
     def act(self, time: int, seed: int, first_index: int, first_step: int) -> None: ...
     def settle(self, time: int, final_observations: _Observations) -> None: ...
@@ -225,56 +164,16 @@ class Collect:
     def __init__(
         self,
         engine: Engine,
-        network: Network,
+        plan: Plan,
+        columns: _Columns,
         envs: EnvBatch,
         rollout: Rollout,
-        greedy: bool,
         sequels: Sequels | None = None,
         needed: _Flags | None = None,
     ) -> None: ...
     def run(self, first_step: int) -> None: ...
 
 def action_uniforms(seed: int, first_index: int, first_step: int, out: _Floats) -> None: ...
-
-class HeadNames:
-    @property
-    def columns(self) -> list[str]: ...
-    @property
-    def required_columns(self) -> int: ...
-    @property
-    def results(self) -> list[str]: ...
-    @property
-    def coefficients(self) -> list[str]: ...
-    @property
-    def diagnostics(self) -> list[str]: ...
-
-def head_names(engine: Engine) -> dict[str, HeadNames]: ...
-def gradient_shards(rows: int) -> int: ...
-
-class Samples:
-    def __init__(
-        self,
-        observations: _Observations,
-        masks: _Flags,
-        actions: _Actions,
-        starts: _Flags,
-        states: _Floats,
-    ) -> None: ...
-
-class Gradient:
-    def __init__(
-        self,
-        engine: Engine,
-        network: Network,
-        head: str,
-        samples: Samples,
-        columns: Sequence[_Floats | None],
-        coefficients: Sequence[_Floats],
-        results: Sequence[_Floats | None],
-        latest: _Floats,
-        totals: _Floats,
-    ) -> None: ...
-    def run(self, rows: _Integers) -> None: ...
 
 class Optimiser(Step):
     def __init__(
@@ -297,46 +196,59 @@ class Optimiser(Step):
         totals: _Floats,
     ) -> None: ...
 
-class FunctionNames:
-    inputs: Final[list[str]]
-    results: Final[list[str]]
-    settings: Final[list[str]]
-    diagnostics: Final[list[str]]
+class CheckError(Exception): ...
 
-def function_names(engine: Engine) -> dict[str, FunctionNames]: ...
-
-class Given:
-    def __init__(self, rows: _Floats | _Integers | _Flags) -> None: ...
-
-class Forward:
+class Operation:
     def __init__(
         self,
-        network: Network,
-        observations: _Floats,
-        more: int | None,
-        differentiated: bool,
-        learns: bool,
-    ) -> None: ...
-
-class Call:
-    def __init__(
-        self,
+        kind: str,
         function: str,
-        inputs: Sequence[int],
-        choosing: Choosing | None,
-        settings: Sequence[float],
-        differentiated: bool,
+        out: int,
+        count: int,
+        depth: int,
+        number: int,
+        flags: int,
+        tables: Sequence[NDArray[np.int32]],
     ) -> None: ...
 
-class Graph(Step):
+class Sweep:
+    def __init__(
+        self, start: Sequence[Operation], body: Sequence[Operation], backward: bool
+    ) -> None: ...
+
+class Pass:
     def __init__(
         self,
-        engine: Engine,
-        rows: int,
-        nodes: Sequence[Given | Forward | Call],
-        kept: Mapping[int, _Floats],
-        totals: _Floats,
+        sweeps: Sequence[Sweep],
+        first_sum: int,
+        sums: int,
+        maxima: int,
+        after: Sequence[Operation],
     ) -> None: ...
+
+class Plan:
+    def __init__(
+        self,
+        slots: int,
+        kept: int,
+        uniform: int,
+        groups: int,
+        constants: _Floats,
+        before: Sequence[Operation],
+        passes: Sequence[Pass],
+        checks: Sequence[str],
+    ) -> None: ...
+
+class Batch(Step):
+    def __init__(
+        self, engine: Engine, plan: Plan, columns: _Columns, steps: int, all_rows: int
+    ) -> None: ...
+    def run_rows(self, rows: _Integers) -> None: ...
+    def reseed(self, seed: int, held: float = 0) -> None: ...
+
+def gradient_shards(rows: int) -> int: ...
+def uniform_memory(engine: Engine, plan: Plan, columns: _Columns) -> _Floats: ...
+def first_changed(entries: list[tuple[Any, Any, Any]], start: int, missing: object) -> int: ...
 
 class ReplayStorage:
     def __init__(

@@ -3,18 +3,15 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "kernels/batch.hpp"
 #include "kernels/collect.hpp"
-#include "kernels/gradient.hpp"
-#include "kernels/graph.hpp"
-#include "kernels/layers/cells.hpp"
-#include "kernels/layers/composite.hpp"
-#include "kernels/layers/dense.hpp"
 #include "kernels/optimiser.hpp"
 #include "kernels/replay.hpp"
 #include "kernels/shuffle.hpp"
 #include "kernels/statistics.hpp"
 #include "kernels/weights.hpp"
 #include "numpy_caster.hpp"
+#include "watch.hpp"
 
 extern const char* const kSourceDigest;  // written by cmake/generate.cmake
 
@@ -31,6 +28,7 @@ using In = Array<const float>;
 using Out = Array<float>;
 using Flags = Array<bool>;
 using Integers = Array<i64>;
+using Columns = std::vector<ColumnArray>;
 
 // An object that is passed as a pointer: None would arrive as null.
 py::arg object(const char* name) { return py::arg(name).none(false); }
@@ -110,42 +108,6 @@ void bind_envs(py::module_& m) {
       });
 }
 
-void bind_networks(py::module_& m) {
-  py::enum_<Activation>(m, "Activation")
-      .value("relu", Activation::relu)
-      .value("tanh", Activation::tanh)
-      .value("gelu", Activation::gelu);
-  Class<Weights>(m, "Weights").def(py::init<In, Out>(), "values"_a, "gradient"_a);
-  Class<Layer>(m, "Layer").def_property_readonly("outputs", &Layer::outputs);
-  Class<Dense, Layer>(m, "Dense")
-      .def(py::init<Weights, std::optional<Weights>, bool>(), object("weight"), "bias"_a, "relu"_a);
-  Class<Activate, Layer>(m, "Activate")
-      .def(py::init<Activation, i64>(), object("activation"), "width"_a);
-  Class<Constants, Layer>(m, "Constants")
-      .def(py::init<Weights, i64>(), object("values"), "inputs"_a);
-  Class<MinGRU, Layer>(m, "MinGRU").def(py::init<Weights>(), object("weight"));
-  Class<LSTM, Layer>(m, "LSTM").def(py::init<Weights, Weights, Weights>(), object("input_weight"),
-                                    object("bias"), object("state_weight"));
-  Class<Chain, Layer>(m, "Chain").def(py::init<Layers>(), "layers"_a);
-  Class<Branches, Layer>(m, "Branches").def(py::init<Layers>(), "layers"_a);
-  py::enum_<Readout::Kind>(m, "Readout")
-      .value("odds", Readout::odds)
-      .value("squashed", Readout::squashed)
-      .value("values", Readout::values)
-      .value("none", Readout::none);
-  Class<Choosing>(m, "Choosing")
-      .def(py::init([](Shape choices, i64 parts, Readout::Kind kind, bool duelling, i64 atoms,
-                       float low, float high) {
-             return Choosing(choices, parts, {kind, duelling, atoms, low, high});
-           }),
-           "choices"_a, "parts"_a, "kind"_a = Readout::odds, "duelling"_a = false, "atoms"_a = 1,
-           "low"_a = 0, "high"_a = 0);
-  Class<Network>(m, "Network")
-      .def(py::init<In, In, In, std::shared_ptr<Layer>, Choosing, std::optional<In>>(), "offset"_a,
-           "scale"_a, "limit"_a, object("layers"), object("choosing"),
-           "exploration"_a = py::none());
-}
-
 void bind_steps(py::module_& m) {
   Class<Step>(m, "Step").def("__call__", &Step::run, Unlocked());
   Class<Program>(m, "Program")
@@ -157,38 +119,18 @@ void bind_steps(py::module_& m) {
            "observations"_a, "masks"_a, "actions"_a, "log_probs"_a, "values"_a, "rewards"_a,
            "terminated"_a, "truncated"_a, "starts"_a, "final_values"_a, "states"_a);
   Class<Actor>(m, "Actor")
-      .def(py::init<Engine, std::shared_ptr<Network>, Rollout, bool>(), object("engine"),
-           object("network"), object("rollout"), "greedy"_a)
+      .def(py::init<Engine, std::shared_ptr<Plan>, Columns, Rollout>(), object("engine"),
+           object("plan"), "columns"_a, object("rollout"))
       .def("act", &Actor::act_all, "time"_a, "seed"_a, "first_index"_a, "first_step"_a, Unlocked())
       .def("settle", &Actor::settle_all, "time"_a, "final_observations"_a, Unlocked());
   Class<Collect>(m, "Collect")
-      .def(py::init<Engine, std::shared_ptr<Network>, std::shared_ptr<EnvBatch>, Rollout, bool,
+      .def(py::init<Engine, std::shared_ptr<Plan>, Columns, std::shared_ptr<EnvBatch>, Rollout,
                     std::optional<Sequels>, std::optional<Array<const bool>>>(),
-           object("engine"), object("network"), object("envs"), object("rollout"), "greedy"_a,
+           object("engine"), object("plan"), "columns"_a, object("envs"), object("rollout"),
            "sequels"_a = py::none(), "needed"_a = py::none())
       .def("run", &Collect::run, "first_step"_a, Unlocked());
   m.def("action_uniforms", action_uniforms, "seed"_a, "first_index"_a, "first_step"_a, "out"_a,
         Unlocked());
-
-  Class<HeadNames>(m, "HeadNames")
-      .def_readonly("columns", &HeadNames::columns)
-      .def_readonly("required_columns", &HeadNames::required_columns)
-      .def_readonly("results", &HeadNames::results)
-      .def_readonly("coefficients", &HeadNames::coefficients)
-      .def_readonly("diagnostics", &HeadNames::diagnostics);
-  m.def("head_names", head_names, "engine"_a);
-  m.def("gradient_shards", gradient_shards, "rows"_a);
-  Class<Samples>(m, "Samples")
-      .def(py::init<decltype(Samples::observations), Array<const bool>, decltype(Samples::actions),
-                    Array<const bool>, In>(),
-           "observations"_a, "masks"_a, "actions"_a, "starts"_a, "states"_a);
-  Class<Gradient>(m, "Gradient")
-      .def(py::init<Engine, std::shared_ptr<Network>, const std::string&, Samples,
-                    std::vector<std::optional<In>>, std::vector<In>,
-                    std::vector<std::optional<Out>>, Out, Out>(),
-           object("engine"), object("network"), "head"_a, object("samples"), "columns"_a,
-           "coefficients"_a, "results"_a, "latest"_a, "totals"_a)
-      .def("run", &Gradient::run, "rows"_a, Unlocked());
 
   Class<Optimiser, Step>(m, "Optimiser")
       .def(py::init([](const Engine& engine, Out parameters, In gradients, Out first, Out second,
@@ -211,23 +153,38 @@ void bind_steps(py::module_& m) {
   m.def("draw_uniforms", draw_uniforms, "seed"_a, "stream"_a, "step"_a, "out"_a, Unlocked());
 }
 
-void bind_graphs(py::module_& m) {
-  Class<FunctionNames>(m, "FunctionNames")
-      .def_readonly("inputs", &FunctionNames::inputs)
-      .def_readonly("results", &FunctionNames::results)
-      .def_readonly("settings", &FunctionNames::settings)
-      .def_readonly("diagnostics", &FunctionNames::diagnostics);
-  m.def("function_names", function_names, "engine"_a);
-  Class<Given>(m, "Given").def(py::init<decltype(Given::rows)>(), "rows"_a);
-  Class<Forward>(m, "Forward")
-      .def(py::init<std::shared_ptr<Network>, In, std::optional<i64>, bool, bool>(),
-           object("network"), "observations"_a, "more"_a, "differentiated"_a, "learns"_a);
-  Class<Call>(m, "Call").def(
-      py::init<std::string, Shape, std::optional<Choosing>, std::vector<float>, bool>(),
-      "function"_a, "inputs"_a, "choosing"_a, "settings"_a, "differentiated"_a);
-  Class<Graph, Step>(m, "Graph")
-      .def(py::init<Engine, i64, std::vector<Node>, std::map<i64, Out>, Out>(), object("engine"),
-           "rows"_a, "nodes"_a, "kept"_a, "totals"_a);
+void bind_plans(py::module_& m) {
+  using Sweep = SweepOf<Operations>;
+  using Pass = PassOf<Operations>;
+  py::register_exception<CheckError>(m, "CheckError");
+  Class<Operation>(m, "Operation")
+      .def(py::init<std::string, std::string, i32, i32, i32, i32, i32,
+                    std::vector<Array<const i32>>>(),
+           "kind"_a, "function"_a, "out"_a, "count"_a, "depth"_a, "number"_a, "flags"_a,
+           "tables"_a);
+  Class<Sweep>(m, "Sweep")
+      .def(py::init<Operations, Operations, bool>(), "start"_a, "body"_a, "backward"_a);
+  Class<Pass>(m, "Pass").def(py::init<std::vector<Sweep>, i64, i64, i64, Operations>(), "sweeps"_a,
+                             "first_sum"_a, "sums"_a, "maxima"_a, "after"_a);
+  Class<Plan>(m, "Plan").def(
+      py::init<i64, i64, i64, i64, In, Operations, std::vector<Pass>, std::vector<std::string>>(),
+      "slots"_a, "kept"_a, "uniform"_a, "groups"_a, "constants"_a, "before"_a, "passes"_a,
+      "checks"_a);
+  Class<Batch, Step>(m, "Batch")
+      .def(py::init<Engine, std::shared_ptr<Plan>, Columns, i64, i64>(), object("engine"),
+           object("plan"), "columns"_a, "steps"_a, "all_rows"_a)
+      .def("run_rows", &Batch::run_rows, "rows"_a, Unlocked())
+      .def("reseed", &Batch::reseed, "seed"_a, "held"_a = 0, Unlocked());
+  m.def("gradient_shards", gradient_shards, "rows"_a);
+  m.def(
+      "uniform_memory",
+      [](const Engine& engine, std::shared_ptr<Plan> plan, Columns columns) {
+        const Interpreter interpreter(engine, plan, std::move(columns));
+        interpreter.run_uniform(plan->before());
+        return py::array_t<float>(plan->uniform, interpreter.uniform());
+      },
+      object("engine"), object("plan"), "columns"_a);
+  m.def("first_changed", first_changed, "entries"_a, "start"_a, "missing"_a);
 }
 
 void bind_replay(py::module_& m) {
@@ -254,8 +211,8 @@ void bind_replay(py::module_& m) {
       .def("prioritising", &Replay::prioritising, "indices"_a, "values"_a, "errors"_a);
 }
 
-// Each is the twin of the Python function of the same name. It takes the arguments and then the
-// results, and returns a step.
+// Each computes the same as the Python function of the same name. It takes the arguments and then
+// the results, and returns a step.
 void bind_functions(py::module_& m) {
   py::list names;
   const auto bind = [&]<class... Arguments>(const char* name, void (*function)(Arguments...),
@@ -295,9 +252,8 @@ PYBIND11_MODULE(_runner_native, m) {
            object("pool"))
       .def("burn", &Engine::burn, "rounds"_a, Unlocked());
   bind_envs(m);
-  bind_networks(m);
   bind_steps(m);
-  bind_graphs(m);
+  bind_plans(m);
   bind_replay(m);
   bind_functions(m);
 }

@@ -72,6 +72,16 @@ RUNNER_INLINE void transpose_4x4(const float* from, i64 from_row, float* to, i64
 #endif
 }
 
+// The same value, about which the compiler knows nothing. It then keeps a pointer in a register of
+// its own, and does not rewrite a loop's addresses in a form that takes more instructions.
+template <class T>
+RUNNER_INLINE T opaque(T value) {
+#ifdef __GNUC__
+  __asm__("" : "+r"(value));
+#endif
+  return value;
+}
+
 RUNNER_INLINE Vec zeros() { return splat(0); }
 RUNNER_INLINE Vec operator-(Vec a) { return zeros() - a; }
 RUNNER_INLINE void operator+=(Vec& a, Vec b) { a = a + b; }
@@ -90,31 +100,15 @@ RUNNER_INLINE float sum_lanes(Vec value) {
   return lanes[0];
 }
 
-constexpr float kLog2E = 1.44269504f;
-constexpr float kRounder = 12582912;  // 1.5 * 2^23: adding it drops the fraction
-
-// e^x = 2^n e^r with |r| <= ln(2) / 2, where the series to r^7 is exact to float32.
-RUNNER_INLINE Vec exp(Vec x) {
-  x = minimum(splat(88), maximum(splat(-87), x));
-  const Vec n = fma(x, splat(kLog2E), splat(kRounder)) - splat(kRounder);
-  const Vec r = fma(n, splat(2.12194440e-4f), fma(n, splat(-0.693359375f), x));
-  constexpr float kSeries[] = {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1};
-  Vec sum = splat(1.0f / 5040);
-  RUNNER_UNROLL
-  for (float term : kSeries) sum = fma(sum, r, splat(term));
-  return sum * power_of_two(n);
-}
-
-// For x > 0: ln x = n ln(2) + 2 atanh((m - 1) / (m + 1)), with m = x / 2^n within sqrt(2) of 1.
-RUNNER_INLINE Vec log(Vec x) {
-  const Vec n = exponent(x * splat(1.41421356f));
-  const Vec m = x * power_of_two(-n);
-  const Vec s = (m - splat(1)) / (m + splat(1));
-  constexpr float kSeries[] = {2.0f / 7, 2.0f / 5, 2.0f / 3, 2};
-  Vec sum = splat(2.0f / 9);
-  RUNNER_UNROLL
-  for (float term : kSeries) sum = fma(sum, s * s, splat(term));
-  return fma(n, splat(0.693147181f), sum * s);
+// Four columns of kLanes rows, from the column `at` on: lane i of out[j] is rows[i][at + j].
+// `load_quads` takes four floats from every fourth row, and the zips work within four lanes.
+RUNNER_INLINE void load_columns(const float* const* rows, i64 at, Vec (&out)[4]) {
+  const Vec a = load_quads(rows, at), b = load_quads(rows + 1, at);
+  const Vec c = load_quads(rows + 2, at), d = load_quads(rows + 3, at);
+  const Vec low_ac = zip_low(a, c), low_bd = zip_low(b, d);
+  const Vec high_ac = zip_high(a, c), high_bd = zip_high(b, d);
+  out[0] = zip_low(low_ac, low_bd), out[1] = zip_high(low_ac, low_bd);
+  out[2] = zip_low(high_ac, high_bd), out[3] = zip_high(high_ac, high_bd);
 }
 
 }  // namespace

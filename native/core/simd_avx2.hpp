@@ -28,6 +28,12 @@ RUNNER_INLINE Vec power_of_two(Vec n) {
 RUNNER_INLINE Vec exponent(Vec a) {
   return Vec{_mm256_cvtepi32_ps(_mm256_srli_epi32(_mm256_castps_si256(a.v), 23))} - splat(127);
 }
+RUNNER_INLINE Vec load_quads(const float* const* rows, i64 at) {
+  return {_mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(rows[0] + at)),
+                               _mm_loadu_ps(rows[4] + at), 1)};
+}
+RUNNER_INLINE Vec zip_low(Vec a, Vec b) { return {_mm256_unpacklo_ps(a.v, b.v)}; }
+RUNNER_INLINE Vec zip_high(Vec a, Vec b) { return {_mm256_unpackhi_ps(a.v, b.v)}; }
 
 #define RUNNER_MASKED_MEMORY
 RUNNER_INLINE __m256i memory_mask(i64 count) {

@@ -27,6 +27,14 @@ RUNNER_INLINE Vec minimum(Vec a, Vec b) { return {_mm512_maskz_min_ps(kAll, a.v,
 RUNNER_INLINE Vec sqrt(Vec a) { return {_mm512_maskz_sqrt_ps(kAll, a.v)}; }
 RUNNER_INLINE Vec power_of_two(Vec n) { return {_mm512_maskz_scalef_ps(kAll, splat(1).v, n.v)}; }
 RUNNER_INLINE Vec exponent(Vec a) { return {_mm512_maskz_getexp_ps(kAll, a.v)}; }
+RUNNER_INLINE Vec load_quads(const float* const* rows, i64 at) {
+  __m512 all = _mm512_maskz_broadcast_f32x4(kAll, _mm_loadu_ps(rows[0] + at));
+  all = _mm512_mask_broadcast_f32x4(all, 0x00F0, _mm_loadu_ps(rows[4] + at));
+  all = _mm512_mask_broadcast_f32x4(all, 0x0F00, _mm_loadu_ps(rows[8] + at));
+  return {_mm512_mask_broadcast_f32x4(all, 0xF000, _mm_loadu_ps(rows[12] + at))};
+}
+RUNNER_INLINE Vec zip_low(Vec a, Vec b) { return {_mm512_maskz_unpacklo_ps(kAll, a.v, b.v)}; }
+RUNNER_INLINE Vec zip_high(Vec a, Vec b) { return {_mm512_maskz_unpackhi_ps(kAll, a.v, b.v)}; }
 
 #define RUNNER_MASKED_MEMORY
 RUNNER_INLINE Vec load_first(const float* from, i64 count) {

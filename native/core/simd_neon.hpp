@@ -28,3 +28,6 @@ RUNNER_INLINE Vec power_of_two(Vec n) {
 RUNNER_INLINE Vec exponent(Vec a) {
   return Vec{vcvtq_f32_u32(vshrq_n_u32(vreinterpretq_u32_f32(a.v), 23))} - splat(127);
 }
+RUNNER_INLINE Vec load_quads(const float* const* rows, i64 at) { return load(rows[0] + at); }
+RUNNER_INLINE Vec zip_low(Vec a, Vec b) { return {vzip1q_f32(a.v, b.v)}; }
+RUNNER_INLINE Vec zip_high(Vec a, Vec b) { return {vzip2q_f32(a.v, b.v)}; }

@@ -30,3 +30,6 @@ RUNNER_INLINE Vec power_of_two(Vec n) {
 RUNNER_INLINE Vec exponent(Vec a) {
   return Vec{_mm_cvtepi32_ps(_mm_srli_epi32(_mm_castps_si128(a.v), 23))} - splat(127);
 }
+RUNNER_INLINE Vec load_quads(const float* const* rows, i64 at) { return load(rows[0] + at); }
+RUNNER_INLINE Vec zip_low(Vec a, Vec b) { return {_mm_unpacklo_ps(a.v, b.v)}; }
+RUNNER_INLINE Vec zip_high(Vec a, Vec b) { return {_mm_unpackhi_ps(a.v, b.v)}; }

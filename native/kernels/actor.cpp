@@ -1,28 +1,41 @@
 #include "kernels/actor.hpp"
 
 #include <algorithm>
+#include <numeric>
+
+#include "core/random.hpp"
 
 namespace runner {
+namespace {
 
-Actor::Actor(Engine engine, std::shared_ptr<Network> network, Rollout rollout, bool greedy)
-    : engine_(std::move(engine)),
-      network_(std::move(network)),
+template <class... Types>
+i64 last_axis(const AnyArray<Types...>& any, const std::string& name) {
+  return std::visit([&](const auto& array) { return array.axis(2, 3, name); }, any);
+}
+
+}  // namespace
+
+Actor::Actor(Engine engine, std::shared_ptr<Plan> plan, std::vector<ColumnArray> arrays,
+             Rollout rollout)
+    : interpreter_(engine, plan, std::move(arrays)),
       rollout_(std::move(rollout)),
-      greedy_(greedy),
       bytes_(rollout_.observations.index() == 1),
       horizon_(rollout_.rewards.axis(0, 2, "rewards")),
       envs_(rollout_.rewards.axis(1, 2, "rewards")),
-      state_size_(network_->state_size()),
-      row_bytes_(network_->inputs() * (bytes_ ? 1 : 4)) {
-  const ActionSpace space = network_->action_space();
-  require(space.readout.kind != Readout::none, "only a policy acts");
-  const i64 choices = space.all_choices;
-  observations_ = static_cast<u8*>(expect(
-      rollout_.observations, bytes_, {horizon_ + 1, envs_, network_->inputs()}, "observations"));
-  actions_ = expect(rollout_.actions, !space.choices, {horizon_, envs_, space.parts}, "actions");
-  if (rollout_.masks.shape != Shape{horizon_, envs_, 0}) {
-    rollout_.masks.expect({horizon_, envs_, choices}, "masks");
-  }
+      features_(last_axis(rollout_.observations, "observations")),
+      parts_(last_axis(rollout_.actions, "actions")),
+      row_bytes_(features_ * (bytes_ ? 1 : 4)),
+      tile_(plan->groups * kLineFloats) {
+  const bool continuous = rollout_.actions.index() == 1;
+  observations_ = static_cast<u8*>(
+      expect(rollout_.observations, bytes_, {horizon_ + 1, envs_, features_}, "observations"));
+  actions_ =
+      static_cast<u8*>(expect(rollout_.actions, continuous, {horizon_, envs_, parts_}, "actions"));
+  require(rollout_.masks.shape.size() == 3 && rollout_.states.shape.size() == 3,
+          "masks and states must have three axes");
+  const i64 choices = rollout_.masks.shape[2];
+  state_size_ = rollout_.states.shape[2];
+  rollout_.masks.expect({horizon_, envs_, choices}, "masks");
   rollout_.values.expect({horizon_ + 1, envs_}, "values");
   rollout_.states.expect({2, envs_, state_size_}, "states");
   const Shape steps{horizon_, envs_};
@@ -31,11 +44,30 @@ Actor::Actor(Engine engine, std::shared_ptr<Network> network, Rollout rollout, b
   rollout_.truncated.expect(steps, "truncated");
   rollout_.starts.expect(steps, "starts");
   rollout_.final_values.expect(steps, "final_values");
-  for (int thread = 0; thread < engine_.pool().threads(); ++thread) {
-    const auto rows_of = [](i64 width) { return Buffer<float>(kTile * width); };
-    workspaces_.push_back({network_->workspace(kTile), rows_of(state_size_), rows_of(choices),
-                           rows_of(space.parts), rows_of(space.parts)});
+
+  const auto& passes = plan->passes();
+  require(passes.size() == 1 && passes[0].sweeps.size() == 1 && passes[0].sweeps[0].start.empty() &&
+              passes[0].after.empty() &&
+              passes[0].sums + passes[0].maxima + plan->kept + plan->scanned_steps() == 0,
+          "a plan that acts must treat each env by itself");
+  const i64 widths[kColumns] = {features_, state_size_, choices, parts_, parts_, 1, 1, state_size_};
+  for (size_t i = 0; i < plan->columns().size(); ++i) {
+    const auto [role, width] = plan->columns()[i];
+    const auto wanted = i < kActions   ? ColumnUse::loaded
+                        : i < kColumns ? ColumnUse::stored
+                                       : ColumnUse::read;
+    require(role == ColumnUse::none || (role == wanted && (i >= kColumns || width == widths[i])),
+            "the plan's column " + std::to_string(i) + " does not fit the rollout");
   }
+  std::vector<Column> columns = interpreter_.columns();
+  columns.resize(larger<size_t>(columns.size(), kColumns));
+  for (int i = 0; i < kColumns; ++i) columns[i] = {Column::floats, nullptr, 0, widths[i]};
+  columns[kObservations].type = bytes_ ? Column::bytes : Column::floats;
+  columns[kMasks].type = Column::bytes;
+  columns[kActions].type = continuous ? Column::floats : Column::integers;
+  for (int thread = 0; thread < engine.pool().threads(); ++thread)
+    workspaces_.push_back({columns, Buffer<float>(kTile * parts_)});
+  std::iota(in_order_, in_order_ + kTile, 0);
 }
 
 void Actor::act(const Span& span, const ActionKeys& keys) {
@@ -44,114 +76,90 @@ void Actor::act(const Span& span, const ActionKeys& keys) {
                 rollout_.states.data + span.first * state_size_);
     std::fill_n(rollout_.starts.data + span.first, span.count, false);
   }
-  for (i64 i = 0; i < span.count; i += kTile) {
-    act_tile({span.time, span.first + i, smaller(kTile, span.count - i), span.thread}, keys);
+  for (i64 i = 0; i < span.count; i += tile_) {
+    act_tile({span.time, span.first + i, smaller(tile_, span.count - i), span.thread}, keys);
   }
 }
 
-void Actor::settle(const Span& span, const u8* final_observations) {
-  for (i64 i = 0; i < span.count; i += kTile) {
-    settle_tile({span.time, span.first + i, smaller(kTile, span.count - i), span.thread},
+void Actor::settle(const Span& span, const ActionKeys& keys, const u8* final_observations) {
+  for (i64 i = 0; i < span.count; i += tile_) {
+    settle_tile({span.time, span.first + i, smaller(tile_, span.count - i), span.thread}, keys,
                 final_observations + i * row_bytes_);
   }
 }
 
 void Actor::act_all(i64 time, u64 seed, u32 first_index, u64 first_step) {
   require(time >= 0 && time <= horizon_, "time must be from 0 to the horizon");
-  engine_.pool().run(1, [&](i64, int thread) {
-    if (time == 0) pack();
-    act({time, 0, envs_, thread}, {seed, first_index, first_step});
-  });
+  if (time == 0) prepare();
+  keys_ = {seed, first_index, first_step};
+  interpreter_.engine().pool().run(1,
+                                   [&](i64, int thread) { act({time, 0, envs_, thread}, keys_); });
 }
 
 void Actor::settle_all(i64 time, const Observations& final_observations) {
   require(time >= 0 && time < horizon_, "time must be from 0 to below the horizon");
-  const void* rows =
-      expect(final_observations, bytes_, {envs_, network_->inputs()}, "final_observations");
-  engine_.pool().run(
-      1, [&](i64, int thread) { settle({time, 0, envs_, thread}, static_cast<const u8*>(rows)); });
+  const void* rows = expect(final_observations, bytes_, {envs_, features_}, "final_observations");
+  interpreter_.engine().pool().run(1, [&](i64, int thread) {
+    settle({time, 0, envs_, thread}, keys_, static_cast<const u8*>(rows));
+  });
 }
 
 void Actor::act_tile(const Span& span, const ActionKeys& keys) {
-  Workspace& space = workspaces_[span.thread];
-  const bool last = span.time == horizon_;
-  const i64 at = span.time * envs_ + span.first, count = span.count, upcoming = last ? 0 : count;
-  const void *rows[kTile], *next_rows[kTile];
-  for (i64 i = 0; i < count; ++i) rows[i] = observations(at + i);
-  for (i64 i = 0; i < upcoming; ++i) next_rows[i] = observations(at + envs_ + i);
-  float* state = live_state(span.first);
-  if (last) {  // the next rollout starts with this observation again
-    std::copy_n(state, count * state_size_, space.state.data());
-    state = space.state.data();
+  const i64 at = span.time * envs_ + span.first;
+  Upcoming upcoming;
+  // At the horizon the state stays, because the next rollout starts with this observation again.
+  if (span.time < horizon_) {
+    Workspace& space = workspaces_[span.thread];
+    Column* columns = space.columns.data();
+    interpreter_.engine().kernels().uniforms(keys.seed, keys.first_index + u32(span.first),
+                                             keys.first_step + span.time, span.count, parts_,
+                                             space.uniforms.data());
+    columns[kMasks].data = rollout_.masks.data + at * columns[kMasks].width;
+    columns[kUniforms].data = space.uniforms.data();
+    columns[kActions].data =
+        actions_ + at * parts_ * (columns[kActions].type == Column::floats ? 4 : 8);
+    columns[kLogProbs].data = rollout_.log_probs.data + at;
+    columns[kNextState].data = live_state(span.first);
+    upcoming = {observations(at + envs_), in_order_, span.count, row_bytes_};
   }
-  const float* values = forward(rows, count, state, {next_rows, upcoming, row_bytes_}, space);
-  copy_floats(values, count, rollout_.values.data + at);
-  if (!last) choose(span, keys);
+  run(span, keys, observations(at), in_order_, rollout_.values.data + at, upcoming);
 }
 
-const float* Actor::forward(const void* const* rows, i64 count, float* state, Upcoming upcoming,
-                            Workspace& space) {
-  const Tile tile{engine_.kernels(), 1, count, nullptr, state, state_size_, upcoming};
-  network_->forward(tile, rows, bytes_, space.network);
-  network_->read_outputs(engine_.kernels(), 0, count, space.network);
-  return space.network.outputs.data() + (network_->outputs() - 1) * kTile;
+void Actor::run(const Span& span, const ActionKeys& keys, const u8* observations,
+                const i64* indices, float* values, Upcoming upcoming) {
+  Column* columns = workspaces_[span.thread].columns.data();
+  columns[kObservations].data = const_cast<u8*>(observations);
+  columns[kState].data = live_state(span.first);
+  columns[kValues].data = values;
+  Tile tile = interpreter_.tile(span.count, span.thread);
+  tile.columns = columns, tile.indices = indices, tile.upcoming = upcoming;
+  tile.noise = {keys.seed, keys.first_step + span.time, keys.first_index + u32(span.first)};
+  interpreter_.run(interpreter_.plan().passes()[0].sweeps[0].body, tile);
+  for (int i = 0; i < kColumns; ++i) columns[i].data = nullptr;
 }
 
-void Actor::choose(const Span& span, const ActionKeys& keys) {
-  const Kernels& kernels = engine_.kernels();
-  Workspace& space = workspaces_[span.thread];
-  const ActionSpace actions = network_->action_space();
-  const i64 at = span.time * envs_ + span.first, count = span.count, parts = actions.parts;
-  SampleTile tile{{count, actions, space.network.outputs.data(), nullptr},
-                  nullptr,
-                  space.actions.data(),
-                  rollout_.log_probs.data + at,
-                  network_->exploration()};
-  if (const i64 width = rollout_.masks.shape[2]) {
-    to_columns(
-        rollout_.masks.data + at * width, width, count, [](i64 i) { return i; },
-        space.masks.data());
-    tile.masks = space.masks.data();
-  }
-  if (!greedy_) {
-    kernels.uniforms(keys.seed, keys.first_index + u32(span.first), keys.first_step + span.time,
-                     count, parts, space.uniforms.data());
-    tile.uniforms = space.uniforms.data();
-  }
-  kernels.sample(tile);
-
-  if (!actions.choices) {
-    kernels.transpose(tile.actions, kTile, parts, count, static_cast<float*>(actions_) + at * parts,
-                      parts);
-    return;
-  }
-  i64* chosen = static_cast<i64*>(actions_) + at * parts;
-  for (i64 part = 0; part < parts; ++part) {
-    for (i64 i = 0; i < count; ++i)
-      chosen[i * parts + part] = larger(int(tile.actions[part * kTile + i]), 0);
-  }
-}
-
-void Actor::settle_tile(const Span& span, const u8* final_observations) {
-  Workspace& space = workspaces_[span.thread];
+void Actor::settle_tile(const Span& span, const ActionKeys& keys, const u8* final_observations) {
   const i64 at = span.time * envs_ + span.first, count = span.count, size = state_size_;
   const bool *terminated = rollout_.terminated.data + at, *truncated = rollout_.truncated.data + at;
   float *final_values = rollout_.final_values.data + at, *state = live_state(span.first);
-  zero_floats(final_values, count);
+  std::fill_n(final_values, count, 0.0f);
   if (std::memchr(truncated, true, size_t(count))) {
-    const void* rows[kTile];
-    i64 envs[kTile], found = 0;
-    for (i64 env = 0; env < count; ++env) {
-      if (!truncated[env]) continue;
-      std::copy_n(state + env * size, size, space.state.data() + found * size);
-      rows[found] = final_observations + env * row_bytes_;
-      envs[found++] = env;
+    // Whole groups, so that an env's noise does not depend on which others were truncated.
+    for (i64 first = 0; first < count; first += kLineFloats) {
+      const i64 rows = smaller(kLineFloats, count - first);
+      if (!std::memchr(truncated + first, true, size_t(rows))) continue;
+      // Only the truncated envs have a final observation, so the others' lanes repeat one of those.
+      const i64 some = std::find(truncated + first, truncated + count, true) - truncated - first;
+      i64 indices[kLineFloats];
+      float values[kLineFloats] = {};
+      for (i64 i = 0; i < rows; ++i) indices[i] = truncated[first + i] ? i : some;
+      run({span.time + 1, span.first + first, rows, span.thread}, keys,
+          final_observations + first * row_bytes_, indices, values);
+      for (i64 i = 0; i < rows; ++i) final_values[first + i] = truncated[first + i] ? values[i] : 0;
     }
-    const float* values = forward(rows, found, space.state.data(), {}, space);
-    for (i64 i = 0; i < found; ++i) final_values[envs[i]] = values[i];
   }
   for (i64 env = 0; size > 0 && env < count; ++env) {
-    if (terminated[env] || truncated[env]) zero_floats(state + env * size, size);
+    if (terminated[env] || truncated[env]) std::fill_n(state + env * size, size, 0.0f);
   }
   if (span.time + 1 == horizon_) return;
   bool* starts = rollout_.starts.data + at + envs_;

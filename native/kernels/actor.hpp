@@ -1,9 +1,9 @@
-// Fills a rollout with the policy's side of each step: forward, sample, and the state between
-// steps. The plain twin is runner/backends/eager/act.py.
+// Fills a rollout with the policy's side of each step: it runs the plan that chooses actions, and
+// keeps the state between steps. The plain version is runner/backends/eager/act.py.
 #pragma once
 
 #include "core/env_batch.hpp"
-#include "kernels/network.hpp"
+#include "kernels/interpreter.hpp"
 
 namespace runner {
 
@@ -32,16 +32,30 @@ class Actor {
     int thread;
   };
 
-  Actor(Engine engine, std::shared_ptr<Network> network, Rollout rollout, bool greedy);
+  // The plan's first columns are these, which the actor points into the rollout. `arrays` has
+  // nothing in their places.
+  enum {
+    kObservations,
+    kState,
+    kMasks,
+    kUniforms,
+    kActions,
+    kLogProbs,
+    kValues,
+    kNextState,
+    kColumns
+  };
 
-  // Before each rollout.
-  void pack() { network_->pack(engine_.kernels()); }
+  Actor(Engine, std::shared_ptr<Plan>, std::vector<ColumnArray> arrays, Rollout);
+
+  // Before each rollout, and outside the pool: takes in the weights.
+  void prepare() const { interpreter_.run_uniform(interpreter_.plan().before()); }
   // From observations and masks to actions, log-probabilities and values. At the horizon, to
   // values.
   void act(const Span&, const ActionKeys&);
   // After the envs' step: values the final observations of truncated episodes, and forgets the
   // episodes that have ended.
-  void settle(const Span&, const u8* final_observations);
+  void settle(const Span&, const ActionKeys&, const u8* final_observations);
 
   // The same for all envs, where Python steps them. One thread does it: the cores are the envs'.
   void act_all(i64 time, u64 seed, u32 first_index, u64 first_step);
@@ -53,26 +67,26 @@ class Actor {
 
  private:
   struct Workspace {
-    Network::Workspace network;
-    Buffer<float> state;                     // for a forward pass that must leave no trace
-    Buffer<float> masks, uniforms, actions;  // [feature, kTile]
+    std::vector<Column> columns;
+    Buffer<float> uniforms;  // [env, part]
   };
 
-  // These take at most kTile envs.
+  // These take at most one tile of envs.
   void act_tile(const Span&, const ActionKeys&);
-  void choose(const Span&, const ActionKeys&);
-  void settle_tile(const Span&, const u8* final_observations);
-  // Returns the values.
-  const float* forward(const void* const* rows, i64 count, float* state, Upcoming, Workspace&);
+  void settle_tile(const Span&, const ActionKeys&, const u8* final_observations);
+  // Values the observations at `indices`. It also acts where the caller has set those columns.
+  void run(const Span&, const ActionKeys&, const u8* observations, const i64* indices,
+           float* values, Upcoming = {});
   float* live_state(i64 env) const { return rollout_.states.data + (envs_ + env) * state_size_; }
 
-  Engine engine_;
-  std::shared_ptr<Network> network_;
+  Interpreter interpreter_;
   Rollout rollout_;
-  bool greedy_, bytes_;
-  i64 horizon_, envs_, state_size_, row_bytes_;
+  bool bytes_;
+  i64 horizon_, envs_, state_size_, features_, parts_, row_bytes_, tile_;
   u8* observations_;
-  void* actions_;
+  u8* actions_;
+  i64 in_order_[kTile];
+  ActionKeys keys_{};  // of the latest `act_all`
   std::vector<Workspace> workspaces_;
 };
 

@@ -7,20 +7,18 @@ constexpr i64 kTilesPerThread = 4;
 
 }  // namespace
 
-Collect::Collect(Engine engine, std::shared_ptr<Network> network, std::shared_ptr<EnvBatch> envs,
-                 Rollout rollout, bool greedy, std::optional<Sequels> sequels,
+Collect::Collect(Engine engine, std::shared_ptr<Plan> plan, std::vector<ColumnArray> arrays,
+                 std::shared_ptr<EnvBatch> envs, Rollout rollout, std::optional<Sequels> sequels,
                  std::optional<Array<const bool>> needed)
     : engine_(engine),
       envs_(std::move(envs)),
-      actor_(engine, network, rollout, greedy),
+      actor_(engine, std::move(plan), std::move(arrays), rollout),
       sequels_(std::move(sequels)),
       needed_(std::move(needed)) {
   const Spec& spec = envs_->spec();
   const i64 horizon = actor_.horizon(), count = envs_->count(), size = spec.observation_size();
   const i64 parts = spec.parts(), rows = larger<i64>(kTile, spec.agents);
-  require(network->inputs() == size && network->action_space().parts == parts &&
-              network->choices() == Shape(spec.choices, spec.choices + parts - spec.controls),
-          "the network must map the env's observation to the env's kind of action");
+  expect(rollout.actions, spec.controls > 0, {horizon, count, parts}, "actions");
   expect(rollout.observations, spec.observation_bytes, {horizon + 1, count, size}, "observations");
   rollout.masks.expect({horizon, count, spec.masked ? spec.all_choices() : 0}, "masks");
   if (needed_) needed_->expect({count}, "needed");
@@ -36,7 +34,7 @@ Collect::Collect(Engine engine, std::shared_ptr<Network> network, std::shared_pt
 }
 
 void Collect::run(u64 first_step) {
-  actor_.pack();
+  actor_.prepare();
   // No env's results depend on its tile, so tiles may shrink until each thread has several, and the
   // wait for the last one is short. Below 16 envs, vectors would be part empty.
   const i64 share = divide_up(envs_->count(), kTilesPerThread * engine_.pool().threads());
@@ -73,7 +71,7 @@ void Collect::play(i64 first, i64 count, u64 first_step, int thread) {
     const StepResults results{rollout.rewards.data + at, rollout.terminated.data + at,
                               rollout.truncated.data + at, finals};
     envs_->table().step(&envs, for_envs(at, count, space), &results);
-    actor_.settle({time, first, count, thread}, finals);
+    actor_.settle({time, first, count, thread}, keys, finals);
   }
 }
 

@@ -1,5 +1,5 @@
 // Observe, act and step, for a tile of envs that stays in one core's cache through the whole
-// horizon. The plain twin is runner/backends/stepwise.py.
+// horizon. The plain version is runner/backends/stepwise.py.
 #pragma once
 
 #include "kernels/actor.hpp"
@@ -15,8 +15,8 @@ struct Sequels {
 class Collect {
  public:
   // An env that is not `needed` at a run may be left unplayed.
-  Collect(Engine engine, std::shared_ptr<Network> network, std::shared_ptr<EnvBatch> envs,
-          Rollout rollout, bool greedy, std::optional<Sequels> sequels = {},
+  Collect(Engine engine, std::shared_ptr<Plan> plan, std::vector<ColumnArray> arrays,
+          std::shared_ptr<EnvBatch> envs, Rollout rollout, std::optional<Sequels> sequels = {},
           std::optional<Array<const bool>> needed = {});
 
   // `first_step` counts each env's steps so far, and keys the actions' random numbers.

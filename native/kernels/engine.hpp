@@ -12,11 +12,6 @@ namespace runner {
 // Those that this CPU can run, the widest first.
 std::vector<std::string> instruction_sets();
 
-// The names in one of the table's lists.
-inline std::vector<std::string> listed(const char* const (&names)[kMostNames]) {
-  return {names, std::find(names, names + kMostNames, nullptr)};
-}
-
 class Engine {
  public:
   Engine(const std::string& instruction_set, std::shared_ptr<Pool> pool);

@@ -115,7 +115,15 @@ def _bind_gradient(ppo: "PPO") -> None:
         outputs |= {"ratios": ppo.ratios.flatten(), "values": ppo.values[:-1].flatten()}
     columns = {name: column.flatten(0, 1) for name, column in ppo.columns().items()}
     ppo.gradient = ppo.backend.gradient(
-        Gradient(ppo.policy, ppo.loss, ppo.rollout.samples(), columns, ppo.coefficients, outputs)
+        Gradient(
+            ppo.policy,
+            ppo.loss,
+            ppo.rollout.samples(),
+            columns,
+            ppo.coefficients,
+            outputs,
+            ppo.config.minibatch_size,
+        )
     )
 
 

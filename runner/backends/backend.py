@@ -13,7 +13,7 @@ from runner.backends.choice import BackendName, Chooser
 from runner.backends.draws import Draws
 from runner.backends.fused.bind import name_of
 from runner.backends.meters import Meters
-from runner.backends.program import program
+from runner.backends.program import Program
 from runner.backends.steps import Apply, Bound, Collect, Differentiate, Gradient, Optimise, Step
 from runner.devices.cpu import Cores
 from runner.devices.group import Group
@@ -71,6 +71,18 @@ class Backend:
         names = set(self.chosen.values())
         return names.pop() if len(names) == 1 else "mixed"
 
+    @property
+    def trace_seconds(self) -> float:
+        """How long it took to record and check the fused steps."""
+        return self._chooser.trace_seconds
+
+    def record_again(self) -> None:
+        """Records each step on the engine again, and moves one that has changed to torch."""
+        for actor in self.actors:  # its thread may be inside a step
+            actor.settle()
+        for step in self._chooser.recorded:
+            step.record_again()
+
     def arithmetic(self) -> str:
         """What decides the last bits of the learner's results."""
         hardware = self.hardware
@@ -121,7 +133,7 @@ class Backend:
     def repeat(self, *steps: Step) -> Callable[[int], None]:
         """Called with how many times to run them all, in turn."""
         bound = [each for step in steps for each in self._bind(step)]
-        return program(self._chooser.joined(bound, self.hardware.learner), self.meters)
+        return Program(self._chooser.joined(bound, self.hardware.learner), self.meters)
 
     def replay(self, **options: Any) -> PrioritizedReplay:
         """This rank's buffer, on the learner's device."""

@@ -1,5 +1,6 @@
 """Chooses, step by step, between the CPU's kernels, a GPU's kernels and graphs, and plain torch."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -11,14 +12,15 @@ from runner.backends.draws import Draws, HostDraws
 from runner.backends.eager.act import eager_collect
 from runner.backends.eager.fit import EagerApply, EagerDifferentiate, EagerGradient, EagerOptimise
 from runner.backends.faults import env_faults
-from runner.backends.fused import bind, verify
-from runner.backends.fused.network import NoTwinError
+from runner.backends.fused import bind, patterns, recorded, verify
+from runner.backends.fused.recorded import RecordedStep
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Bound, Collect, Differentiate, Gradient
 from runner.devices.compute import PLAIN, Compute
 from runner.devices.gpu.find import find_gpu
 from runner.devices.gpu.unit import Gpu, GpuError
 from runner.devices.transfer import CPU, transfer, zeros
+from runner.engine.refusal import UnsupportedError
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
 from runner.replay import PrioritizedReplay
@@ -36,6 +38,8 @@ class Chooser:
     ) -> None:
         self.chosen: dict[str, str] = {}
         self.torch_on_host = False  # whether any step needs torch's CPU threads
+        self.recorded: list[RecordedStep] = []
+        self.trace_seconds = 0.0  # to record and check the fused steps
         self._wanted = wanted
         self._meters = meters
         self._notice = notice
@@ -44,12 +48,12 @@ class Chooser:
 
     def collect(self, step: Collect, compute: Compute, engine: native.Engine) -> Play:
         def on_host() -> Play:
-            run = self._fuse(
+            run = self._record(
                 "collect",
                 compute,
-                lambda: bind.collect(step, engine),
-                lambda: verify.collect(step, engine),
-            ) or eager_collect(step, compute, self._notice)
+                lambda leave: recorded.Acting(step, engine, leave),
+                lambda: eager_collect(step, compute, self._notice),
+            )
 
             def play(first_step: int) -> dict[str, float]:
                 with env_faults(step.envs, step.rollout):
@@ -76,12 +80,15 @@ class Chooser:
             return gpu.apply(step)
         if step.serial and not compute.on_host and self._wanted != "torch":
             return self._round_trip(step, engine)
-        fused = self._fuse(
-            bind.name_of(step.function),
-            Compute(compute.device),  # a function is always in float32, and never compiled
-            lambda: bind.apply(step, engine),
-            lambda: verify.apply(step, lambda small: bind.apply(small, engine)),
-        )
+
+        def checked() -> Callable[[], None]:
+            kernel = patterns.kernel_for(step)
+            run = bind.apply(step, kernel, engine)
+            verify.apply(step, lambda small: bind.apply(small, kernel, engine))
+            return run
+
+        # A function is always in float32, and never compiled.
+        fused = self._fuse(bind.name_of(step.function), Compute(compute.device), checked)
         return fused or EagerApply(step)
 
     def gradient(
@@ -89,26 +96,24 @@ class Chooser:
     ) -> Callable[[Tensor], None]:
         if gpu := self._gpu(compute):
             return gpu.gradient(step)
-        fused = self._fuse(
+        return self._record(
             "gradient",
             compute,
-            lambda: bind.gradient(step, engine, self._meters),
-            lambda: verify.gradient(step, engine),
+            lambda leave: recorded.PolicyGradient(step, engine, self._meters, leave),
+            lambda: EagerGradient(step, self._meters, compute, self._notice),
         )
-        return fused or EagerGradient(step, self._meters, compute, self._notice)
 
     def differentiate(
         self, step: Differentiate, compute: Compute, engine: native.Engine
     ) -> Callable[[], None]:
         if gpu := self._gpu(compute):
             return EagerDifferentiate(step, self._meters, gpu.compute)
-        fused = self._fuse(
+        return self._record(
             step.name,
             compute,
-            lambda: bind.differentiate(step, engine, self._meters),
-            lambda: verify.differentiate(step, engine),
+            lambda leave: recorded.Objective(step, engine, self._meters, leave),
+            lambda: EagerDifferentiate(step, self._meters, compute, self._notice),
         )
-        return fused or EagerDifferentiate(step, self._meters, compute, self._notice)
 
     def replay(
         self, options: dict[str, Any], compute: Compute, pool: native.Pool
@@ -121,12 +126,13 @@ class Chooser:
     ) -> Callable[[], None]:
         if self._gpu(compute):
             return EagerOptimise(optimiser, self._meters)
-        fused = self._fuse(
-            "optimise",
-            Compute(compute.device),
-            lambda: bind.optimise(optimiser, engine, self._meters),
-            lambda: verify.optimise(optimiser, engine),
-        )
+
+        def checked() -> Callable[[], None]:
+            patterns.require_plain_optimiser(optimiser)
+            verify.optimise(optimiser, engine)
+            return bind.optimise(optimiser, engine, self._meters)
+
+        fused = self._fuse("optimise", Compute(compute.device), checked)
         return fused or EagerOptimise(optimiser, self._meters)
 
     def _replay_kernels(
@@ -141,7 +147,12 @@ class Chooser:
             return None
         if gpu and gpu.takes_replay(options):
             return gpu.gpu
-        return self._fuse("replay", compute, lambda: pool, lambda: verify.replay(options))
+
+        def checked() -> native.Pool:
+            verify.replay(options)
+            return pool
+
+        return self._fuse("replay", compute, checked)
 
     def _gpu(self, compute: Compute) -> "OnGpu | None":
         if compute.on_host or self._wanted == "torch":
@@ -174,17 +185,32 @@ class Chooser:
 
         return run
 
-    def _fuse(
-        self, name: str, compute: Compute, make: Callable[[], Run], check: Callable[[], None]
-    ) -> Run | None:
-        run = None
+    def _record(
+        self,
+        name: str,
+        compute: Compute,
+        make: Callable[[recorded.Leave], RecordedStep],
+        plain: Callable[[], Callable[..., None]],
+    ) -> Callable[..., None]:
+        """On the engine where it can be. Such a step may still leave for torch during the run."""
+
+        def leave(reason: str) -> Callable[..., None]:
+            self._notice(f"the {name} step runs in torch from now on, because {reason}")
+            self._mark(name, compute, fused=False)
+            return plain()
+
+        if step := self._fuse(name, compute, lambda: make(leave)):
+            self.recorded.append(step)
+        return step or plain()
+
+    def _fuse(self, name: str, compute: Compute, make: Callable[[], Run]) -> Run | None:
+        run, start = None, time.perf_counter()
         if self._fuses_on(compute):
             try:
                 run = make()
-                check()
-            except NoTwinError as reason:
-                run = None
+            except UnsupportedError as reason:
                 self._notice(f"the {name} step runs in torch, because {reason}")
+        self.trace_seconds += time.perf_counter() - start
         self._mark(name, compute, fused=run is not None)
         if run is not None and compute.precision != "float32":
             self._notice(

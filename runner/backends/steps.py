@@ -5,10 +5,9 @@ A step is bound once to its tensors, and from then on reads and writes them in p
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from torch import Tensor, nn
-from torch.overrides import wrap_torch_function
 
 from runner.backends.rollout import Rollout, Samples
 from runner.envs.batch import Envs, Flags
@@ -16,7 +15,8 @@ from runner.optim.optimiser import Optimiser
 from runner.policies.policy import Policy
 
 Tensors = Mapping[str, Tensor]
-Network = Callable[..., Tensor]  # from observations, and any further inputs, to its outputs
+# From observations, and any further inputs, to its outputs. A policy also takes `extras={}` to fill.
+Network = Callable[..., Tensor]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -60,6 +60,7 @@ class Gradient:
     coefficients: Tensors  # scalars, which a schedule may change in place
     # Results to keep: a scalar is replaced, and of a `[sample]` tensor the minibatch's rows are.
     outputs: Tensors = field(default_factory=dict)
+    minibatch_size: int | None = None  # the largest, where it is less than all the samples
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,7 @@ class Differentiate:
     """Sets the `.grad` of the networks that `learn`, for one batch.
 
     `objective(**networks, **tensors)` gives named results. The first is minimised, and every scalar
-    is logged. It is fused where it only calls its networks and heads, and returns its last head's
-    results. It is then called once: it must do the same each time.
+    is logged. The networks that learn are in training mode, and the others in evaluation mode.
     """
 
     objective: Callable[..., Tensors]
@@ -82,8 +82,8 @@ class Differentiate:
 
 
 def head(function: Function) -> Function:
-    """Marks a function that has a kernel of its name, as one piece of an objective."""
-    return cast(Function, wrap_torch_function(lambda *inputs, **_: inputs)(function))
+    """Does nothing. Algorithm files once had to mark their losses so, and copies of them still do."""
+    return function
 
 
 @dataclass(frozen=True)

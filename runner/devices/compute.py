@@ -63,7 +63,7 @@ class Compute:
             return torch.cuda.get_device_name(self.device)
         return cpu_name() if self.on_host else self.device.type
 
-    def forward(self, module: nn.Module, *inputs: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, module: nn.Module, *inputs: Any) -> tuple[Tensor, ...]:
         """Only the module runs in bf16: all that is computed from its outputs stays float32."""
         with Padded() if self.padded else nullcontext():
             if self.precision != "bf16":

@@ -67,10 +67,10 @@ class Greedy(nn.Module):
         scaled = policy.scaling(rows)
         if policy.state_size:
             starts = torch.zeros_like(scaled[None, :, 0], dtype=torch.bool)
-            outputs, _, state = policy.network(scaled[None], given["state"], starts)
+            outputs, _, state, *_ = policy.network(scaled[None], given["state"], starts)
             outputs = outputs[0]
         else:
-            outputs, _ = policy.network(scaled)
+            outputs, *_ = policy.network(scaled)
         actions = policy.choice(outputs, given.get("mask")).likeliest()
         if space.choices:
             actions = actions + self.firsts

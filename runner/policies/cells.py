@@ -1,4 +1,4 @@
-"""Recurrent layers, `[time, env, width]` in and out. The twin is native/kernels/layers/cells.hpp.
+"""Recurrent layers, `[time, env, width]` in and out.
 
 Gates and state are float32 under any precision: rounding would add up over an episode.
 """

@@ -1,4 +1,4 @@
-"""How off-policy networks choose actions. The twin is native/kernels/simd/choices.hpp."""
+"""How off-policy networks choose actions."""
 
 import math
 

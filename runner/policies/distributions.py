@@ -1,10 +1,11 @@
-"""What a network's outputs say about actions. The twin is native/kernels/simd/distributions.hpp.
+"""What a network's outputs say about actions.
 
 Actions and uniforms are `[sample, part]`; log-probabilities and entropies are `[sample]`, summed
 over the parts, which are independent.
 """
 
 import math
+from collections.abc import Mapping
 from typing import Protocol
 
 import torch
@@ -24,6 +25,7 @@ class Choice(Protocol):
 
 class Distribution(Choice, Protocol):
     outputs: Tensor  # the network's, `[sample, output]`
+    extras: Mapping[str, Tensor]  # the network's extra outputs, each `[sample, ...]`
 
     def log_prob(self, actions: Tensor) -> Tensor: ...
 
@@ -42,6 +44,7 @@ class Categorical:
 
     def __init__(self, outputs: Tensor, choices: tuple[int, ...], masks: Tensor | None) -> None:
         self.outputs = outputs
+        self.extras: Mapping[str, Tensor] = {}
         logits = outputs if masks is None else outputs.where(masks, _ILLEGAL)
         self._logits = torch.split(logits.T.contiguous(), list(choices))
         self._log_probs = [part.log_softmax(0) for part in self._logits]
@@ -88,6 +91,7 @@ class Gaussian:
 
     def __init__(self, outputs: Tensor) -> None:
         self.outputs = outputs
+        self.extras: Mapping[str, Tensor] = {}
         self._log_deviations, self._means = outputs.chunk(2, 1)
 
     def sample(self, uniforms: Tensor) -> Tensor:

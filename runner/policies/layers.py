@@ -1,4 +1,4 @@
-"""The pieces that networks are put together from. The twins are in native/kernels/layers/."""
+"""The pieces that networks are put together from."""
 
 from typing import Literal
 

@@ -24,23 +24,33 @@ class Policy(nn.Module):
             self.register_buffer("exploration", torch.zeros(()))
 
     def forward(
-        self, observations: Tensor, state: Tensor | None = None, starts: Tensor | None = None
+        self,
+        observations: Tensor,
+        state: Tensor | None = None,
+        starts: Tensor | None = None,
+        extras: dict[str, Tensor] | None = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
         """`[sample, feature]` to outputs `[sample, output]`, values `[sample]` and the next state.
 
         With a state `[env, state]`, the samples are `[time * env]`, and the state is zero before
         those that `starts` flags. Without one, each sample is the first of an episode.
+        The network's extra outputs are put into `extras`, each as `[sample, ...]`.
         """
         scaled = self.scaling(observations)
         if state is None:
             state = scaled.new_zeros(len(scaled), self.state_size)
+        extras = {} if extras is None else extras
         if not self.state_size:
-            outputs, values = self.network(scaled)
+            outputs, values, *more = self.network(scaled)
+            extras.update(*more)
             return outputs, values, state
         if starts is None:
             starts = torch.zeros(len(scaled), dtype=torch.bool, device=scaled.device)
         steps = (-1, len(state))
-        outputs, values, state = self.network(scaled.unflatten(0, steps), state, starts.view(steps))
+        outputs, values, state, *more = self.network(
+            scaled.unflatten(0, steps), state, starts.view(steps)
+        )
+        extras.update({name: extra.flatten(0, 1) for name, extra in dict(*more).items()})
         return outputs.flatten(0, 1), values.flatten(0, 1), state
 
     def choice(self, outputs: Tensor, masks: Tensor | None = None) -> Choice:

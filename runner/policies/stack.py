@@ -1,4 +1,4 @@
-"""A network as a tree of layers, which the fused backend can read: a trunk, and heads on it."""
+"""A network as a tree of layers: a trunk, and heads on it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

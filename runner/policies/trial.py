@@ -1,5 +1,6 @@
 """Holds a network from outside the package to the protocol, and measures it, before a run."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -40,13 +41,22 @@ def try_network(network: nn.Module, spaces: Spaces) -> Size:
         module.register_forward_hook(count)
     given = f"For inputs of shapes {_shapes(inputs)}".replace(",)", ")")
     try:
-        returned = _shapes(network.eval()(*inputs))
+        results = network.eval()(*inputs)
     except (RuntimeError, TypeError, NotImplementedError) as error:
         raise MisfitError(f"{name}.forward fails. {given}, it raises: {error}") from None
-    if returned != tuple(wanted):
+    if isinstance(results, tuple | list) and results and isinstance(results[-1], Mapping):
+        *results, extras = results
+        for key, extra in extras.items():
+            if not isinstance(extra, Tensor) or [*extra.shape[: len(batch)]] != batch:
+                raise MisfitError(
+                    f"{name}.forward does not fit. {given}, the shape of its extra output "
+                    f"{key!r} must start with {batch}, but it is {_shapes(extra)}"
+                )
+    if (returned := _shapes(results)) != tuple(wanted):
         raise MisfitError(
             f"{name}.forward does not fit. {given}, it must return outputs, values"
-            f"{' and a state' if state else ''} of shapes {tuple(wanted)}, not {returned}"
+            f"{' and a state' if state else ''} of shapes {tuple(wanted)}, not {returned}. "
+            "Extra outputs go last, in one dict"
         )
     products = sum(p.numel() for p in parameters if p.dim() > 1)
     activations = sum(floats) // inputs[0][..., 0].numel() + spaces.observations.size

@@ -22,6 +22,9 @@ Callback = Callable[[dict[str, float], Policy], bool | None]
 
 _AUTO_RECORDS = 50
 _AUTO_MOST_STEPS = 1_000_000
+# The steps on the engine are recorded again whenever the count of updates has doubled, and at the
+# end. That starts once the training has taken this many times as long as the first records did.
+_BACKSTOP_AFTER = 10
 
 
 class Loop:
@@ -69,12 +72,15 @@ class Loop:
             if policy.scaling.automatic and not (progress.updates or self._config.init_from):
                 progress.calibration_steps = self._group.ranks.count * self._calibrate()
             self._take_leaders_weights()
+            backstop_from = _BACKSTOP_AFTER * backend.trace_seconds
             while not ending:
                 self._parts.algo.update(progress.updates, progress.updates / self.updates)
                 if not alike:
                     self._take_leaders_weights()
                 progress.updates += 1
                 progress.steps += self._batch
+                if progress.updates.bit_count() == 1 and progress.seconds > backstop_from:
+                    backend.record_again()
                 now, ending = self._tick(), self._record_if_due()
                 stop, late, due = votes.agree(signals.received, now > deadline, now > saver.due_at)
                 if late and not ending:
@@ -87,6 +93,7 @@ class Loop:
             self.device_memory = backend.hardware.learner.used_memory()
             if progress.steps > saver.saved_step:
                 self._save(last=True)
+            backend.record_again()
         return ending
 
     def _tick(self) -> float:

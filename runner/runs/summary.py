@@ -45,6 +45,7 @@ def summarise(
         "calibration_steps": progress.calibration_steps,
         "train_seconds": progress.seconds,
         "steps_per_second": progress.steps / progress.seconds if progress.steps else 0.0,
+        "trace_seconds": backend.trace_seconds,
         "seconds_by_step": loop.recorder.step_seconds(),
         "checkpoint_step": saver.saved_step,
         "checkpoints": progress.checkpoints,

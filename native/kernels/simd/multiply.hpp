@@ -1,11 +1,10 @@
-// The matrix product behind every layer, forward and backward, and behind Muon.
+// The product of two strided matrices, for Muon.
 //
 // A block of c stays in registers for the whole of k: each turn loads a row of b as vectors and
 // broadcasts single values of a, so neither needs packing. Every element is one chain of
 // multiply-adds in the order of k, whichever block it falls in: its bits do not depend on tiling.
 #pragma once
 
-#include "core/prefetch.hpp"
 #include "core/simd.hpp"
 #include "kernels/table.hpp"
 
@@ -25,45 +24,14 @@ constexpr int rows_for(int vectors) {
   return fit >= 8 ? 8 : fit >= 6 ? 6 : 4;
 }
 
-// Walks the cache lines of the upcoming rows. They are asked for one at a time, between turns of
-// the arithmetic: all at once, they would fill the queue of cache misses and stall it.
-class Fetcher {
- public:
-  explicit Fetcher(const Upcoming& upcoming)
-      : row_(upcoming.rows), left_(upcoming.count), bytes_(upcoming.bytes) {}
-
-  bool busy() const { return left_ > 0; }
-
-  RUNNER_INLINE void fetch() {
-    const u8* row = static_cast<const u8*>(*row_);
-    if (at_ < bytes_) {
-      prefetch(row + at_);
-      at_ += 4 * kLineFloats;
-    } else {  // a row that starts inside a line may end in one more
-      prefetch(row + bytes_ - 1);
-      at_ = 0, ++row_, --left_;
-    }
-  }
-
- private:
-  const void* const* row_;
-  i64 left_, bytes_, at_ = 0;
-};
-
-// Turns of k for each line that is fetched.
-constexpr int kTurns = 32 / kLanes;
-
 // `blocks` of them, down from `row`. Little but the stores lies between one block and the next, so
 // that the CPU starts on the next while the last sums of this one are in flight.
 template <int kRows, int kVectors>
-void multiply_blocks(const Product& p, i64 row, i64 blocks, i64 column, Fetcher& shared) {
+void multiply_blocks(const Product& p, i64 row, i64 blocks, i64 column) {
   const i64 a_row = p.a_row, a_column = p.a_column, b_row = p.b_row, c_row = p.c_row, k = p.k;
-  const i64 start_row = p.start_row;
   const float* first_a = p.a + row * a_row;
   const float* first_b = p.b + column;
-  const float* start = p.start ? p.start + row * start_row + column : nullptr;
   float* c = p.c + row * c_row + column;
-  const bool relu = p.relu;
   for (; blocks > 0; --blocks, first_a += kRows * a_row) {
     Vec sums[kRows][kVectors];
     const auto each_sum = [&](auto visit, auto next_row) RUNNER_INLINE_LAMBDA {
@@ -74,19 +42,7 @@ void multiply_blocks(const Product& p, i64 row, i64 blocks, i64 column, Fetcher&
         next_row();
       }
     };
-    if (start) {
-      each_sum([&](Vec& sum, int at) { sum = load(start + at); }, [&] { start += start_row; });
-    } else {
-      each_sum([](Vec& sum, int) { sum = zeros(); }, [] {});
-    }
-
-    if (blocks > 1) {  // a weight gradient's next rows have seldom stayed in a near cache
-      RUNNER_UNROLL
-      for (int r = kRows; r < 2 * kRows; ++r) {
-        RUNNER_UNROLL
-        for (int at = 0; at < kVectors * kLanes; at += kLineFloats) prefetch(c + r * c_row + at);
-      }
-    }
+    each_sum([](Vec& sum, int) { sum = zeros(); }, [] {});
 
     const float *a = first_a, *b = first_b;
     const auto turn = [&]() RUNNER_INLINE_LAMBDA {
@@ -103,30 +59,19 @@ void multiply_blocks(const Product& p, i64 row, i64 blocks, i64 column, Fetcher&
     };
     // Two turns to a branch leave more of a shared core to the sums. Four gain no more, and can
     // run GCC out of registers.
-    i64 left = k;
-    if (shared.busy()) {
-      Fetcher fetcher = shared;
-      for (; left >= kTurns && fetcher.busy(); left -= kTurns) {
-        fetcher.fetch();
-        RUNNER_UNROLL_TWICE
-        for (int i = 0; i < kTurns; ++i) turn();
-      }
-      shared = fetcher;
-    }
     RUNNER_UNROLL_TWICE
-    for (; left > 0; --left) turn();
+    for (i64 left = k; left > 0; --left) turn();
 
-    if (relu) each_sum([](Vec& sum, int) { sum = maximum(zeros(), sum); }, [] {});
     each_sum([&](Vec& sum, int at) { store(c + at, sum); }, [&] { c += c_row; });
   }
 }
 
 template <int kVectors>
-void multiply_panel(const Product& p, i64 column, Fetcher& fetcher) {
+void multiply_panel(const Product& p, i64 column) {
   constexpr int kRows = rows_for(kVectors);
   i64 row = 0;
   const auto blocks = [&]<int kCount>(i64 count) {
-    if (count > 0) multiply_blocks<kCount, kVectors>(p, row, count, column, fetcher);
+    if (count > 0) multiply_blocks<kCount, kVectors>(p, row, count, column);
     row += count * kCount;
   };
   // The last eight rows go as four and four, since two rows would leave the FMA units waiting.
@@ -137,27 +82,26 @@ void multiply_panel(const Product& p, i64 column, Fetcher& fetcher) {
 }
 
 void multiply(const Product& p) {
-  constexpr void (*kPanels[])(const Product&, i64, Fetcher&) = {
-      multiply_panel<1>, multiply_panel<2>, multiply_panel<smaller(3, kMostVectors)>,
-      multiply_panel<kMostVectors>};
-  Fetcher fetcher(p.upcoming);
+  constexpr void (*kPanels[])(const Product&, i64) = {multiply_panel<1>, multiply_panel<2>,
+                                                      multiply_panel<smaller(3, kMostVectors)>,
+                                                      multiply_panel<kMostVectors>};
   for (i64 column = 0; column < p.n;) {
     const i64 left = divide_up(p.n - column, kLanes);
     // Never leave a single vector for last: that panel would be bound by its loads.
     const i64 vectors =
         left == kMostVectors + 1 ? kMostVectors - 1 : smaller<i64>(left, kMostVectors);
-    kPanels[vectors - 1](p, column, fetcher);
+    kPanels[vectors - 1](p, column);
     column += vectors * kLanes;
   }
 }
 
 double burn(i64 rounds) {
   constexpr int kSums = kRegisters < 32 ? 12 : 24;
-  volatile float opaque = 0.5f;
-  const Vec factor = splat(opaque), term = splat(opaque);
+  volatile float unknown = 0.5f;
+  const Vec factor = splat(unknown), term = splat(unknown);
   Vec sums[kSums];
   RUNNER_UNROLL
-  for (int i = 0; i < kSums; ++i) sums[i] = splat(opaque + float(i));
+  for (int i = 0; i < kSums; ++i) sums[i] = splat(unknown + float(i));
   for (i64 round = 0; round < rounds; ++round) {
     RUNNER_UNROLL
     for (int i = 0; i < kSums / 2; ++i) {
@@ -167,7 +111,7 @@ double burn(i64 rounds) {
   }
   Vec total = zeros();
   for (Vec sum : sums) total += sum;
-  opaque = sum_lanes(total);
+  unknown = sum_lanes(total);
   return 2.0 * kLanes * kSums * double(rounds);
 }
 

@@ -1,12 +1,14 @@
-"""The steps of a fit, by autograd. The twins are native/kernels/gradient.cpp and graph.cpp."""
+"""The steps of an update, by autograd. The engine records these same functions."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from runner.backends.meters import Meters, Totals
-from runner.backends.steps import Apply, Differentiate, Gradient, Network, Tensors
+from runner.backends.steps import Apply, Differentiate, Gradient, Tensors
 from runner.devices.compute import PLAIN, Compiled, Compute
 from runner.notices import unsaid
 from runner.optim.optimiser import Optimiser
@@ -24,43 +26,90 @@ class EagerApply:
             output.copy_(results[name])
 
 
-class _Autograd:
-    """Sets the parameters' gradients by one of a function's results, and logs its scalars."""
+def set_mode(module: nn.Module, training: bool) -> None:
+    if module.training != training:
+        module.train(training)
+
+
+def set_gradients(
+    modules: Sequence[nn.Module], loss: Tensor, also_by: Sequence[Tensor] = ()
+) -> Sequence[Tensor]:
+    """Sets each parameter's `.grad`, and returns the gradients by `also_by`."""
+    parameters = [*dict.fromkeys(p for module in modules for p in module.parameters())]
+    learning = [parameter for parameter in parameters if parameter.requires_grad]
+    gradients = torch.autograd.grad(loss, [*learning, *also_by], materialize_grads=True)
+    by_parameter = dict(zip(learning, gradients, strict=False))
+    with torch.no_grad():
+        for parameter in parameters:
+            assert parameter.grad is not None, "the optimiser gives each parameter a gradient"
+            gradient = by_parameter.get(parameter)
+            parameter.grad.zero_() if gradient is None else parameter.grad.copy_(gradient)
+    return gradients[len(learning) :]
+
+
+class ScalarLog:
+    """Adds a function's scalar results to the meters. The caller counts them, in `latest`."""
+
+    latest: Totals
 
     def __init__(
-        self,
-        function: Callable[..., Tensors],
-        modules: Sequence[nn.Module],
-        meters: Meters,
-        compute: Compute,
-        notice: Callable[[str], None],
+        self, meters: Meters, allocating: Callable[[], AbstractContextManager[object]] = nullcontext
     ) -> None:
-        self._function = Compiled(function, compute, notice)
-        self._modules, self._meters = modules, meters
-        self._parameters = [p for module in modules for p in module.parameters() if p.requires_grad]
-        self._totals: Totals | None = None  # the function names its results when it is first called
+        self._meters, self._allocating = meters, allocating
+        self._totals: dict[tuple[str, ...], Totals] = {}  # a result may appear during the run
 
-    @torch.no_grad()
-    def __call__(self, *inputs: Tensor, minimise: str | None = None) -> Tensors:
-        for module in self._modules:
-            if not module.training:
-                module.train()
+    def add(self, results: Tensors) -> None:
+        scalars = {name: result.detach() for name, result in results.items() if not result.dim()}
+        if (names := tuple(scalars)) not in self._totals:
+            with self._allocating():
+                self._totals[names] = self._meters.totals(names, scalars[names[0]].device)
+        self.latest = self._totals[names]
+        self.latest.sums.add_(torch.stack([scalar.float() for scalar in scalars.values()]))
 
-        @torch.enable_grad()
-        def differentiate(function: Callable[..., Tensors]) -> tuple[Tensors, Sequence[Tensor]]:
-            results = function(*inputs)
-            loss = results[minimise or next(iter(results))]
-            return results, torch.autograd.grad(loss, self._parameters, materialize_grads=True)
 
-        results, gradients = self._function.use(differentiate)
-        for parameter, gradient in zip(self._parameters, gradients, strict=True):
-            assert parameter.grad is not None, "the optimiser gives each parameter a gradient"
-            parameter.grad.copy_(gradient)
-        scalars = {name: result for name, result in results.items() if not result.dim()}
-        self._totals = self._totals or self._meters.totals(list(scalars), gradients[0].device)
-        self._totals.sums.add_(torch.stack(list(scalars.values())))
-        self._totals.count += 1
-        return {name: result.detach() for name, result in results.items()}
+def objective_results(step: Differentiate, compute: Compute, batch: Tensors) -> Tensors:
+    def run(module: nn.Module, *inputs: Tensor, extras: dict[str, Tensor] | None = None) -> Tensor:
+        if extras is None:
+            return compute.forward(module, *inputs)[0]
+        outputs = compute.forward(module, *inputs, None, None, extras)[0]
+        extras.update(_widened(extras))
+        return outputs
+
+    networks = {name: partial(run, module) for name, module in step.networks.items()}
+    return step.objective(**networks, **batch)
+
+
+def learning_networks(step: Differentiate) -> list[nn.Module]:
+    """Puts each of the step's networks into its mode."""
+    for name, module in step.networks.items():
+        set_mode(module, name in step.learn)
+    return [step.networks[name] for name in step.learn]
+
+
+def _widened(extras: Tensors) -> Tensors:
+    return {name: x.float() if x.is_floating_point() else x for name, x in extras.items()}
+
+
+def loss_results(step: Gradient, compute: Compute, batch: Tensors) -> tuple[Tensors, Tensor]:
+    """The loss's results and the last state, for a minibatch of `sample_columns`."""
+    space, extras = step.policy.spaces.actions, dict[str, Tensor]()
+    inputs = (batch["observations"], batch.get("state"), batch.get("starts"), extras)
+    outputs, values, state = compute.forward(step.policy, *inputs)
+    choice = distribution(space, outputs, batch.get("masks"))
+    choice.extras = _widened(extras)
+    columns = {name: batch[f"column {name}"] for name in step.columns}
+    return step.loss(
+        choice, values, actions=batch["actions"], **columns, **step.coefficients
+    ), state
+
+
+def sample_columns(step: Gradient) -> dict[str, Tensor]:
+    """All that has a row for each sample."""
+    samples = step.samples
+    columns = {"observations": samples.observations, "actions": samples.actions}
+    columns |= {"masks": samples.masks} if step.policy.spaces.actions.masked else {}
+    columns |= {"starts": samples.starts} if step.policy.state_size else {}
+    return columns | {f"column {name}": column for name, column in step.columns.items()}
 
 
 class EagerDifferentiate:
@@ -71,20 +120,25 @@ class EagerDifferentiate:
         compute: Compute = PLAIN,
         notice: Callable[[str], None] = unsaid,
     ) -> None:
-        def outputs_of(module: nn.Module) -> Network:
-            return lambda *inputs: compute.forward(module, *inputs)[0]
-
-        networks = {name: outputs_of(module) for name, module in step.networks.items()}
-        learning = [step.networks[name] for name in step.learn]
-        self._outputs = step.outputs
-        self._autograd = _Autograd(
-            lambda: step.objective(**networks, **step.tensors), learning, meters, compute, notice
+        self._step, self._log = step, ScalarLog(meters)
+        self._objective = Compiled(
+            partial(objective_results, step, compute, step.tensors), compute, notice
         )
 
+    @torch.enable_grad()
     def __call__(self) -> None:
-        results = self._autograd()
-        for name, output in self._outputs.items():
-            output.copy_(results[name])
+        learning = learning_networks(self._step)
+
+        def differentiate(objective: Callable[[], Tensors]) -> Tensors:
+            results = objective()
+            set_gradients(learning, next(iter(results.values())))
+            return results
+
+        results = self._objective.use(differentiate)
+        self._log.add(results)
+        self._log.latest.count += 1
+        for name, output in self._step.outputs.items():
+            output.copy_(results[name].detach())
 
 
 class EagerGradient:
@@ -95,38 +149,38 @@ class EagerGradient:
         compute: Compute = PLAIN,
         notice: Callable[[str], None] = unsaid,
     ) -> None:
-        self._step = step
-        self._compute = compute
-        self._autograd = _Autograd(self._forward, [step.policy], meters, compute, notice)
+        self._step, self._compute, self._log = step, compute, ScalarLog(meters)
+        self._loss = Compiled(self._forward, compute, notice)
+        self._columns = sample_columns(step)
         self._times = len(step.samples.starts) // len(step.samples.states)
 
     def _forward(self, rows: Tensor) -> Tensors:
-        step, samples = self._step, self._step.samples
-
-        def take(tensor: Tensor) -> Tensor:
-            return tensor.index_select(0, rows)
-
-        inputs = [take(samples.observations)]
-        if step.policy.state_size:
-            envs = rows[: len(rows) // self._times]
-            inputs += [samples.states.index_select(0, envs), take(samples.starts)]
-        outputs, values, _ = self._compute.forward(step.policy, *inputs)
-        space = step.policy.spaces.actions
-        choice = distribution(space, outputs, take(samples.masks) if space.masked else None)
-        columns = {name: take(column) for name, column in step.columns.items()}
-        return step.loss(
-            choice, values, actions=take(samples.actions), **columns, **step.coefficients
-        )
-
-    def __call__(self, rows: Tensor) -> None:
+        batch = {name: column.index_select(0, rows) for name, column in self._columns.items()}
         if self._step.policy.state_size:
+            envs = rows[: len(rows) // self._times]
+            batch["state"] = self._step.samples.states.index_select(0, envs)
+        return loss_results(self._step, self._compute, batch)[0]
+
+    @torch.enable_grad()
+    def __call__(self, rows: Tensor) -> None:
+        policy = self._step.policy
+        if policy.state_size:
             rows = rows.view(-1, self._times).T.flatten()  # as [time * env]
-        results = self._autograd(rows, minimise="loss")
+        set_mode(policy, training=True)
+
+        def differentiate(loss: Callable[[Tensor], Tensors]) -> Tensors:
+            results = loss(rows)
+            set_gradients([policy], results["loss"])
+            return results
+
+        results = self._loss.use(differentiate)
+        self._log.add(results)
+        self._log.latest.count += 1
         for name, output in self._step.outputs.items():
             if output.dim():
-                output.index_copy_(0, rows, results[name])
+                output.index_copy_(0, rows, results[name].detach())
             else:
-                output.copy_(results[name])
+                output.copy_(results[name].detach())
 
 
 class EagerOptimise:

@@ -13,18 +13,18 @@ from runner.backends.actor import Play
 from runner.backends.eager.fit import EagerApply, EagerGradient
 from runner.backends.fused import verify as host_verify
 from runner.backends.fused.bind import name_of
-from runner.backends.fused.network import NoTwinError
-from runner.backends.fused.twins import require_unedited
+from runner.backends.fused.patterns import kernel_for, may_have_kernel
 from runner.backends.gpu import verify
 from runner.backends.gpu.collect import GpuCollect
 from runner.backends.gpu.envs import unit_of
-from runner.backends.gpu.functions import TWINS, GpuDraws
+from runner.backends.gpu.functions import KERNELS, GpuDraws
 from runner.backends.gpu.graphs import Replayed
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Bound, Collect, Gradient
 from runner.devices.compute import Compute
 from runner.devices.gpu.launch import in_turn
 from runner.devices.gpu.unit import Gpu, GpuError
+from runner.engine.refusal import UnsupportedError
 from runner.envs.native import EnvConfig, NativeEnvs
 from runner.errors import first_line
 
@@ -78,9 +78,8 @@ class OnGpu:
             self._notice(f"the env {envs.name} stays on the CPU, because Python steps it")
             return None
         try:
-            require_unedited(type(envs.spaces.actions).for_env)
             self.gpu.load(unit_of(envs.config))
-        except (NoTwinError, GpuError) as reason:
+        except GpuError as reason:
             self._notice(f"the env {envs.name} stays on the CPU, because {reason}")
             return None
         if envs.config != self._passed and not self._passes(
@@ -92,12 +91,13 @@ class OnGpu:
 
     def apply(self, step: Apply) -> Callable[[], None]:
         """A function without a kernel is torch's operations, to be captured like any others."""
-        if (name := name_of(step.function)) in TWINS:
+        if may_have_kernel(step) in KERNELS:
+            name = name_of(step.function)
             try:
-                require_unedited(step.function)
-                if self._passes(partial(verify.apply, step, self.gpu)):
-                    return TWINS[name](step, self.gpu)
-            except NoTwinError as reason:
+                kernel = KERNELS[kernel_for(step)]
+                if self._passes(partial(verify.apply, step, kernel, self.gpu)):
+                    return kernel(step, self.gpu)
+            except UnsupportedError as reason:
                 self._notice(f"the {name} step runs without its kernel, because {reason}")
         return EagerApply(step)
 
@@ -156,7 +156,7 @@ class OnGpu:
         try:
             if self.trusted:
                 check()
-        except (NoTwinError, GpuError) as reason:
+        except (UnsupportedError, GpuError) as reason:
             self.distrust(str(reason))
         except RuntimeError as error:
             self.distrust(f"a kernel failed ({first_line(error)})")

@@ -61,7 +61,7 @@ def _moments(values: Tensor, mean: Tensor, variance: Tensor) -> None:
         out.copy_(found)
 
 
-TWINS = {twin.__name__: twin for twin in (gae, discounted_moments, normals)}
+KERNELS = {kernel.__name__: kernel for kernel in (gae, discounted_moments, normals)}
 
 
 class GpuDraws:

@@ -1,4 +1,4 @@
-"""Each GPU kernel beside the plain path, on a small input. A mismatch raises `NoTwinError`."""
+"""Each GPU kernel beside the plain path, on a small input. A mismatch raises `UnsupportedError`."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,9 +10,8 @@ from torch import Tensor
 
 from runner.backends.draws import Draws, HostDraws
 from runner.backends.fused import verify
-from runner.backends.fused.bind import name_of
 from runner.backends.gpu.envs import GpuEnvs
-from runner.backends.gpu.functions import TWINS, GpuDraws
+from runner.backends.gpu.functions import GpuDraws
 from runner.backends.steps import Apply
 from runner.devices.gpu.unit import Gpu
 from runner.devices.transfer import CPU, transfer
@@ -40,13 +39,13 @@ def draws(gpu: Gpu) -> None:
     verify.compare("drawing on the CPU", trial)
 
 
-def apply(step: Apply, gpu: Gpu) -> None:
+def apply(step: Apply, make: Callable[[Apply, Gpu], Callable[[], None]], gpu: Gpu) -> None:
     def bind(small: Apply) -> Callable[[], None]:
         inputs, outputs = (
             {name: tensor.to(gpu.device) for name, tensor in group.items()}
             for group in (small.inputs, small.outputs)
         )
-        kernel = TWINS[name_of(step.function)](replace(small, inputs=inputs, outputs=outputs), gpu)
+        kernel = make(replace(small, inputs=inputs, outputs=outputs), gpu)
 
         def run() -> None:
             kernel()

@@ -1,0 +1,226 @@
+#include "kernels/plan.hpp"
+
+#include <algorithm>
+#include <initializer_list>
+
+namespace runner {
+namespace {
+
+constexpr const char* kKinds[] = {"map",     "reduce", "total",   "product", "outer", "scatter",
+                                  "scan",    "noise",  "require", "load",    "store", "save",
+                                  "restore", "gather", "read",    "write"};
+#define RUNNER_NAME(name, operands) #name,
+constexpr const char* kFunctions[] = {RUNNER_FUNCTIONS(RUNNER_NAME)};
+#define RUNNER_OPERANDS(name, operands) operands,
+constexpr int kOperands[] = {RUNNER_FUNCTIONS(RUNNER_OPERANDS)};
+
+constexpr i64 kMostFloats = i64(1) << 28;  // so that an offset into any group of a tile is an i32
+constexpr i64 kMostColumns = 1 << 16;
+
+template <size_t kCount>
+int number_of(const std::string& name, const char* const (&names)[kCount]) {
+  const auto found = std::find(names, names + kCount, name);
+  if (found == names + kCount) throw std::invalid_argument("no instruction is named " + name);
+  return int(found - names);
+}
+
+// Whether `extent` floats from any sum of one offset of each table lie within `size`.
+bool fits(std::initializer_list<Table> tables, i64 extent, i64 size) {
+  i64 least = 0, most = 0;
+  for (const Table& table : tables) {
+    if (!table.size) return false;
+    const auto [low, high] = std::minmax_element(table.at, table.at + table.size);
+    least += *low, most += *high;
+  }
+  return least >= 0 && most + extent <= size;
+}
+
+// Whether each `run` offsets have the stride that the table starts with.
+bool has_runs(const Table& table, i64 run) {
+  if (run < 1 || table.size % run) return false;
+  for (i64 i = 1; i < table.size; ++i) {
+    if (i % run && i64(table.at[i]) - table.at[i - 1] != i64(table.at[1]) - table.at[0])
+      return false;
+  }
+  return true;
+}
+
+size_t table_sizes(const Operations& operations) {
+  size_t size = 0;
+  for (const Operation& operation : operations) {
+    for (const auto& table : operation.tables) {
+      require(table.shape.size() == 1, "a table must have one axis");
+      size += size_t(table.shape[0]);
+    }
+  }
+  return size;
+}
+
+}  // namespace
+
+Plan::Plan(i64 slot_floats, i64 kept_floats, i64 uniform_floats, i64 most_groups,
+           const Array<const float>& initial, const Operations& before,
+           const std::vector<PassOf<Operations>>& passes, std::vector<std::string> messages)
+    : slots(slot_floats),
+      kept(kept_floats),
+      uniform(uniform_floats),
+      groups(most_groups),
+      constants(initial.data, initial.data + initial.axis(0, 1, "constants")),
+      checks(std::move(messages)) {
+  for (i64 size : {slots, kept, uniform})
+    require(size >= 0 && size <= kMostFloats, "a plan's memory is too large");
+  require(slots > 0 && groups >= 1 && groups <= kMostGroups && std::ssize(constants) <= uniform,
+          "a plan's sizes do not fit each other");
+  size_t size = table_sizes(before);
+  for (const auto& pass : passes) {
+    size += table_sizes(pass.after);
+    for (const auto& sweep : pass.sweeps)
+      size += table_sizes(sweep.start) + table_sizes(sweep.body);
+  }
+  tables_.reserve(size);  // instructions point into it
+  before_ = checked(before, Place::uniform);
+  for (const auto& given : passes) {
+    for (i64 floats : {given.first_sum, given.sums, given.maxima})
+      require(floats >= 0 && floats <= uniform && floats % kLineFloats == 0,
+              "sums must be whole lines");
+    const i64 sums = given.sums + given.maxima;
+    require(given.first_sum + sums <= uniform, "sums must lie in the uniform memory");
+    Pass pass{{}, given.first_sum, given.sums, given.maxima, {}};
+    for (const auto& sweep : given.sweeps) {
+      pass.sweeps.push_back({checked(sweep.start, Place::start, sums),
+                             checked(sweep.body, Place::body, sums), sweep.backward});
+    }
+    pass.after = checked(given.after, Place::uniform);
+    passes_.push_back(std::move(pass));
+  }
+}
+
+Plan::List Plan::checked(const Operations& operations, Place place, i64 sums) {
+  List list;
+  for (const Operation& given : operations) {
+    require(given.tables.size() <= kMostTables, "an instruction has too many tables");
+    Instruction op{Kind(number_of(given.kind, kKinds)),
+                   Function(number_of(given.function, kFunctions)),
+                   given.out,
+                   given.count,
+                   given.depth,
+                   given.number,
+                   given.flags,
+                   {}};
+    for (size_t i = 0; i < given.tables.size(); ++i) {
+      const auto& table = given.tables[i];
+      op.tables[i] = {tables_.data() + tables_.size(), table.shape[0]};
+      tables_.insert(tables_.end(), table.data, table.data + table.shape[0]);
+    }
+    check(op, place, sums);
+    list.push_back(op);
+  }
+  return list;
+}
+
+void Plan::check(const Instruction& op, Place place, i64 sums) {
+  const auto& [a, b, c, d, e, f, g, h] = op.tables;
+  const bool on_rows = place != Place::uniform, dot = op.function == Function::multiply;
+  const bool reduces = dot || op.function == Function::add || op.function == Function::maximum;
+  const i64 size = on_rows ? slots : uniform, count = op.count, terms = count * op.depth;
+  const auto in_slots = [&](std::initializer_list<Table> t) { return fits(t, kLineFloats, size); };
+  const auto in_uniform = [&](std::initializer_list<Table> t) { return fits(t, 1, uniform); };
+  const auto operand = [&](const Table& t, i64 length) {
+    return t.size == length && in_slots({t});
+  };
+  const auto writes = [&](i64 lines) { return lines <= (size - op.out) / kLineFloats; };
+  const auto has_terms = [&] {
+    return reduces && operand(a, terms) && (!dot || operand(b, terms));
+  };
+
+  bool sound = op.out >= 0 && count >= 0 && op.depth >= 0 && op.number >= 0 && op.flags >= 0;
+  switch (op.kind) {
+    case Kind::map: {
+      const int operands = kOperands[int(op.function)];
+      sound &= writes(count) && op.flags < (1 << operands) - (op.function != Function::copy);
+      for (int i = 0; i < operands; ++i) {
+        const Table& table = op.tables[i];
+        sound &=
+            table.size == count && (op.flags >> i & 1 ? in_uniform({table}) : in_slots({table}));
+      }
+      break;
+    }
+    case Kind::reduce:
+      sound &= has_terms() && writes(count);
+      break;
+    case Kind::total:
+      sound &= has_terms() && op.out + round_up(count, kLineFloats) <= sums;
+      break;
+    case Kind::product:
+      sound &= in_uniform({a, b}) && in_slots({c, d}) && in_slots({e, f}) && writes(count);
+      sound &= b.size == c.size && a.size == e.size && d.size == f.size;
+      sound &= has_runs(b, op.depth) && has_runs(c, op.depth);
+      sound &= !g.size || (g.size == a.size && in_uniform({g}));
+      sound &= !h.size || (h.size == a.size && in_slots({h, f}));
+      break;
+    case Kind::outer:
+      sound &= in_slots({a, b}) && operand(c, b.size * count);
+      sound &= d.size == a.size && fits({d}, op.out + round_up(count, kLineFloats), sums);
+      break;
+    case Kind::scatter:
+      sound &= operand(a, terms) && operand(b, terms) && writes(count * op.number);
+      sound &= op.number >= 1 && op.number <= 1 << 24;
+      break;
+    case Kind::scan:
+      sound &= place == Place::body && operand(a, count) && operand(b, count) && writes(count);
+      sound &= op.depth >= 1 && op.depth <= groups * kLineFloats;
+      sound &= !scanned_steps_ || scanned_steps_ == op.depth;
+      sound &= !c.size || (c.size == count && d.size == 1 && fits({c}, 1, d.at[0]));
+      if (sound && c.size) use(op.number, {ColumnUse::loaded_at_start, d.at[0]});
+      scanned_steps_ = op.depth;
+      break;
+    case Kind::noise:
+      sound &= writes(count);
+      break;
+    case Kind::require:
+      sound &= in_slots({a}) && op.number < std::ssize(checks);
+      break;
+    case Kind::load:
+      sound &= on_rows && writes(count) && count > 0;
+      sound &=
+          !a.size || (a.size == count && b.size == count && in_uniform({a}) && in_uniform({b}));
+      sound &= !c.size || (c.size == 2 && in_uniform({c}));
+      use(op.number,
+          {place == Place::start ? ColumnUse::loaded_at_start : ColumnUse::loaded, count});
+      break;
+    case Kind::store:
+      sound &= place == Place::body && in_slots({a});
+      use(op.number, {ColumnUse::stored, a.size});
+      break;
+    case Kind::save:
+    case Kind::restore:
+      sound &= place == Place::body && writes(count) && op.number + count * kLineFloats <= kept;
+      break;
+    case Kind::gather:
+      sound &= !on_rows && reduces && !dot && a.size == terms && in_uniform({a});
+      sound &= op.out + count <= uniform;
+      break;
+    case Kind::read:
+    case Kind::write:
+      sound &= !on_rows && terms > 0 && a.size == 2 && a.at[0] >= 0 && a.at[1] >= 0;
+      sound = sound && (a.at[1] == 1 || (op.kind == Kind::write && a.at[0] == 1)) &&
+              op.out + (count - 1) * a.at[0] + i64(op.depth - 1) * a.at[1] < uniform;
+      use(op.number, {op.kind == Kind::read ? ColumnUse::read : ColumnUse::written, terms});
+      break;
+  }
+  if (sound) return;
+  throw std::invalid_argument(std::string("a ") + kKinds[int(op.kind)] +
+                              " instruction does not fit its plan");
+}
+
+void Plan::use(i32 column, ColumnUse wanted) {
+  require(column >= 0 && column < kMostColumns, "a column's number is out of range");
+  if (column >= std::ssize(columns_)) columns_.resize(size_t(column) + 1);
+  ColumnUse& known = columns_[size_t(column)];
+  require(
+      known.role == ColumnUse::none || (known.role == wanted.role && known.width == wanted.width),
+      "a column must have one use");
+  known = wanted;
+}
+
+}  // namespace runner

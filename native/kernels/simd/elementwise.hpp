@@ -1,0 +1,206 @@
+// The instructions that compute slots from slots, lane by lane: map, reduce, total, scatter and
+// require. kernels/instruction.hpp says what each does.
+#pragma once
+
+#include "kernels/instruction.hpp"
+#include "kernels/simd/math.hpp"
+
+namespace runner {
+namespace {
+
+constexpr int kLineVectors = kLineFloats / kLanes;
+
+// Where the slots of a tile's last group end.
+RUNNER_INLINE i64 groups_end(const Tile& tile) {
+  return divide_up(tile.rows, kLineFloats) * tile.group_floats;
+}
+
+// One operand of one element: a slot, or a float of the uniform memory.
+template <bool kUniform>
+struct Operand {
+  RUNNER_INLINE Operand(const float* slots, const float* uniform, i32 offset)
+      : slot(kUniform ? slots : slots + offset), value(splat(kUniform ? uniform[offset] : 0)) {}
+  RUNNER_INLINE Vec operator[](i64 at) const { return kUniform ? value : load(slot + at); }
+
+  const float* slot;
+  Vec value;
+};
+
+template <class Apply, int kOperands, int kFlags>
+void map_as(const Instruction& op, const Tile& tile) {
+  const i32 *first = op.tables[0].at, *second = op.tables[1].at, *third = op.tables[2].at;
+  const i64 count = op.count, stride = tile.group_floats, end = groups_end(tile);
+  const float *slots = tile.slots, *uniform = tile.uniform;
+  float* out = tile.slots + op.out;
+  for (i64 i = 0; i < count; ++i, out += kLineFloats) {
+    const Operand<(kFlags & 1) != 0> a(slots, uniform, first[i]);
+    const Operand<(kFlags & 2) != 0> b(slots, uniform, kOperands > 1 ? second[i] : 0);
+    const Operand<(kFlags & 4) != 0> c(slots, uniform, kOperands > 2 ? third[i] : 0);
+    i64 group = 0;
+    do {
+      RUNNER_UNROLL_TWICE
+      for (int v = 0; v < kLineVectors; ++v) {
+        const i64 at = group + v * kLanes;
+        if constexpr (kOperands == 1) store(out + at, Apply()(a[at]));
+        if constexpr (kOperands == 2) store(out + at, Apply()(a[at], b[at]));
+        if constexpr (kOperands == 3) store(out + at, Apply()(a[at], b[at], c[at]));
+      }
+    } while ((group += stride) < end);
+  }
+}
+
+// Only `copy` may have nothing but uniform operands.
+template <class Apply, int kOperands, int kFlags = 0>
+RUNNER_INLINE void map_with(const Instruction& op, const Tile& tile) {
+  if constexpr (kFlags + 2 < 1 << kOperands) {
+    if (op.flags != kFlags) return map_with<Apply, kOperands, kFlags + 1>(op, tile);
+  }
+  map_as<Apply, kOperands, kFlags>(op, tile);
+}
+
+#define RUNNER_FUNCTOR(name, operands)                  \
+  struct Apply_##name {                                 \
+    template <class... Operands>                        \
+    RUNNER_INLINE Vec operator()(Operands... x) const { \
+      return math::name(x...);                          \
+    }                                                   \
+  };
+RUNNER_FUNCTIONS(RUNNER_FUNCTOR)
+#undef RUNNER_FUNCTOR
+
+RUNNER_INLINE void map(const Instruction& op, const Tile& tile) {
+  if (op.function == Function::copy && op.flags) return map_as<Apply_copy, 1, 1>(op, tile);
+  switch (op.function) {
+#define RUNNER_CASE(name, operands) \
+  case Function::name:              \
+    return map_with<Apply_##name, operands>(op, tile);
+    RUNNER_FUNCTIONS(RUNNER_CASE)
+#undef RUNNER_CASE
+  }
+}
+
+// Reduces `depth` slots of one group, in two chains so that the additions overlap.
+template <Function kFunction>
+struct Reduction {
+  static RUNNER_INLINE Vec none() { return splat(kFunction == Function::maximum ? -INFINITY : 0); }
+  static RUNNER_INLINE Vec join(Vec a, Vec b) {
+    return kFunction == Function::maximum ? math::maximum(a, b) : a + b;
+  }
+
+  static RUNNER_INLINE void over(const float* slots, const Instruction& op, i64 element,
+                                 Vec (&even)[kLineVectors]) {
+    const i32 *a = op.tables[0].at, *b = op.tables[1].at;
+    const auto take = [&](i64 k, Vec* sums) RUNNER_INLINE_LAMBDA {
+      RUNNER_UNROLL
+      for (int v = 0; v < kLineVectors; ++v) {
+        const Vec x = load(slots + a[k] + v * kLanes);
+        if constexpr (kFunction == Function::multiply) {
+          sums[v] = fma(x, load(slots + b[k] + v * kLanes), sums[v]);
+        } else {
+          sums[v] = join(sums[v], x);
+        }
+      }
+    };
+    Vec odd[kLineVectors];
+    for (int v = 0; v < kLineVectors; ++v) even[v] = odd[v] = none();
+    i64 k = element * op.depth;
+    const i64 end = k + op.depth;
+    for (; k + 1 < end; k += 2) take(k, even), take(k + 1, odd);
+    if (k < end) take(k, even);
+    for (int v = 0; v < kLineVectors; ++v) even[v] = join(even[v], odd[v]);
+  }
+
+  static void within_rows(const Instruction& op, const Tile& tile) {
+    for (i64 group = 0, end = groups_end(tile); group < end; group += tile.group_floats) {
+      float* slots = tile.slots + group;
+      for (i64 i = 0; i < op.count; ++i) {
+        Vec sums[kLineVectors];
+        over(slots, op, i, sums);
+        for (int v = 0; v < kLineVectors; ++v)
+          store(slots + op.out + i * kLineFloats + v * kLanes, sums[v]);
+      }
+    }
+  }
+
+  // Each element's lanes are joined for kLanes elements at once, by transposing them.
+  static void over_rows(const Instruction& op, const Tile& tile) {
+    for (i64 first = 0; first < op.count; first += kLanes) {
+      float lanes[kLanes][kLanes];
+      const float* rows[kLanes];
+      for (i64 i = 0; i < kLanes; ++i) {
+        Vec all = none();
+        const float* slots = tile.slots;
+        for (i64 left = first + i < op.count ? tile.rows : 0; left > 0; left -= kLineFloats) {
+          Vec sums[kLineVectors];
+          over(slots, op, first + i, sums);
+          for (int v = 0; v < kLineVectors; ++v) {
+            if (left < kLineFloats)
+              sums[v] = select(first_lanes(left - v * kLanes), sums[v], none());
+            all = join(all, sums[v]);
+          }
+          slots += tile.group_floats;
+        }
+        store(lanes[i], all);
+        rows[i] = lanes[i];
+      }
+      float* out = tile.sums + op.out + first;
+      Vec all = load(out), columns[4];
+      for (i64 at = 0; at < kLanes; at += 4) {
+        load_columns(rows, at, columns);
+        all = join(all, join(join(columns[0], columns[1]), join(columns[2], columns[3])));
+      }
+      store(out, all);
+    }
+  }
+
+  static RUNNER_INLINE void run(const Instruction& op, const Tile& tile) {
+    op.kind == Kind::reduce ? within_rows(op, tile) : over_rows(op, tile);
+  }
+};
+
+RUNNER_INLINE void reduce(const Instruction& op, const Tile& tile) {
+  if (op.function == Function::add) return Reduction<Function::add>::run(op, tile);
+  if (op.function == Function::maximum) return Reduction<Function::maximum>::run(op, tile);
+  Reduction<Function::multiply>::run(op, tile);
+}
+
+RUNNER_INLINE void clear_slots(float* slots, i64 count) {
+  for (i64 at = 0; at < count * kLineFloats; at += kLanes) store(slots + at, zeros());
+}
+
+// An index that is out of range goes to the nearest end. The plan checks for those itself.
+void scatter(const Instruction& op, const Tile& tile) {
+  const Vec last = splat(float(op.number - 1));
+  for (i64 group = 0, end = groups_end(tile); group < end; group += tile.group_floats) {
+    float* slots = tile.slots + group;
+    clear_slots(slots + op.out, i64(op.count) * op.number);
+    for (i64 k = 0; k < i64(op.count) * op.depth; ++k) {
+      float* out = slots + op.out + k / op.depth * op.number * kLineFloats;
+      const float *indices = slots + op.tables[0].at[k], *values = slots + op.tables[1].at[k];
+      float held[kLineFloats];
+      for (i64 at = 0; at < kLineFloats; at += kLanes) {
+        const Vec index = load(indices + at);
+        store(held + at, select(zeros() < index, minimum(index, last), zeros()));
+      }
+      for (int lane = 0; lane < kLineFloats; ++lane)
+        out[int(held[lane]) * kLineFloats + lane] += values[lane];
+    }
+  }
+}
+
+bool holds(const Instruction& op, const Tile& tile) {
+  Vec failures = zeros();
+  for (i64 row = 0; row < tile.rows; row += kLanes) {
+    const float* lanes = tile.slots + row / kLineFloats * tile.group_floats + row % kLineFloats;
+    Vec outside = zeros();
+    for (i64 i = 0; i < op.tables[0].size; ++i) {
+      const Vec x = load(lanes + op.tables[0].at[i]);
+      outside += math::not_equal(x, math::clamp(x, zeros(), splat(float(op.depth))));
+    }
+    failures += select(first_lanes(tile.rows - row), outside, zeros());
+  }
+  return sum_lanes(failures) == 0;
+}
+
+}  // namespace
+}  // namespace runner

@@ -1,0 +1,60 @@
+// The loop over a plan's instructions, for one tile.
+#pragma once
+
+#include "kernels/simd/columns.hpp"
+#include "kernels/simd/products.hpp"
+#include "kernels/simd/random.hpp"
+#include "kernels/simd/scan.hpp"
+
+namespace runner {
+namespace {
+
+int interpret(const Instruction* op, i64 count, Tile& tile) {
+  for (; count > 0; --count, ++op) {
+    switch (op->kind) {
+      case Kind::map:
+        map(*op, tile);
+        break;
+      case Kind::reduce:
+      case Kind::total:
+        reduce(*op, tile);
+        break;
+      case Kind::product:
+        product(*op, tile);
+        break;
+      case Kind::outer:
+        outer(*op, tile);
+        break;
+      case Kind::scatter:
+        scatter(*op, tile);
+        break;
+      case Kind::scan:
+        scan(*op, tile);
+        break;
+      case Kind::noise:
+        noise(*op, tile);
+        break;
+      case Kind::require:
+        if (!holds(*op, tile)) return op->number;
+        break;
+      case Kind::load:
+        load_column(*op, tile);
+        break;
+      case Kind::store:
+        store_column(*op, tile);
+        break;
+      case Kind::save:
+      case Kind::restore:
+        save_or_restore(*op, tile);
+        break;
+      case Kind::gather:  // these three need no vectors, and kernels/interpreter.cpp runs them
+      case Kind::read:
+      case Kind::write:
+        break;
+    }
+  }
+  return -1;
+}
+
+}  // namespace
+}  // namespace runner

@@ -1,0 +1,130 @@
+"""Finds the special kernel for a function, by the torch calls that the function is seen to make.
+
+A pattern is a hash of those calls, with their numbers and the flow of tensors between them, on a
+fixed small input. Names, comments and layout do not enter it, and any change to the arithmetic does.
+After changing one of these functions, change its kernel to match, and then the pattern here:
+tests/backends/test_patterns.py prints the new one.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from runner.backends.fused.bind import name_of
+from runner.backends.steps import Apply
+from runner.engine.refusal import UnsupportedError
+from runner.engine.watch import PLAIN, Watch
+from runner.optim.optimiser import Optimiser, OptimiserConfig
+
+_SIDE = 4  # of each axis of the fixed input
+
+
+class Kernel(NamedTuple):
+    inputs: str
+    pattern: str
+    shapes: Mapping[str, tuple[int, ...]] = {}  # of the inputs that have other sides
+
+
+KERNELS = {
+    "gae": Kernel(
+        "rewards values final_values terminated truncated ratios reward_scale",
+        "0261dbf80a24",
+        {"values": (_SIDE + 1, _SIDE)},
+    ),
+    "discounted_moments": Kernel("rewards terminated truncated before", "60a90b2a951a"),
+    "prioritise": Kernel("advantages uniforms beta", "d2117ad4541a"),
+    "standardise": Kernel("values mean variance", "c3fa64bc2f0e"),
+    "moments": Kernel("rows", "d0c9f1941222"),
+    "blend": Kernel("source target clock", "d3c2c18b11a3"),
+    "perturb": Kernel("means deviations rows columns", "ef03d1bbd2ae"),
+    "by_deviations": Kernel("by_weights rows columns", "5d27fad4b290"),
+    "normals": Kernel("key places", "98755f315b95", {"key": (3,)}),
+}
+OPTIMISER = "fe1fd757fc09"
+
+
+class _Calls(TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[object] = []
+        self._tensors: dict[int, tuple[int, Tensor]] = {}  # kept, so that no id is used again
+
+    def described(self, value: Any) -> object:
+        if isinstance(value, Tensor):
+            return f"tensor {self._tensors.setdefault(id(value), (len(self._tensors), value))[0]}"
+        if isinstance(value, Mapping):
+            return {key: self.described(value[key]) for key in sorted(value)}
+        if isinstance(value, float):  # a C library may round its last digit otherwise
+            return f"{value:.12g}"
+        if isinstance(value, torch.device):
+            return "device"
+        return [*map(self.described, value)] if isinstance(value, list | tuple) else value
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        result = function(*args, **(kwargs or {}))
+        self.calls.append(self.described([name_of(function), args, kwargs or {}, result]))
+        return result
+
+
+def _pattern(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> str | None:
+    calls = _Calls()
+    calls.described(keywords)
+    try:
+        with torch.no_grad(), calls:
+            calls.calls.append(calls.described(function(*arguments, **keywords)))
+    except Exception:  # it is some other function, which torch will run
+        return None
+    return hashlib.sha256(repr(calls.calls).encode()).hexdigest()[:12]
+
+
+def function_pattern(step: Apply, kernel: Kernel) -> str | None:
+    inputs = {
+        name: torch.ones(kernel.shapes.get(name, [_SIDE] * like.ndim), dtype=like.dtype)
+        for name, like in step.inputs.items()
+    }
+    settings = {name: 1 / (i + 2) for i, name in enumerate(sorted(step.settings))}
+    return _pattern(step.function, **inputs, **settings)
+
+
+def optimiser_pattern(kind: type[Optimiser]) -> str | None:
+    module = nn.ParameterList([torch.ones(2, 3), torch.ones(3), torch.ones(3, 2)])
+    config = OptimiserConfig("muon", 0.9, 0.99, 1e-3, 2.0, 0.8, 5.0)
+    return _pattern(kind.step, Optimiser(config, module, [*module][::2]))
+
+
+def may_have_kernel(step: Apply) -> str | None:
+    """The one kernel that takes such inputs."""
+    return next(
+        (name for name, k in KERNELS.items() if {*k.inputs.split()} == {*step.inputs}), None
+    )
+
+
+def _require(function: Callable[..., Any], pattern: str | None, wanted: str) -> None:
+    name = getattr(function, "__qualname__", name_of(function))
+    if pattern != wanted:
+        raise UnsupportedError(f"{name} does not make the calls that its kernel stands for")
+    for place in Watch([function]).places:
+        if (
+            place.is_users
+            and place.write
+            and isinstance(place.value, PLAIN)
+            and not callable(place.identity[1])
+        ):
+            raise UnsupportedError(f"{name} reads {place.name}, which its kernel would not follow")
+
+
+def kernel_for(step: Apply) -> str:
+    if not (name := may_have_kernel(step)):
+        raise UnsupportedError(f"{name_of(step.function)} has no kernel")
+    _require(step.function, function_pattern(step, KERNELS[name]), KERNELS[name].pattern)
+    return name
+
+
+def require_plain_optimiser(optimiser: Optimiser) -> None:
+    _require(type(optimiser).step, optimiser_pattern(type(optimiser)), OPTIMISER)

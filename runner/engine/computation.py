@@ -1,0 +1,54 @@
+"""What the engine is asked to run, and made-up data on which to record and check it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from runner.engine.recording import Function, Tensors
+
+# A recurrent computation's inputs and results of these names go from one time step to the next.
+STATE, GRAD_STATE = "state", "grad_state"
+# Code may need its data in a narrow range, so later kinds of made-up data are tamer.
+KINDS_OF_DATA = ("wide", "narrow", "zero")
+
+
+@dataclass(frozen=True)
+class Computation:
+    """`function` maps rows to rows. It gives all else, such as gradients, by writing to tensors.
+
+    With `steps` above 1, `function` takes one time step of several sequences, and returns the next
+    `STATE`, and the `GRAD_STATE` that follows from the one it was given. `on_sequences` does the same
+    work on `[time * sequence]` rows, from a first `STATE`.
+    """
+
+    function: Function
+    inputs: Tensors  # examples of their shapes and dtypes, each `[row, ...]`
+    results: Sequence[str]
+    code: Sequence[object]  # the user's functions and modules, which may read Python values
+    rows: int  # in the largest batch
+    highest_index: int = 0  # that an input of whole numbers may hold
+    fractions: Collection[str] = ()  # inputs that are from 0 to 1
+    steps: int = 1
+    on_sequences: Function | None = None
+    rows_apart: bool = False  # no row may depend on another, and nothing may be written
+    owns_inputs: bool = True  # so that the function may change them
+
+    def examples(self, rows: int, kind: str, seed: int = 0) -> dict[str, Tensor]:
+        generator = torch.Generator().manual_seed(seed)
+        return {name: self._example(name, rows, kind, generator) for name in self.inputs}
+
+    def _example(self, name: str, rows: int, kind: str, generator: torch.Generator) -> Tensor:
+        like, wide = self.inputs[name], kind == "wide"
+        shape = (rows, *like.shape[1:])
+        if kind == "zero":
+            return torch.full(shape, like.dtype == torch.bool, dtype=like.dtype)
+        if like.dtype == torch.bool:  # flags are mostly set in a mask, and mostly clear elsewhere
+            chance = 0.2 if like.ndim == 1 else 0.8 if wide else 1
+            return torch.rand(shape, generator=generator) < chance
+        if not like.is_floating_point():
+            highest = (255 if wide else 1) if like.dtype == torch.uint8 else self.highest_index
+            return torch.randint(highest + 1, shape, generator=generator, dtype=like.dtype)
+        draw = torch.randn if wide and name not in self.fractions else torch.rand
+        return draw(shape, generator=generator, dtype=like.dtype)

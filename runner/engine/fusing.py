@@ -1,0 +1,130 @@
+"""Patterns in the graph for which the C++ side has a faster form than one instruction after another.
+
+A node takes the place of its operand's node, where it reads all of that in order, and nothing else
+reads it.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from runner.engine.cells import LINE, is_run
+from runner.engine.graph import Graph, Node, Table
+from runner.engine.products import RELU
+
+
+def live_nodes(graph: Graph) -> list[Node]:
+    """Those that an effect needs, each after its parents."""
+    updates = {carry.node: carry.update for carry in graph.carries}
+    live, pending = set[Node](), [*graph.effects]
+    while pending:
+        if (node := pending.pop()) not in live:
+            live.add(node)
+            pending += [*node.parents, *([updates[node]] if node in updates else [])]
+    ordered: dict[Node, None] = {}
+    pending = [node for node in reversed(graph.nodes) if node in live]
+    while pending:  # a scan is made after the nodes that read it
+        waiting = [parent for parent in pending[-1].parents if parent not in ordered]
+        pending += waiting
+        if not waiting:
+            ordered[pending.pop()] = None
+    return [*ordered]
+
+
+def whole_operand(graph: Graph, node: Node, index: int) -> Node | None:
+    """The node whose slots are, one for one, this operand of a map."""
+    cells = node.tables[index].values
+    source = graph.owner(cells[:1])
+    return (
+        source
+        if source
+        and source.on_rows
+        and not source.is_sum
+        and source.size == node.size
+        and is_run(cells)
+        else None
+    )
+
+
+def fuse(graph: Graph) -> None:
+    nodes = live_nodes(graph)
+    readers = Counter(parent for node in nodes for parent in node.parents)
+    for node in nodes:
+        if node.kind != "map" or not node.on_rows or node.function not in _PATTERNS:
+            continue
+        for index in range(2 if node.function == "add" else 1):
+            source = whole_operand(graph, node, index)
+            others = [table for i, table in enumerate(node.tables) if i != index]
+            alone = (
+                source
+                and readers[source] == 1
+                and not any(source in graph.owners(t.values) for t in others)
+            )
+            if source and alone and _PATTERNS[node.function](graph, node, source, others):
+                graph.find_parents(node)
+                break
+
+
+def _become(node: Node, source: Node, tables: Sequence[Table], flags: int = 0) -> bool:
+    node.kind, node.function, node.count, node.number = (
+        source.kind,
+        source.function,
+        source.count,
+        source.number,
+    )
+    node.tables, node.flags = [*tables], source.flags | flags
+    return True
+
+
+def _relu(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
+    plain = source.kind == "product" and not source.flags and len(source.tables) < 8
+    return plain and _become(node, source, source.tables, RELU)
+
+
+def _relu_backward(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
+    plain = source.kind == "product" and not source.flags and len(source.tables) < 8
+    if not (plain and whole_operand(graph, node, 1)):
+        return False
+    gates = others[0].values[source.tables[4].values // LINE]
+    return _become(node, source, [*source.tables, Table(gates)])
+
+
+def _subtract(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
+    """Input scaling goes into the load, whose time is that of its memory."""
+    if source.kind != "load" or source.tables or node.flags != 2:
+        return False
+    return _become(node, source, [others[0], Table(np.full(node.size, graph.constant(1)))])
+
+
+def _multiply(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
+    if source.kind != "load" or len(source.tables) != 2 or node.flags != 2:
+        return False
+    unscaled = bool((source.tables[1].values == graph.constant(1)).all())
+    return unscaled and _become(node, source, [source.tables[0], others[0]])
+
+
+def _clamp(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
+    if source.kind != "load" or len(source.tables) != 2 or node.flags != 6:
+        return False
+    if any((table.values != table.values[0]).any() for table in others):
+        return False
+    return _become(node, source, [*source.tables, Table(np.array([t.values[0] for t in others]))])
+
+
+def _add(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
+    if (source.kind, source.function) != ("map", "multiply"):
+        return False
+    _become(node, source, [*source.tables, *others], 4 * bool(node.flags))
+    node.function = "multiply_add"
+    return True
+
+
+_PATTERNS = {
+    "relu": _relu,
+    "relu_backward": _relu_backward,
+    "subtract": _subtract,
+    "multiply": _multiply,
+    "clamp": _clamp,
+    "add": _add,
+}

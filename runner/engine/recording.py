@@ -1,0 +1,309 @@
+"""Runs a function once, and records the ATen operations that it performs, autograd's included.
+
+Views are not recorded: each operand says where it lies in its storage. The function's writes to
+tensors from outside are undone afterwards.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple, NoReturn
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from runner.engine.random_ops import HELD, RANDOM_OPS
+from runner.engine.refusal import UnsupportedError, current_place
+
+Tensors = Mapping[str, Tensor]
+Function = Callable[[Tensors], Tensors]
+
+_RAND = torch.ops.aten.rand.default
+# These read a tensor's values without any ATen operation.
+_READS = {"tolist", "numpy", "__array__", "__dlpack__", "__repr__", "__format__"}
+
+
+class Operand(NamedTuple):
+    """A tensor, as a view of a numbered storage."""
+
+    storage: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+    dtype: torch.dtype
+
+
+class Call(NamedTuple):
+    op: Any
+    arguments: tuple[Any, ...]  # with an `Operand` for each tensor
+    keywords: dict[str, Any]
+    results: list[Operand | None]
+    constants: list[NDArray[Any]] | None  # the results, where no data went into them
+    place: str
+
+
+class ScalarCall(NamedTuple):
+    """An operation on nothing but stand-ins for Python numbers. Python repeats it when they change."""
+
+    op: Any
+    arguments: tuple[Any, ...]
+    keywords: dict[str, Any]
+    result: Any  # a tensor to refresh, or a Python value that the code may have branched on
+
+
+@dataclass
+class Record:
+    rows: int
+    inputs: dict[str, Operand] = field(default_factory=dict)
+    outputs: dict[str, Operand] = field(default_factory=dict)
+    calls: list[Call] = field(default_factory=list)
+    scalar_calls: list[ScalarCall] = field(default_factory=list)
+    storages: list[Tensor] = field(default_factory=list)  # a tensor of each
+    outside: set[int] = field(default_factory=set)  # storages that were there before
+    written: dict[Operand, str] = field(default_factory=dict)  # of those, with the place
+    changes_inputs: bool = False
+
+    def tensor(self, operand: Operand) -> Tensor:
+        return self.storages[operand.storage].as_strided(*operand[1:4])
+
+    def same_as(self, other: "Record") -> bool:
+        def described(record: Record) -> list[object]:
+            calls = [
+                (call.op, repr(call[1:4]), [values.tobytes() for values in call.constants or []])
+                for call in record.calls
+            ]
+            return [record.outputs, record.outside, *calls]
+
+        if described(self) != described(other):
+            return False
+        pairs = ((self.storages[i], other.storages[i]) for i in self.outside)
+        return all(a.data_ptr() == b.data_ptr() or torch.equal(a, b) for a, b in pairs)
+
+
+class _Traits(NamedTuple):
+    name: str
+    is_view: bool
+    is_random: bool
+    ignores_values: bool  # of its tensors, as `zeros_like` does
+    writes: list[tuple[int, str]]  # the place and name of each argument that it changes
+
+
+@cache
+def _traits(op: Any) -> _Traits:
+    name, arguments = op.overloadpacket.__name__, list(enumerate(op._schema.arguments))
+    writes = [(i, a.name) for i, a in arguments if a.alias_info and a.alias_info.is_write]
+    if name == "native_batch_norm":  # its schema does not say so
+        writes = [(i, a.name) for i, a in arguments if a.name.startswith("running")]
+    is_view = (
+        op.is_view
+        or torch.Tag.inplace_view in op.tags
+        or name.startswith(("_unsafe_view", "unsafe_split"))
+    )
+    is_random = torch.Tag.nondeterministic_seeded in op.tags
+    ignores_values = name.startswith("new_") or name.endswith("_like")
+    return _Traits(name, is_view and name != "lift_fresh", is_random, ignores_values, writes)
+
+
+class HeldNoise(TorchDispatchMode):
+    """Under this mode, random operations give what they give on the engine while it is checked."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or torch would import its compiler, which takes seconds
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        traits = _traits(op)
+        if traits.is_random and traits.name in RANDOM_OPS:
+            with self:
+                if (result := RANDOM_OPS[traits.name](self._rand, *args)) is not None:
+                    return result
+        return self._perform(op, traits, args, kwargs or {})
+
+    def _rand(self, shape: Sequence[int]) -> Tensor:
+        return torch.full(list(shape), HELD)
+
+    def _perform(self, op: Any, traits: _Traits, args: Any, kwargs: dict[str, Any]) -> Any:
+        return op(*args, **kwargs)
+
+
+class _Recorder(HeldNoise):
+    def __init__(self, record: Record) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.record = record
+        self.refusal: UnsupportedError | None = None
+        self.originals: list[tuple[Tensor, Tensor]] = []
+        self.scalars: set[int] = set()  # storages of stand-ins for numbers, and of their results
+        self._numbers: dict[int, int] = {}  # of each storage, by its address
+        self._constant: set[int] = set()
+        self._asserted: set[int] = set()
+        self._seen: list[int] = []  # the storages of the present call's arguments
+
+    def operand(self, tensor: Tensor, outside: bool = True) -> Operand:
+        if tensor.layout != torch.strided:
+            self.refuse("it uses a sparse tensor")
+        number = self._numbers.setdefault(tensor.untyped_storage()._cdata, len(self._numbers))
+        if number == len(self.record.storages):
+            self.record.storages.append(tensor)
+            if outside:
+                self.record.outside.add(number)
+        self._seen.append(number)
+        offset = int(tensor.storage_offset())
+        return Operand(number, tuple(tensor.shape), tensor.stride(), offset, tensor.dtype)
+
+    def refuse(self, reason: str) -> NoReturn:
+        # It is kept, in case the traced code catches it.
+        self.refusal = self.refusal or UnsupportedError(reason + current_place())
+        raise self.refusal
+
+    def _described(self, value: Any) -> Any:
+        if isinstance(value, Tensor):
+            return self.operand(value)
+        return [*map(self._described, value)] if isinstance(value, list | tuple) else value
+
+    def _rand(self, shape: Sequence[int]) -> Tensor:
+        held = super()._rand(shape)
+        call = self.record.calls.pop()
+        self._constant.discard(self.operand(held).storage)
+        self.record.calls.append(call._replace(op=_RAND, arguments=(), keywords={}, constants=None))
+        return held
+
+    def _perform(self, op: Any, traits: _Traits, args: Any, kwargs: dict[str, Any]) -> Any:
+        if traits.is_view:
+            return op(*args, **kwargs)
+        if traits.is_random and "attention" not in traits.name:
+            self.refuse(f"the engine has no form of the random operation {traits.name}")
+        if traits.name == "lift_fresh":  # a tensor that Python has just made of its own numbers
+            self._constant.add(self.operand(args[0], outside=False).storage)
+        self._seen = []
+        arguments = tuple(map(self._described, args))
+        keywords = {name: self._described(value) for name, value in kwargs.items()}
+        sources = set() if traits.ignores_values else {*self._seen}
+        data = sources - self._constant
+        for index, name in traits.writes:
+            self._before_writing(args[index] if index < len(args) else kwargs.get(name))
+
+        returned = op(*args, **kwargs)
+        listed = returned if isinstance(returned, list | tuple) else [returned]
+        if data and data <= self.scalars and not getattr(listed[0], "ndim", 0):
+            self.record.scalar_calls.append(ScalarCall(op, args, kwargs, returned))
+            self.scalars |= {self.operand(x).storage for x in listed if isinstance(x, Tensor)}
+            return returned
+        if isinstance(returned, bool | int | float):
+            if data - self._asserted:
+                self.refuse("it reads a tensor's value into Python, as item() and `if` do")
+            return returned
+
+        results = [None if x is None else self.operand(x, outside=False) for x in listed]
+        storages = {result.storage for result in results if result}
+        constants = None
+        if data or storages & self.record.outside:
+            self._constant -= storages
+        else:
+            self._constant |= storages
+            if "empty" in traits.name:
+                returned.zero_()
+            constants = [x.detach().numpy().copy() for x in listed if x is not None]
+        if traits.name == "_is_all_true":
+            self._asserted |= storages
+        self.record.calls.append(Call(op, arguments, keywords, results, constants, current_place()))
+        return returned
+
+    def _before_writing(self, tensor: Any) -> None:
+        if isinstance(tensor, list | tuple):
+            self.refuse("it changes a list of tensors in one operation")
+        if tensor is None:
+            return
+        operand, record = self.operand(tensor), self.record
+        if operand.storage in self.scalars:
+            self.refuse("it changes a number in place")
+        record.changes_inputs |= any(operand.storage == x.storage for x in record.inputs.values())
+        if operand.storage in record.outside and operand not in record.written:
+            record.written[operand] = current_place()
+            self.originals.append((tensor, tensor.clone()))
+
+
+def _one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """Torch's own reads the smallest and largest index into Python."""
+    if num_classes < 0:
+        num_classes = int(tensor.max()) + 1
+    torch._is_all_true((tensor >= 0) & (tensor < num_classes))
+    return (tensor[..., None] == torch.arange(num_classes)).long()
+
+
+class _AboveATen(TorchFunctionMode):
+    """Sees what never reaches ATen, and steers a few functions to forms that can be recorded."""
+
+    def __init__(self, recorder: _Recorder) -> None:
+        super().__init__()
+        self._recorder = recorder
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        name, kwargs = getattr(function, "__name__", ""), kwargs or {}
+        if name in _READS:
+            self._recorder.refuse(f"it reads a tensor's values into Python, by {name}()")
+        if name in ("tensor", "as_tensor", "new_tensor") and _holds_tensors(args):
+            self._recorder.refuse(f"it reads tensors' values into Python, by {name}() of a list")
+        if name == "one_hot":
+            return _one_hot(*args, **kwargs)
+        if name == "lstm":  # oneDNN's is one opaque operation
+            before = torch._C._get_mkldnn_enabled()
+            torch._C._set_mkldnn_enabled(False)
+            try:
+                return function(*args, **kwargs)
+            finally:
+                torch._C._set_mkldnn_enabled(before)
+        return function(*args, **kwargs)
+
+
+def _holds_tensors(values: Sequence[object]) -> bool:
+    lists = [value for value in values if isinstance(value, list | tuple)]
+    return any(isinstance(x, Tensor) for each in lists for x in each) or any(
+        map(_holds_tensors, lists)
+    )
+
+
+@contextmanager
+def restored(pairs: Sequence[tuple[Tensor, Tensor]]) -> Iterator[None]:
+    """Afterwards, each first tensor gets the values of the second."""
+    try:
+        yield
+    finally:
+        for tensor, original in reversed(pairs):
+            tensor.detach().copy_(original)
+
+
+def unrecorded() -> AbstractContextManager[object]:
+    """Within this, recorded code may make a tensor that outlives the record."""
+    guard: AbstractContextManager[object] = torch._C._DisableTorchDispatch()
+    return guard
+
+
+def _run_recorded(function: Function, inputs: Tensors) -> Tensors:
+    """`place_of` looks no further out than this frame."""
+    return function(inputs)
+
+
+def record(function: Function, inputs: Tensors, scalars: Sequence[Tensor] = ()) -> Record:
+    """Each input is `[row, ...]`. `scalars` stand in for Python numbers that the function reads."""
+    inputs = {name: tensor.clone() for name, tensor in inputs.items()}
+    result = Record(len(next(iter(inputs.values()))))
+    recorder = _Recorder(result)
+    result.inputs = {name: recorder.operand(x, outside=False) for name, x in inputs.items()}
+    recorder.scalars = {recorder.operand(scalar).storage for scalar in scalars}
+    with restored(recorder.originals), warnings.catch_warnings():
+        if scalars:  # of using a tensor where the code has a number
+            warnings.simplefilter("ignore")
+        with recorder, _AboveATen(recorder):
+            outputs = _run_recorded(function, inputs)
+    if recorder.refusal:
+        raise recorder.refusal
+    result.outputs = {name: recorder.operand(tensor) for name, tensor in outputs.items()}
+    result.storages = [tensor.detach() for tensor in result.storages]
+    return result

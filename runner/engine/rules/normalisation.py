@@ -1,0 +1,170 @@
+"""LayerNorm, BatchNorm, GroupNorm and weight normalisation. Torch composes RMSNorm itself.
+
+A derivative spells its forward values as the forward rule does, so the graph finds them again.
+"""
+
+from collections.abc import Sequence
+
+from runner.engine.rules.registry import rule
+from runner.engine.values import Value
+
+Maybe = Value | None
+
+
+def _moments(x: Value, axes: Sequence[int]) -> tuple[Value, Value]:
+    mean = x.mean(axes, keep=True)
+    return mean, (x - mean).square().mean(axes, keep=True)
+
+
+def _affine(normalised: Value, weight: Maybe, bias: Maybe) -> Value:
+    scaled = normalised * weight if weight else normalised
+    return scaled + bias if bias else scaled
+
+
+def _grad_input(grad: Value, normalised: Value, inverse_std: Value, axes: Sequence[int]) -> Value:
+    """From the gradient by the normalised values."""
+    along = -(grad * normalised).mean(axes, keep=True)
+    return (normalised * along + grad - grad.mean(axes, keep=True)) * inverse_std
+
+
+@rule("native_layer_norm")
+def _layer_norm(
+    x: Value, shape: Sequence[int], weight: Maybe, bias: Maybe, eps: Value
+) -> tuple[Value, ...]:
+    mean, variance = _moments(x, range(-len(shape), 0))
+    inverse_std = 1 / (variance + eps).sqrt()
+    return _affine((x - mean) * inverse_std, weight, bias), mean, inverse_std
+
+
+@rule("native_layer_norm_backward")
+def _layer_norm_backward(
+    grad: Value,
+    x: Value,
+    shape: Sequence[int],
+    mean: Value,
+    inverse_std: Value,
+    weight: Maybe,
+    bias: Maybe,
+    wanted: Sequence[bool],
+) -> tuple[Maybe, ...]:
+    normalised = (x - mean) * inverse_std
+    return (
+        _grad_input(_affine(grad, weight, None), normalised, inverse_std, range(-len(shape), 0)),
+        (grad * normalised).reshape(-1, *shape).sum(0) if wanted[1] else None,
+        grad.reshape(-1, *shape).sum(0) if wanted[2] else None,
+    )
+
+
+def _by_channel(x: Value, values: Value) -> Value:
+    return values.reshape(-1, *[1] * (x.ndim - 2))
+
+
+@rule("native_batch_norm", also_writes=(3, 4))
+def _batch_norm(
+    x: Value,
+    weight: Maybe,
+    bias: Maybe,
+    running_mean: Maybe,
+    running_variance: Maybe,
+    training: bool,
+    momentum: Value,
+    eps: Value,
+) -> tuple[Maybe, ...]:
+    axes, running = [0, *range(2, x.ndim)], list[Value]()
+    if training:
+        mean, variance = _moments(x, axes)
+    else:
+        assert running_mean and running_variance
+        mean, variance = _by_channel(x, running_mean), _by_channel(x, running_variance)
+    if training and running_mean and running_variance:
+        unbiased = variance * (x.count(axes) / (x.count(axes) - 1))
+        pairs = (running_mean, mean), (running_variance, unbiased)
+        running = [old.map("lerp", new.reshape(-1), momentum) for old, new in pairs]
+    inverse_std = 1 / (variance + eps).sqrt()
+    weight, bias = (each and _by_channel(x, each) for each in (weight, bias))
+    return _affine((x - mean) * inverse_std, weight, bias), mean, inverse_std, *running
+
+
+@rule("native_batch_norm_backward")
+def _batch_norm_backward(
+    grad: Value,
+    x: Value,
+    weight: Maybe,
+    running_mean: Value,
+    running_variance: Value,
+    mean: Value,
+    inverse_std: Value,
+    training: bool,
+    eps: Value,
+    wanted: Sequence[bool],
+) -> tuple[Value, ...]:
+    axes = [0, *range(2, x.ndim)]
+    if not training:
+        mean, inverse_std = running_mean, 1 / (running_variance + eps).sqrt()
+    normalised = (x - _by_channel(x, mean)) * _by_channel(x, inverse_std)
+    scale = _by_channel(x, _affine(inverse_std, weight, None))
+    grad_input = _grad_input(grad, normalised, scale, axes) if training else grad * scale
+    return grad_input, (grad * normalised).sum(axes), grad.sum(axes)
+
+
+def _grouped(x: Value, groups: int) -> Value:
+    """`[sample, group, channel, place]`."""
+    return x.reshape(x.shape[0], groups, x.shape[1] // groups, -1)
+
+
+@rule("native_group_norm")
+def _group_norm(
+    x: Value,
+    weight: Maybe,
+    bias: Maybe,
+    samples: int,
+    channels: int,
+    area: int,
+    groups: int,
+    eps: Value,
+) -> tuple[Value, ...]:
+    mean, variance = _moments(x := _grouped(x, groups), [2, 3])
+    inverse_std = 1 / (variance + eps).sqrt()
+    weight, bias = (each and each.reshape(groups, -1, 1) for each in (weight, bias))
+    return _affine((x - mean) * inverse_std, weight, bias), mean, inverse_std
+
+
+@rule("native_group_norm_backward")
+def _group_norm_backward(
+    grad: Value,
+    x: Value,
+    mean: Value,
+    inverse_std: Value,
+    weight: Maybe,
+    samples: int,
+    channels: int,
+    area: int,
+    groups: int,
+    wanted: Sequence[bool],
+) -> tuple[Value, ...]:
+    grad, inverse_std = _grouped(grad, groups), inverse_std[..., None, None]
+    normalised = (_grouped(x, groups) - mean[..., None, None]) * inverse_std
+    scaled = _affine(grad, weight and weight.reshape(groups, -1, 1), None)
+    return (
+        _grad_input(scaled, normalised, inverse_std, [2, 3]),
+        (grad * normalised).sum([0, 3]),
+        grad.sum([0, 3]),
+    )
+
+
+def _all_but(x: Value, dim: int) -> list[int]:
+    return [axis for axis in range(x.ndim) if axis != dim]
+
+
+@rule("_weight_norm_interface")
+def _weight_norm(direction: Value, size: Value, dim: int) -> tuple[Value, Value]:
+    norm = direction.square().sum(_all_but(direction, dim), keep=True).sqrt()
+    return direction * (size / norm), norm
+
+
+@rule("_weight_norm_interface_backward")
+def _weight_norm_backward(
+    grad: Value, direction: Value, size: Value, norm: Value, dim: int
+) -> tuple[Value, Value]:
+    grad_size = (grad * direction).sum(_all_but(direction, dim), keep=True) / norm
+    return (grad - direction * (grad_size / norm)) * (size / norm), grad_size

@@ -1,0 +1,173 @@
+"""A computation on the engine, kept true to its Python for as long as training lasts."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from runner.engine.cells import ROWS
+from runner.engine.checking import check
+from runner.engine.computation import KINDS_OF_DATA, Computation
+from runner.engine.executable import Executable
+from runner.engine.lowering import require_same_operations
+from runner.engine.recording import Record, record
+from runner.engine.refusal import UnsupportedError, place_of_error
+from runner.engine.stand_ins import StandIns, can_stand_in
+from runner.engine.watch import Place, Watch
+from runner.errors import first_line
+from runner.extension import native
+
+Kernel = TypeVar("Kernel")
+Identities = set[tuple[int, object]]
+
+_MOST_VERSIONS = 8  # that are kept, for code that alternates between branches
+# Beyond the first few, a new record must last this many calls to be faster than torch.
+_FREE_RECORDS, _CALLS_PER_RECORD = 16, 50
+# Elements of all the tensors of a record on many rows: at the start, and in the backstop.
+_FIRST_ELEMENTS, _MOST_ELEMENTS = 2**21, 2**26
+
+
+@dataclass
+class _Version(Generic[Kernel]):
+    """The computation, for some values of the Python that it reads."""
+
+    watch: Watch
+    stand_ins: StandIns
+    kind_of_data: str
+    record: Record
+    rows_compared: int
+    executable: Executable
+    kernel: Kernel
+
+    def holds(self) -> bool:
+        return self.watch.unchanged() and (not self.stand_ins.places or self.stand_ins.refresh())
+
+
+class Traced(Generic[Kernel]):
+    """`bind` makes what runs an executable. Any method raises `UnsupportedError` to leave for torch."""
+
+    def __init__(
+        self, computation: Computation, engine: native.Engine, bind: Callable[[Executable], Kernel]
+    ) -> None:
+        self._computation, self._engine, self._bind = computation, engine, bind
+        self._changing: Identities = set()
+        self._without_stand_in: Identities = set()
+        self._calls = self._records = 0
+        self._versions = [self._build(set())]  # the latest first
+
+    def kernel(self, rows: int) -> Kernel:
+        """For a batch of this size, and the Python values as they are now."""
+        self._calls += 1
+        if not (version := self._versions[0]).holds():
+            version = self._switch()
+        version.executable.prepare(rows)
+        return version.kernel
+
+    def record_again(self) -> None:
+        """The backstop, for a change that the watch cannot see, or that only a full batch shows."""
+        if not (version := self._versions[0]).holds():
+            return  # the next call records anyway
+        if not self._record(ROWS, version.kind_of_data, version.stand_ins).same_as(version.record):
+            raise UnsupportedError(
+                "it has changed by way of a Python value that runner cannot watch"
+            )
+        if (rows := self._rows_within(version.record, _MOST_ELEMENTS)) > version.rows_compared:
+            version.rows_compared = rows
+            larger = self._record(rows, version.kind_of_data, version.stand_ins)
+            require_same_operations(version.record, larger)
+
+    def _switch(self) -> _Version[Kernel]:
+        changed = [*self._versions[0].watch.changed()]
+        new = {place.identity for place in changed if can_stand_in(place)} - self._without_stand_in
+        version = next((version for version in self._versions[1:] if version.holds()), None)
+        if version is None:
+            self._records += 1
+            if self._records > _FREE_RECORDS + self._calls // _CALLS_PER_RECORD:
+                name = [*changed, *self._versions[0].stand_ins.places][0].name
+                raise UnsupportedError(
+                    f"{name} changes too often, in a way that needs a new record"
+                )
+            version = self._build_with_stand_ins(new)
+        others = [other for other in self._versions if other is not version]
+        self._versions = [version, *others[: _MOST_VERSIONS - 1]]
+        return version
+
+    def _build_with_stand_ins(self, new: Identities) -> _Version[Kernel]:
+        for changing in (self._changing | new, self._changing):
+            try:
+                if changing:
+                    version, self._changing = self._build(changing), changing
+                    return version
+            except UnsupportedError:  # the code needs a real number there
+                self._without_stand_in |= new
+        self._changing = set()
+        return self._build(set())
+
+    def _build(self, changing: Identities) -> _Version[Kernel]:
+        watch = Watch(self._computation.code)
+        places = [p for p in watch.places if p.identity in changing and can_stand_in(p)]
+        stand_ins = StandIns(places, watch.modules)
+        with _leaving_python_alone(watch):
+            kind, small = self._first_record(stand_ins)
+        with _leaving_python_alone(watch):
+            rows = self._rows_within(small, _FIRST_ELEMENTS)
+            executable = Executable(self._computation, small, self._record(rows, kind, stand_ins))
+            check(self._computation, small, executable, self._engine)
+        stand_ins.calls = small.scalar_calls
+        watch.ignore({place.identity for place in places})
+        return _Version(watch, stand_ins, kind, small, rows, executable, self._bind(executable))
+
+    def _first_record(self, stand_ins: StandIns) -> tuple[str, Record]:
+        """On the widest kind of data that the code accepts."""
+        for kind in KINDS_OF_DATA[:-1]:
+            try:
+                return kind, self._record(ROWS, kind, stand_ins)
+            except _RaisedError:
+                continue
+        return KINDS_OF_DATA[-1], self._record(ROWS, KINDS_OF_DATA[-1], stand_ins)
+
+    def _rows_within(self, small: Record, elements: int) -> int:
+        inside = (t for i, t in enumerate(small.storages) if i not in small.outside)
+        per_row = 1 + sum(tensor.numel() for tensor in inside) // ROWS
+        return max(
+            ROWS + 2, min(self._computation.rows // self._computation.steps, elements // per_row)
+        )
+
+    def _record(self, rows: int, kind: str, stand_ins: StandIns) -> Record:
+        inputs = self._computation.examples(rows, kind)
+        with stand_ins.in_place():
+            try:
+                result = record(self._computation.function, inputs, stand_ins.numbers)
+            except UnsupportedError:
+                raise
+            except Exception as error:  # a real fault shows again when torch runs the code
+                where = place_of_error(error)
+                raise _RaisedError(
+                    f"it fails on {rows} made-up samples{where}, with {first_line(error)}"
+                ) from None
+            changed = {result.storages[x.storage].data_ptr() for x in result.written}
+            if stand_ins.displaced() or any(t.data_ptr() in changed for t in stand_ins.tensors):
+                raise UnsupportedError("it changes a value that a tensor stands in for")
+        return result
+
+
+class _RaisedError(UnsupportedError):
+    """The recorded code has raised an exception."""
+
+
+@contextmanager
+def _leaving_python_alone(watch: Watch) -> Iterator[None]:
+    """A record would not repeat what the code does to Python's state, so that is undone and refused."""
+    changed: list[Place] = []
+    try:
+        yield
+    finally:
+        for place in (changed := [*watch.changed()]):
+            if place.write:
+                place.write(place.value)
+    if changed:
+        raise UnsupportedError(f"it changes {changed[0].name}, which is Python's state")
+    if watch.has_drawn():
+        raise UnsupportedError(
+            "it draws from a generator of Python's or numpy's; torch's own would do"
+        )

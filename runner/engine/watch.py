@@ -1,0 +1,301 @@
+"""The Python values that some code can read. A record freezes them, so they are compared each call.
+
+The walk starts from the code's functions and modules. It follows closures, the globals that the code
+names, and each object's attributes whose names the code uses anywhere.
+"""
+
+import itertools
+import random
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence
+from functools import cache, cached_property, partial
+from operator import attrgetter
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from runner.engine.refusal import is_library, is_plumbing, is_runners
+from runner.extension import native
+
+MISSING = object()
+PLAIN = (bool, int, float, str, bytes, type(None))
+
+_MOST_ITEMS, _MOST_BYTES = 512, 2**16  # of a container and an array; the backstop sees the rest
+_CALLED_UNNAMED = {"forward", "backward", "__call__", "__getitem__", "__getattr__", "__float__"}
+# An algorithm's loss calls none of these. Names such as `update` would lead into all its wiring.
+_TRAINING_LOOP = {"update", "fit", "state", "columns", "diagnostics"}
+_OF_EVERY_MODULE = {*vars(nn.Module()), "in_features", "out_features", "inplace"}  # or read by none
+_MODULE_TABLES = ("_parameters", "_buffers", "_modules", "_forward_hooks", "_forward_pre_hooks")
+_CONTENTS, _REQUIRES_GRAD = attrgetter("cell_contents"), attrgetter("requires_grad")
+_GENERATORS: dict[type, Callable[[Any], object]] = {
+    random.Random: random.Random.getstate,
+    np.random.Generator: lambda generator: str(generator.bit_generator.state),
+    np.random.RandomState: lambda generator: [np.array(x).tobytes() for x in generator.get_state()],
+    itertools.count: repr,
+}
+
+
+class Place(NamedTuple):
+    """Where a value is held. It is `source[key]` in a dict, and `source(key)` otherwise."""
+
+    source: Any
+    key: Any
+    value: Any
+    name: str
+    identity: tuple[int, object]
+    write: Callable[[Any], object] | None = None
+    is_users: bool = True
+
+    def read(self) -> Any:
+        try:
+            return self.source[self.key] if isinstance(self.source, dict) else self.source(self.key)
+        except (LookupError, ValueError):
+            return MISSING
+
+
+@cache
+def _names_in(code: CodeType) -> frozenset[str]:
+    """Strings count too, as `getattr` may take them."""
+    inner = (_names_in(c) for c in code.co_consts if isinstance(c, CodeType))
+    strings = (c for c in code.co_consts if isinstance(c, str) and c.isidentifier())
+    return frozenset(code.co_names).union(strings, *inner)
+
+
+def _file_of(module: str | None) -> str:
+    module_file = getattr(sys.modules.get(module or ""), "__file__", None)
+    return module_file or ("<frozen" if module in sys.builtin_module_names else "")
+
+
+def _is_code(value: object) -> bool:
+    return isinstance(
+        value, FunctionType | type | ModuleType | staticmethod | classmethod | property
+    )
+
+
+class Watch:
+    def __init__(self, roots: Sequence[object]) -> None:
+        self.places: list[Place] = []
+        self.modules: list[Place] = []  # the globals that are Python modules
+        self._generators: list[Any] = [random._inst, np.random.mtrand._rand]  # type: ignore[attr-defined]
+        self._names = set(_CALLED_UNNAMED)
+        self._seen: dict[object, object] = {}  # it keeps them, so that no id is used again
+        self._namespaces: list[tuple[Any, Mapping[str, Any]]] = []
+        self._attribute_names: dict[int, set[str]] = {}  # of each object, by the id of its dict
+        owners = [root.__self__ for root in roots if isinstance(root, MethodType)]
+        self._algorithms = {cls for owner in owners for cls in type(owner).__mro__}
+        for root in roots:
+            self._names.add(getattr(root, "__name__", ""))  # it may call its base class's
+            self._visit(root, "")
+        count = -1
+        while count != (count := len(self._seen)):
+            for owner, namespace in self._namespaces:
+                for name in self._names.intersection(namespace):
+                    self._attribute(owner, namespace, name)
+        self._drawn = self._generator_states()
+        self._entries = [place[:3] for place in self.places]
+
+    def unchanged(self) -> bool:
+        return native.first_changed(self._entries, 0, MISSING) < 0 or not any(self.changed())
+
+    def changed(self) -> Iterator[Place]:
+        index = -1
+        while (index := native.first_changed(self._entries, index + 1, MISSING)) >= 0:
+            place = self.places[index]
+            names = self._attribute_names.get(id(place.key)) if place.source is len else None
+            if names is None or self._names & names.symmetric_difference(place.key):
+                yield place
+            else:  # the code names none of the new attributes
+                self._entries[index] = (len, place.key, len(place.key))
+
+    def ignore(self, identities: set[tuple[int, object]]) -> None:
+        self.places = [place for place in self.places if place.identity not in identities]
+        self._entries = [place[:3] for place in self.places]
+
+    def has_drawn(self) -> bool:
+        """Whether a generator of Python's or numpy's has moved on."""
+        return self._generator_states() != self._drawn
+
+    def _generator_states(self) -> list[object]:
+        return [
+            state(g)
+            for g in self._generators
+            for kind, state in _GENERATORS.items()
+            if isinstance(g, kind)
+        ]
+
+    def _is_new(self, key: object, keep: object) -> bool:
+        is_new = key not in self._seen
+        self._seen[key] = keep
+        return is_new
+
+    def _hold(self, place: Place) -> None:
+        if not self._is_new(place.identity, place):
+            return
+        if isinstance(place.value, ModuleType) and place.is_users:
+            self.modules.append(place)
+        if place.is_users or not _is_code(place.value):
+            self.places.append(place)
+        self._visit(place.value, place.name)
+
+    def _probe(
+        self, function: Callable[[Any], object], of: Any, name: str, undo: Any = None
+    ) -> None:
+        self.places.append(Place(function, of, function(of), name, (id(of), function), undo))
+
+    def _attribute(self, owner: Any, namespace: Mapping[str, Any], key: str) -> None:
+        identity = (id(owner if isinstance(owner, type) else namespace), key)
+        if identity in self._seen or (
+            isinstance(owner, type) and owner in self._algorithms and key in _TRAINING_LOOP
+        ):
+            return
+        if isinstance(owner, type):
+            name, users = f"{owner.__name__}.{key}", not is_runners(_file_of(owner.__module__))
+            write = partial(setattr, owner, key)
+            self._hold(
+                Place(namespace.__getitem__, key, namespace[key], name, identity, write, users)
+            )
+        elif isinstance(namespace, dict):
+            is_global = owner is None or isinstance(owner, ModuleType)
+            name = key if is_global else f"{type(owner).__name__}.{key}"
+            users = not (is_global and is_runners(namespace.get("__file__") or ""))
+            write = partial(namespace.__setitem__, key)
+            self._hold(Place(namespace, key, namespace[key], name, identity, write, users))
+
+    def _visit(self, value: Any, name: str) -> None:
+        if isinstance(value, PLAIN) or not self._is_new(id(value), value):
+            return
+        if isinstance(value, Tensor):
+            self._probe(Tensor.data_ptr, value, f"the memory of {name}")
+            if isinstance(value, nn.Parameter):
+                self._probe(_REQUIRES_GRAD, value, f"{name}.requires_grad")
+        elif isinstance(value, np.ndarray):
+            if value.nbytes <= _MOST_BYTES and value.flags.writeable and not value.dtype.hasobject:
+                self._probe(np.ndarray.tobytes, value, name, partial(_refill, value, value.copy()))
+        elif isinstance(value, tuple(_GENERATORS)):
+            self._generators.append(value)
+        elif isinstance(value, FunctionType):
+            self._function(value)
+        elif isinstance(value, type):
+            self._class(value, called=True)
+        elif isinstance(value, ModuleType):
+            if not is_library(_file_of(value.__name__)):
+                self._namespaces.append((value, vars(value)))
+        elif isinstance(value, dict | list | deque | set):
+            self._container(value, name)
+        else:
+            for part in _parts_of(value):
+                self._visit(part, name)
+            self._instance(value)
+
+    def _function(self, function: FunctionType) -> None:
+        code, file = function.__code__, function.__code__.co_filename
+        if is_plumbing(file):
+            return
+        cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+        if is_library(file):  # such as a decorator's, around the user's own
+            self._visit(getattr(function, "__wrapped__", None), "")
+            return
+        self._names |= _names_in(code)
+        for name in _names_in(code).intersection(function.__globals__):
+            self._attribute(None, function.__globals__, name)
+        for name, cell in cells.items():
+            if name != "__class__":
+                write = partial(setattr, cell, "cell_contents")
+                place = Place(_CONTENTS, cell, MISSING, name, (id(cell), name), write)
+                self._hold(place._replace(value=place.read()))
+        for default in (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()):
+            self._visit(default, f"a default of {function.__name__}")
+
+    def _class(self, cls: type, called: bool = False) -> None:
+        for base in cls.__mro__:
+            file = _file_of(base.__module__)
+            if is_library(file) or is_plumbing(file):
+                continue
+            if self._is_new((base, "attributes"), base):
+                self._namespaces.append((base, vars(base)))
+            if called and "__init__" in vars(base):
+                self._attribute(base, vars(base), "__init__")
+
+    def _container(self, items: Any, name: str, fixed: bool = False) -> None:
+        if not fixed:
+            self._probe(len, items, name, partial(_refill, items, items.copy()))
+        keys = (
+            [*items]
+            if isinstance(items, dict)
+            else range(0 if isinstance(items, set) else len(items))
+        )
+        for key in keys[-_MOST_ITEMS:]:
+            source = items if isinstance(items, dict) else items.__getitem__
+            label = (
+                f"{name}.{key}"
+                if isinstance(items[key], Tensor | nn.Module)
+                else f"{name}[{key!r}]"
+            )
+            self._hold(
+                Place(
+                    source,
+                    key,
+                    items[key],
+                    label,
+                    (id(items), key),
+                    partial(items.__setitem__, key),
+                )
+            )
+
+    def _instance(self, value: object) -> None:
+        cls, file = type(value), _file_of(type(value).__module__)
+        if is_plumbing(file) or isinstance(value, torch.dtype | torch.device):
+            return
+        self._class(cls)
+        for slot in getattr(cls, "__slots__", ()) if not is_library(file) else ():
+            if not slot.startswith("__") and hasattr(value, slot):
+                read, write = partial(getattr, value), partial(object.__setattr__, value, slot)
+                self._hold(
+                    Place(
+                        read, slot, read(slot), f"{cls.__name__}.{slot}", (id(value), slot), write
+                    )
+                )
+        if not isinstance(attributes := getattr(value, "__dict__", None), dict):
+            return
+        self._namespaces.append((value, attributes))
+        is_module, is_own = isinstance(value, nn.Module), not is_library(file)
+        if is_own or not is_module:  # an attribute may appear later, or hide one of the class
+            self._attribute_names[id(attributes)] = {*attributes}
+            undo = partial(_refill, attributes, {**attributes})
+            self._probe(len, attributes, f"the attributes of {cls.__name__}", undo)
+        if not is_module:
+            return
+        self._seen[id(attributes), "training"] = None  # the step sets it
+        for table in _MODULE_TABLES:
+            self._container(
+                attributes[table], cls.__name__, fixed=table in _MODULE_TABLES[:2] and not is_own
+            )
+        for key in () if is_own else attributes.keys() - _OF_EVERY_MODULE:
+            self._attribute(value, attributes, key)
+
+
+def _parts_of(value: object) -> Sequence[object]:
+    """What a wrapper of code, or a tuple, holds for good."""
+    if isinstance(value, tuple):
+        return value[:_MOST_ITEMS]
+    if isinstance(value, MethodType):
+        return value.__func__, value.__self__
+    if isinstance(value, partial):
+        return value.func, value.args, value.keywords
+    if isinstance(value, staticmethod | classmethod):
+        return [value.__func__]
+    if isinstance(value, property):
+        return [value.fget]
+    return [value.func] if isinstance(value, cached_property) else ()
+
+
+def _refill(items: Any, original: Any, _: object) -> None:
+    if isinstance(items, np.ndarray):
+        items[...] = original
+        return
+    items.clear()
+    items.extend(original) if isinstance(items, MutableSequence) else items.update(original)
