@@ -45,7 +45,8 @@ target_link_libraries(runner_core PUBLIC runner_pool ${CMAKE_DL_LIBS})
 function(add_instruction_set name)
   add_library(simd_${name} OBJECT "${native}/kernels/simd/unit.cpp")
   target_compile_definitions(simd_${name} PRIVATE RUNNER_ISA=${name} RUNNER_TABLE=kernels_${name})
-  target_compile_options(simd_${name} PRIVATE ${ARGN})
+  # GCC would otherwise undo the interleaving of independent chains of arithmetic.
+  target_compile_options(simd_${name} PRIVATE ${ARGN} $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
   target_sources(runner_core PRIVATE $<TARGET_OBJECTS:simd_${name}>)
 endfunction()
 

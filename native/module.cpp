@@ -184,7 +184,10 @@ void bind_plans(py::module_& m) {
         return py::array_t<float>(plan->uniform, interpreter.uniform());
       },
       object("engine"), object("plan"), "columns"_a);
-  m.def("first_changed", first_changed, "entries"_a, "start"_a, "missing"_a);
+  Class<Expectations>(m, "Expectations")
+      .def(py::init<std::vector<std::tuple<py::object, py::object, py::object>>, py::object>(),
+           "entries"_a, "missing"_a)
+      .def("first_changed", &Expectations::first_changed, "start"_a);
 }
 
 void bind_replay(py::module_& m) {

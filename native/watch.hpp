@@ -4,36 +4,56 @@
 
 #include <pybind11/pybind11.h>
 
+#include <vector>
+
 namespace runner {
 
-// Each entry is (source, key, expected). Where the source is a dict, the value is source[key], or
-// `missing`; otherwise it is source(key). Returns the place of the first entry, from `start` on,
-// whose value is not the expected one, or -1.
-inline Py_ssize_t first_changed(const pybind11::list& entries, Py_ssize_t start,
-                                const pybind11::object& missing) {
-  namespace py = pybind11;
-  for (Py_ssize_t i = start < 0 ? 0 : start; i < PyList_GET_SIZE(entries.ptr()); ++i) {
-    const auto entry = py::reinterpret_borrow<py::object>(PyList_GET_ITEM(entries.ptr(), i));
-    if (!PyTuple_Check(entry.ptr()) || PyTuple_GET_SIZE(entry.ptr()) != 3)
-      throw py::type_error("an entry must be a tuple of three");
-    PyObject *source = PyTuple_GET_ITEM(entry.ptr(), 0), *key = PyTuple_GET_ITEM(entry.ptr(), 1);
-    PyObject* expected = PyTuple_GET_ITEM(entry.ptr(), 2);
-    const auto value =
-        PyDict_Check(source)
-            ? py::reinterpret_borrow<py::object>(PyDict_GetItemWithError(source, key))
-            : py::reinterpret_steal<py::object>(PyObject_CallOneArg(source, key));
-    if (!value) PyErr_Clear();  // whatever can no longer be read is missing
-    PyObject* found = value ? value.ptr() : missing.ptr();
-    if (found == expected) continue;
-    // Plain values may be equal without being the same object. Tensors must be the same.
-    const bool plain = PyFloat_Check(found) || PyLong_Check(found) || PyUnicode_Check(found) ||
-                       PyBytes_Check(found);
-    if (!plain || Py_TYPE(found) != Py_TYPE(expected)) return i;
-    const int equal = PyObject_RichCompareBool(found, expected, Py_EQ);
-    if (equal < 0) throw py::error_already_set();
-    if (!equal) return i;
+class Expectations {
+ public:
+  using Object = pybind11::object;
+
+  // Each entry is (source, key, expected). Its value is source[key] where the source is a dict,
+  // len(key) where it is None, and otherwise source(key). What cannot be read is `missing`.
+  Expectations(const std::vector<std::tuple<Object, Object, Object>>& entries, Object missing)
+      : missing_(std::move(missing)) {
+    for (const auto& [source, key, expected] : entries) {
+      const Py_ssize_t length = source.is_none() ? expected.cast<Py_ssize_t>() : 0;
+      entries_.push_back({source, key, expected, length, PyDict_Check(source.ptr()) != 0});
+    }
   }
-  return -1;
-}
+
+  // The place of the first entry, from `start` on, whose value is not the expected one, or -1.
+  Py_ssize_t first_changed(size_t start) const {
+    for (size_t i = start; i < entries_.size(); ++i) {
+      if (!holds(entries_[i])) return Py_ssize_t(i);
+    }
+    return -1;
+  }
+
+ private:
+  struct Entry {
+    Object source, key, expected;
+    Py_ssize_t length;
+    bool in_dict;
+  };
+
+  bool holds(const Entry& entry) const {
+    PyObject *source = entry.source.ptr(), *key = entry.key.ptr(), *expected = entry.expected.ptr();
+    if (source == Py_None) return pybind11::len(entry.key) == size_t(entry.length);
+    PyObject* found =
+        entry.in_dict ? PyDict_GetItemWithError(source, key) : PyObject_CallOneArg(source, key);
+    const auto result = pybind11::reinterpret_steal<Object>(entry.in_dict ? nullptr : found);
+    if (!found) PyErr_Clear(), found = missing_.ptr();
+    if (found == expected) return true;
+    // Plain values may be equal without being the same object. Tensors must be the same.
+    const bool plain = PyLong_Check(found) || PyFloat_Check(found) || PyUnicode_Check(found) ||
+                       PyBytes_Check(found);
+    return plain && Py_TYPE(found) == Py_TYPE(expected) &&
+           entry.expected.equal(pybind11::handle(found));
+  }
+
+  std::vector<Entry> entries_;
+  Object missing_;
+};
 
 }  // namespace runner

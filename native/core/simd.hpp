@@ -9,11 +9,13 @@
 #ifdef _MSC_VER
 #define RUNNER_INLINE __forceinline
 #define RUNNER_INLINE_LAMBDA
+#define RUNNER_APART __declspec(noinline)
 #define RUNNER_UNROLL
 #define RUNNER_UNROLL_TWICE
 #else
 #define RUNNER_INLINE inline __attribute__((always_inline))
 #define RUNNER_INLINE_LAMBDA __attribute__((always_inline))
+#define RUNNER_APART __attribute__((noinline))
 #define RUNNER_UNROLL _Pragma("GCC unroll 16")
 #define RUNNER_UNROLL_TWICE _Pragma("GCC unroll 2")
 #endif

@@ -18,14 +18,15 @@ constexpr i64 kTile = kMostGroups * kLineFloats;
 
 // Each function's name, and how many operands it takes.
 // clang-format off
-#define RUNNER_FUNCTIONS(X) \
+#define RUNNER_SIMPLE_FUNCTIONS(X) \
   X(copy, 1) X(abs, 1) X(floor, 1) X(round, 1) X(sqrt, 1) X(exp, 1) X(expm1, 1) X(log, 1) \
-  X(log1p, 1) X(sin, 1) X(cos, 1) X(tanh, 1) X(sigmoid, 1) X(erf, 1) X(erfinv, 1) X(relu, 1) \
+  X(log1p, 1) X(sin, 1) X(cos, 1) X(erf, 1) X(erfinv, 1) X(relu, 1) \
   X(gelu, 1) X(gelu_slope, 1) \
   X(add, 2) X(subtract, 2) X(multiply, 2) X(divide, 2) X(maximum, 2) X(minimum, 2) X(less, 2) \
   X(less_equal, 2) X(equal, 2) X(not_equal, 2) X(power, 2) X(atan2, 2) X(relu_backward, 2) \
   X(tanh_backward, 2) X(sigmoid_backward, 2) \
   X(where, 3) X(multiply_add, 3) X(lerp, 3) X(clamp, 3)
+#define RUNNER_FUNCTIONS(X) RUNNER_SIMPLE_FUNCTIONS(X) X(sigmoid, 1) X(tanh, 1)
 // clang-format on
 
 enum class Function {
@@ -55,7 +56,7 @@ enum class Kind {
   noise,    // out[i] is uniform in (0, 1), from the stream `number`
   require,  // fails the check `number` unless each a[i] is from 0 to `depth`
   // out[i] is feature i of the column `number`. With tables, it is
-  // clamp((feature - uniform[a[i]]) uniform[b[i]], uniform[c[0]], uniform[c[1]]).
+  // clamp((feature - uniform[a[0] + i]) uniform[a[1] + i], uniform[b[0]], uniform[b[1]]).
   load,
   store,    // feature i of the column `number` is a[i]
   save,     // copies `count` slots from `out` to the offset `number` of the kept memory
@@ -81,6 +82,9 @@ struct Instruction {
   Function function;
   i32 out, count, depth, number, flags;
   Table tables[kMostTables];
+  // So many instructions from this one on run on one group after the other. Wide ones then find
+  // their operands in the first cache level.
+  i32 by_group = 0;
 };
 
 // A caller's array, [row, width].

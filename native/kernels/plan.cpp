@@ -45,6 +45,19 @@ bool has_runs(const Table& table, i64 run) {
   return true;
 }
 
+// Sets `by_group` where several elementwise instructions follow each other, and are mostly wide.
+void mark_wide_stretches(Plan::List& list) {
+  constexpr i64 kWide = 24;  // slots
+  const auto is_elementwise = [](const Instruction& op) { return op.kind <= Kind::reduce; };
+  for (auto first = list.begin(); first != list.end();) {
+    const auto end = std::find_if_not(first, list.end(), is_elementwise);
+    i64 slots = 0;
+    for (auto op = first; op != end; ++op) slots += op->tables[0].size;
+    if (end - first > 1 && slots >= kWide * (end - first)) first->by_group = i32(end - first);
+    first = std::find_if(end, list.end(), is_elementwise);
+  }
+}
+
 size_t table_sizes(const Operations& operations) {
   size_t size = 0;
   for (const Operation& operation : operations) {
@@ -115,6 +128,7 @@ Plan::List Plan::checked(const Operations& operations, Place place, i64 sums) {
     check(op, place, sums);
     list.push_back(op);
   }
+  if (place == Place::body) mark_wide_stretches(list);
   return list;
 }
 
@@ -137,7 +151,8 @@ void Plan::check(const Instruction& op, Place place, i64 sums) {
   switch (op.kind) {
     case Kind::map: {
       const int operands = kOperands[int(op.function)];
-      sound &= writes(count) && op.flags < (1 << operands) - (op.function != Function::copy);
+      sound &= count > 0 && writes(count) &&
+               op.flags < (1 << operands) - (op.function != Function::copy);
       for (int i = 0; i < operands; ++i) {
         const Table& table = op.tables[i];
         sound &=
@@ -182,9 +197,8 @@ void Plan::check(const Instruction& op, Place place, i64 sums) {
       break;
     case Kind::load:
       sound &= on_rows && writes(count) && count > 0;
-      sound &=
-          !a.size || (a.size == count && b.size == count && in_uniform({a}) && in_uniform({b}));
-      sound &= !c.size || (c.size == 2 && in_uniform({c}));
+      sound &= !a.size || (a.size == 2 && fits({a}, count, uniform));
+      sound &= !b.size || (b.size == 2 && in_uniform({b}));
       use(op.number,
           {place == Place::start ? ColumnUse::loaded_at_start : ColumnUse::loaded, count});
       break;

@@ -1,6 +1,7 @@
 """Copies between devices. Each is complete on return: its result may be read, its source reused."""
 
 import copy
+import math
 from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 CPU = torch.device("cpu")
+_CACHE_LINE = 64
 Module = TypeVar("Module", bound=nn.Module)
 
 
@@ -21,9 +23,9 @@ def zeros(
     if partner.type == "cuda":
         return torch.zeros(shape, dtype=dtype, device=CPU, pin_memory=True)
     # numpy asks Linux for huge pages and torch does not; a fit reads its rollout at random.
-    return torch.from_numpy(
-        np.full(shape, 0, torch.empty(0, dtype=dtype, device=CPU).numpy().dtype)
-    )
+    memory = np.full(math.prod(shape) * dtype.itemsize + _CACHE_LINE, 0, np.uint8)
+    aligned = memory[-memory.ctypes.data % _CACHE_LINE :][: len(memory) - _CACHE_LINE]
+    return torch.from_numpy(aligned.view(torch.empty(0, dtype=dtype, device=CPU).numpy().dtype).reshape(shape))
 
 
 def transfer(targets: Iterable[Tensor], sources: Iterable[Tensor]) -> None:

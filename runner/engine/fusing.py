@@ -90,22 +90,18 @@ def _relu_backward(graph: Graph, node: Node, source: Node, others: list[Table]) 
     return _become(node, source, [*source.tables, Table(gates)])
 
 
-def _subtract(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
-    """Input scaling goes into the load, whose time is that of its memory."""
-    if source.kind != "load" or source.tables or node.flags != 2:
-        return False
-    return _become(node, source, [others[0], Table(np.full(node.size, graph.constant(1)))])
-
-
 def _multiply(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
-    if source.kind != "load" or len(source.tables) != 2 or node.flags != 2:
+    """Input scaling, `(rows - offset) * scale`, goes into the load."""
+    if (source.kind, source.function, source.flags, node.flags) != ("map", "subtract", 2, 2):
         return False
-    unscaled = bool((source.tables[1].values == graph.constant(1)).all())
-    return unscaled and _become(node, source, [source.tables[0], others[0]])
+    load, runs = whole_operand(graph, source, 0), (source.tables[1].values, others[0].values)
+    if not (load and load.kind == "load" and not load.tables and all(map(is_run, runs))):
+        return False
+    return _become(node, load, [Table(np.array([run[0] for run in runs]))])
 
 
 def _clamp(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
-    if source.kind != "load" or len(source.tables) != 2 or node.flags != 6:
+    if source.kind != "load" or len(source.tables) != 1 or node.flags != 6:
         return False
     if any((table.values != table.values[0]).any() for table in others):
         return False
@@ -123,7 +119,6 @@ def _add(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
 _PATTERNS = {
     "relu": _relu,
     "relu_backward": _relu_backward,
-    "subtract": _subtract,
     "multiply": _multiply,
     "clamp": _clamp,
     "add": _add,

@@ -19,11 +19,12 @@ from runner.engine.refusal import UnsupportedError
 from runner.engine.rules import RULES
 from runner.engine.rules.registry import Rule
 from runner.engine.values import Value, noise
+from runner.errors import first_line
 
 _UNREAD = -1
 _MOST_ELEMENTS = 2**26  # of a storage
 _FLOATS = (torch.float32, torch.float64)
-_NOT_FOR_RULES = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking", "out"}
+_NOT_FOR_RULES = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
 # How a number may follow the count of elements that it is a statistic of.
 _LAWS: list[Callable[[float], float]] = [
     lambda n: n,
@@ -40,6 +41,7 @@ class _Parameter(NamedTuple):
     name: str
     default: Any
     by_name: bool
+    is_out: bool
     is_number: bool  # a Python number there is an operand, and not a size or an axis
 
 
@@ -47,7 +49,7 @@ class _Parameter(NamedTuple):
 def _parameters(op: Any) -> list[_Parameter]:
     numeric = ("Tensor", "number", "float")
     return [
-        _Parameter(a.name, a.default_value, a.kwarg_only, any(x in str(a.type) for x in numeric))
+        _Parameter(a.name, a.default_value, a.kwarg_only, a.is_out, any(x in str(a.type) for x in numeric))
         for a in op._schema.arguments
     ]
 
@@ -174,7 +176,9 @@ class Lowering:
         try:
             for result, cells in self._results(call, other):
                 self._view(result)[...] = cells
-        except UnsupportedError as error:
+        except (UnsupportedError, TypeError, ValueError, IndexError, RuntimeError) as error:
+            if not isinstance(error, UnsupportedError):
+                error = UnsupportedError(f"has a form that the engine does not take ({first_line(error)})")
             if error not in self._faults.values():
                 error = UnsupportedError(f"{_name(call).strip('_')}{call.place} {error}")
             if _name(call) == "_is_all_true" or not results:
@@ -208,7 +212,7 @@ class Lowering:
         """All of them, with a `Value` for each tensor and each number."""
         arguments, keywords = [], {}
         for i, parameter in enumerate(_parameters(call.op)):
-            if parameter.name in _NOT_FOR_RULES:
+            if parameter.name in _NOT_FOR_RULES or parameter.is_out:
                 continue
             small, large = (
                 c.arguments[i]

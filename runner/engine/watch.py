@@ -96,24 +96,26 @@ class Watch:
                 for name in self._names.intersection(namespace):
                     self._attribute(owner, namespace, name)
         self._drawn = self._generator_states()
-        self._entries = [place[:3] for place in self.places]
+        self.ignore(set())
 
     def unchanged(self) -> bool:
-        return native.first_changed(self._entries, 0, MISSING) < 0 or not any(self.changed())
+        return self._first_changed(0) < 0 or not any(self.changed())
 
     def changed(self) -> Iterator[Place]:
         index = -1
-        while (index := native.first_changed(self._entries, index + 1, MISSING)) >= 0:
+        while (index := self._first_changed(index + 1)) >= 0:
             place = self.places[index]
             names = self._attribute_names.get(id(place.key)) if place.source is len else None
             if names is None or self._names & names.symmetric_difference(place.key):
                 yield place
             else:  # the code names none of the new attributes
-                self._entries[index] = (len, place.key, len(place.key))
+                self.places[index] = place._replace(value=len(place.key))
+                self.ignore(set())
 
     def ignore(self, identities: set[tuple[int, object]]) -> None:
         self.places = [place for place in self.places if place.identity not in identities]
-        self._entries = [place[:3] for place in self.places]
+        entries = [(None if p.source is len else p.source, p.key, p.value) for p in self.places]
+        self._first_changed = native.Expectations(entries, MISSING).first_changed
 
     def has_drawn(self) -> bool:
         """Whether a generator of Python's or numpy's has moved on."""
@@ -169,7 +171,9 @@ class Watch:
         if isinstance(value, PLAIN) or not self._is_new(id(value), value):
             return
         if isinstance(value, Tensor):
-            self._probe(Tensor.data_ptr, value, f"the memory of {name}")
+            # An optimiser's parameter must stay in its flat buffer, on any backend.
+            if not isinstance(value, nn.Parameter) or value.grad is None or not value.requires_grad:
+                self._probe(Tensor.data_ptr, value, f"the memory of {name}")
             if isinstance(value, nn.Parameter):
                 self._probe(_REQUIRES_GRAD, value, f"{name}.requires_grad")
         elif isinstance(value, np.ndarray):

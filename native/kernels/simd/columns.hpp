@@ -13,12 +13,11 @@ struct Unscaled {
 template <bool kLimited>
 struct Scaled {
   RUNNER_INLINE Vec operator()(Vec x, i64 feature) const {
-    x = (x - splat(uniform[offsets[feature]])) * splat(uniform[scales[feature]]);
+    x = (x - splat(offsets[feature])) * splat(scales[feature]);
     return kLimited ? math::clamp(x, low, high) : x;
   }
 
-  const float* uniform;
-  const i32 *offsets, *scales;
+  const float *offsets, *scales;
   Vec low, high;
 };
 
@@ -26,18 +25,19 @@ struct Scaled {
 template <class Scale>
 RUNNER_INLINE void transpose_rows(const float* const* rows, i64 first, i64 count, Scale scale,
                                   float* out) {
-  for (int v = 0; v < kLineVectors; ++v) {
-    const float* own[kLanes];
-    for (int lane = 0; lane < kLanes; ++lane) own[lane] = rows[v * kLanes + lane];
-    for (i64 next = 0; next < count; next += 4) {
-      const i64 at = smaller(next, count - 4);
-      Vec columns[4];
-      load_columns(own, at, columns);
+  for (i64 next = 0; next < count; next += 4) {
+    const i64 at = smaller(next, count - 4);
+    Vec columns[kLineVectors][4];
+    RUNNER_UNROLL
+    for (int v = 0; v < kLineVectors; ++v) load_columns(rows + v * kLanes, at, columns[v]);
+    RUNNER_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const i64 feature = first + at + i;
       RUNNER_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        const i64 feature = first + at + i;
-        store(out + feature * kLineFloats + v * kLanes, scale(columns[i], feature));
-      }
+      for (int v = 0; v < kLineVectors; ++v) columns[v][i] = scale(columns[v][i], feature);
+      RUNNER_UNROLL
+      for (int v = 0; v < kLineVectors; ++v)
+        store(out + feature * kLineFloats + v * kLanes, columns[v][i]);
     }
   }
 }
@@ -87,15 +87,17 @@ void load_as(const Instruction& op, const Tile& tile, Scale scale) {
 
 template <class T>
 RUNNER_INLINE void load_of(const Instruction& op, const Tile& tile) {
-  const Table* tables = op.tables;
-  if (!tables[0].size) return load_as<T>(op, tile, Unscaled());
-  if (!tables[2].size)
-    return load_as<T>(op, tile, Scaled<false>{tile.uniform, tables[0].at, tables[1].at, {}, {}});
-  const Vec low = splat(tile.uniform[tables[2].at[0]]), high = splat(tile.uniform[tables[2].at[1]]);
-  load_as<T>(op, tile, Scaled<true>{tile.uniform, tables[0].at, tables[1].at, low, high});
+  const Table& scaling = op.tables[0];
+  if (!scaling.size) return load_as<T>(op, tile, Unscaled());
+  const float *offsets = tile.uniform + scaling.at[0], *scales = tile.uniform + scaling.at[1];
+  if (!op.tables[1].size) return load_as<T>(op, tile, Scaled<false>{offsets, scales, {}, {}});
+  const i32* limits = op.tables[1].at;
+  load_as<T>(op, tile,
+             Scaled<true>{offsets, scales, splat(tile.uniform[limits[0]]),
+                          splat(tile.uniform[limits[1]])});
 }
 
-void load_column(const Instruction& op, const Tile& tile) {
+RUNNER_APART void load_column(const Instruction& op, const Tile& tile) {
   const Column& column = tile.columns[op.number];
   if (!column.data) {
     for (i64 group = 0; group < groups_end(tile); group += tile.group_floats)
@@ -128,19 +130,23 @@ void store_as(const Instruction& op, const Tile& tile) {
     }
     for (; done < width; ++done) {
       const float* slot = slots + op.tables[0].at[done];
+      if (stride == 1 && rows == kLineFloats) {  // apart, so that it compiles to vectors
+        for (i64 i = 0; i < kLineFloats; ++i) out[i] = narrowed<T>(slot[i]);
+        continue;
+      }
       for (i64 i = 0; i < rows; ++i) out[i * stride + done] = narrowed<T>(slot[i]);
     }
   }
 }
 
-void store_column(const Instruction& op, const Tile& tile) {
+RUNNER_APART void store_column(const Instruction& op, const Tile& tile) {
   const Column& column = tile.columns[op.number];
   if (!column.data) return;
   if (column.type == Column::floats) return store_as<float>(op, tile);
   column.type == Column::bytes ? store_as<u8>(op, tile) : store_as<i64>(op, tile);
 }
 
-void save_or_restore(const Instruction& op, const Tile& tile) {
+RUNNER_APART void save_or_restore(const Instruction& op, const Tile& tile) {
   const i64 floats = op.count * kLineFloats;
   for (i64 group = 0; group * kLineFloats < tile.rows; ++group) {
     float* slots = tile.slots + group * tile.group_floats + op.out;

@@ -27,25 +27,54 @@ struct Operand {
 };
 
 template <class Apply, int kOperands, int kFlags>
-void map_as(const Instruction& op, const Tile& tile) {
+RUNNER_APART void map_as(const Instruction& op, const Tile& tile) {
   const i32 *first = op.tables[0].at, *second = op.tables[1].at, *third = op.tables[2].at;
-  const i64 count = op.count, stride = tile.group_floats, end = groups_end(tile);
-  const float *slots = tile.slots, *uniform = tile.uniform;
-  float* out = tile.slots + op.out;
-  for (i64 i = 0; i < count; ++i, out += kLineFloats) {
-    const Operand<(kFlags & 1) != 0> a(slots, uniform, first[i]);
-    const Operand<(kFlags & 2) != 0> b(slots, uniform, kOperands > 1 ? second[i] : 0);
-    const Operand<(kFlags & 4) != 0> c(slots, uniform, kOperands > 2 ? third[i] : 0);
-    i64 group = 0;
+  const i64 count = op.count, offset = op.out, stride = tile.group_floats, end = groups_end(tile);
+  const float* uniform = tile.uniform;
+  float* slots = tile.slots;
+  for (float* const stop = slots + end; slots < stop; slots += stride) {
+    float* out = slots + offset;
+    i64 i = 0;
     do {
-      RUNNER_UNROLL_TWICE
+      const Operand<(kFlags & 1) != 0> a(slots, uniform, first[i]);
+      const Operand<(kFlags & 2) != 0> b(slots, uniform, kOperands > 1 ? second[i] : 0);
+      const Operand<(kFlags & 4) != 0> c(slots, uniform, kOperands > 2 ? third[i] : 0);
+      Vec results[kLineVectors];
+      RUNNER_UNROLL
       for (int v = 0; v < kLineVectors; ++v) {
-        const i64 at = group + v * kLanes;
-        if constexpr (kOperands == 1) store(out + at, Apply()(a[at]));
-        if constexpr (kOperands == 2) store(out + at, Apply()(a[at], b[at]));
-        if constexpr (kOperands == 3) store(out + at, Apply()(a[at], b[at], c[at]));
+        const i64 at = v * kLanes;
+        if constexpr (kOperands == 1) results[v] = Apply()(a[at]);
+        if constexpr (kOperands == 2) results[v] = Apply()(a[at], b[at]);
+        if constexpr (kOperands == 3) results[v] = Apply()(a[at], b[at], c[at]);
       }
-    } while ((group += stride) < end);
+      RUNNER_UNROLL
+      for (int v = 0; v < kLineVectors; ++v) store(out + v * kLanes, results[v]);
+      out += kLineFloats;
+    } while (++i < count);
+  }
+}
+
+// gain sigmoid(gain x) - gain + 1, which is tanh at a gain of 2. These two fill whole networks, so
+// they take four vectors at a time: one alone would leave the vector units waiting.
+RUNNER_APART void map_sigmoid(const Instruction& op, const Tile& tile, float gain) {
+  constexpr int kVectors = 4, kSlots = kVectors / kLineVectors;
+  const i32* operands = op.tables[0].at;
+  const i64 last = op.count - 1, offset = op.out;
+  for (i64 group = 0, end = groups_end(tile); group < end; group += tile.group_floats) {
+    float* slots = tile.slots + group;
+    for (i64 i = 0; i <= last; i += kSlots) {
+      const auto element = [&](int v) { return smaller(i + v / kLineVectors, last); };
+      Vec x[kVectors];
+      RUNNER_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        x[v] = load(slots + operands[element(v)] + v % kLineVectors * kLanes) *
+               splat(-gain * math::kLog2E);
+      math::one_plus_powers_of_two(x);
+      RUNNER_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        store(slots + offset + element(v) * kLineFloats + v % kLineVectors * kLanes,
+              splat(gain) / x[v] - splat(gain - 1));
+    }
   }
 }
 
@@ -65,7 +94,7 @@ RUNNER_INLINE void map_with(const Instruction& op, const Tile& tile) {
       return math::name(x...);                          \
     }                                                   \
   };
-RUNNER_FUNCTIONS(RUNNER_FUNCTOR)
+RUNNER_SIMPLE_FUNCTIONS(RUNNER_FUNCTOR)
 #undef RUNNER_FUNCTOR
 
 RUNNER_INLINE void map(const Instruction& op, const Tile& tile) {
@@ -74,8 +103,12 @@ RUNNER_INLINE void map(const Instruction& op, const Tile& tile) {
 #define RUNNER_CASE(name, operands) \
   case Function::name:              \
     return map_with<Apply_##name, operands>(op, tile);
-    RUNNER_FUNCTIONS(RUNNER_CASE)
+    RUNNER_SIMPLE_FUNCTIONS(RUNNER_CASE)
 #undef RUNNER_CASE
+    case Function::sigmoid:
+      return map_sigmoid(op, tile, 1);
+    case Function::tanh:
+      return map_sigmoid(op, tile, 2);
   }
 }
 
@@ -110,7 +143,7 @@ struct Reduction {
     for (int v = 0; v < kLineVectors; ++v) even[v] = join(even[v], odd[v]);
   }
 
-  static void within_rows(const Instruction& op, const Tile& tile) {
+  static RUNNER_APART void within_rows(const Instruction& op, const Tile& tile) {
     for (i64 group = 0, end = groups_end(tile); group < end; group += tile.group_floats) {
       float* slots = tile.slots + group;
       for (i64 i = 0; i < op.count; ++i) {
@@ -122,27 +155,38 @@ struct Reduction {
     }
   }
 
-  // Each element's lanes are joined for kLanes elements at once, by transposing them.
-  static void over_rows(const Instruction& op, const Tile& tile) {
-    for (i64 first = 0; first < op.count; first += kLanes) {
-      float lanes[kLanes][kLanes];
-      const float* rows[kLanes];
-      for (i64 i = 0; i < kLanes; ++i) {
-        Vec all = none();
-        const float* slots = tile.slots;
-        for (i64 left = first + i < op.count ? tile.rows : 0; left > 0; left -= kLineFloats) {
-          Vec sums[kLineVectors];
-          over(slots, op, first + i, sums);
-          for (int v = 0; v < kLineVectors; ++v) {
-            if (left < kLineFloats)
-              sums[v] = select(first_lanes(left - v * kLanes), sums[v], none());
-            all = join(all, sums[v]);
-          }
-          slots += tile.group_floats;
-        }
-        store(lanes[i], all);
-        rows[i] = lanes[i];
+  // One element's terms, over all the rows, in the lanes of one vector.
+  static RUNNER_INLINE Vec of_all_rows(const Instruction& op, const Tile& tile, i64 element) {
+    const float* slots = tile.slots;
+    Vec all = none();
+    i64 left = tile.rows;
+    if (kFunction == Function::add && op.depth == 1) {  // a bias's gradient, or a mean loss
+      const i64 stride = tile.group_floats, offset = op.tables[0].at[element];
+      for (; left >= kLineFloats; left -= kLineFloats, slots += stride) {
+        Vec sum = load(slots + offset);
+        for (int v = 1; v < kLineVectors; ++v) sum += load(slots + offset + v * kLanes);
+        all += sum;
       }
+    }
+    for (; left > 0; left -= kLineFloats, slots += tile.group_floats) {
+      Vec sums[kLineVectors];
+      over(slots, op, element, sums);
+      for (int v = 0; v < kLineVectors; ++v) {
+        if (left < kLineFloats) sums[v] = select(first_lanes(left - v * kLanes), sums[v], none());
+        all = join(all, sums[v]);
+      }
+    }
+    return all;
+  }
+
+  // The lanes are joined for kLanes elements at once, by transposing them.
+  static RUNNER_APART void over_rows(const Instruction& op, const Tile& tile) {
+    float lanes[kLanes][kLanes];
+    const float* rows[kLanes];
+    for (i64 i = 0; i < kLanes; ++i) rows[i] = lanes[i];
+    for (i64 first = 0; first < op.count; first += kLanes) {
+      for (i64 i = 0; i < kLanes; ++i)
+        store(lanes[i], first + i < op.count ? of_all_rows(op, tile, first + i) : none());
       float* out = tile.sums + op.out + first;
       Vec all = load(out), columns[4];
       for (i64 at = 0; at < kLanes; at += 4) {
@@ -169,7 +213,7 @@ RUNNER_INLINE void clear_slots(float* slots, i64 count) {
 }
 
 // An index that is out of range goes to the nearest end. The plan checks for those itself.
-void scatter(const Instruction& op, const Tile& tile) {
+RUNNER_APART void scatter(const Instruction& op, const Tile& tile) {
   const Vec last = splat(float(op.number - 1));
   for (i64 group = 0, end = groups_end(tile); group < end; group += tile.group_floats) {
     float* slots = tile.slots + group;
@@ -188,7 +232,7 @@ void scatter(const Instruction& op, const Tile& tile) {
   }
 }
 
-bool holds(const Instruction& op, const Tile& tile) {
+RUNNER_APART bool holds(const Instruction& op, const Tile& tile) {
   Vec failures = zeros();
   for (i64 row = 0; row < tile.rows; row += kLanes) {
     const float* lanes = tile.slots + row / kLineFloats * tile.group_floats + row % kLineFloats;

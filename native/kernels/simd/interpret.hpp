@@ -1,4 +1,5 @@
-// The loop over a plan's instructions, for one tile.
+// The loop over a plan's instructions, for one tile. Each instruction is a function apart, so that
+// a short one does not pay for the registers and the stack of a long one.
 #pragma once
 
 #include "kernels/simd/columns.hpp"
@@ -9,8 +10,22 @@
 namespace runner {
 namespace {
 
+void run_by_group(const Instruction* first, const Tile& tile) {
+  Tile group = tile;
+  group.rows = kLineFloats;
+  for (i64 row = 0; row < tile.rows; row += kLineFloats, group.slots += tile.group_floats) {
+    for (const Instruction* op = first; op < first + first->by_group; ++op)
+      op->kind == Kind::map ? map(*op, group) : reduce(*op, group);
+  }
+}
+
 int interpret(const Instruction* op, i64 count, Tile& tile) {
   for (; count > 0; --count, ++op) {
+    if (const i64 stretch = op->by_group) {
+      run_by_group(op, tile);
+      count -= stretch - 1, op += stretch - 1;
+      continue;
+    }
     switch (op->kind) {
       case Kind::map:
         map(*op, tile);

@@ -104,19 +104,22 @@ RUNNER_INLINE Vec shifted_sin(Vec x, float half_turns) {
 RUNNER_INLINE Vec sin(Vec x) { return shifted_sin(x, 0); }
 RUNNER_INLINE Vec cos(Vec x) { return shifted_sin(x, 0.5f); }
 
-// 1 + 2^t, by a minimax polynomial for the fraction of t, whose error is below 1e-7. Shorter than
-// `exp`, whose care over a large argument a sigmoid would not show.
-RUNNER_INLINE Vec one_plus_power_of_two(Vec t) {
-  t = clamp(t, splat(-126), splat(126));
-  const Vec n = t + splat(kRounder) - splat(kRounder);
-  const Vec power = polynomial(
-      t - n, {0.00132647274f, 0.00967151297f, 0.0555073375f, 0.240222421f, 0.693146978f, 1.0f});
-  return fma(power, power_of_two(n), one());
-}
-
-RUNNER_INLINE Vec sigmoid(Vec x) { return one() / one_plus_power_of_two(x * splat(-kLog2E)); }
-RUNNER_INLINE Vec tanh(Vec x) {
-  return splat(2) / one_plus_power_of_two(x * splat(-2 * kLog2E)) - one();
+// 1 + 2^t in place, by a minimax polynomial for the fraction of t, whose error is below 1e-7.
+// Shorter than `exp`, whose care over a large argument a sigmoid would not show.
+template <int kCount>
+RUNNER_INLINE void one_plus_powers_of_two(Vec (&t)[kCount]) {
+  const auto each = [](auto step) RUNNER_INLINE_LAMBDA {
+    RUNNER_UNROLL
+    for (int i = 0; i < kCount; ++i) step(i);
+  };
+  constexpr float kSeries[] = {0.00967151297f, 0.0555073375f, 0.240222421f, 0.693146978f, 1};
+  Vec n[kCount], sum[kCount];
+  each([&](int i) { t[i] = clamp(t[i], splat(-126), splat(126)); });
+  each([&](int i) { n[i] = t[i] + splat(kRounder) - splat(kRounder); });
+  each([&](int i) { t[i] = t[i] - n[i], sum[i] = splat(0.00132647274f); });
+  RUNNER_UNROLL
+  for (float term : kSeries) each([&](int i) { sum[i] = fma(sum[i], t[i], splat(term)); });
+  each([&](int i) { t[i] = fma(sum[i], power_of_two(n[i]), one()); });
 }
 
 // erfc(|x|) e^(x^2), by Abramowitz and Stegun 7.1.26, whose error in erf is below 1.5e-7.

@@ -151,7 +151,7 @@ void multiply_lines(const Panel& p, i64 lines, Upcoming& upcoming) {
 // How many of the lines that are left the next panel takes: a power of two.
 RUNNER_INLINE i64 panel_lines(i64 left) { return smaller<i64>(left == 3 ? 2 : left, kMostLines); }
 
-void product(const Instruction& op, Tile& tile) {
+RUNNER_APART void product(const Instruction& op, Tile& tile) {
   const auto& [rows, float_steps, line_steps, places, result_rows, result_places, biases, gates] =
       op.tables;
   const i64 groups = divide_up(tile.rows, kLineFloats), all_lines = groups * places.size;
@@ -208,7 +208,7 @@ RUNNER_INLINE void rows_of_slots(const float* slots, const i32* features, i64 co
 }
 
 // The sum goes along the lanes, so one operand is transposed, a panel at a time.
-void outer(const Instruction& op, Tile& tile) {
+RUNNER_APART void outer(const Instruction& op, Tile& tile) {
   constexpr i64 kMostPieces = 8;  // each is one group at one place
   const Table &rows = op.tables[0], &places = op.tables[1], &features = op.tables[2];
   const i64 pieces = divide_up(tile.rows, kLineFloats) * places.size;

@@ -30,7 +30,7 @@ void normal_quantiles(float* values, i64 count) {
   }
 }
 
-void noise(const Instruction& op, const Tile& tile) {
+RUNNER_APART void noise(const Instruction& op, const Tile& tile) {
   // The key keeps these apart from all that the seed itself draws, and from each other.
   const u64 key = tile.noise.seed ^ (0x9E3779B97F4A7C15ull * (u64(op.number) + 1));
   const u32 low = u32(tile.noise.draw), high = u32(tile.noise.draw >> 32),
