@@ -1,1 +1,1 @@
-"""What carries out an algorithm's steps: plain torch, or its fused C++ twins."""
+"""What carries out an algorithm's steps: plain torch, or fused C++."""

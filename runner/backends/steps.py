@@ -15,7 +15,8 @@ from runner.optim.optimiser import Optimiser
 from runner.policies.policy import Policy
 
 Tensors = Mapping[str, Tensor]
-# From observations, and any further inputs, to its outputs. A policy also takes `extras={}` to fill.
+# From observations, and any further inputs, to its outputs. A policy also takes `extras={}` to
+# fill.
 Network = Callable[..., Tensor]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -82,7 +83,7 @@ class Differentiate:
 
 
 def head(function: Function) -> Function:
-    """Does nothing. Algorithm files once had to mark their losses so, and copies of them still do."""
+    """Does nothing. Users' copies of the released algorithm files mark their losses with it."""
     return function
 
 

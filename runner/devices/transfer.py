@@ -25,7 +25,9 @@ def zeros(
     # numpy asks Linux for huge pages and torch does not; a fit reads its rollout at random.
     memory = np.full(math.prod(shape) * dtype.itemsize + _CACHE_LINE, 0, np.uint8)
     aligned = memory[-memory.ctypes.data % _CACHE_LINE :][: len(memory) - _CACHE_LINE]
-    return torch.from_numpy(aligned.view(torch.empty(0, dtype=dtype, device=CPU).numpy().dtype).reshape(shape))
+    return torch.from_numpy(
+        aligned.view(torch.empty(0, dtype=dtype, device=CPU).numpy().dtype).reshape(shape)
+    )
 
 
 def transfer(targets: Iterable[Tensor], sources: Iterable[Tensor]) -> None:

@@ -1,8 +1,8 @@
 """Cells: what the engine knows of each element of a recorded tensor.
 
 Code is recorded on three rows. A cell is `4 * slot + tag`. The slot names a value that the graph
-computes. The tag is 1, 2 or 3 for that value in one of the rows, and 0 for a *uniform* value, such as
-a weight, which belongs to no row. A tensor is an array of cells, so a view needs no code, and an
+computes. The tag is 1, 2 or 3 for that value in one of the rows, and 0 for a *uniform* value, such
+as a weight, which belongs to no row. A tensor is an array of cells, so a view needs no code, and an
 operation that mixes the rows shows by its tags.
 """
 

@@ -19,8 +19,8 @@ class Computation:
     """`function` maps rows to rows. It gives all else, such as gradients, by writing to tensors.
 
     With `steps` above 1, `function` takes one time step of several sequences, and returns the next
-    `STATE`, and the `GRAD_STATE` that follows from the one it was given. `on_sequences` does the same
-    work on `[time * sequence]` rows, from a first `STATE`.
+    `STATE`, and the `GRAD_STATE` that follows from the one it was given. `on_sequences` does the
+    same work on `[time * sequence]` rows, from a first `STATE`.
     """
 
     function: Function

@@ -1,4 +1,4 @@
-"""Patterns in the graph for which the C++ side has a faster form than one instruction after another.
+"""Patterns of several nodes that the C++ side computes faster as one instruction.
 
 A node takes the place of its operand's node, where it reads all of that in order, and nothing else
 reads it.

@@ -5,7 +5,7 @@ A second record, of another number of rows, shows which lengths and numbers foll
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +49,9 @@ class _Parameter(NamedTuple):
 def _parameters(op: Any) -> list[_Parameter]:
     numeric = ("Tensor", "number", "float")
     return [
-        _Parameter(a.name, a.default_value, a.kwarg_only, a.is_out, any(x in str(a.type) for x in numeric))
+        _Parameter(
+            a.name, a.default_value, a.kwarg_only, a.is_out, any(x in str(a.type) for x in numeric)
+        )
         for a in op._schema.arguments
     ]
 
@@ -178,7 +180,9 @@ class Lowering:
                 self._view(result)[...] = cells
         except (UnsupportedError, TypeError, ValueError, IndexError, RuntimeError) as error:
             if not isinstance(error, UnsupportedError):
-                error = UnsupportedError(f"has a form that the engine does not take ({first_line(error)})")
+                error = UnsupportedError(
+                    f"has a form that the engine does not take ({first_line(error)})"
+                )
             if error not in self._faults.values():
                 error = UnsupportedError(f"{_name(call).strip('_')}{call.place} {error}")
             if _name(call) == "_is_all_true" or not results:
@@ -245,9 +249,7 @@ class Lowering:
             for k, law in ((k, law) for k in (1, *each) if k > 0 for law in _LAWS):
                 factor = small / law(k * ROWS)
                 if math.isclose(factor * law(k * self._rows), large, rel_tol=1e-6):
-                    return self.graph.by_size(
-                        lambda n: factor * law(k * n) if k * n > 1 or law in _LAWS[:3] else math.nan
-                    )  # noqa: B023
+                    return self.graph.by_size(partial(_following, law, factor, k))
         raise UnsupportedError("takes a number that changes with the batch's size, or by itself")
 
     def _constant(self, small: NDArray[Any], large: NDArray[Any]) -> Cells:
@@ -281,6 +283,13 @@ class Lowering:
             raise UnsupportedError("makes a constant that differs from sample to sample")
         one_row = self._constant(blocks[0][:, :1], blocks[1][:, :1])
         return np.broadcast_to(one_row, blocks[0].shape).reshape(small.shape)
+
+
+def _following(law: Callable[[float], float], factor: float, each: int, rows: int) -> float:
+    try:
+        return factor * law(each * rows)
+    except ZeroDivisionError:  # the variance of one sample
+        return math.inf
 
 
 def _require_dtype(site: Site, rule: Rule) -> None:

@@ -225,7 +225,7 @@ def _start(carry: Carry, out: int) -> Instruction:
 
 
 def _run_length(*tables: Cells) -> int:
-    """Of the runs of a product's sum, in which the C++ side steps by a stride and reads no table."""
+    """For how many terms of a product's sum the C++ side can step by a stride, with no table."""
     steps = np.diff(np.stack(tables))
     ends = np.flatnonzero((steps != steps[:, :1]).any(0)) + 1
     return int(np.gcd.reduce([len(tables[0]), *ends]))

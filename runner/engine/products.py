@@ -1,5 +1,7 @@
 """Matrix products of values. Which instruction computes one depends on where the batch is."""
 
+from typing import Any
+
 import numpy as np
 
 from runner.engine.cells import (
@@ -83,7 +85,7 @@ def _weight_tables(graph: Graph, weights: Cells) -> list[Table]:
 
 
 def _tables(
-    graph: Graph, inputs: Cells, weights: Cells, results: tuple[Cells, Cells], biases: Cells | None
+    graph: Graph, inputs: Cells, weights: Cells, results: tuple[Any, Any], biases: Cells | None
 ) -> list[Table]:
     inputs = _addressable(graph, inputs)
     return [

@@ -48,7 +48,7 @@ class Call(NamedTuple):
 
 
 class ScalarCall(NamedTuple):
-    """An operation on nothing but stand-ins for Python numbers. Python repeats it when they change."""
+    """An operation on stand-ins for Python numbers alone. Python repeats it when they change."""
 
     op: Any
     arguments: tuple[Any, ...]
@@ -97,8 +97,6 @@ class _Traits(NamedTuple):
 def _traits(op: Any) -> _Traits:
     name, arguments = op.overloadpacket.__name__, list(enumerate(op._schema.arguments))
     writes = [(i, a.name) for i, a in arguments if a.alias_info and a.alias_info.is_write]
-    if name == "native_batch_norm":  # its schema does not say so
-        writes = [(i, a.name) for i, a in arguments if a.name.startswith("running")]
     is_view = (
         op.is_view
         or torch.Tag.inplace_view in op.tags
@@ -109,7 +107,7 @@ def _traits(op: Any) -> _Traits:
     return _Traits(name, is_view and name != "lift_fresh", is_random, ignores_values, writes)
 
 
-class HeldNoise(TorchDispatchMode):
+class HeldNoise(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Under this mode, random operations give what they give on the engine while it is checked."""
 
     @classmethod
@@ -184,6 +182,9 @@ class _Recorder(HeldNoise):
         keywords = {name: self._described(value) for name, value in kwargs.items()}
         sources = set() if traits.ignores_values else {*self._seen}
         data = sources - self._constant
+        if traits.name == "native_batch_norm" and args[5]:  # its schema does not say so
+            self._before_writing(args[3])
+            self._before_writing(args[4])
         for index, name in traits.writes:
             self._before_writing(args[index] if index < len(args) else kwargs.get(name))
 

@@ -1,4 +1,4 @@
-"""Finds recurrences of the form `state = a * state + b`, element by element, as in MinGRU or an LRU.
+"""Finds recurrences of the form `state = a * state + b`, element by element, as in MinGRU.
 
 Only that one line of such a network must wait for the previous time step. So it becomes a `scan`
 instruction, a tile holds whole sequences, and all else runs as it would without a state.

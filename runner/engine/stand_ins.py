@@ -1,8 +1,8 @@
 """Python values that have changed during training, as inputs of a record.
 
 While the code is recorded, a tensor stands in for each. The record then reads that tensor, so a
-number on a schedule needs no new record. Arithmetic on such numbers alone is repeated in Python, and
-a branch on one becomes a condition that is tested whenever the number changes.
+number on a schedule needs no new record. Arithmetic on such numbers alone is repeated in Python,
+and a branch on one becomes a condition that is tested whenever the number changes.
 """
 
 from collections.abc import Iterator, Sequence

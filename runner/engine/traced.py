@@ -44,7 +44,7 @@ class _Version(Generic[Kernel]):
 
 
 class Traced(Generic[Kernel]):
-    """`bind` makes what runs an executable. Any method raises `UnsupportedError` to leave for torch."""
+    """`bind` makes what runs an executable. Any method may raise `UnsupportedError`."""
 
     def __init__(
         self, computation: Computation, engine: native.Engine, bind: Callable[[Executable], Kernel]
@@ -157,7 +157,7 @@ class _RaisedError(UnsupportedError):
 
 @contextmanager
 def _leaving_python_alone(watch: Watch) -> Iterator[None]:
-    """A record would not repeat what the code does to Python's state, so that is undone and refused."""
+    """A record would not repeat a change to Python's state, so one is undone and refused."""
     changed: list[Place] = []
     try:
         yield

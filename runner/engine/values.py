@@ -117,16 +117,16 @@ class Value:
     def __abs__(self) -> "Value":
         return self.map("abs")
 
-    def __lt__(self, other: Like) -> "Value":
+    def __lt__(self, other: "Value | float") -> "Value":
         return self.map("less", other)
 
-    def __le__(self, other: Like) -> "Value":
+    def __le__(self, other: "Value | float") -> "Value":
         return self.map("less_equal", other)
 
-    def __gt__(self, other: Like) -> "Value":
+    def __gt__(self, other: "Value | float") -> "Value":
         return self.lift(other) < self
 
-    def __ge__(self, other: Like) -> "Value":
+    def __ge__(self, other: "Value | float") -> "Value":
         return self.lift(other) <= self
 
     def eq(self, other: Like) -> "Value":

@@ -1,7 +1,7 @@
 """The Python values that some code can read. A record freezes them, so they are compared each call.
 
-The walk starts from the code's functions and modules. It follows closures, the globals that the code
-names, and each object's attributes whose names the code uses anywhere.
+The walk starts from the code's functions and modules. It follows closures, the globals that the
+code names, and each object's attributes whose names the code uses anywhere.
 """
 
 import itertools
@@ -80,7 +80,7 @@ class Watch:
     def __init__(self, roots: Sequence[object]) -> None:
         self.places: list[Place] = []
         self.modules: list[Place] = []  # the globals that are Python modules
-        self._generators: list[Any] = [random._inst, np.random.mtrand._rand]  # type: ignore[attr-defined]
+        self._generators: list[Any] = [random._inst, np.random.mtrand._rand]
         self._names = set(_CALLED_UNNAMED)
         self._seen: dict[object, object] = {}  # it keeps them, so that no id is used again
         self._namespaces: list[tuple[Any, Mapping[str, Any]]] = []

@@ -1,33 +1,55 @@
-"""A C function's body and data, as they are put together. `$` starts each of the file's names."""
+"""A plan's instructions as C loops, for one row. `$` starts each of the file's names.
+
+native/kernels/instruction.hpp says what each instruction computes. Here a slot is one float of `x`.
+"""
 
 import math
-import re
-import textwrap
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from torch import Tensor
+from numpy.typing import NDArray
 
-from runner.exports.c_routines import ROUTINES
+from runner.engine.cells import LINE
+from runner.engine.planning import Instruction
+from runner.engine.products import ACCUMULATE, RELU
+from runner.engine.refusal import UnsupportedError
 
-
-@dataclass(frozen=True)
-class Array:
-    """Some values from `start` on, in the array `name`."""
-
-    name: str
-    size: int
-    start: int = 0
-
-    def part(self, start: int, size: int) -> "Array":
-        return Array(self.name, size, self.start + start)
-
-    def at(self, index: str) -> str:
-        return f"{self.name}[{self.start} + {index}]" if self.start else f"{self.name}[{index}]"
-
-    def __str__(self) -> str:
-        return f"{self.name} + {self.start}" if self.start else self.name
+_LIBRARY = {"abs": "fabs", "round": "nearbyint", "power": "pow"}  # the rest have the same names
+# Of the operands a, b and c. As in torch, a maximum or a minimum hands a NaN on.
+_FORMULAS = {
+    "copy": "a",
+    "relu": "a < 0 ? 0 : a",
+    "sigmoid": "1 / (1 + expf(-a))",
+    "gelu": "0.5f * a * (1 + erff(a * 0.70710678f))",
+    "gelu_slope": "0.5f * (1 + erff(a * 0.70710678f)) + 0.39894228f * a * expf(-0.5f * a * a)",
+    "erfinv": "$erfinv(a)",
+    "add": "a + b",
+    "subtract": "a - b",
+    "multiply": "a * b",
+    "divide": "a / b",
+    "maximum": "a > b || isnan(a) ? a : b",
+    "minimum": "a < b || isnan(a) ? a : b",
+    "less": "(float)(a < b)",
+    "less_equal": "(float)(a <= b)",
+    "equal": "(float)(a == b)",
+    "not_equal": "(float)(a != b)",
+    "relu_backward": "b > 0 ? a : 0",
+    "tanh_backward": "a * (1 - b * b)",
+    "sigmoid_backward": "a * b * (1 - b)",
+    "where": "a != 0 ? b : c",
+    "multiply_add": "a * b + c",
+    "lerp": "a + c * (b - a)",
+    "clamp": "(a < b ? b : a) > c ? c : a < b ? b : a",
+}
+_ERFINV = """
+/* By bisection. */
+static float $erfinv(float y) {
+  double x = 0;
+  for (double step = 3; step > 1e-9; step /= 2) x += erf(x) < (double)y ? step : -step;
+  return (float)x;
+}
+"""
 
 
 def literal(value: float) -> str:
@@ -37,57 +59,150 @@ def literal(value: float) -> str:
     return f"{np.float32(value)!s}f"
 
 
+def _loop(name: str, count: int, *body: str) -> list[str]:
+    start = f"for (long {name} = 0; {name} < {count}; ++{name})"
+    if len(body) == 1:
+        return [f"{start} {body[0]}"]
+    return [f"{start} {{", *(f"  {line}" for line in body), "}"]
+
+
 class Code:
-    def __init__(self) -> None:
-        self.tables: list[str] = []
-        self.scratch: list[Array] = []
+    """`columns` has the C name and type of each argument, by its number in the plan."""
+
+    def __init__(
+        self, uniform: NDArray[np.float32], columns: Mapping[int, tuple[str, str]]
+    ) -> None:
         self.statements: list[str] = []
-        self.state_size = 0
+        self._uniform, self._columns = uniform, columns
+        self._tables: dict[tuple[str, bytes], tuple[str, NDArray[Any]]] = {}
 
-    def table(self, values: Tensor | ArrayLike) -> Array:
-        flat = np.ravel(values.detach().numpy() if isinstance(values, Tensor) else values)
-        kind, text = ("float", literal) if flat.dtype.kind == "f" else ("long", str)
-        table = Array(f"$table{len(self.tables)}", flat.size)
-        # Eight a line, since wrapping by width is slow for a million.
-        lines = (", ".join(map(text, flat[i : i + 8].tolist())) for i in range(0, flat.size, 8))
-        rows = ",\n  ".join(lines)
-        self.tables.append(f"static const {kind} {table}[{flat.size}] = {{\n  {rows}\n}};\n")
-        return table
+    def add(self, op: Instruction) -> None:
+        writers: dict[str, Callable[[Instruction], list[str]]] = {
+            "map": self._map,
+            "reduce": self._reduce,
+            "product": self._product,
+            "scatter": self._scatter,
+            "load": self._load,
+            "store": self._store,
+            "require": lambda _: [],  # no index is used as an address, so none can do harm
+        }
+        if op.kind not in writers:
+            raise UnsupportedError("it draws random numbers in evaluation mode")
+        self.statements += writers[op.kind](op)
 
-    def floats(self, size: int) -> Array:
-        self.scratch.append(Array(f"x{len(self.scratch)}", size))
-        return self.scratch[-1]
+    def definitions(self) -> str:
+        texts = [_ERFINV] if any("$erfinv" in line for line in self.statements) else []
+        for (kind, _), (name, values) in self._tables.items():
+            text = literal if kind == "float" else str
+            # Eight a line, since wrapping by width is slow for a million.
+            lines = (
+                ", ".join(map(text, values[i : i + 8].tolist())) for i in range(0, values.size, 8)
+            )
+            rows = ",\n  ".join(lines)
+            texts.append(f"static const {kind} {name}[{values.size}] = {{\n  {rows}\n}};\n")
+        return "\n".join(texts)
 
-    def state(self, size: int) -> Array:
-        self.state_size += size
-        return Array("state", size, self.state_size - size)
+    def _table(self, kind: str, values: NDArray[Any], index: str) -> str:
+        new = f"$table{len(self._tables)}", values.ravel()
+        return f"{self._tables.setdefault((kind, values.tobytes()), new)[0]}[{index}]"
 
-    def call(self, routine: str, *arguments: object) -> None:
-        self.statements.append(f"${routine}({', '.join(map(str, arguments))});")
+    def _floats(self, addresses: NDArray[Any], index: str) -> str:
+        """Of the uniform memory, such as weights."""
+        values = self._uniform[addresses]
+        same = (values == values.flat[0]).all()
+        return literal(float(values.flat[0])) if same else self._table("float", values, index)
 
-    def fill(self, out: Array, expression: str) -> Array:
-        """`expression` gives the value for each `i`."""
-        loop = f"for (long i = 0; i < {out.size}; ++i)"
-        self.statements.append(f"{loop} {out.at('i')} = {expression};")
-        return out
+    def _place(self, offsets: NDArray[Any], index: str) -> str:
+        """Of a slot. Only an irregular one needs a table."""
+        slots = offsets.astype(np.int64) // LINE
+        first, step = int(slots[0]), int(slots[1] - slots[0]) if len(slots) > 1 else 0
+        if (np.diff(slots) != step).any():
+            return self._table("long", slots, index)
+        index = index if index.isalpha() else f"({index})"
+        terms = [str(first)] * bool(first) + [index if step == 1 else f"{step} * {index}"] * bool(
+            step
+        )
+        return " + ".join(terms) or "0"
 
-    def joined(self, parts: list[Array]) -> Array:
-        if len(parts) == 1:
-            return parts[0]
-        out, start = self.floats(sum(part.size for part in parts)), 0
-        for part in parts:
-            self.fill(out.part(start, part.size), part.at("i"))
-            start += part.size
-        return out
+    def _slots(self, offsets: NDArray[Any], index: str) -> str:
+        return f"x[{self._place(offsets, index)}]"
 
-    def routines(self) -> str:
-        """Only those that are called, since a compiler warns of the others."""
-        used, calls = "", " ".join(self.statements)
-        for name, text in reversed(ROUTINES.items()):
-            if re.search(rf"\${name}\(", calls + used):
-                used = text + used
-        return used
+    def _result(self, op: Instruction) -> str:
+        return self._slots(op.out + LINE * np.arange(op.size), "i")
 
-    def body(self, storage: str) -> str:
-        arrays = [f"{storage}float {array}[{array.size}];" for array in self.scratch]
-        return textwrap.indent("\n".join([*arrays, "", *self.statements]), "  ")
+    def _map(self, op: Instruction) -> list[str]:
+        names = "abc"[: len(op.tables)]
+        operands = (
+            f"{name} = {(self._floats if op.flags >> i & 1 else self._slots)(table, 'i')}"
+            for i, (name, table) in enumerate(zip(names, op.tables, strict=True))
+        )
+        formula = (
+            _FORMULAS.get(op.function)
+            or f"{_LIBRARY.get(op.function, op.function)}f({', '.join(names)})"
+        )
+        return _loop(
+            "i", op.size, f"const float {', '.join(operands)};", f"{self._result(op)} = {formula};"
+        )
+
+    def _reduce(self, op: Instruction) -> list[str]:
+        term = " * ".join(self._slots(table, f"i * {op.depth} + k") for table in op.tables)
+        start, join = ("-INFINITY", "maximum") if op.function == "maximum" else ("0", "add")
+        inner = _loop("k", op.depth, f"const float b = {term};", f"a = {_FORMULAS[join]};")
+        return _loop("i", op.size, f"float a = {start};", *inner, f"{self._result(op)} = a;")
+
+    def _product(self, op: Instruction) -> list[str]:
+        rows, steps, inputs, places, results, result_places, biases, *gates = op.tables
+        weight = self._floats(rows[:, None] + steps, f"m * {len(steps)} + k")
+
+        def slot(offsets: NDArray[Any], index: str, shifts: NDArray[Any]) -> str:
+            shift = f" + {self._place(shifts, 'p')}" if shifts.any() else ""
+            return f"x[{self._place(offsets, index)}{shift}]"
+
+        result = _FORMULAS["relu" if op.flags & RELU else "copy"]
+        assign = "+=" if op.flags & ACCUMULATE else "="
+        if gates:
+            result = f"{slot(gates[0], 'm', result_places)} > 0 ? a : 0"
+        body = _loop(
+            "m",
+            len(rows),
+            f"float a = {self._floats(biases, 'm') if len(biases) else 0};",
+            *_loop("k", len(steps), f"a += {weight} * {slot(inputs, 'k', places)};"),
+            f"{slot(results, 'm', result_places)} {assign} {result};",
+        )
+        cleared = _loop("i", op.size, f"{self._result(op)} = 0;") if op.flags & ACCUMULATE else []
+        return cleared + (_loop("p", len(places), *body) if len(places) > 1 else body)
+
+    def _scatter(self, op: Instruction) -> list[str]:
+        first, (index, value) = op.out // LINE, (self._slots(table, "k") for table in op.tables)
+        held = f"(long)fminf(fmaxf({index}, 0), {op.number - 1})"
+        place = f"{first} + k / {op.depth} * {op.number} + {held}"
+        return [
+            *_loop("i", op.size * op.number, f"x[{first} + i] = 0;"),
+            *_loop("k", op.size * op.depth, f"x[{place}] += {value};"),
+        ]
+
+    def _load(self, op: Instruction) -> list[str]:
+        name, _ = self._columns[op.number]
+        lines = [f"float a = (float)({name}[i]{' != 0' * (name == 'mask')});"]
+        if op.tables:
+            offset, scale = (
+                self._floats(first + np.arange(op.size), "i") for first in op.tables[0]
+            )
+            lines.append(f"a = (a - {offset}) * {scale};")
+        if op.tables[1:]:
+            low, high = (literal(float(limit)) for limit in self._uniform[op.tables[1]])
+            lines.append(f"a = a < {low} ? {low} : a > {high} ? {high} : a;")
+        return _loop("i", op.size, *lines, f"{self._result(op)} = a;")
+
+    def _store(self, op: Instruction) -> list[str]:
+        (name, kind), (table,) = self._columns[op.number], op.tables
+        return _loop("i", len(table), f"{name}[i] = ({kind}){self._slots(table, 'i')};")
+
+
+def unused(names: Sequence[str], code: Code) -> list[str]:
+    """Statements that keep a compiler from warning of an argument that the network ignores."""
+    return [
+        f"(void){name};"
+        for name in names
+        if not any(f"{name}[" in line for line in code.statements)
+    ]

@@ -23,6 +23,7 @@ from runner.policies.policy import Policy
 from runner.policies.scaling import Scaling, ScalingConfig
 from runner.runs.agent import Agent
 from tests.building import network_of
+from tests.engine.blocks import BLOCKS, Block
 from tests.exports.running import compile_c, run_export
 
 VECTOR = spaces.Box(-20, 20, (5,))
@@ -63,6 +64,23 @@ class Branching(Residual):
         return super().forward(observations if observations.sum() > 0 else -observations)
 
 
+class Blocks(nn.Module):
+    """A little of each kind of layer that the engine takes."""
+
+    NAMES = "class_token conv_strided conv_transposed max_pool embedding batch_norm scatter_add"
+    MORE = "inverses powers gru_cell second_derivative Mish sorting"
+
+    def __init__(self, both):
+        super().__init__()
+        width, names = both.observations.size, f"{self.NAMES} {self.MORE}".split()
+        self.blocks = nn.ModuleList(Block(BLOCKS[name], width) for name in names)
+        self.head = nn.Linear(sum(block.width for block in self.blocks), both.actions.outputs)
+
+    def forward(self, observations):
+        features = torch.cat([block(observations / 20) for block in self.blocks], 1)
+        return self.head(features.tanh()), features[:, 0], {"features": features}
+
+
 def stack(kind, depth=2, **keywords):
     return lambda both: network_of(both, 12, depth, kind, **keywords)[0]
 
@@ -88,6 +106,7 @@ CASES = {
     "duelling": (VECTOR, SEVERAL, False, Readout("values", duelling=True), stack("lstm", 1)),
     "rainbow": (IMAGES, SEVERAL, True, RAINBOW, cnn),
     "own": (MIXED, CONTROLS, False, Readout("squashed"), Residual),
+    "blocks": (VECTOR, CONTROLS, False, Readout(), Blocks),
 }
 
 
@@ -117,7 +136,7 @@ def written(policy, path):
 TRACED = [("rainbow", ".onnx"), ("own", ".onnx"), ("gaussian", ".pt2")]
 
 
-@pytest.mark.parametrize(("case", "suffix"), [(c, ".c") for c in CASES if c != "own"] + TRACED)
+@pytest.mark.parametrize(("case", "suffix"), [(c, ".c") for c in CASES] + TRACED)
 def test_an_export_gives_the_agents_greedy_actions_for_any_number_of_envs(tmp_path, case, suffix):
     seen, done, masked, *_ = CASES[case]
     policy, random = policy_of(*CASES[case]), np.random.default_rng(0)
@@ -194,8 +213,8 @@ def test_a_name_that_is_no_identifier_is_refused(name):
 
 
 def test_what_a_format_cannot_hold_is_refused_with_what_would_work(capfd):
-    with pytest.raises(InputError, match=r"has a Residual.*--format onnx"):
-        c_file.source(policy_of(*CASES["own"]), "policy")
+    with pytest.raises(InputError, match=r"Branching cannot be written as C.*test_formats.py:\d+"):
+        c_file.source(policy_of(VECTOR, ONE, False, Readout(), Branching), "policy")
     with pytest.raises(InputError, match=r"Branching cannot be exported.*must not branch"):
         programs.archive(policy_of(VECTOR, ONE, False, Readout(), Branching))
     assert capfd.readouterr() == ("", "")

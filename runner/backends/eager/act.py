@@ -1,4 +1,4 @@
-"""The policy's side of a rollout, on any device. The twin is native/kernels/actor.cpp."""
+"""The policy's side of a rollout, on any device. The engine records `choose`."""
 
 from collections.abc import Callable
 from functools import partial

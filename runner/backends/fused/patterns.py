@@ -1,8 +1,8 @@
 """Finds the special kernel for a function, by the torch calls that the function is seen to make.
 
 A pattern is a hash of those calls, with their numbers and the flow of tensors between them, on a
-fixed small input. Names, comments and layout do not enter it, and any change to the arithmetic does.
-After changing one of these functions, change its kernel to match, and then the pattern here:
+fixed small input. Names, comments and layout do not enter it, and any change to the arithmetic
+does. After changing one of these functions, change its kernel to match, and then the pattern here:
 tests/backends/test_patterns.py prints the new one.
 """
 

@@ -34,6 +34,7 @@ from runner.envs.native import NativeEnvs
 from runner.errors import TrainingError
 from runner.extension import native
 from runner.optim.flat import pin
+from runner.policies.policy import Policy
 
 # Is told why a step cannot stay on the engine, and returns the same step in torch.
 Leave = Callable[[str], Callable[..., None]]
@@ -130,7 +131,8 @@ class Acting(RecordedStep):
 
     def __call__(self, first_step: int) -> None:
         try:
-            (self._kernel(self._step.envs.count) or self._plain)(first_step)
+            if run := self._kernel(self._step.envs.count) or self._plain:
+                run(first_step)
         except native.CheckError as error:
             raise failed_checks(error) from None
 
@@ -143,7 +145,8 @@ class PolicyGradient(RecordedStep):
             [STATE, GRAD_STATE] * recurrent, samples.states
         )
         self._steps = len(samples.starts) // len(samples.states) if recurrent else 1
-        # A minibatch's results, in its order. A sample may be drawn twice, so one thread stores them.
+        # A minibatch's results, in its order. A sample may be drawn twice, so one thread stores
+        # them.
         self._results = {name: torch.zeros_like(t) for name, t in step.outputs.items() if t.dim()}
         computation = Computation(
             self._one_step if recurrent else self._minibatch,
@@ -214,16 +217,14 @@ class Objective(RecordedStep):
     ) -> None:
         self._step, self._log = step, ScalarLog(meters, unrecorded)
         self._rows = len(next(iter(step.tensors.values())))
-        spaces = [
-            network.spaces for network in step.networks.values() if hasattr(network, "spaces")
-        ]
+        policies = [network for network in step.networks.values() if isinstance(network, Policy)]
         computation = Computation(
             self._differentiate,
             step.tensors,
             [f"result {name}" for name in step.outputs],
             [step.objective, *step.networks.values()],
             self._rows,
-            min((_highest_action(each.actions) for each in spaces), default=0),
+            min((_highest_action(policy.spaces.actions) for policy in policies), default=0),
             fractions=["weights", "discounts"],
             owns_inputs=False,
         )

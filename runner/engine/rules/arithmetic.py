@@ -103,7 +103,8 @@ def _logit_backward(grad: Value, x: Value, eps: Value | None = None) -> Value:
     return inside.pick(grad / (x * (1 - x)), 0 if eps else math.nan)
 
 
-# The gamma functions, for positive arguments: six steps of their recurrence, then Stirling's series.
+# The gamma functions, for positive arguments: six steps of their recurrence, then Stirling's
+# series.
 _STEPS = np.arange(6)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ Lengths = Sequence[int]
 
 @dataclass(frozen=True)
 class _Windows:
-    """Where the windows of one channel lie. Each list has a length for each side, or one for all."""
+    """Where the windows of one channel lie. A list has a length for each side, or one for all."""
 
     sides: Lengths
     counts: Lengths
@@ -162,13 +163,8 @@ def _convolution(
     )
     if not transposed:
         return _in_groups(
-            groups,
-            lambda *group: _correlate(*group, windows=windows),
-            1,
-            (x, 1),
-            (weight, 0),
-            (bias, 0),
-        )  # type: ignore[misc]
+            groups, partial(_correlate, windows=windows), 1, (x, 1), (weight, 0), (bias, 0)
+        )
     result = _in_groups(groups, lambda a, b: _spread(a, b, windows), 1, (x, 1), (weight, 0))
     return result + bias.reshape(-1, *[1] * len(sides[0])) if bias else result
 
@@ -210,7 +206,7 @@ def _convolution_backward(
 
 
 def _largest(x: Value, sources: NDArray[Any]) -> tuple[Value, Value]:
-    """The maximum of each window `[window, tap]` of the last two axes, and the place that it has."""
+    """The maximum of each window `[window, tap]` of the last two axes, and its place."""
     flat = x.cells.reshape(*x.shape[:-2], -1)
     taps = x.holding(np.where(sources < 0, x.lift(-math.inf).cells, flat[..., sources]))
     largest = taps.max(-1)
@@ -242,7 +238,7 @@ def _max_pool_backward(grad: Value, x: Value, *rest: Any) -> Value:
 
 
 def _averaging(op: Any, x: Value, *settings: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each window's places `[window, tap]`, with -1 for none, and its one weight. Torch finds them."""
+    """Each window's places `[window, tap]`, with -1 for none, and its weight, found by torch."""
     sides, area = x.shape[-2:], math.prod(x.shape[-2:])
     weights = op(torch.eye(area).view(area, 1, *sides), *settings).view(area, -1).T.numpy()
     sources = np.argsort(weights == 0, 1, kind="stable")[:, : (weights != 0).sum(1).max()]

@@ -58,7 +58,7 @@ def _pad(op: Any, x: Value, widths: list[int], value: Value) -> Value:
 
 
 def _scales(scales: Sequence[Value | None]) -> list[float | None]:
-    return [scale and scale.number() for scale in scales]
+    return [scale.number() if scale else None for scale in scales]
 
 
 @rule("upsample_nearest1d", "upsample_nearest2d", takes_op=True)
