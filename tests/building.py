@@ -1,5 +1,6 @@
 """Small parts for tests, built without Hydra."""
 
+import functools
 from dataclasses import replace
 
 import torch
@@ -33,6 +34,17 @@ def make_backend(name, instruction_set=None, threads=2, notice=refuse):
     return Backend(name, hardware, notice)
 
 
+def edit(monkeypatch, owner, name, change):
+    """As if the function's body had been edited to `change(original, ...)`: its name stays."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def edited(*arguments, **keywords):
+        return change(original, *arguments, **keywords)
+
+    monkeypatch.setattr(owner, name, edited)
+
+
 def make_envs(name, count, seed=0, threads=1, **parameters):
     return EnvConfig(name, count, parameters).make(count, seed, 0, native.Pool(threads))
 
@@ -45,7 +57,9 @@ def spaces_of(features, actions):
 
 
 def network_of(spaces, width, depth, kind="mlp", activation="relu", separate_critic=False):
-    """The module and its config."""
+    """The module and its config. `kind` may be a class of tests/backends/recurrent_modules.py."""
+    if isinstance(kind, type):
+        return kind(spaces, width), None
     shared = {"activation": activation, "separate_critic": separate_critic}
     shared |= {"hidden_size": width, "initial_log_deviation": -0.5}
     if kind == "mlp":

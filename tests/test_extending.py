@@ -38,7 +38,7 @@ def last_record(result):
 def test_an_outside_policy_trains_and_is_imported_again_only_with_leave(train, examples):
     result = train("policy._target_=my_policy.Residual", "policy.width=12.7", "total_steps=40000")
     assert result.eval_return > 0.9
-    assert result.summary["backend_by_step"]["gradient"] == "torch"
+    assert result.summary["backend_by_step"]["gradient"] == "fused"
 
     del sys.modules["my_policy"]
     with pytest.raises(InputError, match=r"my_policy\.Residual.*allow_import=True"):
@@ -95,7 +95,9 @@ class NoValue(Gru):
 
 def test_an_outside_recurrent_policy_remembers(train):
     task = ("env.memory=1", "env.length=2", "algo.horizon=8", "algo.learning_rate=0.02")
-    assert train(f"policy._target_={__name__}.Gru", *task, "total_steps=30000").eval_return > 0.9
+    result = train(f"policy._target_={__name__}.Gru", *task, "total_steps=30000")
+    assert result.eval_return > 0.9
+    assert result.summary["backend"] == "fused"
 
 
 def test_a_module_that_breaks_the_protocol_is_told_what_would_fit(train):

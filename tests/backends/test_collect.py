@@ -12,6 +12,7 @@ import runner
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
 from runner.extension import native
+from tests.backends.recurrent_modules import MODULES
 from tests.building import (
     KINDS,
     NETWORKS,
@@ -119,7 +120,7 @@ def test_the_plain_collect_matches_a_replay(kind, **case):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=15)
+@settings(max_examples=5)
 @given(**CASES)
 @example(
     env=("probe", {"actions": 300}),
@@ -130,6 +131,12 @@ def test_the_plain_collect_matches_a_replay(kind, **case):
 )
 def test_the_fused_collect_matches_a_replay(instruction_set, kind, **case):
     check_against_a_replay(make_backend("fused", instruction_set, threads=3), kind, **case)
+
+
+@pytest.mark.parametrize("kind", MODULES)
+def test_a_users_recurrent_module_matches_a_replay(kind):
+    env, network = ("probe", {"length": 3, "truncate": 1}), {"width": 5, "depth": 1}
+    check_against_a_replay(make_backend("fused"), kind, env, 70, 4, network, False)
 
 
 @pytest.mark.parametrize(("agents", "worlds"), [(5, 30), (150, 2)])

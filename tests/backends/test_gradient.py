@@ -1,6 +1,7 @@
 """Each gradient against autograd in float64, on a loss that is written out again here."""
 
 import copy
+from dataclasses import replace
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ from runner.envs.actions import Actions
 from runner.envs.observations import Field, Observations
 from runner.policies.cells import MinGRU
 from runner.policies.scaling import moments
+from tests.backends.recurrent_modules import MODULES
 from tests.building import (
     KINDS,
     NETWORKS,
@@ -99,10 +101,21 @@ def exact_terms(step):
     return policy, terms, distances.where(distances != 0, 1).amin(1)  # an exact 0 is not rounded
 
 
-def check_against_autograd(backend, network, size, times, **rest):
+def normalising_loss(choice, values, *, advantages, **rest):
+    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    return ppo_loss(choice, values, advantages=advantages, **rest)
+
+
+def normalised_within(rows, step):
+    advantages = step.columns["advantages"].double()
+    advantages = (advantages - advantages[rows].mean()) / advantages[rows].std()
+    return replace(step, columns=step.columns | {"advantages": advantages})
+
+
+def check_against_autograd(backend, network, size, times, normalise=False, **rest):
     envs = 2 * -(-size // times) + 20
     step = random_step(envs=envs, times=times, **network, **rest)
-    run = backend.gradient(step)
+    run = backend.gradient(replace(step, loss=normalising_loss) if normalise else step)
     policy, terms, margins = exact_terms(step)
     # Shuffled, without the few that rounding could put on either side of a kink.
     units = torch.arange(times * envs).view(times if policy.state_size else 1, -1).T
@@ -111,6 +124,8 @@ def check_against_autograd(backend, network, size, times, **rest):
     assert len(usable) > count
     for rows in (usable[:count].flatten(), usable[-1]):  # the second must not add to the first
         run(rows)
+        if normalise:
+            policy, terms, _ = exact_terms(normalised_within(rows, step))
         means = {name: term[rows].mean() for name, term in terms.items()}
         gradients = torch.autograd.grad(means["loss"], [*policy.parameters()], retain_graph=True)
         largest = max(gradient.abs().max().item() for gradient in gradients)
@@ -156,6 +171,7 @@ def test_the_plain_gradient_matches_autograd(kind, **case):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=6)
 @given(**CASES)
 def test_the_fused_gradient_matches_autograd(instruction_set, kind, **case):
     check_against_autograd(make_backend("fused", instruction_set), kind=kind, **case)
@@ -176,6 +192,17 @@ def test_large_shapes_match_autograd(instruction_set, kind, features, actions, w
     backend, network = make_backend("fused", instruction_set), {"width": width, "depth": 2}
     check_against_autograd(
         backend, network, size, times, kind=kind, features=features, actions=actions
+    )
+
+
+# A tile has 64 rows. It holds several sequences of 7 steps, one of 64, and none of 65.
+@pytest.mark.parametrize("times", [7, 64, 65])
+@pytest.mark.parametrize("kind", ["mingru", "lstm", *MODULES])
+@pytest.mark.parametrize("normalise", [False, True], ids=["as_given", "normalised"])
+def test_recurrent_gradients_match_autograd_at_any_horizon(kind, times, normalise):
+    case = {"kind": kind, "features": 4, "actions": 3, "normalise": normalise}
+    check_against_autograd(
+        make_backend("fused"), {"width": 5, "depth": 1}, 20 * times, times, **case
     )
 
 

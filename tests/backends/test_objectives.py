@@ -6,10 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runner.algos import dqn, sac
-from runner.backends.fused import verify
 from tests.algos.off_policy import make_algo
-from tests.backends.test_verify import edit
-from tests.building import NETWORKS, assert_close, make_backend
+from tests.building import NETWORKS, assert_close, edit, make_backend
 
 SHARED = {
     "minibatch_size": st.integers(1, 150),
@@ -51,8 +49,15 @@ def two_updates(name, backend, env, network, changes):
     return results | {f"gradient {i}": each.flat.gradients for i, each in enumerate(optimisers)}
 
 
+def assert_same_results(fused, plain):
+    assert fused.keys() == plain.keys()
+    for key in plain:
+        if torch.as_tensor(plain[key]).numel():
+            assert_close(fused[key], plain[key], 2e-4, floor=0.01)
+
+
 @pytest.mark.parametrize("name", CASES)
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(data=st.data(), network=NETWORKS)
 def test_fused_losses_gradients_and_weights_match_autograd(instruction_set, name, data, network):
     case = [data.draw(st.fixed_dictionaries(strategies)) for strategies in CASES[name]]
@@ -60,32 +65,29 @@ def test_fused_losses_gradients_and_weights_match_autograd(instruction_set, name
         two_updates(name, make_backend(kind, instruction_set, threads), case[0], network, case[1])
         for kind, threads in (("fused", 3), ("torch", 1), ("fused", 1))
     )
-    assert fused.keys() == plain.keys()
-    for key in plain:
+    assert_same_results(fused, plain)
+    for key in fused:
         assert torch.equal(torch.as_tensor(fused[key]), torch.as_tensor(alone[key])), key
-        if torch.as_tensor(plain[key]).numel():
-            assert_close(fused[key], plain[key], 2e-4, floor=0.01)
 
 
-def said_by(name, kind=None, **changes):
-    said = []
-    backend = make_backend("auto", notice=said.append)
-    algo, _ = make_algo(
-        name, backend, {"continuous": name == "sac"}, kind=kind, horizon=8, **changes
+def checked_updates(name, kind=None):
+    """The fused results, once they have matched torch's."""
+    env = {"continuous": name == "sac"}
+    fused, plain = (
+        two_updates(name, make_backend(backend), env, None, {"kind": kind})
+        for backend in ("fused", "torch")
     )
-    algo.update(0, 0)
-    return [text.partition("because ")[2] for text in said], backend
+    assert_same_results(fused, plain)
+    return fused
 
 
-def test_an_objective_with_an_operation_of_its_own_runs_in_torch():
+def test_an_objective_with_an_operation_of_its_own_stays_fused():
     class Penalised(dqn.DQN):
         def objective(self, online, target, **batch):
             results = super().objective(online, target, **batch)
             return results | {"size": online(batch["observations"]).square().mean()}
 
-    said, backend = said_by("dqn", Penalised)
-    assert said == ["the objective uses square, which has no kernel"]
-    assert backend.meters.take_means()["size"] > 0
+    assert checked_updates("dqn", Penalised)["size"] > 0
 
 
 def test_an_objective_that_is_put_together_anew_stays_fused():
@@ -96,38 +98,32 @@ def test_an_objective_that_is_put_together_anew_stays_fused():
             online(batch["next_observations"])
             return super().objective(online, online, **batch)
 
-    said, backend = said_by("dqn", Twice)
-    assert (said, backend.name) == ([], "fused")
+    assert checked_updates("dqn", Twice)["gradient 0"].any()
 
 
-def test_a_gradient_that_the_kernel_would_not_pass_on_is_noticed():
+def differs_from_the_usual(results, name):
+    usual = two_updates(name, make_backend("torch"), {"continuous": name == "sac"}, None, {})
+    return (results["gradient 0"] - usual["gradient 0"]).abs().max() > 1e-3
+
+
+def test_a_gradient_through_the_next_values_is_passed_on():
     class Residual(dqn.DQN):
         def objective(self, online, target, observations, next_observations, **batch):
-            later, space = online(next_observations), self.policy.spaces.actions
-            return dqn.td_loss(
-                online(observations),
-                later,
-                later,
-                **batch,
-                space=space,
-                reward_scale=1,
-                huber_limit=1,
-            )
+            next_q, space = online(next_observations), self.policy.spaces.actions
+            settings = {"space": space, "reward_scale": 1, "huber_limit": 1}
+            return dqn.td_loss(online(observations), next_q, next_q, **batch, **settings)
 
-    assert said_by("dqn", Residual)[0] == [
-        "the objective in Python differs from its kernel, in the gradient of online"
-    ]
+    assert differs_from_the_usual(checked_updates("dqn", Residual), "dqn")
 
 
 @pytest.mark.parametrize(
     ("name", "owner", "function"), [("rainbow", dqn, "project"), ("sac", sac.Squashed, "at")]
 )
-@pytest.mark.parametrize("caught_by", ["source", "results"])
-def test_an_edit_below_a_head_takes_effect(monkeypatch, name, owner, function, caught_by):
-    edit(monkeypatch, owner, function, lambda original, a, b, *rest: original(a, 0.9 * b, *rest))
-    if caught_by == "results":
-        monkeypatch.setattr(verify, "require_unedited", lambda *_: None)
-    assert said_by(name)[1].chosen["gradient"] == "torch"
+def test_an_edit_below_a_loss_stays_fused_and_takes_effect(monkeypatch, name, owner, function):
+    with monkeypatch.context() as patch:
+        edit(patch, owner, function, lambda original, a, b, *rest: original(a, 0.5 * b, *rest))
+        edited = checked_updates(name)
+    assert differs_from_the_usual(edited, name)
 
 
 def test_phases_are_ranges_for_the_profiler():

@@ -7,10 +7,10 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from runner.backends.fused.network import fuse_network
 from runner.errors import InputError
 from runner.optim.optimiser import Optimiser
 from runner.optim.schedules import decay
+from tests.backends.test_gradient import random_step
 from tests.building import assert_close, make_backend, optimiser_config, random_policy
 
 
@@ -86,9 +86,9 @@ def test_schedules_fall_as_named(schedule, factors):
 
 
 def test_an_optimiser_that_would_move_weights_from_under_a_kernel_is_refused():
-    fuse_network(policy := random_policy(3, 2, 4, 1))
+    make_backend("fused").gradient(step := random_step(3, 2, 4, 1, 10))
     with pytest.raises(InputError, match="Make each Optimiser before the steps"):
-        Optimiser(optimiser_config(), policy, [])
+        Optimiser(optimiser_config(), step.policy, [])
 
 
 @pytest.mark.parametrize("bad", [torch.nan, torch.inf, 1e30])
