@@ -33,11 +33,13 @@ spec.loader.exec_module(sys.modules[spec.name])
 import pytest
 
 # What reaches the kernels and envs directly. Whole runs add minutes, and no other memory access.
-folders = ["tests/native", "tests/envs", "tests/backends", "tests/optim", "tests/algos"]
-folders += ["tests/replay"]
-left_out = "torch or the_plain or test_checks or test_verify or test_overlap or test_ppo"
+paths = ["tests/native", "tests/envs", "tests/backends", "tests/optim", "tests/algos"]
+paths += ["tests/replay"]
+# The engine on random networks, once for each instruction set.
+paths += ["tests/engine/test_operations.py::test_random_networks_and_losses_match_autograd"]
+left_out = "torch or the_plain or test_checks or test_patterns or test_overlap or test_ppo"
 left_out += " or gpu or tensors or test_off_policy"
 wanted = f"not ({left_out} or test_hosted) or fused_forward"
 options = ["-m", "not slow", "-k", wanted, "--hypothesis-profile=few"]
-sys.exit(pytest.main(["-q", "--capture=sys", *options, *folders]))
+sys.exit(pytest.main(["-q", "--capture=sys", *options, *paths]))
 PYTHON

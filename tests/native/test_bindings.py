@@ -8,7 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from runner.backends.rollout import Rollout
+from runner.backends.steps import Collect
 from runner.extension import native, source_digest
+from tests.building import make_backend, make_envs, random_policy
 
 SOURCES = Path(__file__).parents[2] / "native"
 
@@ -25,18 +28,35 @@ def engine():
     return native.Engine(native.instruction_sets()[0], native.Pool(2))
 
 
-def weights(*shape):
-    return native.Weights(floats(*shape), floats(*shape))
+def operation(kind, out=0, count=0, depth=0, number=0, tables=(), function="copy", flags=0):
+    tables = [np.array(table, np.int32) for table in tables]
+    return native.Operation(kind, function, out, count, depth, number, flags, tables)
 
 
-def dense(inputs=3, outputs=3):
-    return native.Dense(weights(outputs, inputs), weights(outputs), False)
+def load(column, width):
+    return operation("load", count=width, number=column)
 
 
-def network_arguments(outputs=3):
-    layers = native.Chain([native.MinGRU(weights(9, 3)), dense(3, outputs)])
-    scaling = {"offset": floats(3), "scale": floats(3), "limit": floats()}
-    return scaling | {"layers": layers, "choosing": native.Choosing([outputs - 1], 1)}
+def store(column, width):
+    return operation("store", number=column, tables=[range(0, 16 * width, 16)])
+
+
+def read(column, width):
+    return operation("read", count=1, depth=width, number=column, tables=[[0, 1]])
+
+
+def plan(*body, start=(), before=(), after=(), sums=0, passes=1, **sizes):
+    """Of 4 slots, and 2 lines of uniform memory."""
+    each = native.Pass([native.Sweep(start, body, False)], 16, sums, 0, after)
+    sizes = {"slots": 64, "kept": 0, "uniform": 32, "groups": 4, "constants": floats(2)} | sizes
+    return native.Plan(**sizes, before=before, passes=[each] * passes, checks=["a check"])
+
+
+def acting_plan(*more, **rest):
+    """Each result is a copy of the first observations. Column 8 is a weight."""
+    inputs = [load(column, width) for column, width in reversed([*enumerate((3, 3, 2, 1))])]
+    results = [store(column, width) for column, width in enumerate((1, 1, 1, 3), 4)]
+    return plan(*inputs, *results, *more, before=[read(8, 2)], **rest)
 
 
 def batch(**parameters):
@@ -67,7 +87,8 @@ def rollout_arguments():
 def collect_arguments():
     return rollout_arguments() | {
         "engine": engine(),
-        "network": native.Network(**network_arguments()),
+        "plan": acting_plan(),
+        "weight": floats(1, 2),
         "envs": batch(banned=1),
         "observations": floats(3, 5, 3),
         "masks": flags(2, 5, 2),
@@ -78,34 +99,30 @@ def collect_arguments():
     }
 
 
-def collect(engine, network, envs, **rollout):
-    return native.Collect(engine, network, envs, native.Rollout(**rollout), False)
+def collect(engine, plan, weight, envs, sequels=None, needed=None, **rollout):
+    columns, rollout = [None] * 8 + [weight], native.Rollout(**rollout)
+    return native.Collect(engine, plan, columns, envs, rollout, sequels, needed)
 
 
-def actor(engine, network, **rollout):
-    return native.Actor(engine, network, native.Rollout(**rollout), False)
+def actor_arguments():
+    return {name: value for name, value in collect_arguments().items() if name != "envs"}
 
 
-def gradient_arguments():
-    return {
-        "engine": engine(),
-        "network": native.Network(**network_arguments()),
-        "observations": floats(9, 3),
-        "masks": flags(9, 2),
-        "actions": np.zeros((9, 1), np.int64),
-        "starts": flags(9),
-        "states": floats(3, 3),
-        "columns": [floats(9) for _ in range(5)],
-        "coefficients": [floats() for _ in range(4)],
-        "results": [floats(9), floats(9)],
-        "latest": floats(6),
-        "totals": floats(6),
-    }
+def actor(engine, plan, weight, **rollout):
+    return native.Actor(engine, plan, [None] * 8 + [weight], native.Rollout(**rollout))
 
 
-def gradient(observations, masks, actions, starts, states, **rest):
-    samples = native.Samples(observations, masks, actions, starts, states)
-    return native.Gradient(head="ppo_loss", samples=samples, **rest)
+def minibatch_arguments():
+    write = operation("write", count=1, depth=2, number=4, tables=[[0, 1]])
+    copying = plan(load(1, 3), store(2, 3), start=[load(0, 2)], before=[read(3, 2)], after=[write])
+    rows = {"states": floats(3, 2), "inputs": floats(9, 3), "results": floats(6, 3)}
+    whole = {"weight": floats(1, 2), "gradient": floats(1, 2)}
+    return {"engine": engine(), "plan": copying, **rows, **whole}
+
+
+def minibatch(engine, plan, steps=3, all_rows=6, **columns):
+    """It copies `inputs` to `results`, and `weight` to `gradient`."""
+    return native.Batch(engine, plan, [*columns.values()], steps, all_rows)
 
 
 def optimiser_arguments():
@@ -220,23 +237,6 @@ def sampling(indices, weights, storage=None, **batch):
     )()
 
 
-def graph_arguments():
-    columns = {name: floats(70, 1) for name in ("returns", "weights")}
-    rows = {"observations": floats(70, 3), "actions": integers(70, 1), "masks": flags(70, 2)}
-    return rows | columns | {"errors": floats(70), "totals": floats(2)}
-
-
-def graph(
-    observations, actions, masks, returns, weights, errors, totals, inputs=(0, 0, 0, 1, 3, 3, 2, 4)
-):
-    values = native.Choosing([2], 1, native.Readout.values)
-    network = native.Network(floats(3), floats(3), floats(), dense(), values)
-    nodes = [native.Forward(network, observations, None, True, True)]
-    nodes += map(native.Given, (actions, masks, returns, weights))
-    nodes += [native.Call("td_loss", inputs, values, [1, 1], True)]
-    native.Graph(engine(), 70, nodes, {5: errors}, totals)()
-
-
 def noise_arguments(*matrices):
     return {"engine": engine(), "rows": floats(2), "columns": floats(3)} | {
         name: floats(2, 3) for name in matrices
@@ -254,9 +254,7 @@ def normals_arguments():
 
 
 def sequels(next_observations, next_masks):
-    engine, network, envs = map((rollout := collect_arguments()).pop, ("engine", "network", "envs"))
-    following = native.Sequels(next_observations, next_masks)
-    native.Collect(engine, network, envs, native.Rollout(**rollout), False, following).run(0)
+    collect(**collect_arguments(), sequels=native.Sequels(next_observations, next_masks)).run(0)
 
 
 def at_once(bind):
@@ -274,7 +272,6 @@ CALLS = {
         at_once(lambda **given: replay(**storage_arguments()).prioritising(**given, errors=True)),
         lambda: {"indices": integers(3), "values": floats(3)},
     ),
-    "graph": (graph, graph_arguments),
     "sequels": (
         sequels,
         lambda: {"next_observations": floats(2, 5, 3), "next_masks": flags(2, 5, 2)},
@@ -291,11 +288,17 @@ CALLS = {
     "mask": (lambda legal: batch(banned=1).mask(legal), lambda: {"legal": flags(5, 2)}),
     "standardise": (at_once(native.standardise), standardise_arguments),
     "step": (lambda **arguments: batch().step(**arguments), step_arguments),
-    "weights": (native.Weights, lambda: {"values": floats(2, 3), "gradient": floats(2, 3)}),
-    "network": (native.Network, network_arguments),
     "collect": (collect, collect_arguments),
-    "actor": (actor, lambda: {k: v for k, v in collect_arguments().items() if k != "envs"}),
-    "gradient": (gradient, gradient_arguments),
+    "needed": (
+        lambda needed: collect(**collect_arguments(), needed=needed),
+        lambda: {"needed": flags(5)},
+    ),
+    "actor": (actor, actor_arguments),
+    "minibatch": (at_once(minibatch), minibatch_arguments),
+    "rows": (
+        lambda rows: minibatch(**minibatch_arguments()).run_rows(rows),
+        lambda: {"rows": integers(6)},
+    ),
     "optimiser": (native.Optimiser, optimiser_arguments),
     "gae": (at_once(native.gae), gae_arguments),
     "moments": (at_once(native.moments), moments_arguments),
@@ -310,11 +313,13 @@ def spoiled(value):
             yield np.concatenate([value, value], axis)
         if value.size > 1:
             yield np.stack([value, value], -1)[..., 0]  # the right shape, with gaps
-    if isinstance(value, list) and isinstance(value[0], np.ndarray):
-        yield value[:-1]
-        yield from ([*value[:-1], last] for last in spoiled(value[-1]))
     if type(value).__module__ == native.__name__ or isinstance(value, np.ndarray):
         yield None
+
+
+# Any number of rows will do for these, and these may be left out.
+ANY_LENGTH = {"moments": ["rows"], "minibatch": ["states", "inputs", "results"]}
+OPTIONAL = {"insert": ["idle"], "needed": ["needed"], "minibatch": ["states", "inputs", "results"]}
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -323,16 +328,9 @@ def test_each_argument_is_refused_in_a_wrong_form(name):
     call(**make())
     for key, value in make().items():
         for wrong in spoiled(value):
-            if (name, key) == ("moments", "rows") and np.shape(wrong) == (14, 3):
-                continue  # any number of rows will do
-            if (
-                name == "gradient"
-                and key in ("columns", "results")
-                and len(wrong) == len(value)
-                and wrong[-1] is None
-            ):
-                continue  # the last may be left out
-            if key == "idle" and wrong is None:
+            if key in ANY_LENGTH.get(name, ()) and np.shape(wrong)[:1] == (2 * len(value),):
+                continue
+            if key in OPTIONAL.get(name, ()) and wrong is None:
                 continue
             with pytest.raises((TypeError, ValueError)):
                 call(**make() | {key: wrong})
@@ -355,16 +353,11 @@ def test_a_replay_state_of_garbage_reaches_no_memory_outside(garbage, nodes):
     [
         lambda: replay((2, 0, 3), **storage_arguments()),
         lambda: replay((2, -1, 2), **storage_arguments()),
-        lambda: graph(**graph_arguments(), inputs=(0, 0, 5, 1, 3, 3, 2, 4)),
-        lambda: graph(**graph_arguments(), inputs=(0, 0, 1, 1, 3, 3, 2, 4)),
-        lambda: graph(**graph_arguments(), inputs=(0, 0, 0)),
-        lambda: native.Choosing([2], 1, native.Readout.values, atoms=257),
-        lambda: native.Choosing([], 1, native.Readout.values),
         lambda: native.Program([None]),
         lambda: native.blend(**blend_arguments() | {"interval": 0})(),
     ],
 )
-def test_what_would_reach_outside_a_graph_or_a_buffer_is_refused(wrong):
+def test_what_would_reach_outside_a_buffer_is_refused(wrong):
     with pytest.raises(ValueError, match=r"must|takes|take only|only|another|missing"):
         wrong()
 
@@ -372,27 +365,135 @@ def test_what_would_reach_outside_a_graph_or_a_buffer_is_refused(wrong):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: native.Dense(weights(3), None, False),
-        lambda: native.Dense(weights(3, 2), weights(2), False),
-        lambda: native.Dense(weights(3, 2), None, True),
-        lambda: native.Activate(native.Activation.tanh, 0),
-        lambda: native.Constants(weights(2, 2), 3),
-        lambda: native.Constants(weights(2), -1),
-        lambda: native.MinGRU(weights(8, 3)),
-        lambda: native.LSTM(weights(12, 5), weights(12), weights(12, 4)),
-        lambda: native.LSTM(weights(8, 5), weights(8), weights(12, 3)),
-        lambda: native.LSTM(weights(8, 5), weights(12), weights(12, 3)),
-        lambda: native.Chain([]),
-        lambda: native.Chain([None]),
-        lambda: native.Chain([dense(3, 4), dense(3, 4)]),
-        lambda: native.Branches([dense(3, 4), dense(4, 4)]),
-        lambda: native.Choosing([3, -1], 2),
-        lambda: native.Network(**network_arguments(4) | {"choosing": native.Choosing([], 1)}),
+        lambda: plan(slots=0),
+        lambda: plan(slots=2**40),
+        lambda: plan(kept=-16),
+        lambda: plan(groups=0),
+        lambda: plan(groups=5),
+        lambda: plan(constants=floats(33)),
+        lambda: plan(constants=floats(2, 2)),
+        lambda: plan(sums=8),
+        lambda: plan(sums=32),
+        lambda: plan(operation("jump")),
+        lambda: plan(operation("map", count=1, tables=[[0]], function="gamma")),
+        lambda: plan(operation("map", count=1, tables=[[[0]]])),
+        lambda: plan(operation("map", count=1, tables=[[0]] * 9)),
+        lambda: plan(operation("map", count=1, tables=[[0]], function="add")),
+        lambda: plan(operation("map", count=2, tables=[[0]])),
+        lambda: plan(operation("map", count=1, tables=[[49]])),
+        lambda: plan(operation("map", count=1, tables=[[-1]])),
+        lambda: plan(operation("map", count=1, tables=[[32]], flags=1)),
+        lambda: plan(operation("map", out=49, count=1, tables=[[0]])),
+        lambda: plan(operation("total", count=1, depth=1, tables=[[0]], function="add")),
+        lambda: plan(operation("require", number=1, tables=[[0]])),
+        lambda: plan(operation("save", count=1)),
+        lambda: plan(operation("scan", count=1, depth=65, tables=[[0], [0]])),
+        lambda: plan(load(0, 5)),
+        lambda: plan(store(0, 5)),
+        lambda: plan(load(-1, 1)),
+        lambda: plan(load(0, 1), load(0, 2)),
+        lambda: plan(load(0, 1), store(0, 1)),
+        lambda: plan(read(0, 1)),
+        lambda: plan(before=[read(0, 33)]),
+        lambda: plan(before=[load(0, 1)]),
+        lambda: plan(start=[store(0, 1)]),
     ],
 )
-def test_layers_that_do_not_fit_together_are_refused(make):
-    with pytest.raises((TypeError, ValueError)):
+def test_a_plan_that_would_reach_outside_its_memory_is_refused(make):
+    with pytest.raises(ValueError, match=r"must|not fit|too|is named|out of range"):
         make()
+
+
+def test_a_plan_takes_only_its_own_dtypes():
+    with pytest.raises(TypeError):
+        native.Operation("map", "copy", 0, 1, 0, 0, 0, [integers(1)])
+    with pytest.raises(TypeError):
+        plan(constants=np.zeros(2))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64, np.uint8])
+def test_a_minibatch_reads_its_rows_and_stores_them_in_their_order(dtype):
+    inputs = np.arange(27, dtype=dtype).reshape(9, 3)
+    arguments = minibatch_arguments() | {"inputs": inputs, "weight": floats(1, 2) + 7}
+    minibatch(**arguments).run_rows(np.array([8, 0, 8]))
+    assert arguments["results"].tolist() == inputs[[8, 0, 8]].tolist() + [[0, 0, 0]] * 3
+    assert arguments["gradient"].tolist() == [[7, 7]]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "message"),
+    [
+        ({"steps": 0}, "steps is out of range"),
+        ({"all_rows": -1}, "all_rows is out of range"),
+        ({"all_rows": 9}, "all_rows is out of range"),
+        ({"inputs": floats(5, 3)}, "row 5 is not from 0 to 4"),
+        ({"states": integers(3, 2)}, "must hold floats"),
+        ({"plan": plan(load(5, 1))}, "a column is missing"),
+        ({"plan": plan(start=[load(0, 2), load(1, 3)])}, "equally long"),
+        ({"plan": plan(operation("scan", count=1, depth=2, tables=[[0], [0]]))}, "other steps"),
+    ],
+)
+def test_a_minibatch_that_does_not_fit_its_plan_or_columns_is_refused(wrong, message):
+    with pytest.raises(ValueError, match=message):
+        minibatch(**minibatch_arguments() | wrong)()
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        lambda: acting_plan(passes=2),
+        lambda: acting_plan(sums=16),
+        lambda: acting_plan(kept=16),
+        lambda: acting_plan(start=[operation("noise", count=1)]),
+        lambda: acting_plan(after=[read(8, 2)]),
+        lambda: acting_plan(operation("scan", count=1, depth=2, tables=[[0], [0]])),
+        lambda: plan(load(0, 4)),
+        lambda: plan(store(0, 3)),
+        lambda: plan(load(4, 1)),
+        lambda: plan(store(7, 4)),
+        lambda: plan(load(8, 2)),
+    ],
+)
+def test_a_plan_that_does_not_fit_the_rollout_is_refused(wrong):
+    for bind, arguments in ((actor, actor_arguments()), (collect, collect_arguments())):
+        with pytest.raises(ValueError, match=r"each env by itself|does not fit the rollout"):
+            bind(**arguments | {"plan": wrong()})
+
+
+def test_expectations_find_each_entry_that_has_changed():
+    missing, settings, items = object(), {"rate": 0.5, "array": floats(1)}, [1, 2]
+    entries = [
+        (settings, "rate", 0.5),
+        (settings, "array", settings["array"]),
+        (settings, "new", missing),
+        (None, items, 2),
+        (items.__getitem__, 1, 2),
+    ]
+    expectations = native.Expectations(entries, missing)
+    settings["rate"] = float("0.5")  # equal, though another object
+    assert expectations.first_changed(0) == -1
+    settings.update(rate=0.25, array=floats(1), new=None)
+    items.pop()
+    assert [*map(expectations.first_changed, [*range(6), 2**62])] == [0, 1, 2, 3, 4, -1, -1]
+
+
+def test_an_equal_value_of_another_type_is_a_change():
+    assert native.Expectations([({"flag": True}, "flag", 1)], None).first_changed(0) == 0
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        lambda: native.Expectations([({}, "key")], None),
+        lambda: native.Expectations([None], None),
+        lambda: native.Expectations([(None, [], "no length")], None),
+        lambda: native.Expectations([(None, 5, 1)], None).first_changed(0),
+        lambda: native.Expectations([], None).first_changed(-1),
+    ],
+)
+def test_malformed_expectations_are_refused(wrong):
+    with pytest.raises((TypeError, RuntimeError)):
+        wrong()
 
 
 def test_a_read_only_array_is_refused_as_an_output():
@@ -414,11 +515,11 @@ def test_an_action_out_of_range_reaches_no_env(action):
 @pytest.mark.parametrize("row", [-1, 9, 2**62])
 def test_a_row_out_of_range_is_refused(row):
     with pytest.raises(ValueError, match="is not from 0 to 8"):
-        gradient(**gradient_arguments()).run(np.array([0] * 299 + [row]))
+        minibatch(**minibatch_arguments() | {"results": None}).run_rows(np.array([0] * 299 + [row]))
 
 
 def test_an_actor_refuses_a_time_outside_its_rollout():
-    kernel = actor(**CALLS["actor"][1]())
+    kernel = actor(**actor_arguments())
     for wrong in (
         lambda: kernel.act(3, 0, 0, 0),
         lambda: kernel.act(-1, 0, 0, 0),
@@ -435,9 +536,10 @@ def test_a_library_that_holds_no_env_is_refused():
             native.EnvKind("mine", {}, library)
 
 
-def test_a_part_of_a_segment_is_refused():
-    with pytest.raises(ValueError, match="whole segments"):
-        gradient(**gradient_arguments()).run(np.arange(4))
+@pytest.mark.parametrize("count", [0, 4, 9])
+def test_rows_that_are_not_whole_sequences_or_overflow_the_results_are_refused(count):
+    with pytest.raises(ValueError, match=r"whole sequences|not be empty"):
+        minibatch(**minibatch_arguments()).run_rows(np.arange(count))
 
 
 @pytest.mark.parametrize(
@@ -448,10 +550,29 @@ def test_a_matrix_outside_the_parameters_is_refused(matrices):
         native.Optimiser(**optimiser_arguments() | {"matrices": matrices})
 
 
-def test_a_network_that_does_not_fit_the_env_is_refused():
-    network = native.Network(**network_arguments(outputs=2))
-    with pytest.raises(ValueError, match="the env's kind of action"):
-        collect(**collect_arguments() | {"network": network, "masks": flags(2, 5, 0)})
+@pytest.mark.parametrize(
+    "wrong",
+    [{"masks": flags(2, 5, 0)}, {"actions": floats(2, 5, 1)}, {"observations": floats(3, 5, 4)}],
+)
+def test_a_rollout_that_does_not_fit_the_env_is_refused(wrong):
+    arguments = collect_arguments() | {"plan": plan()} | wrong
+    with pytest.raises(ValueError, match=next(iter(wrong))):
+        collect(**arguments)
+
+
+@pytest.mark.parametrize("action", [-1, 2, 1e30, np.nan])
+def test_a_plans_action_out_of_range_reaches_the_env_within_range(action):
+    constant = operation("map", count=1, tables=[[0]], flags=1)
+    choosing = plan(constant, store(4, 1), constants=floats(1) + np.float32(action))
+    rewards = []
+    for chosen in (
+        choosing,
+        plan(constant, store(4, 1), constants=floats(1) + (action in (-1, 2))),
+    ):
+        arguments = collect_arguments() | {"plan": chosen, "envs": batch(), "masks": flags(2, 5, 0)}
+        collect(**arguments).run(0)
+        rewards.append(arguments["rewards"])
+    assert np.array_equal(*rewards)
 
 
 @pytest.mark.parametrize("parameters", [{"actions": 0}, {"actions": np.nan}, {"colour": 1}])
@@ -470,12 +591,15 @@ def test_a_kernel_keeps_what_it_was_built_on_alive():
 
 
 def test_nan_weights_still_give_legal_actions():
-    layer = native.Dense(weights(3, 3), native.Weights(floats(3) + np.nan, floats(3)), False)
-    network = native.Network(**network_arguments() | {"layers": layer})
-    arguments = collect_arguments() | {"network": network, "states": floats(2, 5, 0)}
-    collect(**arguments).run(0)
-    assert np.take_along_axis(arguments["masks"], arguments["actions"], 2).all()
-    assert np.isnan(arguments["log_probs"]).all()
+    envs = make_envs("probe", 5, banned=1)
+    policy = random_policy(envs.spaces.observations, envs.spaces.actions, 3, 0)
+    rollout = Rollout.zeros(2, envs.count, envs.spaces)
+    play = make_backend("fused").collect(Collect(policy, envs, rollout))
+    for parameter in policy.parameters():
+        parameter.data.fill_(np.nan)
+    play(0)
+    assert rollout.masks.gather(2, rollout.actions).all()
+    assert rollout.log_probs.isnan().all()
 
 
 def test_the_kernels_leave_the_callers_floating_point_mode_alone():
