@@ -92,7 +92,7 @@ void Batch::run(const i64* rows, i64 count) {
   // What one pass keeps for another is kept for every tile, and anything else for each thread.
   const i64 keepers =
       plan.passes().size() > 1 ? divide_up(work.sequences, work.tile) : pool.threads();
-  reserve(kept_, kept_floats_, keepers * steps_ * work.tile / kLineFloats * plan.kept);
+  reserve(kept_, kept_floats_, keepers * steps_ * divide_up(work.tile, kLineFloats) * plan.kept);
   ++noise_.draw;
   interpreter_.run_uniform(plan.before(), noise_);
   for (const Plan::Pass& pass : plan.passes()) {
@@ -126,7 +126,7 @@ void Batch::run_tile(const Work& work, const Plan::Pass& pass, i64 first, float*
   Tile tile = interpreter_.tile(smaller(work.tile, work.sequences - first), thread);
   tile.indices = indices, tile.position_step = steps_, tile.sums = sums;
   tile.kept_floats = plan.kept, tile.noise = noise_;
-  const i64 step_floats = work.tile / kLineFloats * plan.kept;
+  const i64 step_floats = divide_up(work.tile, kLineFloats) * plan.kept;
   const i64 keeper = plan.passes().size() > 1 ? first / work.tile : thread;
 
   for (const Plan::Sweep& sweep : pass.sweeps) {

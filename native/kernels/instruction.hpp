@@ -70,7 +70,7 @@ enum class Kind {
 };
 
 constexpr int kRelu = 1, kAccumulate = 2;  // a product's flags
-constexpr int kMostTables = 8;
+constexpr int kMostTables = 8, kStraightSlots = 4;
 
 struct Table {
   const i32* at;
@@ -85,6 +85,9 @@ struct Instruction {
   // So many instructions from this one on run on one group after the other. Wide ones then find
   // their operands in the first cache level.
   i32 by_group = 0;
+  // Of a map: each operand is consecutive slots or one float, and `count` divides by
+  // kStraightSlots.
+  bool straight = false;
 };
 
 // A caller's array, [row, width].

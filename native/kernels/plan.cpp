@@ -45,6 +45,16 @@ bool has_runs(const Table& table, i64 run) {
   return true;
 }
 
+bool is_straight(const Instruction& op) {
+  bool straight = op.count % kStraightSlots == 0;
+  for (int i = 0; straight && i < kOperands[int(op.function)]; ++i) {
+    const Table& table = op.tables[i];
+    straight = has_runs(table, op.count) &&
+               table.at[1] - table.at[0] == (op.flags >> i & 1 ? 0 : kLineFloats);
+  }
+  return straight;
+}
+
 // Sets `by_group` where several elementwise instructions follow each other, and are mostly wide.
 void mark_wide_stretches(Plan::List& list) {
   constexpr i64 kWide = 24;  // slots
@@ -126,6 +136,7 @@ Plan::List Plan::checked(const Operations& operations, Place place, i64 sums) {
       tables_.insert(tables_.end(), table.data, table.data + table.shape[0]);
     }
     check(op, place, sums);
+    op.straight = op.kind == Kind::map && is_straight(op);
     list.push_back(op);
   }
   if (place == Place::body) mark_wide_stretches(list);

@@ -43,7 +43,7 @@ class _Trial:
     ) -> None:
         self._computation, self._executable, self._engine = computation, executable, engine
         self._written = [record.tensor(operand) for operand in record.written]
-        self._is_random = any(call.op is torch.ops.aten.rand.default for call in record.calls)
+        self._draws = [node for node in executable.plan.graph.nodes if node.kind == "noise"]
         self._sequences = _SEQUENCES if computation.steps > 1 else _ROWS
         self._rows = (
             torch.arange(computation.steps * self._sequences)
@@ -77,8 +77,13 @@ class _Trial:
 
     def _in_torch(self, inputs: Tensors) -> Tensors:
         function = self._computation.on_sequences or self._computation.function
-        with HeldNoise() if self._is_random else nullcontext():  # type: ignore[no-untyped-call]
+        noise = HeldNoise()  # type: ignore[no-untyped-call]
+        with noise if self._draws else nullcontext():
             results = function({name: tensor.clone() for name, tensor in inputs.items()})
+        if noise.drawn != sum(n.size * (len(self._rows) if n.on_rows else 1) for n in self._draws):
+            raise UnsupportedError(
+                f"it shares random numbers between time steps{self._draws[0].place}"
+            )
         return {
             name: results[name].detach()[self._rows].contiguous()
             for name in self._computation.results

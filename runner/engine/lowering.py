@@ -183,8 +183,9 @@ class Lowering:
                 error = UnsupportedError(
                     f"has a form that the engine does not take ({first_line(error)})"
                 )
-            if error not in self._faults.values():
-                error = UnsupportedError(f"{_name(call).strip('_')}{call.place} {error}")
+            # The first fault is the user's own operation, and later ones follow from it.
+            own = UnsupportedError(f"{_name(call).strip('_')}{call.place} {error}")
+            error = next(iter(self._faults.values()), own)
             if _name(call) == "_is_all_true" or not results:
                 raise error from None
             self._faults |= {result.storage: error for result in results}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,19 +14,27 @@ HELD = 0.3125
 Rand = Callable[[Sequence[int]], Tensor]
 
 
+def converted(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """Below autograd, where these functions run, `to` would pass for a view."""
+    result: Tensor = torch.ops.aten._to_copy(tensor, dtype=dtype)
+    return result
+
+
 def _normal(uniforms: Tensor) -> Tensor:
     return torch.erfinv(2 * uniforms - 1) * math.sqrt(2)
 
 
 def _normal_of(rand: Rand, mean: Any, std: Any = 1, size: Sequence[int] = ()) -> Tensor:
     shapes = [x.shape for x in (mean, std) if isinstance(x, Tensor)]
-    normals: Tensor = mean + std * _normal(rand(max([size, *shapes], key=math.prod)))
+    normals: Tensor = mean + std * _normal(rand(np.broadcast_shapes(size, *shapes)))
     return normals
 
 
 def _integers(rand: Rand, size: Sequence[int], *bounds: int) -> Tensor:
     low, high = (0, *bounds)[-2:]
-    return (low + (rand(size) * (high - low)).floor().clamp(max=high - low - 1)).long()
+    return converted(
+        low + (rand(size) * (high - low)).floor().clamp(max=high - low - 1), torch.int64
+    )
 
 
 def _multinomial(rand: Rand, probs: Tensor, count: int, replacement: bool = False) -> Tensor | None:
@@ -43,11 +52,13 @@ RANDOM_OPS: dict[str, Callable[..., Tensor | None]] = {
     "randn": lambda rand, size: _normal(rand(size)),
     "randn_like": lambda rand, x: _normal(rand(x.shape)),
     "randint": lambda rand, *rest: _integers(rand, rest[-1], *rest[:-1]),
-    "randint_like": lambda rand, x, *bounds: _integers(rand, x.shape, *bounds).to(x.dtype),
+    "randint_like": lambda rand, x, *bounds: converted(_integers(rand, x.shape, *bounds), x.dtype),
     "normal": _normal_of,
     "normal_": lambda rand, x, mean=0, std=1: x.copy_(mean + std * _normal(rand(x.shape))),
     "uniform_": lambda rand, x, low=0, high=1: x.copy_(low + (high - low) * rand(x.shape)),
-    "bernoulli": lambda rand, x, p=None: (rand(x.shape) < (x if p is None else p)).to(x.dtype),
+    "bernoulli": lambda rand, x, p=None: converted(
+        rand(x.shape) < (x if p is None else p), x.dtype
+    ),
     "bernoulli_": lambda rand, x, p=0.5: x.copy_(rand(x.shape) < p),
     "exponential_": lambda rand, x, rate=1: x.copy_(rand(x.shape).log() / -rate),
     "multinomial": _multinomial,

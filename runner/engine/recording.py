@@ -4,9 +4,9 @@ Views are not recorded: each operand says where it lies in its storage. The func
 tensors from outside are undone afterwards.
 """
 
-import warnings
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple, NoReturn
@@ -17,7 +17,8 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from runner.engine.random_ops import HELD, RANDOM_OPS
+from runner.engine.numbers import Changing
+from runner.engine.random_ops import HELD, RANDOM_OPS, converted
 from runner.engine.refusal import UnsupportedError, current_place
 
 Tensors = Mapping[str, Tensor]
@@ -47,22 +48,12 @@ class Call(NamedTuple):
     place: str
 
 
-class ScalarCall(NamedTuple):
-    """An operation on stand-ins for Python numbers alone. Python repeats it when they change."""
-
-    op: Any
-    arguments: tuple[Any, ...]
-    keywords: dict[str, Any]
-    result: Any  # a tensor to refresh, or a Python value that the code may have branched on
-
-
 @dataclass
 class Record:
     rows: int
     inputs: dict[str, Operand] = field(default_factory=dict)
     outputs: dict[str, Operand] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
-    scalar_calls: list[ScalarCall] = field(default_factory=list)
     storages: list[Tensor] = field(default_factory=list)  # a tensor of each
     outside: set[int] = field(default_factory=set)  # storages that were there before
     written: dict[Operand, str] = field(default_factory=dict)  # of those, with the place
@@ -107,22 +98,30 @@ def _traits(op: Any) -> _Traits:
     return _Traits(name, is_view and name != "lift_fresh", is_random, ignores_values, writes)
 
 
+def _address(tensor: Tensor) -> int:
+    """Of its storage."""
+    return tensor.untyped_storage()._cdata
+
+
 class HeldNoise(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Under this mode, random operations give what they give on the engine while it is checked."""
+
+    drawn = 0  # how many numbers
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or torch would import its compiler, which takes seconds
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        traits = _traits(op)
-        if traits.is_random and traits.name in RANDOM_OPS:
+        traits, kwargs = _traits(op), kwargs or {}
+        if traits.name in RANDOM_OPS and kwargs.get("generator") is None:
             with self:
                 if (result := RANDOM_OPS[traits.name](self._rand, *args)) is not None:
-                    return result
-        return self._perform(op, traits, args, kwargs or {})
+                    return converted(result, kwargs["dtype"]) if kwargs.get("dtype") else result
+        return self._perform(op, traits, args, kwargs)
 
     def _rand(self, shape: Sequence[int]) -> Tensor:
+        self.drawn += math.prod(shape)
         return torch.full(list(shape), HELD)
 
     def _perform(self, op: Any, traits: _Traits, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -135,7 +134,7 @@ class _Recorder(HeldNoise):
         self.record = record
         self.refusal: UnsupportedError | None = None
         self.originals: list[tuple[Tensor, Tensor]] = []
-        self.scalars: set[int] = set()  # storages of stand-ins for numbers, and of their results
+        self._places: dict[int, str] = {}  # of each of autograd's nodes, by its number
         self._numbers: dict[int, int] = {}  # of each storage, by its address
         self._constant: set[int] = set()
         self._asserted: set[int] = set()
@@ -144,7 +143,7 @@ class _Recorder(HeldNoise):
     def operand(self, tensor: Tensor, outside: bool = True) -> Operand:
         if tensor.layout != torch.strided:
             self.refuse("it uses a sparse tensor")
-        number = self._numbers.setdefault(tensor.untyped_storage()._cdata, len(self._numbers))
+        number = self._numbers.setdefault(_address(tensor), len(self._numbers))
         if number == len(self.record.storages):
             self.record.storages.append(tensor)
             if outside:
@@ -172,7 +171,12 @@ class _Recorder(HeldNoise):
 
     def _perform(self, op: Any, traits: _Traits, args: Any, kwargs: dict[str, Any]) -> Any:
         if traits.is_view:
-            return op(*args, **kwargs)
+            view = op(*args, **kwargs)
+            if isinstance(view, Tensor) and _address(view) != _address(args[0]):
+                self.refuse(f"it copies by {traits.name}, which cannot be recorded")
+            return view
+        if kwargs.get("generator") is not None:
+            self.refuse(f"{traits.name} draws from a generator of its own")
         if traits.is_random and "attention" not in traits.name:
             self.refuse(f"the engine has no form of the random operation {traits.name}")
         if traits.name == "lift_fresh":  # a tensor that Python has just made of its own numbers
@@ -190,10 +194,6 @@ class _Recorder(HeldNoise):
 
         returned = op(*args, **kwargs)
         listed = returned if isinstance(returned, list | tuple) else [returned]
-        if data and data <= self.scalars and not getattr(listed[0], "ndim", 0):
-            self.record.scalar_calls.append(ScalarCall(op, args, kwargs, returned))
-            self.scalars |= {self.operand(x).storage for x in listed if isinstance(x, Tensor)}
-            return returned
         if isinstance(returned, bool | int | float):
             if data - self._asserted:
                 self.refuse("it reads a tensor's value into Python, as item() and `if` do")
@@ -211,8 +211,16 @@ class _Recorder(HeldNoise):
             constants = [x.detach().numpy().copy() for x in listed if x is not None]
         if traits.name == "_is_all_true":
             self._asserted |= storages
-        self.record.calls.append(Call(op, arguments, keywords, results, constants, current_place()))
+        self.record.calls.append(Call(op, arguments, keywords, results, constants, self._place()))
         return returned
+
+    def _place(self) -> str:
+        """A derivative has the place of the operation that it belongs to."""
+        if node := torch._C._current_autograd_node():
+            return self._places.get(node._sequence_nr()) or current_place()
+        place = current_place()
+        self._places.setdefault(torch._C._autograd._get_sequence_nr() - 1, place)
+        return place
 
     def _before_writing(self, tensor: Any) -> None:
         if isinstance(tensor, list | tuple):
@@ -220,8 +228,6 @@ class _Recorder(HeldNoise):
         if tensor is None:
             return
         operand, record = self.operand(tensor), self.record
-        if operand.storage in self.scalars:
-            self.refuse("it changes a number in place")
         record.changes_inputs |= any(operand.storage == x.storage for x in record.inputs.values())
         if operand.storage in record.outside and operand not in record.written:
             record.written[operand] = current_place()
@@ -251,6 +257,14 @@ class _AboveATen(TorchFunctionMode):
             self._recorder.refuse(f"it reads a tensor's values into Python, by {name}()")
         if name in ("tensor", "as_tensor", "new_tensor") and _holds_tensors(args):
             self._recorder.refuse(f"it reads tensors' values into Python, by {name}() of a list")
+        if name == "dropout" and not kwargs.get("training", True):
+            return args[0]
+        if Changing in map(type, (*args, *kwargs.values())):
+            if name == "dropout" and kwargs.get("inplace") is False:
+                kept = (1 - kwargs["p"]).as_tensor()
+                return args[0] * ((torch.rand_like(args[0]) < kept) / kept)
+            args = [x.as_tensor() if type(x) is Changing else x for x in args]
+            kwargs = {k: x.as_tensor() if type(x) is Changing else x for k, x in kwargs.items()}
         if name == "one_hot":
             return _one_hot(*args, **kwargs)
         if name == "lstm":  # oneDNN's is one opaque operation
@@ -280,29 +294,19 @@ def restored(pairs: Sequence[tuple[Tensor, Tensor]]) -> Iterator[None]:
             tensor.detach().copy_(original)
 
 
-def unrecorded() -> AbstractContextManager[object]:
-    """Within this, recorded code may make a tensor that outlives the record."""
-    guard: AbstractContextManager[object] = torch._C._DisableTorchDispatch()
-    return guard
-
-
 def _run_recorded(function: Function, inputs: Tensors) -> Tensors:
     """`place_of` looks no further out than this frame."""
     return function(inputs)
 
 
-def record(function: Function, inputs: Tensors, scalars: Sequence[Tensor] = ()) -> Record:
-    """Each input is `[row, ...]`. `scalars` stand in for Python numbers that the function reads."""
+def record(function: Function, inputs: Tensors) -> Record:
+    """Each input is `[row, ...]`."""
     inputs = {name: tensor.clone() for name, tensor in inputs.items()}
     result = Record(len(next(iter(inputs.values()))))
     recorder = _Recorder(result)
     result.inputs = {name: recorder.operand(x, outside=False) for name, x in inputs.items()}
-    recorder.scalars = {recorder.operand(scalar).storage for scalar in scalars}
-    with restored(recorder.originals), warnings.catch_warnings():
-        if scalars:  # of using a tensor where the code has a number
-            warnings.simplefilter("ignore")
-        with recorder, _AboveATen(recorder):
-            outputs = _run_recorded(function, inputs)
+    with restored(recorder.originals), recorder, _AboveATen(recorder):
+        outputs = _run_recorded(function, inputs)
     if recorder.refusal:
         raise recorder.refusal
     result.outputs = {name: recorder.operand(tensor) for name, tensor in outputs.items()}

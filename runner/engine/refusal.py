@@ -1,17 +1,26 @@
-"""Why some code cannot run on the engine, and where in the user's files that code is."""
+"""Whose code a line is, so that a refusal can say why and where in the user's files."""
 
 import sys
 import sysconfig
+from contextlib import AbstractContextManager
+from importlib.util import find_spec
 from pathlib import Path
 from types import FrameType
 
-import numpy as np
 import torch
 
 _PACKAGE = Path(__file__).parents[1]
 _STANDARD = sysconfig.get_path("stdlib")
 _INSTALLED = ("site-packages", "dist-packages")
-_LIBRARIES = (str(Path(torch.__file__).parent), str(Path(np.__file__).parent), "<frozen")
+_LIBRARIES = (
+    "<frozen",
+    *(
+        folder
+        for spec in map(find_spec, ("torch", "numpy", "omegaconf"))
+        if spec
+        for folder in spec.submodule_search_locations or ()
+    ),
+)
 _PLUMBING = (
     str(_PACKAGE / "engine"),
     str(_PACKAGE / "backends"),
@@ -23,8 +32,14 @@ class UnsupportedError(Exception):
     """A step cannot be fused. The message completes "the step runs in torch, because"."""
 
 
+def unrecorded() -> AbstractContextManager[object]:
+    """Within this, recorded code may make a tensor that outlives the record."""
+    guard: AbstractContextManager[object] = torch._C._DisableTorchDispatch()
+    return guard
+
+
 def is_library(file: str) -> bool:
-    """Whether the file belongs to torch, numpy or Python itself."""
+    """Whether the file belongs to torch, numpy, OmegaConf or Python itself."""
     if file.startswith(_STANDARD) and not any(name in file for name in _INSTALLED):
         return True
     return file.startswith(_LIBRARIES)

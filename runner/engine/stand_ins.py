@@ -1,93 +1,88 @@
 """Python values that have changed during training, as inputs of a record.
 
-While the code is recorded, a tensor stands in for each. The record then reads that tensor, so a
-number on a schedule needs no new record. Arithmetic on such numbers alone is repeated in Python,
-and a branch on one becomes a condition that is tested whenever the number changes.
+While the code is recorded, something stands in for each of them: a `Changing` for a number, and a
+copy for a tensor that gets replaced. So a value on a schedule needs no new record.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
-from runner.engine.recording import ScalarCall
-from runner.engine.watch import Place
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float | np.number) and not isinstance(value, bool)
+from runner.engine.numbers import Changing, FollowingFloat, Formulas, following, is_number
+from runner.engine.watch import Place, Watch
 
 
 def can_stand_in(place: Place) -> bool:
-    """For a number, or for a tensor that was replaced by another like it."""
-    old, new = place.value, place.read()
-    if place.write is None or callable(place.identity[1]):
-        return False
-    return _alike(old, new) and not isinstance(new, nn.Parameter)
+    new = place.read()
+    return place.is_variable and _alike(place.value, new) and not isinstance(new, nn.Parameter)
 
 
 def _alike(old: object, new: object) -> bool:
     if isinstance(old, Tensor) and isinstance(new, Tensor):
         return (old.shape, old.dtype) == (new.shape, new.dtype) and not new.requires_grad
-    return _is_number(old) and _is_number(new)
+    return is_number(old) and is_number(new)
 
 
-class _TakingTensors:
-    """`math` or `numpy`, with torch's function of the same name where an argument is a tensor."""
+def _is_arithmetic(value: object) -> bool:
+    """Whether it is a function of `math` or numpy."""
+    name = getattr(value, "__name__", "")
+    listed = isinstance(name, str) and any(vars(m).get(name) is value for m in (math, np))
+    return listed and callable(value) and not isinstance(value, type)
+
+
+class _Following:
+    """`math` or numpy, with functions that take a `Changing`."""
 
     def __init__(self, module: ModuleType) -> None:
         self._module = module
 
     def __getattr__(self, name: str) -> Any:
-        original = getattr(self._module, name)
-        if not callable(original) or isinstance(original, type) or not hasattr(torch, name):
-            return original
-
-        def function(*arguments: Any, **keywords: Any) -> Any:
-            if not any(isinstance(argument, Tensor) for argument in arguments):
-                return original(*arguments, **keywords)
-            tensors = (torch.as_tensor(argument, dtype=torch.float64) for argument in arguments)
-            return getattr(torch, name)(*tensors, **keywords)
-
-        return function
+        value = getattr(self._module, name)
+        return following(value) if _is_arithmetic(value) else value
 
 
 class StandIns:
-    def __init__(self, places: Sequence[Place], modules: Sequence[Place]) -> None:
-        self.places = places
-        self.calls: Sequence[ScalarCall] = ()
+    def __init__(self, places: Sequence[Place], watch: Watch) -> None:
+        self.places, self.formulas = places, Formulas()
         self._values = [place.read() for place in places]
-        self.tensors = [
-            value.clone()
-            if isinstance(value, Tensor)
-            else torch.tensor(float(value), dtype=torch.float64)
-            for value in self._values
+        self.stand_ins: list[Any] = [
+            x.clone() if isinstance(x, Tensor) else Changing(self.formulas, x) for x in self._values
         ]
-        self.numbers = [t for t, x in zip(self.tensors, self._values, strict=True) if _is_number(x)]
-        self._modules = [
-            m for m in modules if m.value.__name__ in ("math", "numpy") and self.numbers
-        ]
+        self._substitutes = [*zip(places, self.stand_ins, strict=True)]
+        for place in watch.places if places else ():
+            if place.is_variable and (place.value is math or place.value is np):
+                self._substitutes.append((place, _Following(place.value)))
+            elif place.is_variable and _is_arithmetic(place.value):
+                self._substitutes.append((place, following(place.value)))
+        self._globals = [each for each in watch.globals.values() if places and "float" not in each]
         self._holds = True
 
     @contextmanager
-    def in_place(self) -> Iterator[None]:
-        places = [*self.places, *self._modules]
-        originals = [place.read() for place in places]
-        _write(places, [*self.tensors, *(_TakingTensors(m.value) for m in self._modules)])
+    def in_place(self, keep_formulas: bool) -> Iterator[None]:
+        """Only one record's formulas are kept: that of the plan."""
+        originals = [(place, place.read()) for place, _ in self._substitutes]
+        kept, self.formulas.steps = self.formulas.steps, []
+        _write(self._substitutes)
+        for each in self._globals:
+            each["float"] = FollowingFloat
         try:
             yield
         finally:
-            _write(places, originals)
+            _write(originals)
+            for each in self._globals:
+                del each["float"]
+            if not keep_formulas:
+                self.formulas.steps = kept
 
-    def displaced(self) -> list[Place]:
-        """Within `in_place`: those that the code has assigned to."""
-        return [
-            p for p, tensor in zip(self.places, self.tensors, strict=True) if p.read() is not tensor
-        ]
+    def are_untouched(self, written: set[int]) -> bool:
+        """Within `in_place`. `written` has the addresses of the tensors that the code changes."""
+        tensors = {x.data_ptr() for x in self.stand_ins if isinstance(x, Tensor)}
+        return all(place.read() is x for place, x in self._substitutes) and not tensors & written
 
     def refresh(self) -> bool:
         """Takes in the present values. Returns whether the record's branches still hold."""
@@ -98,24 +93,16 @@ class StandIns:
                 continue
             if not _alike(old, new):
                 return False
-            self._values[i], changed = new, True
-            self.tensors[i].copy_(new) if isinstance(new, Tensor) else self.tensors[i].fill_(
-                float(new)
-            )
+            if isinstance(new, Tensor):
+                self.stand_ins[i].copy_(new)
+            else:
+                self._values[i], self.stand_ins[i].value, changed = new, new, True
         if changed:
-            self._holds = all(map(_repeat, self.calls))
+            self._holds = self.formulas.repeat()
         return self._holds
 
 
-def _write(places: Sequence[Place], values: Sequence[object]) -> None:
-    for place, value in zip(places, values, strict=True):
+def _write(pairs: Sequence[tuple[Place, object]]) -> None:
+    for place, value in pairs:
         assert place.write
         place.write(value)
-
-
-def _repeat(call: ScalarCall) -> bool:
-    result = call.op(*call.arguments, **call.keywords)
-    if not isinstance(call.result, Tensor):
-        return bool(result == call.result)
-    call.result.copy_(result)
-    return True

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import torch
+
 from runner.engine.cells import ROWS
 from runner.engine.checking import check
 from runner.engine.computation import KINDS_OF_DATA, Computation
@@ -13,7 +15,7 @@ from runner.engine.lowering import require_same_operations
 from runner.engine.recording import Record, record
 from runner.engine.refusal import UnsupportedError, place_of_error
 from runner.engine.stand_ins import StandIns, can_stand_in
-from runner.engine.watch import Place, Watch
+from runner.engine.watch import Watch
 from runner.errors import first_line
 from runner.extension import native
 
@@ -65,16 +67,15 @@ class Traced(Generic[Kernel]):
 
     def record_again(self) -> None:
         """The backstop, for a change that the watch cannot see, or that only a full batch shows."""
-        if not (version := self._versions[0]).holds():
+        if not (version := next((each for each in self._versions if each.holds()), None)):
             return  # the next call records anyway
-        if not self._record(ROWS, version.kind_of_data, version.stand_ins).same_as(version.record):
-            raise UnsupportedError(
-                "it has changed by way of a Python value that runner cannot watch"
-            )
-        if (rows := self._rows_within(version.record, _MOST_ELEMENTS)) > version.rows_compared:
-            version.rows_compared = rows
-            larger = self._record(rows, version.kind_of_data, version.stand_ins)
-            require_same_operations(version.record, larger)
+        watch, kind, stand_ins = version.watch, version.kind_of_data, version.stand_ins
+        with _leaving_python_alone(watch):
+            if not self._record(ROWS, kind, stand_ins).same_as(version.record):
+                raise UnsupportedError("it has changed by a Python value that runner cannot watch")
+            if (rows := self._rows_within(version.record, _MOST_ELEMENTS)) > version.rows_compared:
+                version.rows_compared = rows
+                require_same_operations(version.record, self._record(rows, kind, stand_ins))
 
     def _switch(self) -> _Version[Kernel]:
         changed = [*self._versions[0].watch.changed()]
@@ -106,14 +107,15 @@ class Traced(Generic[Kernel]):
     def _build(self, changing: Identities) -> _Version[Kernel]:
         watch = Watch(self._computation.code)
         places = [p for p in watch.places if p.identity in changing and can_stand_in(p)]
-        stand_ins = StandIns(places, watch.modules)
+        stand_ins = StandIns(places, watch)
+        watch.require_repeatable(is_random=False)
         with _leaving_python_alone(watch):
             kind, small = self._first_record(stand_ins)
         with _leaving_python_alone(watch):
             rows = self._rows_within(small, _FIRST_ELEMENTS)
             executable = Executable(self._computation, small, self._record(rows, kind, stand_ins))
             check(self._computation, small, executable, self._engine)
-        stand_ins.calls = small.scalar_calls
+        watch.require_repeatable(executable.is_random)
         watch.ignore({place.identity for place in places})
         return _Version(watch, stand_ins, kind, small, rows, executable, self._bind(executable))
 
@@ -121,10 +123,10 @@ class Traced(Generic[Kernel]):
         """On the widest kind of data that the code accepts."""
         for kind in KINDS_OF_DATA[:-1]:
             try:
-                return kind, self._record(ROWS, kind, stand_ins)
+                return kind, self._record(ROWS, kind, stand_ins, first=True)
             except _RaisedError:
                 continue
-        return KINDS_OF_DATA[-1], self._record(ROWS, KINDS_OF_DATA[-1], stand_ins)
+        return KINDS_OF_DATA[-1], self._record(ROWS, KINDS_OF_DATA[-1], stand_ins, first=True)
 
     def _rows_within(self, small: Record, elements: int) -> int:
         inside = (t for i, t in enumerate(small.storages) if i not in small.outside)
@@ -133,11 +135,11 @@ class Traced(Generic[Kernel]):
             ROWS + 2, min(self._computation.rows // self._computation.steps, elements // per_row)
         )
 
-    def _record(self, rows: int, kind: str, stand_ins: StandIns) -> Record:
+    def _record(self, rows: int, kind: str, stand_ins: StandIns, first: bool = False) -> Record:
         inputs = self._computation.examples(rows, kind)
-        with stand_ins.in_place():
+        with stand_ins.in_place(keep_formulas=first):
             try:
-                result = record(self._computation.function, inputs, stand_ins.numbers)
+                result = record(self._computation.function, inputs)
             except UnsupportedError:
                 raise
             except Exception as error:  # a real fault shows again when torch runs the code
@@ -146,8 +148,8 @@ class Traced(Generic[Kernel]):
                     f"it fails on {rows} made-up samples{where}, with {first_line(error)}"
                 ) from None
             changed = {result.storages[x.storage].data_ptr() for x in result.written}
-            if stand_ins.displaced() or any(t.data_ptr() in changed for t in stand_ins.tensors):
-                raise UnsupportedError("it changes a value that a tensor stands in for")
+            if not stand_ins.are_untouched(changed):
+                raise UnsupportedError("it changes a value that is an input of its record")
         return result
 
 
@@ -158,16 +160,10 @@ class _RaisedError(UnsupportedError):
 @contextmanager
 def _leaving_python_alone(watch: Watch) -> Iterator[None]:
     """A record would not repeat a change to Python's state, so one is undone and refused."""
-    changed: list[Place] = []
     try:
-        yield
+        with torch.random.fork_rng(devices=[]):
+            yield
     finally:
-        for place in (changed := [*watch.changed()]):
-            if place.write:
-                place.write(place.value)
-    if changed:
-        raise UnsupportedError(f"it changes {changed[0].name}, which is Python's state")
-    if watch.has_drawn():
-        raise UnsupportedError(
-            "it draws from a generator of Python's or numpy's; torch's own would do"
-        )
+        reason = watch.undo()
+    if reason:
+        raise UnsupportedError(reason)

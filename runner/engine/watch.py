@@ -4,7 +4,8 @@ The walk starts from the code's functions and modules. It follows closures, the 
 code names, and each object's attributes whose names the code uses anywhere.
 """
 
-import itertools
+import dis
+import io
 import random
 import sys
 from collections import deque
@@ -18,25 +19,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from runner.engine.refusal import is_library, is_plumbing, is_runners
+from runner.engine.refusal import UnsupportedError, is_library, is_plumbing, is_runners
 from runner.extension import native
 
 MISSING = object()
 PLAIN = (bool, int, float, str, bytes, type(None))
 
 _MOST_ITEMS, _MOST_BYTES = 512, 2**16  # of a container and an array; the backstop sees the rest
-_CALLED_UNNAMED = {"forward", "backward", "__call__", "__getitem__", "__getattr__", "__float__"}
+_OPERATORS = "call getitem getattr float len iter contains neg add sub mul truediv matmul radd rmul"
+_CALLED_UNNAMED = {"forward", "backward", "train", *(f"__{name}__" for name in _OPERATORS.split())}
+_CONTENTS_OF_CONTAINERS = {"data", "maps", "_content", "_val"}  # UserDict, ChainMap, OmegaConf
+_SEEDING = {"manual_seed", "fork_rng", "set_rng_state"}
 # An algorithm's loss calls none of these. Names such as `update` would lead into all its wiring.
 _TRAINING_LOOP = {"update", "fit", "state", "columns", "diagnostics"}
 _OF_EVERY_MODULE = {*vars(nn.Module()), "in_features", "out_features", "inplace"}  # or read by none
 _MODULE_TABLES = ("_parameters", "_buffers", "_modules", "_forward_hooks", "_forward_pre_hooks")
 _CONTENTS, _REQUIRES_GRAD = attrgetter("cell_contents"), attrgetter("requires_grad")
-_GENERATORS: dict[type, Callable[[Any], object]] = {
-    random.Random: random.Random.getstate,
-    np.random.Generator: lambda generator: str(generator.bit_generator.state),
-    np.random.RandomState: lambda generator: [np.array(x).tobytes() for x in generator.get_state()],
-    itertools.count: repr,
-}
+_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 
 
 class Place(NamedTuple):
@@ -49,6 +48,11 @@ class Place(NamedTuple):
     identity: tuple[int, object]
     write: Callable[[Any], object] | None = None
     is_users: bool = True
+
+    @property
+    def is_variable(self) -> bool:
+        """And not a property of a value, such as a list's length."""
+        return not callable(self.identity[1])
 
     def read(self) -> Any:
         try:
@@ -79,8 +83,11 @@ def _is_code(value: object) -> bool:
 class Watch:
     def __init__(self, roots: Sequence[object]) -> None:
         self.places: list[Place] = []
-        self.modules: list[Place] = []  # the globals that are Python modules
-        self._generators: list[Any] = [random._inst, np.random.mtrand._rand]
+        self._codes: list[CodeType] = []  # of the user's functions
+        self.globals: dict[int, dict[str, Any]] = {}  # and theirs
+        self._iterators: list[str] = []
+        self._generators: list[tuple[Any, str]] = [(random, "random"), (np.random, "random")]
+        self._computes_names = False  # as `getattr(self, f"weight_{i}")` does
         self._names = set(_CALLED_UNNAMED)
         self._seen: dict[object, object] = {}  # it keeps them, so that no id is used again
         self._namespaces: list[tuple[Any, Mapping[str, Any]]] = []
@@ -93,9 +100,9 @@ class Watch:
         count = -1
         while count != (count := len(self._seen)):
             for owner, namespace in self._namespaces:
-                for name in self._names.intersection(namespace):
+                for name in self._readable(owner, namespace):
                     self._attribute(owner, namespace, name)
-        self._drawn = self._generator_states()
+        self._states = [_state_of(generator) for generator, _ in self._generators]
         self.ignore(set())
 
     def unchanged(self) -> bool:
@@ -117,17 +124,52 @@ class Watch:
         entries = [(None if p.source is len else p.source, p.key, p.value) for p in self.places]
         self._first_changed = native.Expectations(entries, MISSING).first_changed
 
-    def has_drawn(self) -> bool:
-        """Whether a generator of Python's or numpy's has moved on."""
-        return self._generator_states() != self._drawn
+    def require_repeatable(self, is_random: bool) -> None:
+        """Refuses code that may keep state where no comparison would show it."""
+        for name in self._iterators:
+            raise UnsupportedError(f"it takes values from the iterator {name}{self._line_of(name)}")
+        for line in filter(None, map(self._line_of, _SEEDING & self._names if is_random else ())):
+            raise UnsupportedError(f"it seeds torch's random numbers itself{line}")
 
-    def _generator_states(self) -> list[object]:
-        return [
-            state(g)
-            for g in self._generators
-            for kind, state in _GENERATORS.items()
-            if isinstance(g, kind)
-        ]
+    def undo(self) -> str | None:
+        """Puts back what some code has changed, and says what that was. Modes do not count."""
+        reasons = []
+        for place in [*self.changed()]:
+            name, key = place.name, place.key if isinstance(place.key, str) else place.name
+            if place.source is len and id(place.key) in self._attribute_names:
+                key = min(self._attribute_names[id(place.key)].symmetric_difference(place.key))
+                name = f"{name.split()[-1]}.{key}"
+            if place.write:
+                place.write(place.value)
+            if key != "training":
+                reasons.append(f"it changes {name}{self._line_of(key)}, which is Python's state")
+        for (generator, name), state in zip(self._generators, self._states, strict=True):
+            if not _same(_state_of(generator), state):
+                _set_state(generator, state)
+                line = self._line_of(name)
+                reasons.append(
+                    f"it draws from a generator of Python's or numpy's{line}; use torch's"
+                )
+        return reasons[0] if reasons else None
+
+    def _line_of(self, name: str) -> str:
+        """Where the user's code assigns to that name, or else first uses it, as " (FILE:LINE)"."""
+        uses, line = [], 0
+        for code in self._codes:
+            starts = dict(dis.findlinestarts(code))
+            for op in dis.get_instructions(code):
+                line = starts.get(op.offset) or line
+                if op.argval == name.rpartition(".")[2]:
+                    uses.append(
+                        (not op.opname.startswith("STORE"), f" ({code.co_filename}:{line})")
+                    )
+        return min(uses, key=lambda use: use[0])[1] if uses else ""
+
+    def _readable(self, owner: object, namespace: Mapping[str, Any]) -> set[str]:
+        names = self._names.intersection(namespace)
+        if self._computes_names and not isinstance(owner, type | ModuleType):
+            names |= {key for key, value in namespace.items() if isinstance(value, PLAIN)}
+        return names
 
     def _is_new(self, key: object, keep: object) -> bool:
         is_new = key not in self._seen
@@ -137,8 +179,6 @@ class Watch:
     def _hold(self, place: Place) -> None:
         if not self._is_new(place.identity, place):
             return
-        if isinstance(place.value, ModuleType) and place.is_users:
-            self.modules.append(place)
         if place.is_users or not _is_code(place.value):
             self.places.append(place)
         self._visit(place.value, place.name)
@@ -179,8 +219,10 @@ class Watch:
         elif isinstance(value, np.ndarray):
             if value.nbytes <= _MOST_BYTES and value.flags.writeable and not value.dtype.hasobject:
                 self._probe(np.ndarray.tobytes, value, name, partial(_refill, value, value.copy()))
-        elif isinstance(value, tuple(_GENERATORS)):
-            self._generators.append(value)
+        elif isinstance(value, _GENERATORS):
+            self._generators.append((value, name))
+        elif isinstance(value, Iterator) and not isinstance(value, io.IOBase):
+            self._iterators.append(name)
         elif isinstance(value, FunctionType):
             self._function(value)
         elif isinstance(value, type):
@@ -204,6 +246,10 @@ class Watch:
             self._visit(getattr(function, "__wrapped__", None), "")
             return
         self._names |= _names_in(code)
+        if not is_runners(file):
+            self._codes.append(code)
+            self.globals[id(function.__globals__)] = function.__globals__
+            self._computes_names |= not _names_in(code).isdisjoint({"getattr", "vars", "__dict__"})
         for name in _names_in(code).intersection(function.__globals__):
             self._attribute(None, function.__globals__, name)
         for name, cell in cells.items():
@@ -226,7 +272,12 @@ class Watch:
 
     def _container(self, items: Any, name: str, fixed: bool = False) -> None:
         if not fixed:
-            self._probe(len, items, name, partial(_refill, items, items.copy()))
+            self._probe(
+                _members if isinstance(items, set) else len,
+                items,
+                name,
+                partial(_refill, items, items.copy()),
+            )
         keys = (
             [*items]
             if isinstance(items, dict)
@@ -271,9 +322,11 @@ class Watch:
             self._attribute_names[id(attributes)] = {*attributes}
             undo = partial(_refill, attributes, {**attributes})
             self._probe(len, attributes, f"the attributes of {cls.__name__}", undo)
+        for key in () if is_own else _CONTENTS_OF_CONTAINERS & attributes.keys():
+            self._attribute(value, attributes, key)
         if not is_module:
             return
-        self._seen[id(attributes), "training"] = None  # the step sets it
+        self._attribute(value, attributes, "training")
         for table in _MODULE_TABLES:
             self._container(
                 attributes[table], cls.__name__, fixed=table in _MODULE_TABLES[:2] and not is_own
@@ -295,6 +348,32 @@ def _parts_of(value: object) -> Sequence[object]:
     if isinstance(value, property):
         return [value.fget]
     return [value.func] if isinstance(value, cached_property) else ()
+
+
+def _members(items: set[object]) -> int:
+    return hash(frozenset(items))
+
+
+def _state_of(generator: Any) -> Any:
+    if isinstance(generator, np.random.Generator):
+        return generator.bit_generator.state
+    return generator.getstate() if hasattr(generator, "getstate") else generator.get_state()
+
+
+def _set_state(generator: Any, state: Any) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = state
+    else:
+        generator.setstate(state) if hasattr(generator, "setstate") else generator.set_state(state)
+
+
+def _same(a: object, b: object) -> bool:
+    """Of two states, which may hold arrays."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        a, b = tuple(a.values()), tuple(b.values())
+    if isinstance(a, tuple) and isinstance(b, tuple) and len(a) < 10:
+        return all(map(_same, a, b))
+    return bool(np.all(a == b))
 
 
 def _refill(items: Any, original: Any, _: object) -> None:

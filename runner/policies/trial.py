@@ -38,7 +38,8 @@ def try_network(network: nn.Module, spaces: Spaces) -> Size:
         floats.append(output.numel() if isinstance(output, Tensor) else 0)
 
     for module in network.modules():
-        module.register_forward_hook(count)
+        if not isinstance(module, torch.jit.ScriptModule):  # which takes no hooks
+            module.register_forward_hook(count)
     given = f"For inputs of shapes {_shapes(inputs)}".replace(",)", ")")
     try:
         results = network.eval()(*inputs)

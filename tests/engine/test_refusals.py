@@ -28,7 +28,7 @@ UNTRACEABLE = {
     "fft": ("fft", lambda x: torch.fft.rfft(x).abs()),
     "poisson": ("poisson", lambda x: torch.poisson(x.abs())),
     "randperm": ("randperm", lambda x: x[torch.randperm(len(x))]),
-    "all pairs": ("softmax", lambda x: (x @ x.T).softmax(1) @ x),
+    "all pairs": ("mm", lambda x: (x @ x.T).softmax(1) @ x),
     "float64": ("float64", lambda x: x.double().exp().float()),
     "within torch": ("gamma", lambda x: torch.distributions.Gamma(x.exp(), 1).rsample()),
 }

@@ -26,6 +26,14 @@ struct Operand {
   Vec value;
 };
 
+template <class Apply, int kOperands, class A, class B, class C>
+RUNNER_INLINE Vec applied(const A& a, [[maybe_unused]] const B& b, [[maybe_unused]] const C& c,
+                          i64 at) {
+  if constexpr (kOperands == 1) return Apply()(a[at]);
+  if constexpr (kOperands == 2) return Apply()(a[at], b[at]);
+  if constexpr (kOperands == 3) return Apply()(a[at], b[at], c[at]);
+}
+
 template <class Apply, int kOperands, int kFlags>
 RUNNER_APART void map_as(const Instruction& op, const Tile& tile) {
   const i32 *first = op.tables[0].at, *second = op.tables[1].at, *third = op.tables[2].at;
@@ -41,16 +49,32 @@ RUNNER_APART void map_as(const Instruction& op, const Tile& tile) {
       const Operand<(kFlags & 4) != 0> c(slots, uniform, kOperands > 2 ? third[i] : 0);
       Vec results[kLineVectors];
       RUNNER_UNROLL
-      for (int v = 0; v < kLineVectors; ++v) {
-        const i64 at = v * kLanes;
-        if constexpr (kOperands == 1) results[v] = Apply()(a[at]);
-        if constexpr (kOperands == 2) results[v] = Apply()(a[at], b[at]);
-        if constexpr (kOperands == 3) results[v] = Apply()(a[at], b[at], c[at]);
-      }
+      for (int v = 0; v < kLineVectors; ++v)
+        results[v] = applied<Apply, kOperands>(a, b, c, v * kLanes);
       RUNNER_UNROLL
       for (int v = 0; v < kLineVectors; ++v) store(out + v * kLanes, results[v]);
       out += kLineFloats;
     } while (++i < count);
+  }
+}
+
+// The same where each operand is one stretch of slots, or one float, and so needs no table.
+template <class Apply, int kOperands, int kFlags>
+RUNNER_APART void map_straight(const Instruction& op, const Tile& tile) {
+  constexpr int kVectors = kStraightSlots * kLineVectors;
+  const i64 floats = op.count * kLineFloats, stride = tile.group_floats;
+  const auto first = [&](int i) { return i < kOperands ? op.tables[i].at[0] : 0; };
+  float* slots = tile.slots;
+  for (float* const stop = slots + groups_end(tile); slots < stop; slots += stride) {
+    const Operand<(kFlags & 1) != 0> a(slots, tile.uniform, first(0));
+    const Operand<(kFlags & 2) != 0> b(slots, tile.uniform, first(1));
+    const Operand<(kFlags & 4) != 0> c(slots, tile.uniform, first(2));
+    float* out = slots + op.out;
+    for (i64 start = 0; start < floats; start += kVectors * kLanes) {
+      RUNNER_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        store(out + start + v * kLanes, applied<Apply, kOperands>(a, b, c, start + v * kLanes));
+    }
   }
 }
 
@@ -83,6 +107,10 @@ template <class Apply, int kOperands, int kFlags = 0>
 RUNNER_INLINE void map_with(const Instruction& op, const Tile& tile) {
   if constexpr (kFlags + 2 < 1 << kOperands) {
     if (op.flags != kFlags) return map_with<Apply, kOperands, kFlags + 1>(op, tile);
+  }
+  // A function of one operand is long enough for its table to cost nothing.
+  if constexpr (kOperands > 1) {
+    if (op.straight) return map_straight<Apply, kOperands, kFlags>(op, tile);
   }
   map_as<Apply, kOperands, kFlags>(op, tile);
 }

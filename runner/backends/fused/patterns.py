@@ -110,12 +110,7 @@ def _require(function: Callable[..., Any], pattern: str | None, wanted: str) -> 
     if pattern != wanted:
         raise UnsupportedError(f"{name} does not make the calls that its kernel stands for")
     for place in Watch([function]).places:
-        if (
-            place.is_users
-            and place.write
-            and isinstance(place.value, PLAIN)
-            and not callable(place.identity[1])
-        ):
+        if place.is_users and place.is_variable and isinstance(place.value, PLAIN):
             raise UnsupportedError(f"{name} reads {place.name}, which its kernel would not follow")
 
 

@@ -26,8 +26,7 @@ from runner.backends.stepwise import Stepwise
 from runner.devices.compute import PLAIN
 from runner.engine.computation import GRAD_STATE, STATE, Computation
 from runner.engine.executable import Executable, shared
-from runner.engine.recording import unrecorded
-from runner.engine.refusal import UnsupportedError
+from runner.engine.refusal import UnsupportedError, unrecorded
 from runner.engine.traced import Traced
 from runner.envs.actions import Actions
 from runner.envs.native import NativeEnvs
@@ -107,6 +106,7 @@ class Acting(RecordedStep):
             fractions=["uniforms"],
             rows_apart=True,
         )
+        step.policy.eval()
         super().__init__(computation, engine, leave)
 
     @torch.no_grad()
@@ -130,6 +130,7 @@ class Acting(RecordedStep):
         ).run
 
     def __call__(self, first_step: int) -> None:
+        set_mode(self._step.policy, training=False)
         try:
             if run := self._kernel(self._step.envs.count) or self._plain:
                 run(first_step)

@@ -86,6 +86,7 @@ rules(
             bias, matmul(a, b[:, None])[:, 0], beta, alpha
         ),
         "dot": lambda a, b: (a * b).sum(),
+        "vdot": lambda a, b: (a * b).sum(),
         "trace": lambda x: x.holding(np.diagonal(x.cells)).sum(),
     }
 )
