@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from runner.devices.spinning import spinning_only_alone
 from runner.errors import InputError
 from runner.extension import native
 
@@ -43,7 +44,8 @@ class Cores:
     def given_to(self, *, kernels: bool) -> Iterator[None]:
         self.pool.set_spin(_SPIN_MICROSECONDS if kernels else 0)
         try:
-            with torch_threads(1 if kernels else self.threads):
+            threads = 1 if kernels else self.threads
+            with torch_threads(threads), spinning_only_alone(threads):
                 yield
         finally:
             self.pool.set_spin(0)

@@ -26,7 +26,7 @@ template <class Scale>
 RUNNER_INLINE void transpose_rows(const float* const* rows, i64 first, i64 count, Scale scale,
                                   float* out) {
   for (i64 next = 0; next < count; next += 4) {
-    const i64 at = smaller(next, count - 4);
+    const i64 at = opaque(smaller(next, count - 4));
     Vec columns[kLineVectors][4];
     RUNNER_UNROLL
     for (int v = 0; v < kLineVectors; ++v) load_columns(rows + v * kLanes, at, columns[v]);
@@ -60,7 +60,7 @@ void load_as(const Instruction& op, const Tile& tile, Scale scale) {
     i64 done = 0;
     if constexpr (sizeof(T) == sizeof(float)) {
       if (width >= 4) {
-        for (i64 i = 0; i < kLineFloats; ++i) rows[i] = data + indices[i] * width;
+        for (i64 i = 0; i < kLineFloats; ++i) rows[i] = opaque(data + indices[i] * width);
         transpose_rows(rows, 0, width, scale, out);
         continue;
       }
