@@ -13,7 +13,7 @@ from runner.engine.recording import HeldNoise, Record, Tensors, restored
 from runner.engine.refusal import UnsupportedError
 from runner.extension import native
 
-_ROWS, _SEQUENCES = 67, 5
+_ROWS, _SEQUENCES = 35, 5
 _TOLERANCE = 1e-3
 # Rounding can put one value on the other side of a ReLU or a clip. It does not do so every time.
 _TRIES = 3

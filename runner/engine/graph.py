@@ -11,13 +11,18 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from runner.engine.cells import LINE, ROWS, Cells, all_rows, first_row, is_run
+from runner.engine.recording import Operand
 from runner.engine.refusal import UnsupportedError
 
 MOST_CONSTANTS = 2**22  # their slots come first
 _MOST_SLOTS = 2**26
+
+
+# What a run is given: rows, by their name; a flat tensor of the record, to read or write whole; or
+# a number that depends on how many rows the batch has.
+Column = str | Operand | Callable[[int], float]
 
 
 class Table(NamedTuple):
@@ -86,9 +91,7 @@ class Graph:
         self.carries: list[Carry] = []
         self.constants = [0.0, 1.0]
         self.checks: list[str] = []
-        # Rows are bound by name. A tensor is read or written whole.
-        self.columns: list[str | Tensor] = [*columns]
-        self.sized: list[tuple[Tensor, Callable[[int], float]]] = []  # by the batch's size
+        self.columns: list[Column] = [*columns]
         self.slots = MOST_CONSTANTS
         self.site = Site()
         self._firsts: list[int] = []
@@ -169,19 +172,16 @@ class Graph:
 
     def by_size(self, function: Callable[[int], float]) -> Cells:
         """A number that depends on how many rows the batch has."""
-        self.sized.append((torch.zeros(1), function))
-        return self.read(self.sized[-1][0], 1).reshape(())
+        return self.read(function, 1, 1).reshape(())
 
-    def column(self, column: str | Tensor) -> int:
-        for number, known in enumerate(self.columns):
-            if isinstance(column, str) and isinstance(known, str) and known == column:
-                return number
+    def column(self, column: Column) -> int:
+        if isinstance(column, str) and column in self.columns:
+            return self.columns.index(column)
         self.columns.append(column)
         return len(self.columns) - 1
 
-    def read(self, flat: Tensor, rows: int) -> Cells:
-        """A contiguous tensor from outside, as `[rows, -1]`. Each run reads it anew."""
-        width = flat.numel() // rows
+    def read(self, flat: Column, rows: int, width: int) -> Cells:
+        """Each run reads it anew."""
         # Rows a large power of two apart would fall into few cache sets and evict each other.
         stride = width + LINE * (width % 128 == 0 and rows > 1)
         strides = Table(np.array([stride, 1], np.int32), "plain")
@@ -189,7 +189,7 @@ class Graph:
         node.number = self.column(flat)
         return self.add(node, pure=False).cells().reshape(rows, stride)[:, :width]
 
-    def write(self, flat: Tensor, matrix: Cells) -> None:
+    def write(self, flat: Operand, matrix: Cells) -> None:
         """Each run ends by writing these uniform cells to a contiguous tensor."""
         rows, width = matrix.shape
         first = int(matrix[0, 0])

@@ -146,7 +146,7 @@ class Lowering:
         span = 1 + sum(stride * (length - 1) for stride, length in axes)
         rows = max(axes)[1] if len(axes) > 1 and span == math.prod(operand.shape) else 1
         whole = operand._replace(shape=(span,), strides=(1,))
-        known, cells = self._view(whole), self.graph.read(self._record.tensor(whole), rows).ravel()
+        known, cells = self._view(whole), self.graph.read(whole, rows, span // rows).ravel()
         changed = any(other.storage == operand.storage for other in self._record.written)
         known[...] = np.where(known == _UNREAD, cells, known) if changed else cells
 
@@ -156,7 +156,8 @@ class Lowering:
             raise UnsupportedError(f"it keeps samples, or part of a tensor, for later{place}")
         if cells.size:
             self.graph.write(
-                tensor.view(-1), cells.reshape(len(cells) if cells.ndim > 1 else 1, -1)
+                operand._replace(shape=(cells.size,), strides=(1,)),
+                cells.reshape(len(cells) if cells.ndim > 1 else 1, -1),
             )
 
     def _lower(self, call: Call, other: Call) -> None:

@@ -4,6 +4,7 @@ Views are not recorded: each operand says where it lies in its storage. The func
 tensors from outside are undone afterwards.
 """
 
+import hashlib
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -62,15 +63,17 @@ class Record:
     def tensor(self, operand: Operand) -> Tensor:
         return self.storages[operand.storage].as_strided(*operand[1:4])
 
-    def same_as(self, other: "Record") -> bool:
-        def described(record: Record) -> list[object]:
-            calls = [
-                (call.op, repr(call[1:4]), [values.tobytes() for values in call.constants or []])
-                for call in record.calls
-            ]
-            return [record.outputs, record.outside, *calls]
+    def digest(self) -> bytes:
+        """Of all that decides its graph, within this process."""
+        digest = hashlib.sha256(repr((self.inputs, self.outputs, self.outside)).encode())
+        for call in self.calls:
+            digest.update(repr((id(call.op), call[1:4], call.place)).encode())
+            for values in call.constants or ():
+                digest.update(values.tobytes())
+        return digest.digest()
 
-        if described(self) != described(other):
+    def same_as(self, other: "Record") -> bool:
+        if self.digest() != other.digest():
             return False
         pairs = ((self.storages[i], other.storages[i]) for i in self.outside)
         return all(a.data_ptr() == b.data_ptr() or torch.equal(a, b) for a, b in pairs)

@@ -3,6 +3,7 @@
 import sys
 import sysconfig
 from contextlib import AbstractContextManager
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from types import FrameType
@@ -38,6 +39,7 @@ def unrecorded() -> AbstractContextManager[object]:
     return guard
 
 
+@cache
 def is_library(file: str) -> bool:
     """Whether the file belongs to torch, numpy, OmegaConf or Python itself."""
     if file.startswith(_STANDARD) and not any(name in file for name in _INSTALLED):

@@ -26,7 +26,7 @@ _MOST_VERSIONS = 8  # that are kept, for code that alternates between branches
 # Beyond the first few, a new record must last this many calls to be faster than torch.
 _FREE_RECORDS, _CALLS_PER_RECORD = 16, 50
 # Elements of all the tensors of a record on many rows: at the start, and in the backstop.
-_FIRST_ELEMENTS, _MOST_ELEMENTS = 2**21, 2**26
+_FIRST_ELEMENTS, _MOST_ELEMENTS = 2**20, 2**25
 
 
 @dataclass

@@ -156,3 +156,11 @@ def test_what_torch_would_refuse_is_refused_with_its_line(function, message):
     rows[69] = 99
     with pytest.raises(native.CheckError, match=rf"{message}.*test_operations.py:\d+"):
         engine()
+
+
+def test_an_equal_record_shares_its_plan_and_uses_its_own_tensors():
+    networks = [network_of(["batch_norm"], 4, seed) for seed in (0, 1)]
+    engines = [OnEngine(with_gradients(n), torch.randn(50, 4), [n]) for n in networks]
+    assert engines[0].plan is engines[1].plan
+    for network, engine in zip(networks, engines, strict=True):
+        assert largest_error(network, engine, torch.arange(50)) < 2e-4

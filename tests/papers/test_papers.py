@@ -4,11 +4,12 @@ import pytest
 
 from tests.papers.cases import CASES
 
-BACKEND = "auto"
+IN_TORCH = {"forgetful_memory"}  # it computes in complex numbers
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_learns_far_more_than_random_play(train, name):
+def test_an_idea_runs_fused_and_learns_far_more_than_random_play(train, name):
     overrides, threshold = CASES[name]
-    result = train(*overrides, f"backend={BACKEND}", "seed=1")
+    result = train(*overrides, "seed=1")
     assert result.eval_return >= threshold
+    assert result.summary["backend"] == ("mixed" if name in IN_TORCH else "fused")
