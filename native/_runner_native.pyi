@@ -5,7 +5,7 @@ otherwise) and shape (ValueError otherwise). An object keeps the arrays that it 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray

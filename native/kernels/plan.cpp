@@ -154,9 +154,7 @@ void Plan::check(const Instruction& op, Place place, i64 sums) {
     return t.size == length && in_slots({t});
   };
   const auto writes = [&](i64 lines) { return lines <= (size - op.out) / kLineFloats; };
-  const auto has_terms = [&] {
-    return reduces && operand(a, terms) && (!dot || operand(b, terms));
-  };
+  const bool has_terms = reduces && operand(a, terms) && (!dot || operand(b, terms));
 
   bool sound = op.out >= 0 && count >= 0 && op.depth >= 0 && op.number >= 0 && op.flags >= 0;
   switch (op.kind) {
@@ -172,10 +170,10 @@ void Plan::check(const Instruction& op, Place place, i64 sums) {
       break;
     }
     case Kind::reduce:
-      sound &= has_terms() && writes(count);
+      sound &= has_terms && writes(count);
       break;
     case Kind::total:
-      sound &= has_terms() && op.out + round_up(count, kLineFloats) <= sums;
+      sound &= has_terms && op.out + round_up(count, kLineFloats) <= sums;
       break;
     case Kind::product:
       sound &= in_uniform({a, b}) && in_slots({c, d}) && in_slots({e, f}) && writes(count);

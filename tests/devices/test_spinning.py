@@ -15,7 +15,7 @@ CALM, CONTENDED, BUSY_WITH_ITSELF = (1, 1.0), (100, 1.0), (100, 2.0)
 
 
 def teams_kept(monkeypatch, windows):
-    """Whether a team is kept before each window of (preemptions, cores used), and after the last."""
+    """Whether a team is kept before each window of (preemptions, cores used), and at the end."""
     kept, finished, totals = [], threading.Event(), [0, 0.0, 0.0]
     readings = itertools.chain([CALM], windows)
 

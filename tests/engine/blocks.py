@@ -182,10 +182,8 @@ ACTIVATIONS = {name: layer(getattr(nn, name)) for name in f"{_PLAIN} {_RARER}".s
     "softmax": lambda x, p: p.to(x, 3, 4).softmax(1) + p.to(x, 3, 4).log_softmax(2),
 }
 
-ARITHMETIC = {
-    name: unary(getattr(torch, name))
-    for name in "abs neg sin cos atan asinh erf erfc sign floor ceil round trunc frac square".split()
-} | {
+_UNARY = "abs neg sin cos atan asinh erf erfc sign floor ceil round trunc frac square"
+ARITHMETIC = {name: unary(getattr(torch, name)) for name in _UNARY.split()} | {
     "exponentials": unary(
         lambda x: sum(
             f(x.tanh())

@@ -54,6 +54,7 @@ def trained(train):
 def test_a_copy_of_a_released_algorithm_learns_and_resumes(trained, algo, target, more):
     result = trained(algo, target, more)
     assert result.eval_return > LEARNT
+    assert result.summary["backend"] == ("torch" if "backend=torch" in more else "fused")
     steps = result.summary["steps"] + 256
     longer = runner.resume(result, f"total_steps={steps}", allow_import=True)
     assert longer.summary["steps"] == steps
