@@ -184,7 +184,7 @@ void bind_plans(py::module_& m) {
         return py::array_t<float>(plan->uniform, interpreter.uniform());
       },
       object("engine"), object("plan"), "columns"_a);
-  Class<Expectations>(m, "Expectations")
+  Class<Expectations>(m, "Expectations", py::custom_type_setup(Expectations::join_collector))
       .def(py::init<std::vector<std::tuple<py::object, py::object, py::object>>, py::object>(),
            "entries"_a, "missing"_a)
       .def("first_changed", &Expectations::first_changed, "start"_a);

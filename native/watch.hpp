@@ -30,6 +30,21 @@ class Expectations {
     return -1;
   }
 
+  // The entries lead back to their owner, so Python's collector must see them.
+  static void join_collector(PyHeapTypeObject* heap_type) {
+    PyTypeObject& type = heap_type->ht_type;
+    type.tp_flags |= Py_TPFLAGS_HAVE_GC;
+    type.tp_traverse = [](PyObject* self, visitproc visit, void* arg) {
+      Py_VISIT(Py_TYPE(self));
+      if (!pybind11::detail::is_holder_constructed(self)) return 0;
+      for (const Entry& entry : pybind11::handle(self).cast<const Expectations&>().entries_) {
+        for (const Object* held : {&entry.source, &entry.key, &entry.expected})
+          Py_VISIT(held->ptr());
+      }
+      return 0;
+    };
+  }
+
  private:
   struct Entry {
     Object source, key, expected;

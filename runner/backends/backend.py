@@ -83,6 +83,11 @@ class Backend:
         for step in self._chooser.recorded:
             step.record_again()
 
+    def release(self) -> None:
+        """Once no step will run again: frees their memory without waiting for the collector."""
+        while self._chooser.recorded:
+            self._chooser.recorded.pop().release()
+
     def arithmetic(self) -> str:
         """What decides the last bits of the learner's results."""
         hardware = self.hardware

@@ -99,6 +99,7 @@ def evaluate(
                 _count(rollout, config.max_steps - step, playing, returns[rows], lengths[rows])
                 step += _HORIZON
         backend.meters.forget_envs()
+        backend.release()
         if playing.any():
             notice(f"some episodes are scored unfinished, at eval.max_steps={config.max_steps}")
 

@@ -75,6 +75,10 @@ class RecordedStep:
             self._plain = self._leave(str(reason))
             return None
 
+    def release(self) -> None:
+        """Ends its cycles of references. It cannot run after this."""
+        vars(self).clear()
+
     def record_again(self) -> None:
         try:
             if not self._plain:
@@ -146,14 +150,13 @@ class PolicyGradient(RecordedStep):
             [STATE, GRAD_STATE] * recurrent, samples.states
         )
         self._steps = len(samples.starts) // len(samples.states) if recurrent else 1
-        # A minibatch's results, in its order. A sample may be drawn twice, so one thread stores
-        # them.
+        # In the minibatch's order. A sample may be drawn twice, so one thread stores them.
         self._results = {name: torch.zeros_like(t) for name, t in step.outputs.items() if t.dim()}
         computation = Computation(
             self._one_step if recurrent else self._minibatch,
             self._inputs,
             [*self._results],
-            [step.loss, step.policy],
+            [step.loss, step.policy, step.coefficients],
             step.minibatch_size or len(samples.starts),
             _highest_action(step.policy.spaces.actions),
             steps=self._steps,
