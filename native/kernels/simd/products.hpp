@@ -11,7 +11,12 @@
 namespace runner {
 namespace {
 
-constexpr int kMostLines = kLineVectors == 1 ? 4 : 1;  // that a block is wide
+// How many lines a block is wide. A thin product, as of a value head, needs more of them than
+// others to keep eight sums in flight.
+constexpr int kMostLines = kLineVectors <= 2 ? 4 : 1;
+constexpr i64 most_lines(i64 rows) {
+  return kLineVectors != 2 || rows == 1 ? kMostLines : rows == 2 ? 2 : 1;
+}
 constexpr i64 kMostDepth = 192;  // so that a panel of lines stays in the first cache level
 constexpr i64 kBandFloats = 1 << 14;
 
@@ -23,7 +28,7 @@ constexpr int block_rows(int lines) {
 #else
   const int fit = (kRegisters - vectors - 1) / vectors;
 #endif
-  return fit >= 8 ? 8 : fit >= 6 ? 6 : fit >= 4 ? 4 : 2;
+  return fit >= 8 ? 8 : fit >= 6 ? 6 : fit >= 4 ? 4 : lines * kLineVectors <= 4 ? 2 : 1;
 }
 
 // results[line][result_rows[m]] = the sum over k of floats[rows[m] + float_steps[k]] times
@@ -53,7 +58,7 @@ RUNNER_INLINE void fetch_some(Upcoming& next) {
 
 // `kOuter` says that the panel is one of `outer`, whose runs and strides are always the same.
 template <int kRows, int kLines, bool kOuter>
-void multiply_rows(const Panel& p, i64 row, i64 blocks, Upcoming& upcoming) {
+RUNNER_APART void multiply_rows(const Panel& p, i64 row, i64 blocks, Upcoming& upcoming) {
   constexpr int kVectors = kLines * kLineVectors;
   for (; blocks > 0; --blocks, row += kRows) {
     if (upcoming.count > 0) fetch_some(upcoming);
@@ -100,7 +105,7 @@ void multiply_rows(const Panel& p, i64 row, i64 blocks, Upcoming& upcoming) {
               line_stride = kOuter ? kLineFloats : p.line_stride;
     for (i64 k = 0; k < p.k; k += run) {
       i64 float_step = p.float_steps[k], line_step = p.line_steps[k];
-      // Two turns to a branch leave more of a shared core to the sums.
+      // Two turns to a branch leave more of a shared core to the sums. Four run out of registers.
       RUNNER_UNROLL_TWICE
       for (i64 turns = run; turns > 0; --turns) {
         turn(float_step, line_step);
@@ -145,11 +150,13 @@ void multiply_lines(const Panel& p, i64 lines, Upcoming& upcoming) {
   blocks.template operator()<kRows>(p.m / kRows - (kRows == 6 && p.m % 6 == 2 && p.m > 2));
   if constexpr (kRows > 4) blocks.template operator()<4>((p.m - row) / 4);
   if constexpr (kRows > 2) blocks.template operator()<2>((p.m - row) / 2);
-  blocks.template operator()<1>(p.m - row);
+  if constexpr (kRows > 1) blocks.template operator()<1>(p.m - row);
 }
 
 // How many of the lines that are left the next panel takes: a power of two.
-RUNNER_INLINE i64 panel_lines(i64 left) { return smaller<i64>(left == 3 ? 2 : left, kMostLines); }
+RUNNER_INLINE i64 panel_lines(i64 left, i64 rows) {
+  return smaller<i64>(left == 3 ? 2 : left, most_lines(rows));
+}
 
 RUNNER_APART void product(const Instruction& op, Tile& tile) {
   const auto& [rows, float_steps, line_steps, places, result_rows, result_places, biases, gates] =
@@ -178,7 +185,7 @@ RUNNER_APART void product(const Instruction& op, Tile& tile) {
       p.gate_rows = last && gates.size ? gates.at + row : nullptr;
       float* slots = tile.slots;
       for (i64 left = all_lines, place = 0; left > 0;) {
-        const i64 lines = panel_lines(left);
+        const i64 lines = panel_lines(left, p.m);
         for (i64 line = 0; line < lines; ++line) {
           if (place == places.size) place = 0, slots += tile.group_floats;
           p.lines[line] = slots + places.at[place];
@@ -229,7 +236,7 @@ RUNNER_APART void outer(const Instruction& op, Tile& tile) {
     }
     p.k = count * kLineFloats;
     for (i64 first = 0; first < all_lines;) {
-      const i64 lines = panel_lines(all_lines - first);
+      const i64 lines = panel_lines(all_lines - first, p.m);
       for (i64 line = 0; line < lines; ++line, ++first) {
         const i64 feature = first * kLineFloats;
         for (i64 piece = 0; piece < count; ++piece) {

@@ -23,8 +23,8 @@ def _affine(normalised: Value, weight: Maybe, bias: Maybe) -> Value:
 
 def _grad_input(grad: Value, normalised: Value, inverse_std: Value, axes: Sequence[int]) -> Value:
     """From the gradient by the normalised values."""
-    along = -(grad * normalised).mean(axes, keep=True)
-    return (normalised * along + grad - grad.mean(axes, keep=True)) * inverse_std
+    along, level = ((-inverse_std) * x.mean(axes, keep=True) for x in (grad * normalised, grad))
+    return normalised.map("multiply_add", along, grad.map("multiply_add", inverse_std, level))
 
 
 @rule("native_layer_norm")
