@@ -146,6 +146,13 @@ def mixture(x, p):
     return dist.MixtureSameFamily(dist.Categorical(logits=p.to(x, 3)), parts).log_prob(x[:, 0])
 
 
+def weighted_nll(a, b, classes, reduction):
+    """A row's second class is never the ignored one, since a mean over no classes is NaN."""
+    log_probs, classes = torch.stack([a, b], 2), torch.stack([classes, classes * 0], 1)
+    weights = a.new_tensor([1, 2, 3, 4])
+    return F.nll_loss(log_probs, classes, weights, ignore_index=1, reduction=reduction)
+
+
 def unary(function):
     return lambda x, p: function(2 * p.to(x, 6))
 
@@ -334,9 +341,7 @@ LOSSES = {
     "huber": loss(lambda a, b, _, **r: F.huber_loss(a, b, delta=0.6, **r)),
     "smooth_l1": loss(lambda a, b, _, **r: F.smooth_l1_loss(a, b, beta=0.7, **r)),
     "cross_entropy": loss(lambda a, _, c, **r: F.cross_entropy(a, c, label_smoothing=0.1, **r)),
-    "weighted_nll": loss(
-        lambda a, _, c, **r: F.nll_loss(a, c, a.new_tensor([1, 2, 3, 4]), ignore_index=1, **r)
-    ),
+    "weighted_nll": loss(weighted_nll),
     "soft_cross_entropy": loss(lambda a, b, _, **r: F.cross_entropy(a, b.softmax(1), **r)),
     "binary": loss(
         lambda a, b, _, **r: F.binary_cross_entropy(a.sigmoid(), b.sigmoid().detach(), **r)

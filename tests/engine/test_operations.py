@@ -2,11 +2,11 @@
 
 import copy
 import math
+import random
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import settings
 from torch import nn
 
 from runner.backends.eager.fit import set_gradients
@@ -63,16 +63,16 @@ def test_each_kind_of_code_matches_autograd(name):
     check_against_autograd([name], width=5, size=83)
 
 
-@given(
-    names=st.lists(st.sampled_from([*BLOCKS]), min_size=1, max_size=4),
-    loss=st.sampled_from([*LOSSES]),
-    width=st.integers(1, 70),
-    size=st.integers(8, 400),
-    threads=st.integers(1, 3),
-    seed=st.integers(0, 2**16),
-)
-def test_random_networks_and_losses_match_autograd(instruction_set, names, loss, **case):
-    check_against_autograd([*names, loss], instruction_set=instruction_set, **case)
+def test_random_networks_and_losses_match_autograd(instruction_set):
+    # Every instruction set gets the same networks, which hypothesis would not see to.
+    for seed in range(settings().max_examples):
+        draw = random.Random(seed)
+        names = [*draw.choices([*BLOCKS], k=draw.randint(1, 4)), draw.choice([*LOSSES])]
+        width, size, threads = draw.randint(1, 70), draw.randint(8, 400), draw.randint(1, 3)
+        print(names, width, size, seed)  # shown on a failure
+        check_against_autograd(
+            names, width, size, seed, instruction_set=instruction_set, threads=threads
+        )
 
 
 def test_a_batch_of_one_row_matches_autograd(instruction_set):
