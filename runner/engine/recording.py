@@ -103,7 +103,7 @@ def _traits(op: Any) -> _Traits:
 
 def _address(tensor: Tensor) -> int:
     """Of its storage."""
-    return tensor.untyped_storage()._cdata
+    return int(tensor.untyped_storage()._cdata)
 
 
 class HeldNoise(TorchDispatchMode):  # type: ignore[no-untyped-call]
