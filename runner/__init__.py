@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from runner.agents.agent import Agent
+    from runner.agents.export import export
+    from runner.agents.play import play
     from runner.api import evaluate, load, make_vec, resume, resume_sweep, sweep, train
     from runner.errors import RunnerError
-    from runner.exporting import export
-    from runner.playing import play
-    from runner.runs.agent import Agent
-    from runner.runs.result import Result
     from runner.search.result import SweepResult
+    from runner.training.result import Result
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,8 +29,15 @@ __all__ = [
     "train",
 ]
 
-_HOMES = {"Agent": "runs.agent", "Result": "runs.result", "RunnerError": "errors"}
-_HOMES |= {"export": "exporting", "play": "playing", "SweepResult": "search.result"}
+# The module of each name that is not in api.py.
+_MODULES = {
+    "Agent": "agents.agent",
+    "Result": "training.result",
+    "RunnerError": "errors",
+    "SweepResult": "search.result",
+    "export": "agents.export",
+    "play": "agents.play",
+}
 
 
 def __getattr__(name: str) -> object:
@@ -39,7 +46,7 @@ def __getattr__(name: str) -> object:
         return import_module("runner.replay")
     if name not in __all__:
         raise AttributeError(f"module 'runner' has no attribute {name!r}")
-    return getattr(import_module(f"runner.{_HOMES.get(name, 'api')}"), name)
+    return getattr(import_module(f"runner.{_MODULES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

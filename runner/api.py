@@ -10,13 +10,13 @@ from runner.errors import InputError, unknown
 from runner.notices import Notices
 
 if TYPE_CHECKING:
+    from runner.agents.agent import Agent
     from runner.envs.batch import Factory
     from runner.envs.vector import NativeVectorEnv
-    from runner.runs.agent import Agent
-    from runner.runs.evaluation import Score
-    from runner.runs.loop import Callback
-    from runner.runs.result import Result
     from runner.search.result import SweepResult
+    from runner.training.evaluation import Score
+    from runner.training.loop import Callback
+    from runner.training.result import Result
 
 
 def train(
@@ -30,10 +30,10 @@ def train(
     `env()` makes a Gymnasium or PettingZoo env, and `env(num_envs)` a Gymnasium vector env.
     `callback(record, policy)` is called at each log interval, and returns True to end the training.
     """
-    from runner.config.launch import run_one
+    from runner.launch.single_run import run_one
 
     _checked_callback(callback)
-    if checked_factory(env):
+    if env is not None:
         from runner.envs.batch import FACTORY
 
         if any(str(word).startswith(("env=", "env.id=")) for word in overrides):
@@ -55,14 +55,12 @@ def resume(
 
     `run` may also be one of its checkpoints. `env` and `callback` are as they were for `train`.
     """
-    from runner.config.resume import resume_one
+    from runner.launch.resume import resume_one
     from runner.search.folder import holds_sweep
 
     if holds_sweep(Path(run).expanduser()):
         raise InputError(f"{os.fspath(run)} holds a sweep. Use runner.resume_sweep.")
-    return resume_one(
-        Path(run), overrides, allow_import, _checked_callback(callback), checked_factory(env)
-    )
+    return resume_one(Path(run), overrides, allow_import, _checked_callback(callback), env)
 
 
 def sweep(
@@ -93,14 +91,6 @@ def _checked_callback(callback: Callback | None) -> Callback | None:
     return callback
 
 
-def checked_factory(env: Factory | None) -> Factory | None:
-    if env is not None and not callable(env):
-        raise InputError(
-            f"env must be a function that makes an env, as in env=lambda: MyEnv(), not {env!r}."
-        )
-    return env
-
-
 def load(
     run: str | os.PathLike[str], *, seed: int | None = None, allow_import: bool = False
 ) -> Agent:
@@ -108,22 +98,9 @@ def load(
 
     `allow_import` lets it import a policy's class from outside runner, which runs that code.
     """
-    from runner.config.restoring import restored_policy
-    from runner.config.stored import stored_config
-    from runner.config.values import Checker
-    from runner.ranges import Seed
-    from runner.runs.agent import Agent
-    from runner.runs.checkpoint import read
-    from runner.runs.config import AgentConfig
-    from runner.runs.reading import env_name
+    from runner.agents.loading import load_agent
 
-    checker, notices = Checker(), Notices()
-    seed = checker.check("seed", seed, Seed | None)
-    checker.report(notices)
-    checkpoint = read(Path(run))
-    config = stored_config(checkpoint, AgentConfig, (), allow_import, notices)
-    policy = restored_policy(checkpoint, config)
-    return Agent(policy, env_name(checkpoint.tree), config.eval.greedy, seed)
+    return load_agent(Path(run), seed, allow_import)
 
 
 def evaluate(
@@ -133,28 +110,9 @@ def evaluate(
     allow_import: bool = False,
 ) -> Score:
     """Scores a saved run, as `python -m runner eval` does. `env` is as it was for `train`."""
-    from runner.backends.backend import Backend
-    from runner.config.restoring import fitting_policy
-    from runner.config.stored import stored_config
-    from runner.devices.compute import torch_defaults
-    from runner.runs import evaluation
-    from runner.runs.checkpoint import read
-    from runner.runs.config import PlayConfig
-    from runner.runs.plan import hardware_options
+    from runner.agents.evaluate import evaluate_run
 
-    checkpoint, notices = read(Path(run)), Notices()
-    config = stored_config(
-        checkpoint, PlayConfig, overrides, allow_import, notices, checked_factory(env)
-    )
-    if config.eval.episodes == 0:
-        raise InputError("eval.episodes is 0. Give a count, as in eval.episodes=256.")
-    if config.device.name == "fastest":
-        raise InputError("device=fastest times training. To evaluate, use auto or name a device.")
-    config.env.check(notices)
-    backend = Backend(config.backend, hardware_options(config, notices)[0].for_acting(), notices)
-    policy = fitting_policy(checkpoint, config)
-    with torch_defaults():
-        return evaluation.evaluate(policy, config.env, config.eval, config.seed, backend, notices)
+    return evaluate_run(Path(run), overrides, env, allow_import)
 
 
 def make_vec(

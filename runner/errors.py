@@ -5,7 +5,7 @@ import importlib
 import re
 import signal
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from types import ModuleType
 
 _LONGEST_LIST = 280  # characters
@@ -23,6 +23,17 @@ class UnknownError(InputError):
     """A name that is none of the choices."""
 
     kind = word = ""
+
+
+class ConflictError(InputError):
+    """Two settings do not fit together. Each entry of `remedies` is a value that would settle it.
+
+    A new run takes the first remedy whose key the user has not set, and says so.
+    """
+
+    def __init__(self, message: str, remedies: Mapping[str, object] | None = None) -> None:
+        super().__init__(message)
+        self.remedies = remedies or {}
 
 
 class DamageError(InputError):

@@ -22,8 +22,6 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
-import runner.config.launch
-import runner.config.resume  # noqa: F401
 from runner.cli.main import main as command
 from runner.config.recipes import compose_tree
 from runner.config.schema import check_run

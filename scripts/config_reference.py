@@ -25,7 +25,7 @@ ROOT = Path(__file__).resolve().parents[1]
 CONF, PAGE = ROOT / "conf", ROOT / "docs" / "config-reference.md"
 COMMAND = "python scripts/config_reference.py"
 
-HOSTED = ("gym", "envpool", "pettingzoo")
+PYTHON_ENVS = ("gym", "envpool", "pettingzoo")
 # The files that lend their comments to a group's other options, in this order.
 LENDERS = {
     "algo": ("dqn", "ppo"),
@@ -34,7 +34,7 @@ LENDERS = {
     "wandb": ("disabled",),
 }
 SET_BY_GROUP = ("algo._target_", "policy._target_", "env.name", "device.name", "wandb.mode")
-REQUIRED = dict.fromkeys(HOSTED, "env.id") | {"cpp": "env.source"}
+REQUIRED = dict.fromkeys(PYTHON_ENVS, "env.id") | {"cpp": "env.source"}
 KINDS = {int: "integer", float: "number", bool: "boolean", str: "text", dict: "keys"}
 
 INTRODUCTION = f"""\
@@ -95,7 +95,9 @@ def homes(group: str, option: str) -> list[Path]:
     if group:
         own = yaml.safe_load((CONF / group / f"{option}.yaml").read_text("utf-8"))
         bases = [base for base in own.get("defaults", []) if base in options(group)]
-        lenders = [name for name in LENDERS[group] if name not in HOSTED or option in HOSTED]
+        lenders = [
+            name for name in LENDERS[group] if name not in PYTHON_ENVS or option in PYTHON_ENVS
+        ]
         names = [option, *bases, *lenders]
     return [*(CONF / group / f"{name}.yaml" for name in names), CONF / "config.yaml"]
 
@@ -214,7 +216,7 @@ def env_sections() -> Iterator[str]:
     yield key_table(dict.fromkeys(common, "by env, as below"))
     rows = [(f"`{env}`", *(keys.pop(key) for key in common)) for env, keys in envs.items()]
     yield table(("`env=`", *(f"`{key.name}`" for key in common)), rows)
-    yield from sections("env", {option: envs.pop(option) for option in HOSTED})
+    yield from sections("env", {option: envs.pop(option) for option in PYTHON_ENVS})
     for option, keys in envs.items():
         yield from sections("env", {option: keys})
 

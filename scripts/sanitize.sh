@@ -39,7 +39,7 @@ paths += ["tests/replay"]
 paths += ["tests/engine/test_operations.py::test_random_networks_and_losses_match_autograd"]
 left_out = "torch or the_plain or test_checks or test_patterns or test_overlap or test_ppo"
 left_out += " or gpu or tensors or test_off_policy"
-wanted = f"not ({left_out} or test_hosted) or fused_forward"
+wanted = f"not ({left_out} or test_python_envs) or fused_forward"
 options = ["-m", "not slow", "-k", wanted, "--hypothesis-profile=few"]
 sys.exit(pytest.main(["-q", "--capture=sys", *options, *paths]))
 PYTHON

@@ -1,11 +1,13 @@
 import itertools
 import os
+import signal
 
 import pytest
 from hypothesis import settings
 
 import runner
 from runner.extension import native
+from tests.processes import heed_ctrl_c
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=25)
 settings.register_profile("few", settings.get_profile("seeded"), max_examples=8)  # for sanitizers
@@ -22,6 +24,14 @@ os.environ.update(WANDB_X_DISABLE_STATS="true", WANDB_X_DISABLE_MACHINE_INFO="tr
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     os.environ["RUNNER_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_works():
+    before = signal.getsignal(signal.SIGINT)
+    heed_ctrl_c()
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(scope="session", params=native.instruction_sets())

@@ -16,7 +16,7 @@ PYTHONPATH = os.pathsep.join(
     filter(None, [str(Path(__file__).parents[1]), os.getenv("PYTHONPATH")])
 )
 _CONTEXT = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
-_CONTEXT.set_forkserver_preload(["pytest", "runner.config.launch", "runner.config.resume"])
+_CONTEXT.set_forkserver_preload(["pytest", "runner.launch.single_run", "runner.launch.resume"])
 
 
 def _run(words, folder, variables, log, prepare):

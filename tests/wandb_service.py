@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from runner.runs.sinks import wandb as sink
+from runner.logging import wandb as sink
 
 
 @dataclass

@@ -10,7 +10,7 @@ from runner.algos.algorithm import Cost, Task
 from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.envs.batch import Spaces
-from runner.errors import InputError
+from runner.errors import ConflictError, InputError
 from runner.optim.optimiser import OptimiserConfig
 from runner.optim.schedules import Schedule, decay
 from runner.policies.size import Size
@@ -61,14 +61,16 @@ class OffPolicyConfig:
                 "null, and use algo.reward_scale."
             )
         if self.storage == "uint8" and task.spaces.observations.dtype.name != "uint8":
-            raise InputError(
+            raise ConflictError(
                 "algo.storage=uint8 would round this env's float observations to whole numbers. "
-                "Use bfloat16 or float32."
+                "Use bfloat16 or float32.",
+                {"algo.storage": "auto"},
             )
         if self.minibatch_size > self.capacity:
-            raise InputError(
+            raise ConflictError(
                 f"algo.minibatch_size={self.minibatch_size} is above algo.capacity="
-                f"{self.capacity}. Raise the capacity."
+                f"{self.capacity}. Raise the capacity.",
+                {"algo.capacity": self.minibatch_size, "algo.minibatch_size": self.capacity},
             )
         if task.total_steps <= self.learning_starts - self.horizon * task.num_envs:
             notice(

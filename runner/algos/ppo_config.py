@@ -7,7 +7,7 @@ from typing import Annotated
 from runner.algos.algorithm import Cost, Task
 from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
-from runner.errors import InputError
+from runner.errors import ConflictError
 from runner.optim.optimiser import OptimiserConfig
 from runner.optim.schedules import Schedule
 from runner.ranges import Count, Fraction, NonNegative, Positive, Range
@@ -42,16 +42,20 @@ class PPOConfig:
     def check(self, task: Task, notice: Callable[[str], None]) -> None:
         size, horizon = self.minibatch_size, self.horizon
         if size > (batch := task.num_envs * horizon):
-            raise InputError(
+            raise ConflictError(
                 f"algo.minibatch_size={size} is larger than the batch of {batch} "
                 f"({task.num_envs} agents by env.num_envs, times algo.horizon={horizon}). "
-                f"Set it to {batch} or less, or raise one of those."
+                f"Set it to {batch} or less, or raise one of those.",
+                {"algo.minibatch_size": batch},
             )
         if size % horizon and (task.policy.state or self.priority_alpha):
             reason = "a recurrent policy" if task.policy.state else "algo.priority_alpha"
             reason += f" needs whole segments of algo.horizon={horizon}"
             if size < horizon:
-                raise InputError(f"algo.minibatch_size={size} is too small: {reason}. Raise it.")
+                raise ConflictError(
+                    f"algo.minibatch_size={size} is too small: {reason}. Raise it.",
+                    {"algo.minibatch_size": horizon},
+                )
             notice(f"algo.minibatch_size={size} becomes {size - size % horizon}: {reason}")
 
     def cost(self, task: Task) -> Cost:

@@ -18,10 +18,10 @@ from runner.envs.random_play import random_play
 from runner.errors import InputError
 from runner.extension import native
 from runner.notices import unsaid
-from runner.runs.config import RunConfig
-from runner.runs.evaluation import evaluate
-from runner.runs.plan import make_plan
-from runner.runs.result import Result
+from runner.training.evaluation import evaluate
+from runner.training.preflight import make_plan
+from runner.training.result import Result
+from runner.training.run_config import RunConfig
 
 # These are scored in Gymnasium's own env, so that the figure owes nothing to our copy of its rules.
 TWINS = {

@@ -22,10 +22,10 @@ from runner.envs.batch import EnvSource
 from runner.envs.random_play import Step, random_actions
 from runner.errors import TrainingError
 from runner.notices import unsaid
-from runner.runs.config import RunConfig
-from runner.runs.folder import SUMMARY
-from runner.runs.loop import Callback
-from runner.runs.result import Result
+from runner.storage.run_folder import SUMMARY
+from runner.training.loop import Callback
+from runner.training.result import Result
+from runner.training.run_config import RunConfig
 
 Row = dict[str, Any]
 Key = TypeVar("Key")

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from runner.runs.config import RunConfig
-from runner.runs.policy import build_policy
+from runner.training.build_policy import build_policy
+from runner.training.run_config import RunConfig
 
 
 def multiply_adds(network: nn.Module, inputs: int) -> tuple[int, int]:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from math import inf
 
+from runner.agents.agent import Agent
 from runner.bench.matrix import TWINS
 from runner.bench.measure import Row, config_of, temporary_run
 from runner.bench.referee import Referee
 from runner.bench.rivals import RIVALS, ZOO, Task, run_rival
 from runner.config.groups import group_options
 from runner.policies.policy import Policy
-from runner.runs.agent import Agent
 
 
 def _ours(task: Task, words: Sequence[str], seed: int) -> Row:

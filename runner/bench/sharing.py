@@ -14,7 +14,7 @@ from pathlib import Path
 from runner.bench.measure import Row, in_turns, ratio, same_runner
 from runner.errors import TrainingError
 from runner.notices import unsaid
-from runner.runs.reading import read_records
+from runner.storage.reading import read_records
 
 COUNTS = (1, 2, 3)  # of runs at once
 OVERRIDES = "env=breakout device=cpu backend=torch"

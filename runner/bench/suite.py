@@ -24,8 +24,8 @@ from runner.bench.sharing import measure_sharing
 from runner.bench.tracing import OFF_POLICY, measure_tracing
 from runner.devices.cpu import Cores
 from runner.notices import unsaid
-from runner.runs.plan import make_plan
-from runner.runs.policy import policy_size
+from runner.training.build_policy import policy_size
+from runner.training.preflight import make_plan
 
 # Steps a second are measured on a recipe that stays fixed while the default one is tuned.
 _SPEED_RECIPES = {"breakout": "recipe=breakout/starting"}

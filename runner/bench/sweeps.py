@@ -19,9 +19,9 @@ from runner.bench.measure import Row, same_runner
 from runner.devices.cpu import choose_instruction_set
 from runner.devices.limits import usable_cores
 from runner.errors import TrainingError
-from runner.runs.confidence import interval
 from runner.search.folder import SUMMARY
 from runner.search.settings import Settings
+from runner.training.confidence import interval
 
 _SHORT_TRIALS = 50
 _MANY_TRIALS = 500

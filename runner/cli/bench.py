@@ -12,7 +12,7 @@ from runner.cli.parser import Parser, count_of
 from runner.devices.limits import usable_cores
 from runner.errors import InputError, unknown
 from runner.notices import say
-from runner.runs.folder import require_writable, write_whole
+from runner.storage.run_folder import require_writable, write_whole
 
 Measure = Callable[[], dict[str, Any]]
 

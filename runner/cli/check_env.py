@@ -29,8 +29,8 @@ def main(words: Sequence[str]) -> int:
     from runner.config.schema import check_run
     from runner.devices.cpu import Cores
     from runner.envs.checks import check_env
-    from runner.runs.plan import hardware_options
-    from runner.runs.sinks.console import short
+    from runner.logging.console import short
+    from runner.training.preflight import hardware_options
 
     config = check_run(tree, notices).config
     config.env.check(notices)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from runner.agents.export import export
 from runner.cli.parser import Parser, add_allow_import
-from runner.exporting import export
 from runner.notices import say_written
 
 _DESCRIPTION = """\

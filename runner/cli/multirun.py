@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from runner.config.multirun import Outcome, run_many
+from runner.launch.multirun import Outcome, run_many
+from runner.logging.console import duration, short
 from runner.notices import runner_line, say
-from runner.runs.reading import env_name
-from runner.runs.sinks.console import duration, short
+from runner.storage.reading import env_name
 
 _COLUMNS = ("rank", "job", "return", "95% interval", "steps", "time", "status", "overrides")
 _NUMERIC = 6  # the columns that are set to the right

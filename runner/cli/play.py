@@ -3,9 +3,9 @@
 import os
 from collections.abc import Sequence
 
+from runner.agents.play import play
 from runner.cli.parser import Parser, add_allow_import
 from runner.notices import say, say_written
-from runner.playing import play
 
 _DESCRIPTION = """\
 Films a saved agent as a GIF or an MP4, or shows it in the terminal.

@@ -6,8 +6,8 @@ from pathlib import Path
 from runner.cli.parser import Parser
 from runner.errors import unknown
 from runner.notices import Notices, say_written
-from runner.runs.destination import destination
-from runner.runs.reading import require_folder
+from runner.storage.output_file import destination
+from runner.storage.reading import require_folder
 
 _FORMATS = ("html", "csv", "json")
 _DESCRIPTION = """\
@@ -35,12 +35,12 @@ def main(words: Sequence[str]) -> int:
     home = Path() if paths[1:] else paths[0]
     target = destination(home, arguments.out, "report", suffixes, arguments.force)
 
-    from runner.report.data import as_csv, as_json
-    from runner.report.findings import gather
+    from runner.analysis.data import as_csv, as_json
+    from runner.analysis.findings import gather
 
     findings = gather(paths, Notices())
     if target.suffix == ".html":
-        from runner.report.page import as_html
+        from runner.analysis.page import as_html
 
         content = as_html(findings)
     else:

@@ -88,7 +88,7 @@ def main(words: Sequence[str]) -> int:
         from runner.cli.multirun import run_and_rank
 
         return run_and_rank(arguments.overrides, arguments.config_dir)
-    from runner.config.launch import run_one
+    from runner.launch.single_run import run_one
 
     run_one(arguments.overrides, arguments.config_dir)
     return 0
@@ -96,7 +96,7 @@ def main(words: Sequence[str]) -> int:
 
 def _show_config(words: Sequence[str], own: Path | None) -> None:
     from runner.config.recipes import compose_tree
-    from runner.runs.folder import to_yaml
+    from runner.storage.run_folder import to_yaml
 
     tree = compose_tree(words, own, notices := Notices())
     from runner.config.schema import check_run

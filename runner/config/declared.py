@@ -13,7 +13,10 @@ from typing import Any
 from runner import ranges
 
 _PACKAGE = Path(ranges.__file__).parent
-_ROOT, _SCALING = ("runner.runs.config", "RunConfig"), ("runner.policies.scaling", "ScalingConfig")
+_ROOT, _SCALING = (
+    ("runner.training.run_config", "RunConfig"),
+    ("runner.policies.scaling", "ScalingConfig"),
+)
 _NAMES: dict[str, Any] = {kind.__name__: kind for kind in (int, float, bool, str, tuple)}
 _NAMES |= {"Annotated": typing.Annotated, "Literal": typing.Literal} | vars(ranges)
 _OPERATORS = {ast.BitOr: operator.or_, ast.Pow: operator.pow, ast.Sub: operator.sub}

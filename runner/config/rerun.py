@@ -8,7 +8,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from runner.config.files import read_file
 from runner.config.source import FILE, KIND_KEYS, chosen_options, option_of, saved_version
 from runner.errors import InputError
-from runner.runs.folder import CONFIG, require_readable_version
+from runner.storage.run_folder import CONFIG, require_readable_version
 
 
 def overrides_for(path: Path, typed: Mapping[str, str]) -> list[str]:

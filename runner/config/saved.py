@@ -6,7 +6,7 @@ from typing import Any
 from runner.config.files import read_file
 from runner.config.source import saved_version
 from runner.errors import InputError
-from runner.runs.folder import VERSION_LINE, require_readable_version
+from runner.storage.run_folder import VERSION_LINE, require_readable_version
 
 
 def saved_config(path: Path) -> dict[str, Any]:

@@ -12,14 +12,14 @@ from runner.envs.batch import FACTORY, EnvSource, Factory
 from runner.envs.headers import library_of
 from runner.envs.native import EnvConfig, parameter_defaults, parameter_types
 from runner.errors import InputError, unknown
-from runner.runs.part import Part, PolicyPart
+from runner.training.component import Part, PolicyPart
 
 if TYPE_CHECKING:
-    from runner.runs.config import RunConfig
+    from runner.training.run_config import RunConfig
 
 Tree = dict[str, Any]
 Config = TypeVar("Config")
-HOSTED = ("gym", "envpool", "pettingzoo")
+PYTHON_ENVS = ("gym", "envpool", "pettingzoo")
 _MISTAKES = {
     "env.id": "Add env=gym, env=envpool or env=pettingzoo.",
     "env.source": "Add env=cpp.",
@@ -49,7 +49,7 @@ class EnvOnly:
 def check_run(
     tree: Mapping[str, Any], notice: Callable[[str], None], factory: Factory | None = None
 ) -> "Checked[RunConfig]":
-    from runner.runs.config import RunConfig
+    from runner.training.run_config import RunConfig
 
     return check_tree(tree, RunConfig, notice, factory)
 
@@ -64,7 +64,12 @@ def check_tree(
     checker = Checker()
     config, plain = _check(checker, "", tree, kind)
     checker.report(notice)
-    if factory:
+    if factory is not None:
+        if not callable(factory):
+            raise InputError(
+                "env must be a function that makes an env, as in env=lambda: MyEnv(), "
+                f"not {factory!r}."
+            )
         if plain["env"].get("id") != FACTORY:
             raise InputError("the env is given twice: by the config, and as a function. Keep one.")
         config = replace(config, env=replace(config.env, factory=factory))
@@ -93,10 +98,10 @@ def _check(checker: Checker, key: str, value: object, hint: Any) -> tuple[Any, A
 
 
 def _check_env(checker: Checker, value: Mapping[str, Any]) -> tuple[Any, Any]:
-    if (name := str(value.get("name"))) in HOSTED:
-        from runner.envs.hosted.config import HostedConfig  # imports Gymnasium
+    if (name := str(value.get("name"))) in PYTHON_ENVS:
+        from runner.envs.python.config import PythonEnvConfig  # imports Gymnasium
 
-        return _check(checker, "env", value, HostedConfig)
+        return _check(checker, "env", value, PythonEnvConfig)
     own, library, source = _hints(EnvConfig), "", ""
     if name == "cpp":
         header = Path(checker.check("env.source", value.get("source"), str)).expanduser().absolute()

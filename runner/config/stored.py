@@ -13,9 +13,10 @@ from runner.config.schema import check_tree
 from runner.config.source import NAMED_BY
 from runner.config.targets import HOMES, is_ours
 from runner.envs.batch import Factory
+from runner.envs.python.wrapper_config import name_and_keywords
 from runner.errors import InputError, unknown
-from runner.runs.checkpoint import Checkpoint
-from runner.runs.config import AgentConfig
+from runner.storage.checkpoint import Checkpoint
+from runner.training.run_config import AgentConfig
 
 Config = TypeVar("Config", bound=AgentConfig)
 
@@ -75,7 +76,7 @@ def outside_code(tree: Mapping[str, Any]) -> Iterator[str]:
         yield f"env.id={env.get('id')}"
     wrappers = env.get("wrappers")
     for wrapper in wrappers if isinstance(wrappers, list) else []:
-        if "." in (name := str(wrapper.get("name") if isinstance(wrapper, dict) else wrapper)):
+        if "." in (name := name_and_keywords(wrapper)[0]):
             yield f"env.wrappers has {name}"
 
 

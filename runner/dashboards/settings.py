@@ -7,7 +7,7 @@ from typing import Any, get_type_hints
 from runner.config.compose import parse
 from runner.config.values import Checker
 from runner.errors import InputError, RunnerError, unknown
-from runner.runs.sinks.wandb import WandbConfig, problem
+from runner.logging.wandb import WandbConfig, problem
 
 _HINTS = get_type_hints(WandbConfig)
 _DEFAULTS: dict[str, Any] = {

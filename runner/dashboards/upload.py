@@ -7,9 +7,9 @@ from pathlib import Path
 from runner.config.saved import saved_config
 from runner.dashboards.settings import changes_in, online, service
 from runner.errors import InputError
-from runner.runs.folder import CONFIG, locked, require_writable
-from runner.runs.reading import SEARCH, folders_in, read_summary
-from runner.runs.sinks.wandb import WandbSink, group_of
+from runner.logging.wandb import WandbSink, group_of
+from runner.storage.reading import SEARCH, folders_in, read_summary
+from runner.storage.run_folder import CONFIG, locked, require_writable
 
 _NAMES = ("project", "entity", "group", "name", "tags", "video", "checkpoint")
 _FINISH_SECONDS = 600.0  # no training waits, and a checkpoint may be large

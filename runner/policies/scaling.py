@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from runner.envs.observations import Observations
-from runner.errors import InputError
+from runner.errors import ConflictError
 from runner.ranges import Count, Number
 
 # A scaling that was measured cuts here: a feature that hardly varied has a huge scale.
@@ -34,10 +34,11 @@ class ScalingConfig:
         values: tuple[float, ...] = getattr(self, name)
         repeats = (features,) if len(values) == 1 else self.repeats or (1,) * len(values)
         if len(repeats) != len(values) or sum(repeats) != features:
-            raise InputError(
+            raise ConflictError(
                 f"policy.scaling.{name} has {len(values)} values, which do not cover the env's "
                 f"{features} features. Give one value, or one for each feature, or set "
-                f"policy.scaling.repeats to {len(values)} counts that add up to {features}."
+                f"policy.scaling.repeats to {len(values)} counts that add up to {features}.",
+                {"policy.scaling": {"kind": "auto", "offset": [0], "scale": [1], "repeats": None}},
             )
         return [value for value, count in zip(values, repeats, strict=True) for _ in range(count)]
 

@@ -11,10 +11,10 @@ from runner.config.files import ConfigFile, read_file
 from runner.config.groups import SWEEPS, sweep_files
 from runner.config.values import Checker
 from runner.errors import InputError, unknown
-from runner.runs.folder import require_readable_version
 from runner.search.addresses import without_password
 from runner.search.settings import KEYS, checked_setting
 from runner.search.space import Dimension, read_dimension
+from runner.storage.run_folder import require_readable_version
 
 FORMAT_VERSION = 1
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runner.runs.confidence import interval
 from runner.search.objective import front, ranked, reached
 from runner.search.settings import Settings
 from runner.search.trials import Trial
+from runner.training.confidence import interval
 
 _RUNG = 1.5  # times the seconds of the finalist before
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from runner.errors import InputError
-from runner.runs import folder as run_folder
-from runner.runs.reading import SEARCH
 from runner.search.addresses import without_password
 from runner.search.definition import Definition, Tree
+from runner.storage import run_folder
+from runner.storage.reading import SEARCH
 
 DEFINITION = "definition.json"
 SUMMARY = SEARCH

@@ -8,14 +8,14 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from runner.config.jobs import run_in
 from runner.config.schema import check_run
 from runner.errors import RunnerError
+from runner.launch.jobs import run_in
 from runner.notices import Notices
-from runner.runs.folder import METRICS, SUMMARY
-from runner.runs.plan import make_plan
 from runner.search.pruning import Pruner
 from runner.search.trials import Order, Outcome, Reply, State
+from runner.storage.run_folder import METRICS, SUMMARY
+from runner.training.preflight import make_plan
 
 TRACEBACK = "traceback.txt"
 _LONGEST_REASON = 1000  # characters

@@ -10,11 +10,8 @@ import torch
 from runner.config.schema import check_run
 from runner.config.stored import outside_code
 from runner.errors import RunnerError, TrainingError
+from runner.logging.console import duration
 from runner.notices import Notices, counted, runner_line, say, unsaid
-from runner.runs.folder import locked, refusing_unwritable
-from runner.runs.initial import initial_policy
-from runner.runs.plan import make_plan
-from runner.runs.sinks.console import duration
 from runner.search import folder as files
 from runner.search import pruning
 from runner.search.cluster import Cluster
@@ -30,6 +27,9 @@ from runner.search.summary import Status, summarise
 from runner.search.trials import Bars, Order, Trial
 from runner.search.view import View, last_lines, verdict
 from runner.search.workers import Workers
+from runner.storage.run_folder import locked, refusing_unwritable
+from runner.training.init_from import initial_policy
+from runner.training.preflight import make_plan
 
 _SECONDS_BETWEEN_SUMMARIES = 1.0
 _SUMMARY_SHARE = 0.01  # of the time, at most

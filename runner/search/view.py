@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from runner.logging.console import duration, is_live
 from runner.notices import say
-from runner.runs.sinks.console import duration, is_live
 from runner.search.final import candidates
 from runner.search.objective import ranked
 from runner.search.schedule import Schedule

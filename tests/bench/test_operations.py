@@ -5,7 +5,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from runner.bench.measure import config_of
 from runner.bench.operations import multiply_adds, operations_per_step
 from runner.bench.own import CASES
-from runner.runs.policy import build_policy
+from runner.training.build_policy import build_policy
 
 # The multiply-adds of the first layer, and of all later ones.
 PRODUCTS = {

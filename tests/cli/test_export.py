@@ -4,7 +4,7 @@ import pytest
 import runner
 from runner.cli.export import main
 from runner.errors import InputError
-from tests.exports.running import run_export
+from tests.agents.formats.running import run_export
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_a_file_is_replaced_only_when_that_is_asked_for(run, tmp_path):
 )
 def test_bad_input_is_refused_and_writes_nothing(run, tmp_path, monkeypatch, words, message):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("runner.runs.destination.find_spec", lambda name: None)
+    monkeypatch.setattr("runner.storage.output_file.find_spec", lambda name: None)
     with pytest.raises(InputError, match=message):
         main([str(run), *words.split()])
     assert not [*tmp_path.iterdir()]

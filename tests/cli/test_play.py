@@ -12,7 +12,7 @@ from runner.errors import InputError
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return shutil.copytree(Path(__file__).parents[1] / "runs" / "format_1", tmp_path / "rün 1")
+    return shutil.copytree(Path(__file__).parents[1] / "storage" / "format_1", tmp_path / "rün 1")
 
 
 def test_play_writes_a_gif_into_the_run_and_replaces_it_only_when_asked(run, capsys):
@@ -58,7 +58,7 @@ def test_an_env_from_outside_is_imported_only_when_that_is_allowed(train, tmp_pa
     ],
 )
 def test_bad_input_is_refused_and_writes_nothing(run, tmp_path, monkeypatch, words, message):
-    monkeypatch.setattr("runner.runs.destination.find_spec", lambda name: None)
+    monkeypatch.setattr("runner.storage.output_file.find_spec", lambda name: None)
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     before = {*tmp_path.rglob("*")}
     with pytest.raises(InputError, match=message):

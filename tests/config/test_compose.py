@@ -5,7 +5,7 @@ from hydra import compose, initialize
 
 from runner.config.groups import group_options
 from runner.config.recipes import compose_tree
-from runner.config.schema import HOSTED, check_run
+from runner.config.schema import PYTHON_ENVS, check_run
 from runner.extension import native
 
 GROUPS = group_options()
@@ -41,10 +41,10 @@ def env_for(recipe):
     algo = [f"algo={word}" for word in (second, *rest) if word in GROUPS["algo"]]
     if first == "untuned":
         return [*algo, "env=probe", "env.pixels=16", f"env.continuous={int('sac' in rest)}"]
-    return [*algo, f"env={first}", *([f"env.id={second}"] if first in HOSTED and rest else [])]
+    return [*algo, f"env={first}", *([f"env.id={second}"] if first in PYTHON_ENVS and rest else [])]
 
 
-OWN_CODE = (*HOSTED, "cpp", "custom")  # each of these needs a key more
+OWN_CODE = (*PYTHON_ENVS, "cpp", "custom")  # each of these needs a key more
 
 
 @pytest.mark.parametrize(

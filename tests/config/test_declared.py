@@ -7,7 +7,7 @@ from runner.config.declared import declared_type
 from runner.config.recipes import compose_tree
 from runner.config.schema import check_run
 from runner.notices import unsaid
-from runner.runs.part import Part
+from runner.training.component import Part
 
 
 def imported_types(config, prefix=""):

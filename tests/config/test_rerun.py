@@ -7,9 +7,9 @@ import pytest
 import runner
 from runner.config.recipes import compose_tree
 from runner.errors import InputError
-from runner.runs.folder import to_yaml
+from runner.storage.run_folder import to_yaml
 
-FORMAT_1 = Path(__file__).parents[1] / "runs" / "format_1"
+FORMAT_1 = Path(__file__).parents[1] / "storage" / "format_1"
 
 
 def test_a_saved_config_trains_the_same_weights_again(train, tmp_path):

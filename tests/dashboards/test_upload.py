@@ -2,8 +2,8 @@ import pytest
 
 from runner.cli.main import main
 from runner.notices import unsaid
-from runner.runs.folder import locked
-from tests.report.folders import write_run, write_sweep
+from runner.storage.run_folder import locked
+from tests.analysis.folders import write_run, write_sweep
 from tests.wandb_service import offline_records
 
 

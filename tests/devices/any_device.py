@@ -1,7 +1,7 @@
 """Checks that hold on any device, simulated or real."""
 
 import runner
-from runner.runs.checkpoint import weights_sha256
+from runner.storage.checkpoint import weights_sha256
 from tests.building import assert_close
 
 TASK = ("env.length=2", "env.truncate=1", "policy.scaling.kind=running", "algo.horizon=8")

@@ -21,7 +21,7 @@ from runner.replay import Goals, PrioritizedReplay
 from tests.algos.off_policy import make_algo
 from tests.building import assert_close, make_envs, random_policy
 from tests.devices import any_device, simulated
-from tests.runs.folders import SMALL
+from tests.storage.folders import SMALL
 
 simulated.install()
 SIM = torch.device("sim:0")
@@ -219,7 +219,7 @@ def test_auto_hints_at_fastest_for_a_small_policy_alone(train, as_the_gpu):
 
 @pytest.mark.parametrize("winner", ["sim:0", "sim:0 with inference on cpu", "cpu"])
 def test_fastest_takes_the_best_time_and_its_trials_leave_no_trace(train, monkeypatch, winner):
-    from runner.runs import fastest
+    from runner.training import fastest_device as fastest
 
     def rigged(plan, hardware, timed=fastest.seconds_per_update):
         assert timed(plan, hardware) > 0

@@ -198,7 +198,7 @@ def test_a_step_stays_plain_where_there_is_no_memory_to_check_its_graph(gpu, mon
 
 
 def test_the_summary_has_the_precision_of_the_graphs(train, gpu, monkeypatch):
-    monkeypatch.setattr("runner.runs.plan.usable_precision", lambda _, wanted, __: wanted)
+    monkeypatch.setattr("runner.training.preflight.usable_precision", lambda _, wanted, __: wanted)
     summary = train(*PPO_RUN, "device=sim:0", "total_steps=64", "precision=tf32").summary
     assert (summary["backend"], summary["precision"]) == ("fused", "tf32")
 

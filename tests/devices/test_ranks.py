@@ -14,7 +14,7 @@ from runner.errors import InputError
 from runner.extension import native
 from tests.building import assert_close
 from tests.processes import PYTHONPATH, has_records, limit_files, started
-from tests.runs import folders
+from tests.storage import folders
 
 pytestmark = pytest.mark.slow
 PLAIN = ("device=cpu", "log.curve=false", "threads=1")

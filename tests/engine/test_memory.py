@@ -5,7 +5,7 @@ import weakref
 
 import torch
 
-from runner.runs import evaluation
+from runner.training import evaluation
 from tests.engine.running import OnEngine
 
 

@@ -4,7 +4,7 @@ from runner.cli.main import main
 from runner.envs.goals import Goals
 from runner.envs.native import EnvConfig
 from runner.extension import native
-from tests.envs.test_hosted import COUNTER
+from tests.envs.test_python_envs import COUNTER
 
 
 @pytest.mark.parametrize(

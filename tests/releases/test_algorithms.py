@@ -9,7 +9,7 @@ from runner.algos.dqn import DQN
 from runner.algos.ppo import PPO
 from runner.algos.sac import SAC
 from tests.releases.material import CODE
-from tests.runs.folders import records
+from tests.storage.folders import records
 
 SMALL = "recipe=none env.num_envs=16 policy.hidden_size=16 eval.greedy=true eval.episodes=64"
 ON_POLICY = "algo.horizon=16 algo.minibatch_size=128 algo.learning_rate=0.01 total_steps=6144"

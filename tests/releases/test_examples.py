@@ -12,9 +12,9 @@ from PIL import Image
 
 import runner
 from runner.cli.main import main
-from tests.exports.running import compile_c
+from tests.agents.formats.running import compile_c
 from tests.releases.material import CODE, EXAMPLES, copied
-from tests.runs.folders import records, summary_of
+from tests.storage.folders import records, summary_of
 
 TINY = [
     *("device=cpu", "threads=1", "log.console=quiet", "log.curve=false", "total_steps=128"),

@@ -18,9 +18,9 @@ from runner.algos.dqn import DQN
 from runner.algos.ppo import PPO
 from runner.algos.sac import SAC
 from runner.cli.main import main
-from tests.exports.running import run_export
+from tests.agents.formats.running import run_export
 from tests.releases.material import STORED, copied, read_json
-from tests.runs.folders import checkpoints, records, summary_of
+from tests.storage.folders import checkpoints, records, summary_of
 
 RUNS = sorted(path.name for path in (STORED / "runs").iterdir())
 STOPPED = [name for name in RUNS if name.endswith("_stopped")]

@@ -2,10 +2,10 @@ import math
 
 import pytest
 
-from runner.runs.confidence import interval
 from runner.search.final import candidates, standings
 from runner.search.objective import front, ranked
 from runner.search.settings import Settings
+from runner.training.confidence import interval
 from tests.search.sweeping import failed, finished
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from runner.bench.measure import Row
 from runner.bench.tables.cells import Table, megabytes, times
-from runner.runs.sinks.console import short
+from runner.logging.console import short
 
 
 def _matrix(rows: list[Row]) -> Iterator[Table]:

@@ -22,10 +22,10 @@ import numpy as np
 import safetensors.numpy
 import torch
 import yaml
+from runner.runs.reading import flat
 
 import runner
 from runner.cli.main import main
-from runner.runs.reading import flat
 
 HERE = Path(__file__).resolve().parent
 COMMON = (

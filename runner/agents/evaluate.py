@@ -1,0 +1,32 @@
+"""Scores a saved run again, for `runner.evaluate` and the `eval` command."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from runner.agents.loading import fitting_policy
+from runner.backends.backend import Backend
+from runner.config.stored import stored_config
+from runner.devices.compute import torch_defaults
+from runner.envs.batch import Factory
+from runner.errors import InputError
+from runner.notices import Notices
+from runner.storage.checkpoint import read
+from runner.training.evaluation import Score, evaluate
+from runner.training.preflight import hardware_options
+from runner.training.run_config import PlayConfig
+
+
+def evaluate_run(
+    run: Path, overrides: Sequence[str], factory: Factory | None, allow_import: bool
+) -> Score:
+    checkpoint, notices = read(run), Notices()
+    config = stored_config(checkpoint, PlayConfig, overrides, allow_import, notices, factory)
+    if config.eval.episodes == 0:
+        raise InputError("eval.episodes is 0. Give a count, as in eval.episodes=256.")
+    if config.device.name == "fastest":
+        raise InputError("device=fastest times training. To evaluate, use auto or name a device.")
+    config.env.check(notices)
+    backend = Backend(config.backend, hardware_options(config, notices)[0].for_acting(), notices)
+    policy = fitting_policy(checkpoint, config)
+    with torch_defaults():
+        return evaluate(policy, config.env, config.eval, config.seed, backend, notices)

@@ -1,0 +1,46 @@
+"""The public function that writes a saved agent for use without runner. See docs/agents.md."""
+
+import os
+from pathlib import Path
+
+from runner.errors import InputError, unknown
+
+_SUFFIXES = {"onnx": ".onnx", "torch": ".pt2", "c": ".c"}
+
+
+def export(
+    run: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    format: str | None = None,
+    name: str | None = None,
+    force: bool = False,
+    allow_import: bool = False,
+) -> Path:
+    """Writes a saved agent's greedy policy, as `python -m runner export` does. Returns the file.
+
+    `format` is onnx, torch or c; the suffix of `out` says it too. `name` starts the names in C.
+    """
+    from runner.agents.formats import c_file, programs
+    from runner.agents.formats.greedy import require_finite
+    from runner.agents.loading import load_agent
+    from runner.devices.compute import torch_defaults
+    from runner.storage.output_file import destination
+
+    if format is not None and (format := str(format).lower()) not in _SUFFIXES:
+        raise unknown("format", format, _SUFFIXES)
+    policy = load_agent(Path(run), None, allow_import).policy
+    suffixes = [_SUFFIXES[format]] if format else [*_SUFFIXES.values()]
+    target = destination(Path(run), out, "policy", suffixes, force)
+    if name is not None and target.suffix != ".c":
+        raise InputError("--name is for the names in a C file. Add --format c, or leave it out.")
+    target.require_extra()
+    require_finite(policy)
+    with torch_defaults():
+        if target.suffix == ".c":
+            content = c_file.source(policy, "policy" if name is None else name).encode("ascii")
+        else:
+            content = (programs.onnx if target.suffix == ".onnx" else programs.archive)(policy)
+    with target.writing() as path:
+        path.write_bytes(content)
+    return target.path

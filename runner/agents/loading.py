@@ -1,0 +1,62 @@
+"""Rebuilds the policy in a checkpoint from the config that was saved with it."""
+
+import json
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from runner.agents.agent import Agent
+from runner.config.stored import stored_config
+from runner.config.values import Checker
+from runner.envs.batch import Spaces
+from runner.errors import InputError
+from runner.notices import Notices
+from runner.policies.policy import Policy
+from runner.ranges import Seed
+from runner.storage.checkpoint import Checkpoint, read
+from runner.storage.reading import env_name
+from runner.training.build_policy import build_policy, policy_size
+from runner.training.run_config import AgentConfig, PlayConfig
+
+
+def load_agent(run: Path, seed: int | None, allow_import: bool) -> Agent:
+    checker, notices = Checker(), Notices()
+    seed = checker.check("seed", seed, Seed | None)
+    checker.report(notices)
+    checkpoint = read(run)
+    config = stored_config(checkpoint, AgentConfig, (), allow_import, notices)
+    policy = restored_policy(checkpoint, config)
+    return Agent(policy, env_name(checkpoint.tree), config.eval.greedy, seed)
+
+
+def restored_policy(checkpoint: Checkpoint, config: AgentConfig) -> Policy:
+    """Builds the policy from the spaces in the checkpoint, so no env is needed."""
+    spaces, env = _spaces(checkpoint), env_name(checkpoint.tree)
+    stored = sum(tensor.numel() for tensor in checkpoint.tensors.values())
+    # Checked first, so that a damaged config cannot make us allocate a huge network.
+    if spaces.observations.size > stored or policy_size(config, spaces, env).weights > stored:
+        raise checkpoint.misfit()
+    policy = build_policy(config, spaces)
+    checkpoint.restore(policy)
+    return policy
+
+
+def fitting_policy(checkpoint: Checkpoint, config: PlayConfig) -> Policy:
+    """Also checks that the policy fits the env, whose parameters the user may have changed."""
+    policy = restored_policy(checkpoint, config)
+    if policy.spaces != config.env.spaces:
+        raise InputError(
+            f"the policy does not fit this env. In training, {policy.spaces}; "
+            f"here, {config.env.spaces}."
+        )
+    return policy
+
+
+def _spaces(checkpoint: Checkpoint) -> Spaces:
+    try:
+        spaces = TypeAdapter(Spaces).validate_python(json.loads(checkpoint.spaces))
+    except ValueError:
+        raise checkpoint.misfit() from None
+    if not spaces.observations.fields:
+        raise checkpoint.misfit()
+    return spaces

@@ -1,0 +1,193 @@
+"""One world of an env, and pictures of it as `[y, x, rgb]` bytes."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from numpy.typing import NDArray
+
+from runner.envs.batch import Envs, EnvSource, Rows
+from runner.envs.native import EnvConfig
+from runner.envs.observations import Field, MisfitError
+from runner.envs.python.adapters import Maker, adapter_for
+from runner.envs.python.blame import blaming
+from runner.envs.python.config import PythonEnvConfig
+from runner.envs.python.envs import PythonEnv, PythonEnvs
+from runner.envs.vector import NativeVectorEnv
+from runner.errors import InputError
+from runner.extension import native
+
+Picture = NDArray[np.uint8]
+_USUAL_RATE = 30.0  # for an env that declares none
+_SAME_STEP = AutoresetMode.SAME_STEP
+_ENLARGED_SIDE = 320  # of an observation that stands in for a picture
+
+
+class Camera(Protocol):
+    steps_per_second: float  # of the env in real time
+    draws_ends: bool  # false where the step that ends an episode has reset the world too
+
+    def start(self, seed: int, world: int) -> Envs:
+        """A fresh world, which the pictures are of from now on."""
+
+    def picture(self, observation: Rows) -> Picture: ...
+
+    def last_picture(self, final_observation: Rows) -> Picture:
+        """Of the episode that has just ended. Called only with `draws_ends`."""
+
+
+def camera_for(env: EnvSource, notice: Callable[[str], None]) -> Camera:
+    try:
+        if isinstance(env, PythonEnvConfig):
+            return _HostedCamera(env)
+        assert isinstance(env, EnvConfig)
+        return _NativeCamera(env)
+    except MisfitError as lack:
+        seen = env.spaces.observations
+        for field, part in zip(seen.fields, seen.slices, strict=True):
+            if field.picture_axes:
+                notice(f"{env.label} {lack}, so this shows its {field.name}")
+                return _ObservationCamera(env, field, part)
+        raise InputError(
+            f"{env.label} {lack}. `python -m runner eval` scores an agent without pictures."
+        ) from None
+
+
+class _NativeCamera:
+    steps_per_second = float(NativeVectorEnv.metadata["render_fps"])
+    draws_ends = False
+
+    def __init__(self, config: EnvConfig) -> None:
+        spec = config.kind().spec
+        self._config, self._shape = config, (1, spec.picture_height, spec.picture_width, 3)
+        if not all(self._shape):
+            raise MisfitError("draws no pictures: its header needs `draw`, and a picture's size")
+
+    def start(self, seed: int, world: int) -> Envs:
+        self._envs = self._config.make(1, seed, world, native.Pool(1))
+        return self._envs
+
+    def picture(self, observation: Rows) -> Picture:
+        self._envs.batch.draw(pictures := np.zeros(self._shape, np.uint8))
+        picture: Picture = pictures[0]
+        return picture
+
+    def last_picture(self, final_observation: Rows) -> Picture:
+        return self.picture(final_observation)
+
+
+def _rendered(env: Any) -> Picture:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of a render mode that it lacks
+        drawn = env.render()
+    if isinstance(drawn, tuple | list) and drawn:  # a vector env's
+        drawn = drawn[0]
+    picture = np.asarray(drawn)
+    picture = picture[0] if picture.ndim == 4 else picture
+    if picture.ndim != 3 or picture.shape[2] not in (3, 4) or not picture.size:
+        raise MisfitError('draws no pictures: it needs render_mode="rgb_array"')
+    if picture.dtype.kind not in "iu":
+        raise MisfitError(f"draws pictures of {picture.dtype}, and not of bytes")
+    return picture[..., :3].astype(np.uint8)
+
+
+class _Watched:
+    """Stands in for an env of any API, and draws it before an adapter resets it."""
+
+    def __init__(self, env: Any) -> None:
+        self._env = env
+        self._stepped = False
+        self.before_reset: Picture | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._env, name)
+
+    def step(self, actions: Any) -> Any:
+        self._stepped = True
+        return self._env.step(actions)
+
+    def reset(self, **keywords: Any) -> Any:
+        if self._stepped:
+            self.before_reset = _rendered(self._env)
+        return self._env.reset(**keywords)
+
+
+class _HostedCamera:
+    def __init__(self, config: PythonEnvConfig) -> None:
+        self._config = config
+        self._make, env = self._drawing_maker()
+        self._adapter = adapter_for(env)
+        metadata = getattr(env, "metadata", {})
+        self.steps_per_second = float(metadata.get("render_fps") or _USUAL_RATE)
+        self.draws_ends = metadata.get("autoreset_mode") not in (_SAME_STEP, _SAME_STEP.value)
+        env.close()
+        with closing(self.start(0, 0)):
+            try:
+                _rendered(self._watched)
+            except MisfitError:
+                raise
+            except (NotImplementedError, AttributeError):
+                raise MisfitError("draws no pictures: it has no `render`") from None
+            except Exception as error:  # such as a drawing library that is not installed
+                raise MisfitError(f"cannot draw ({str(error).rstrip('.')})") from None
+
+    def _drawing_maker(self) -> tuple[Maker, Any]:
+        """With an env from it. One that takes no `render_mode` may draw all the same."""
+        config = self._config
+        with blaming(config.label, InputError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            with suppress(InputError):
+                kwargs = config.kwargs | {"render_mode": "rgb_array"}
+                make = replace(config, kwargs=kwargs).maker(1)
+                return make, make(1, 0)
+            make = config.maker(1)
+            return make, make(1, 0)
+
+    def start(self, seed: int, world: int) -> Envs:
+        def make(count: int, seed: int) -> _Watched:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self._watched = _Watched(self._make(count, seed))
+            return self._watched
+
+        config = self._config
+        hosted = PythonEnv(config.label, make, self._adapter, config.spaces, config.agents)
+        return PythonEnvs(hosted, 1, seed, world)
+
+    def picture(self, observation: Rows) -> Picture:
+        with blaming(self._config.label):
+            return _rendered(self._watched)
+
+    def last_picture(self, final_observation: Rows) -> Picture:
+        last = self._watched.before_reset
+        return self.picture(final_observation) if last is None else last
+
+
+class _ObservationCamera:
+    steps_per_second = _USUAL_RATE
+    draws_ends = True
+
+    def __init__(self, env: EnvSource, field: Field, part: slice) -> None:
+        self._env, self._field, self._part = env, field, part
+
+    def start(self, seed: int, world: int) -> Envs:
+        return self._env.make(1, seed, world, native.Pool(1))
+
+    def picture(self, observation: Rows) -> Picture:
+        field = self._field
+        image = np.moveaxis(
+            observation[self._part].reshape(field.shape), field.picture_axes, (0, 1)
+        )
+        planes = image.reshape(*image.shape[:2], -1)
+        # Of stacked frames, the newest.
+        colours = planes[..., -3:] if planes.shape[2] % 3 == 0 else planes[..., [-1] * 3]
+        factor = max(1, _ENLARGED_SIDE // max(image.shape[:2]))
+        picture: Picture = (colours * (255 / field.high)).clip(0, 255).round().astype(np.uint8)
+        return picture.repeat(factor, 0).repeat(factor, 1)
+
+    def last_picture(self, final_observation: Rows) -> Picture:
+        return self.picture(final_observation)

@@ -1,0 +1,60 @@
+"""Plays an agent for a viewer, one episode after the other."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from runner.agents.agent import Agent
+from runner.agents.pictures.camera import Camera, Picture
+from runner.envs.random_play import Step
+from runner.notices import counted
+
+
+@dataclass(frozen=True)
+class Episode:
+    steps: int
+    total_reward: float  # raw; with several agents, their mean
+    finished: bool  # false where it was cut at the most steps
+
+    def __str__(self) -> str:
+        return f"return {self.total_reward:.5g} in {counted(self.steps, 'step')}"
+
+
+class Viewer(Protocol):
+    def see(self, draw: Callable[[], Picture], so_far: Episode) -> None:
+        """Before each step. It calls `draw` only for a picture that it wants."""
+
+    def see_end(self, picture: Picture, episode: Episode) -> None: ...
+
+
+def play_episode(
+    agent: Agent, camera: Camera, viewer: Viewer, seed: int, world: int, max_steps: int
+) -> Episode:
+    with closing(camera.start(seed, world)) as envs:
+        done, last = envs.spaces.actions, Step.zeros(envs)
+        masks = np.ones((envs.count, done.mask_size), np.bool_)
+        envs.observe(observations := last.observations)
+        agent.reset()
+        total = 0.0
+        for step in range(max_steps):
+            if done.masked:
+                envs.mask(masks)
+            # Where the step turns out to end the episode, it may be too late to draw.
+            before = camera.picture(observations[0]) if not camera.draws_ends else None
+            draw = partial(camera.picture, observations[0]) if before is None else before.view
+            viewer.see(draw, Episode(step, total, False))
+            actions = agent.act_on_rows(observations, masks)
+            envs.step(actions, *vars(last).values())
+            total += float(last.rewards.mean(dtype=np.float64))
+            ended = last.terminated | last.truncated
+            if ended.all() and (envs.unfinished is None or not envs.unfinished.any()):
+                end = camera.last_picture(last.final_observations[0]) if before is None else before
+                viewer.see_end(end, episode := Episode(step + 1, total, True))
+                return episode
+            agent.reset(ended)
+        viewer.see_end(camera.picture(observations[0]), episode := Episode(max_steps, total, False))
+        return episode

@@ -1,0 +1,126 @@
+"""The public function that shows a saved agent. See docs/agents.md."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from runner.errors import InputError, unknown
+from runner.notices import Notices
+from runner.ranges import Range
+
+if TYPE_CHECKING:
+    from runner.agents.pictures.episodes import Episode, Viewer
+    from runner.envs.batch import Factory
+    from runner.storage.checkpoint import Checkpoint
+
+_PLAY_KEYS = ("seed", "eval.greedy", "eval.max_steps")
+
+
+@dataclass(frozen=True)
+class Played:
+    path: Path | None  # None where it was shown live
+    episodes: list[Episode]
+
+
+def play(
+    run: str | os.PathLike[str],
+    *overrides: str,
+    out: str | os.PathLike[str] | None = None,
+    live: bool = False,
+    episodes: int = 1,
+    speed: float = 1,
+    seconds: float | None = None,
+    width: int | None = None,
+    force: bool = False,
+    env: Factory | None = None,
+    allow_import: bool = False,
+) -> Played:
+    """Films a saved agent, or shows it in the terminal, as `python -m runner play` does.
+
+    `overrides` are `seed`, `eval.greedy`, `eval.max_steps` and the env's parameters.
+    """
+    from rich.console import Console
+
+    from runner.agents.pictures import terminal
+    from runner.agents.pictures.gif import write_gif
+    from runner.agents.pictures.mp4 import write_mp4
+    from runner.agents.pictures.reel import Reel
+    from runner.config.values import Checker
+    from runner.storage.checkpoint import read
+    from runner.storage.output_file import destination
+
+    checker, notices = Checker(), Notices()
+    episodes = checker.check("episodes", episodes, Annotated[int, Range(1, 100)])
+    speed = checker.check("speed", speed, Annotated[float, Range(0.01, 1e6)])
+    if seconds is not None:
+        seconds = checker.check("seconds", seconds, Annotated[float, Range(0.1, 3600)])
+    if width is not None:
+        width = checker.check("width", width, Annotated[int, Range(16, 2048)])
+    checker.report(notices)
+    if live:
+        if force or (out, seconds, width) != (None, None, None):
+            raise InputError(
+                "--live writes no file, so it takes no -o, --seconds, --width, --force."
+            )
+        terminal.require_terminal(console := Console())
+    checkpoint = read(Path(run))
+    if not live:
+        target = destination(Path(run), out, "play", (".gif", ".mp4"), force)
+        target.require_extra()
+    rate, perform = _stage(checkpoint, overrides, episodes, env, allow_import, notices)
+    if live:
+        with terminal.screen(console, rate * speed) as screen:
+            return Played(None, perform(screen))
+    played = perform(reel := Reel(rate * speed, seconds := seconds or 30, width))
+    if reel.hurry > 1:
+        notices(
+            f"it plays at {reel.hurry * speed:.3g} times real time, to fit --seconds {seconds:g}"
+        )
+    with target.writing() as path:
+        (write_gif if target.suffix == ".gif" else write_mp4)(reel, path, notices)
+    return Played(target.path, played)
+
+
+def _stage(
+    checkpoint: Checkpoint,
+    overrides: Sequence[str],
+    episodes: int,
+    env: Factory | None,
+    allow_import: bool,
+    notice: Callable[[str], None],
+) -> tuple[float, Callable[[Viewer], list[Episode]]]:
+    """The env's steps a second in real time, and a function that plays the episodes to a viewer."""
+    from runner.agents.agent import Agent
+    from runner.agents.loading import fitting_policy
+    from runner.agents.pictures.camera import camera_for
+    from runner.agents.pictures.episodes import play_episode
+    from runner.config.compose import parse
+    from runner.config.stored import stored_config
+    from runner.devices.compute import torch_defaults
+    from runner.devices.cpu import torch_threads
+    from runner.training.evaluation import FINAL_ENVS
+    from runner.training.run_config import PlayConfig
+
+    for key in (override.key_or_group for override in parse(overrides)):
+        if key not in _PLAY_KEYS and not key.startswith("env."):
+            listed = f"It takes {', '.join(_PLAY_KEYS)} and the env's parameters; see --help too."
+            raise unknown("key for play", key, _PLAY_KEYS, listed)
+    config = stored_config(checkpoint, PlayConfig, overrides, allow_import, notice, env)
+    policy = fitting_policy(checkpoint, config)
+    camera = camera_for(config.env, notice)
+    agent = Agent(policy, config.env.label, config.eval.greedy, config.seed)
+    # Evaluation's first world, so that the env's random numbers are none that training saw.
+    first, most = -(-FINAL_ENVS // config.env.agents), config.eval.max_steps
+
+    def perform(viewer: Viewer) -> list[Episode]:
+        with torch_defaults(), torch_threads(1):
+            return [
+                play_episode(agent, camera, viewer, config.seed, first + number, most)
+                for number in range(episodes)
+            ]
+
+    return camera.steps_per_second, perform

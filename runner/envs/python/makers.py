@@ -1,0 +1,160 @@
+"""From a config's id to a function that makes the env, and that a worker can be sent."""
+
+import importlib
+import inspect
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import gymnasium
+
+from runner.envs.observations import MisfitError
+from runner.envs.python.adapters import Maker
+from runner.envs.python.wrapper_config import Wrapper, name_and_keywords
+from runner.errors import InputError, imported, unknown
+
+# Their statistics would not be saved, so the policy would be scored on other inputs.
+_INSTEAD = {
+    "NormalizeObservation": "policy.scaling.kind=running",
+    "NormalizeReward": "algo.normalise_rewards=true",
+}
+
+
+def _extra(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if error.name != name:
+            raise
+        raise InputError(f"env={name} needs {name}. Install it: pip install {name}") from None
+
+
+def _member(module: ModuleType, name: str, kind: str) -> Any:
+    if not callable(found := getattr(module, name, None)):
+        names = [name for name in dir(module) if name[0] != "_"]
+        raise unknown(kind, name, names, f"It is looked for in {module.__name__}.")
+    return found
+
+
+def _wrapping(wrappers: Sequence[Wrapper]) -> list[Callable[[Any], Any]]:
+    found: list[Callable[[Any], Any]] = []
+    for wrapper in wrappers:
+        path, keywords = name_and_keywords(wrapper)
+        home, _, name = path.rpartition(".")
+        module = imported(home or "gymnasium.wrappers", f"{home} for env.wrappers")
+        found.append(partial(_member(module, name, "name in env.wrappers"), **keywords))
+    return found
+
+
+def _called(function: Callable[..., Any], what: str, /, *arguments: Any, **keywords: Any) -> Any:
+    """Tells arguments that do not fit from a fault inside the function."""
+    try:
+        return function(*arguments, **keywords)
+    except (TypeError, gymnasium.error.DependencyNotInstalled) as error:
+        if isinstance(error, TypeError) and " argument" not in str(error):
+            raise
+        raise InputError(
+            f"cannot make {what}: {str(error).partition(' was raised from')[0]}"
+        ) from None
+
+
+def _refuse_unsaved(env: Any) -> None:
+    if (name := type(env).__name__) in _INSTEAD:
+        raise InputError(f"the wrapper {name} is not saved with a run. Use {_INSTEAD[name]}.")
+    if isinstance(env, gymnasium.vector.SyncVectorEnv):
+        _refuse_unsaved(env.envs[0])
+    elif isinstance(env, gymnasium.Wrapper | gymnasium.vector.VectorWrapper):
+        _refuse_unsaved(env.env)
+
+
+def from_factory(
+    factory: Callable[..., Any],
+    kwargs: Mapping[str, Any],
+    wrappers: Sequence[Wrapper],
+    max_steps: int | None,
+) -> Maker:
+    counted, wrapping = "num_envs" in inspect.signature(factory).parameters, _wrapping(wrappers)
+
+    def make(count: int, seed: int) -> Any:
+        env = _called(factory, "the env", **kwargs, **({"num_envs": count} if counted else {}))
+        if isinstance(env, gymnasium.vector.VectorEnv) and not counted:
+            raise MisfitError("the factory makes a vector env. Give it a parameter named num_envs")
+        if max_steps:
+            if not isinstance(env, gymnasium.Env) or isinstance(env, gymnasium.vector.VectorEnv):
+                raise InputError("env.max_steps works for a single Gymnasium env alone.")
+            env = gymnasium.wrappers.TimeLimit(env, max_steps)
+        for wrap in wrapping:
+            env = _called(wrap, "one of env.wrappers", env)
+        _refuse_unsaved(env)
+        return env
+
+    return make
+
+
+def from_gymnasium(
+    full_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper], max_steps: int | None
+) -> Maker:
+    module, _, name = full_id.rpartition(":")
+    if module:
+        imported(module, f"{module} for env.id={full_id}")
+    if name not in gymnasium.registry:
+        listed = "For an env that a module registers, write env.id=MODULE:ID."
+        raise unknown("env.id", name, gymnasium.registry, listed)
+    # By its entry in the registry, so that a worker need not register it again.
+    spec = gymnasium.registry[name]
+    if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
+        creator: Any = gymnasium.envs.registration.load_env_creator(spec.entry_point)
+        spec = replace(spec, entry_point=creator)
+
+    def factory(**keywords: Any) -> Any:
+        # Its checker would only warn of what we refuse.
+        return gymnasium.make(spec, max_steps, disable_env_checker=True, **keywords)
+
+    return from_factory(factory, kwargs, wrappers, None)
+
+
+def from_pettingzoo(full_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper]) -> Maker:
+    """By an id in its registry, a module with `parallel_env`, or MODULE:FUNCTION."""
+    zoo = _extra("pettingzoo")
+    registry = getattr(zoo, "parallel_registry", {})  # older releases have none
+    module, _, name = full_id.partition(":")
+    if full_id in registry:
+        factory = partial(zoo.make, "parallel", registry[full_id])
+    elif all(part.isidentifier() for part in module.split(".")):
+        home = imported(module, f"{module} for env.id={full_id}")
+        factory = _member(home, name or "parallel_env", "function")
+    else:
+        listed = "For an env of your own, write env.id=MODULE:FUNCTION."
+        raise unknown("env.id", full_id, registry, listed)
+    return from_factory(factory, kwargs, wrappers, None)
+
+
+def from_envpool(
+    name: str, kwargs: Mapping[str, Any], max_steps: int | None, threads: int
+) -> Maker:
+    envpool = _extra("envpool")
+    if name not in envpool.list_all_envs():
+        raise unknown("env.id", name, envpool.list_all_envs(), "envpool.list_all_envs() has all.")
+    keys = {*envpool.make_spec(name).config._fields, "render_mode"} - {
+        "num_envs",
+        "batch_size",
+        "num_threads",
+        "seed",
+    }
+    for key in {*kwargs} - keys:
+        raise unknown("key", f"env.kwargs.{key}", (f"env.kwargs.{known}" for known in keys))
+    keywords = {**kwargs} | ({"max_episode_steps": max_steps} if max_steps else {})
+
+    def make(count: int, seed: int) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*precision lowered")  # of its own spaces
+            env = envpool.make_gymnasium(
+                name, num_envs=count, num_threads=min(threads, count), seed=seed, **keywords
+            )
+            _ = env.observation_space, env.action_space
+        return env
+
+    return make

@@ -1,0 +1,114 @@
+"""A share of the envs in a process of its own. Data goes by the board, and only a word by pipe."""
+
+import faulthandler
+import multiprocessing
+import os
+import signal
+import sys
+import tempfile
+import types
+import weakref
+from collections.abc import Callable
+from contextlib import closing, suppress
+from multiprocessing.util import Finalize
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from runner.envs.python.adapters import Adapter
+from runner.envs.python.blame import blaming
+from runner.errors import EnvError, RunnerError
+from runner.orphans import end_with_parent
+
+# Not forked: a copy of a process with threads, or with a GPU in use, is not safe to go on in.
+CONTEXT = multiprocessing.get_context("spawn")
+_STEP, _DONE = b"s", b""
+_SECONDS_TO_CLOSE = 2
+_SHOW_STACK = getattr(signal, "SIGUSR1", None)
+
+
+def _serve(name: str, packed: bytes, memory: Any, pipe: Any, stacks: str) -> None:
+    for stop in ("SIGINT", "SIGTERM", "SIGHUP"):  # they reach the run too, which ends its update
+        if hasattr(signal, stop):
+            signal.signal(getattr(signal, stop), lambda *_: None)
+    multiprocessing.current_process().daemon = False  # so that the env may start processes
+    end_with_parent()
+    with Path(stacks).open("w") as file, suppress(EOFError, ConnectionError):
+        faulthandler.enable(file, all_threads=False)
+        if _SHOW_STACK:
+            faulthandler.register(_SHOW_STACK, file, all_threads=False, chain=True)
+        try:
+            with blaming(name):
+                adapter = cloudpickle.loads(packed)(memory)
+            with closing(adapter):
+                while True:
+                    pipe.send_bytes(_DONE)
+                    pipe.recv_bytes()
+                    with blaming(name):
+                        adapter.step()
+        except RunnerError as error:
+            pipe.send_bytes(str(error).encode(errors="replace"))
+
+
+class Worker:
+    """`start` makes the adapter from the board's memory. It goes by value, as a notebook needs."""
+
+    def __init__(
+        self, name: str, start: Callable[[Any], Adapter], memory: Any, timeout: float
+    ) -> None:
+        self._name, self._timeout = name, timeout
+        packed = cloudpickle.dumps(start)
+        self._pipe, theirs = CONTEXT.Pipe()
+        handle, self._stacks = tempfile.mkstemp(prefix="runner-worker-")
+        os.close(handle)
+        self._remove_stacks = weakref.finalize(self, Path(self._stacks).unlink, missing_ok=True)
+        self._process = CONTEXT.Process(
+            target=_serve, args=(name, packed, memory, theirs, self._stacks), daemon=True
+        )
+        # Hidden, or the worker would run the user's script again.
+        main, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
+        try:
+            self._process.start()
+        finally:
+            sys.modules["__main__"] = main
+            theirs.close()
+        # For one that is never closed: at exit, Python would send it SIGTERM and wait for ever.
+        Finalize(self, self._process.kill, exitpriority=0)
+
+    def step(self) -> None:
+        with suppress(ConnectionError):  # `wait` finds out why
+            self._pipe.send_bytes(_STEP)
+
+    def wait(self, least_seconds: float = 0) -> None:
+        try:
+            if not self._pipe.poll(max(self._timeout, least_seconds)):
+                raise self._lost(
+                    f"gave no answer in env.timeout={self._timeout:g} seconds", hung=True
+                )
+            answer = self._pipe.recv_bytes()
+        except (EOFError, ConnectionError):
+            self._process.join(_SECONDS_TO_CLOSE)
+            code = self._process.exitcode or 0
+            raise self._lost(
+                f"died ({signal.strsignal(-code) if code < 0 else f'exit code {code}'})"
+            ) from None
+        if answer:
+            raise EnvError(answer.decode())
+
+    def _lost(self, how: str, hung: bool = False) -> EnvError:
+        if hung and _SHOW_STACK and self._process.pid:
+            os.kill(self._process.pid, _SHOW_STACK)
+            self._process.join(_SECONDS_TO_CLOSE)
+        lines = Path(self._stacks).read_text(errors="replace").splitlines()
+        ours = next((i for i, line in enumerate(lines) if str(Path(__file__).parent) in line), None)
+        return EnvError(
+            "\n".join([f"a worker of the env {self._name} {how}.", *filter(None, lines[:ours])])
+        )
+
+    def close(self) -> None:
+        self._pipe.close()
+        self._process.join(_SECONDS_TO_CLOSE)  # for the env's own close()
+        self._process.kill()
+        self._process.join()
+        self._remove_stacks()

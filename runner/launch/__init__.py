@@ -1,0 +1,1 @@
+"""Starts runs: a single run, a multirun or a resume."""

@@ -1,0 +1,142 @@
+"""Goes on with a saved run by its own config. Nothing is composed, so no recipe is picked again."""
+
+import copy
+import json
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from runner.config.compose import parse
+from runner.config.saved import saved_config
+from runner.config.schema import check_run
+from runner.config.stored import assign, key_of, refuse_outside_code
+from runner.devices.group import Group
+from runner.devices.ranks import launched_ranks
+from runner.envs.batch import Factory
+from runner.errors import InputError, nearest
+from runner.launch.jobs import Tree, command, require_one_config, resume_command
+from runner.notices import Notices
+from runner.storage.reading import flat
+from runner.storage.reopen import Saved, reopened
+from runner.storage.run_folder import CONFIG
+from runner.training.init_from import initial_policy
+from runner.training.job import Job
+from runner.training.load_checkpoint import require_same_ranks
+from runner.training.loop import Callback
+from runner.training.preflight import make_plan
+from runner.training.result import Result
+from runner.training.run import run
+
+# Any other key shaped what the checkpoint holds, or what that has been learnt from.
+_OPEN_GROUPS = ("checkpoint", "eval", "log", "stop", "wandb")
+_OPEN_KEYS = (
+    *("total_steps", "algo.learning_rate", "rank_timeout"),
+    *("device.name", "inference_device", "backend", "threads", "instruction_set"),
+    *("precision", "compile"),
+    *("env.workers", "env.timeout", "env.solved_at", "env.source"),
+)
+_DIGEST = "env.source_sha256"  # follows the header; where it changes, episodes restart
+_WHAT_WORKS = (
+    "A resume can change total_steps, algo.learning_rate, the hardware, and the keys of "
+    f"{', '.join(_OPEN_GROUPS)}. For anything else, start a new run with init_from=RUN."
+)
+# The leader reads a whole checkpoint before the other ranks know their rank_timeout.
+_SECONDS_TO_OPEN = 600
+
+
+def resume_one(
+    path: Path,
+    words: Sequence[str],
+    allow_import: bool,
+    callback: Callback | None = None,
+    factory: Factory | None = None,
+    notices: Notices | None = None,
+) -> Result:
+    ranks = launched_ranks()
+    notices = notices or Notices(aloud=ranks.leads)
+    with ExitStack() as held:
+        saved = Group(ranks, _SECONDS_TO_OPEN).from_leader(
+            lambda: held.enter_context(reopened(path, saved_config, notices))
+        )
+        if not allow_import:
+            refuse_outside_code(saved.tree, saved.folder / CONFIG)
+        checked = check_run(_with_overrides(saved.tree, words), notices, factory)
+        tree, resumed = checked.tree, saved.checkpoint
+        if resumed:
+            _require_same_run(tree, resumed.tree, saved.folder / CONFIG)
+        if finished := _finished(saved, tree, notices):
+            return finished
+        if resumed:
+            require_same_ranks(resumed, ranks)
+        plan = make_plan(checked.config, notices, ranks)
+        group = Group(ranks, plan.config.rank_timeout)
+        require_one_config(group, tree)
+        _announce(saved, tree, notices)
+        initial = group.from_leader(
+            lambda: None if resumed else initial_policy(plan, tree, notices)
+        )
+        asked = command(["resume", str(path), *words, *["--allow-import"] * allow_import], ranks)
+        again = resume_command(saved.folder, tree, ranks)
+        job = Job(saved.folder, tree, asked, again, initial=initial, reopened=True, resumed=resumed)
+        return run(plan, job, notices, group, callback)
+
+
+def _is_open(key: str) -> bool:
+    return key in _OPEN_KEYS or ("." in key and key.partition(".")[0] in _OPEN_GROUPS)
+
+
+def _with_overrides(saved: Tree, words: Sequence[str]) -> Tree:
+    """Values are never interpolated, so a stored file cannot read the environment's variables."""
+    tree, values = copy.deepcopy(saved), flat(saved)
+    for override in parse(words):
+        key, plain = key_of(override), not (override.is_sweep_override() or override.is_delete())
+        if key in values and (_is_open(key) or (plain and override.value() == values[key])):
+            assign(tree, override)
+        elif key in values or key in saved or key.startswith(("hydra", "recipe", "overlay")):
+            raise InputError(f"{key} cannot change in a saved run. {_WHAT_WORKS}")
+        else:
+            hint = f" Did you mean '{guess}'?" if (guess := nearest(key, values)) else ""
+            raise InputError(f"unknown key '{key}'.{hint} {_WHAT_WORKS}")
+    return tree
+
+
+def _require_same_run(tree: Tree, checkpoints: Tree, source: Path) -> None:
+    """The config file may have been edited."""
+    now, then = flat(json.loads(json.dumps(tree))), flat(checkpoints)
+    for key in [*then, *(key for key in now if key.startswith("env.kwargs."))]:
+        if now.get(key) != (before := then.get(key)) and not _is_open(key) and key != _DIGEST:
+            raise InputError(
+                f"{source} has {key}={now.get(key)}, but the run was trained with {before}. "
+                f"Put that back. {_WHAT_WORKS}"
+            )
+
+
+def _finished(saved: Saved, tree: Tree, notice: Callable[[str], None]) -> Result | None:
+    """The run's result, where a resume has nothing to add to it."""
+    if saved.checkpoint is None:
+        return None
+    step, total, summary = saved.checkpoint.step, tree["total_steps"], saved.summary or {}
+    if total < min(step, saved.checkpoint.tree.get("total_steps", step)):
+        raise InputError(f"total_steps={total} is below the {step:,} steps that the run has taken.")
+    if summary.get("status") != "finished" or summary.get("steps") != step:
+        return None
+    if step >= total:
+        key = "total_steps"
+    elif summary.get("ended_by") == "return" and tree["stop"] == saved.tree["stop"]:
+        key = "stop.at_return"
+    else:
+        return None
+    notice(f"the run has finished at step {step:,}, and stays as it is. To train on, raise {key}")
+    return Result(saved.folder, summary.get("eval_return"), summary)
+
+
+def _announce(saved: Saved, tree: Tree, notice: Callable[[str], None]) -> None:
+    if saved.checkpoint is None:
+        notice("the run has no checkpoint to go on from, so it starts at step 0")
+        return
+    before = saved.checkpoint.tree.get("total_steps")
+    if before != tree["total_steps"]:
+        notice(
+            f"total_steps goes from {before:,} to {tree['total_steps']:,}, "
+            "and the schedules now follow the new total"
+        )

@@ -1,0 +1,1 @@
+"""Where metrics go: the console, metrics.jsonl, W&B, TensorBoard and the learning curve."""

@@ -1,0 +1,55 @@
+"""A sink on a thread of its own, so that training never waits for it."""
+
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+
+from runner.logging.sink import Record, Sink, Summary
+
+
+class Background:
+    """Meets `Sink`. What the sink raises comes out of the next call.
+
+    It waits `head_start` seconds at most for the sink to open, whose imports would otherwise slow
+    the training, and `patience` seconds for it to close.
+    """
+
+    def __init__(self, make: Callable[[], Sink], head_start: float, patience: float) -> None:
+        self._patience = patience
+        self._records: SimpleQueue[Record | None] = SimpleQueue()
+        self._summary: Summary = {}
+        self._error: Exception | None = None
+        opened = threading.Event()
+        self._thread = threading.Thread(target=self._serve, args=(make, opened), daemon=True)
+        self._thread.start()
+        opened.wait(head_start)
+
+    def log(self, record: Record) -> None:
+        if self._error:
+            raise self._error
+        self._records.put(dict(record))
+
+    def close(self, summary: Summary) -> None:
+        self._summary = summary
+        self._records.put(None)
+        self._thread.join(self._patience)
+        if self._thread.is_alive():
+            raise TimeoutError(f"it has not closed in {self._patience:.0f} s")
+        if self._error:
+            raise self._error
+
+    def _serve(self, make: Callable[[], Sink], opened: threading.Event) -> None:
+        try:
+            sink = make()
+            opened.set()
+            while (record := self._records.get()) is not None:
+                try:
+                    if not self._error:
+                        sink.log(record)
+                except Exception as error:  # the sink must still be closed
+                    self._error = error
+            sink.close(self._summary)
+        except Exception as error:
+            self._error = self._error or error
+        finally:
+            opened.set()

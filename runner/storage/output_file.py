@@ -1,0 +1,67 @@
+"""Where a file that is made from a run goes: whole or not at all, and over no other unasked."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from runner.errors import InputError, RunnerError
+from runner.storage.run_folder import require_writable
+
+_ADVICE = "Give another file with -o."
+_EXTRAS = {".onnx": ("onnx", "onnxscript"), ".mp4": ("av",)}
+
+
+@dataclass(frozen=True)
+class Destination:
+    path: Path
+    force: bool
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    def require_free(self) -> None:
+        if os.path.isdir(self.path):  # noqa: PTH112 - it takes a name that is too long
+            raise InputError(f"{self.path} is a folder. {_ADVICE}")
+        if os.path.lexists(self.path) and not self.force:
+            raise InputError(
+                f"{self.path} exists. Replace it with --force, or give another with -o."
+            )
+
+    def require_extra(self) -> None:
+        if not all(map(find_spec, packages := _EXTRAS.get(self.suffix, ()))):
+            raise InputError(
+                f"a {self.suffix} file needs runner's extra `{self.suffix[1:]}`: "
+                f"pip install {' '.join(packages)}"
+            )
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """A path to write to, from which the file moves into its place at the end."""
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".partial", dir=self.path.parent) as folder:
+                yield (partial := Path(folder, f"file{self.suffix}"))
+                self.require_free()  # one may have come since
+                partial.replace(self.path)
+        except OSError as error:
+            raise RunnerError(f"cannot write {self.path}: {error.strerror or error}.") from None
+
+
+def destination(
+    run: Path, out: str | os.PathLike[str] | None, stem: str, suffixes: Sequence[str], force: bool
+) -> Destination:
+    """Without `out`, it has the first suffix: `stem` in a run's folder, or beside a checkpoint."""
+    if out is None:
+        run = run.expanduser()
+        out = (run / stem if run.is_dir() else run).with_suffix(suffixes[0])
+    found = Destination(Path(out).expanduser(), force)
+    if found.suffix not in suffixes:
+        raise InputError(f"the name of the file {found.path} must end in {' or '.join(suffixes)}.")
+    found.require_free()
+    require_writable(found.path.parent, _ADVICE)
+    return found

@@ -1,0 +1,1 @@
+"""Builds a run's parts from its config, trains them in one loop, and evaluates the policy."""

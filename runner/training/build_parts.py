@@ -1,0 +1,47 @@
+"""Builds what a run trains with."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+
+from runner.algos.algorithm import Algorithm
+from runner.backends.backend import Backend
+from runner.devices.group import Group
+from runner.devices.hardware import Hardware
+from runner.envs.batch import Envs
+from runner.policies.policy import Policy
+from runner.storage.checkpoint import Checkpoint
+from runner.training.build_policy import build_policy, seeded
+from runner.training.preflight import Plan
+
+
+@dataclass(frozen=True)
+class Parts:
+    backend: Backend
+    envs: Envs
+    policy: Policy
+    algo: Algorithm
+
+
+def build_parts(
+    plan: Plan,
+    hardware: Hardware,
+    group: Group,
+    notice: Callable[[str], None],
+    weights: Checkpoint | None = None,
+    env_seed: int | None = None,
+) -> Parts:
+    """The policy has `weights` before the algorithm is built, which may copy it."""
+    config = plan.config
+    backend = Backend(config.backend, hardware, notice, group)
+    policy = build_policy(config, plan.spaces)
+    if weights:
+        weights.restore(policy)
+    seed = config.seed if env_seed is None else env_seed
+    first_env = plan.ranks.index * plan.num_envs
+    envs = config.env.make(plan.num_envs, seed, first_env, backend.actor_cores.pool)
+    with ExitStack() as undo, seeded(config.seed):
+        undo.enter_context(closing(envs))
+        algo = config.algo.build(policy.to(backend.device), envs, backend)
+        undo.pop_all()
+    return Parts(backend, envs, policy, algo)

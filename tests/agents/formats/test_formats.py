@@ -1,0 +1,220 @@
+"""Each format against the Python agent, on policies with random weights."""
+
+import json
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from gymnasium.vector.utils import batch_space
+from torch import nn
+
+from runner.agents.agent import Agent
+from runner.agents.formats import c_file, programs
+from runner.agents.formats.greedy import observation_ports
+from runner.envs.actions import Readout
+from runner.envs.batch import Spaces
+from runner.envs.python.spaces import actions_of, observations_of
+from runner.errors import InputError
+from runner.policies.cnn import CNN, CNNConfig
+from runner.policies.policy import Policy
+from runner.policies.scaling import Scaling, ScalingConfig
+from tests.agents.formats.running import compile_c, run_export
+from tests.building import network_of
+from tests.engine.blocks import BLOCKS, Block
+
+VECTOR = spaces.Box(-20, 20, (5,))
+HOSTILE = 'a */ #error "é\\\n??/ $'
+MIXED = spaces.Dict(
+    {
+        HOSTILE: spaces.Box(-3, 3, (2, 2)),
+        "a error": spaces.Discrete(3, start=-1),
+        "pair": spaces.Tuple([spaces.MultiDiscrete([2, 4]), spaces.Box(0, 9, (3,), np.uint8)]),
+    }
+)
+IMAGES = spaces.Dict(
+    frames=spaces.Box(0, 255, (2, 7, 8, 3), np.uint8),
+    planes=spaces.Box(-1, 1, (2, 9, 6)),
+    speed=VECTOR,
+)
+ONE, SEVERAL = spaces.Discrete(4, start=-2), spaces.MultiDiscrete([3, 2, 4], start=[0, 5, -1])
+CONTROLS = spaces.Box(
+    np.array([[-0.1, 1], [-np.inf, 0]]), np.array([[0.1, 3], [np.inf, np.inf]]), dtype=np.float64
+)
+RAINBOW = Readout("values", duelling=True, atoms=7, low=-2, high=5)
+
+
+class Residual(nn.Module):
+    def __init__(self, both):
+        super().__init__()
+        self.encoder, self.norm = nn.Linear(both.observations.size, 8), nn.LayerNorm(8)
+        self.head = nn.Linear(8, both.actions.outputs + 1)
+
+    def forward(self, observations):
+        hidden = self.encoder(observations)
+        outputs = self.head(hidden + self.norm(hidden).sin())
+        return outputs[:, :-1], outputs[:, -1]
+
+
+class Branching(Residual):
+    def forward(self, observations):
+        return super().forward(observations if observations.sum() > 0 else -observations)
+
+
+class Blocks(nn.Module):
+    """A little of each kind of layer that the engine takes."""
+
+    NAMES = "class_token conv_strided conv_transposed max_pool embedding batch_norm scatter_add"
+    MORE = "inverses powers gru_cell second_derivative Mish sorting"
+
+    def __init__(self, both):
+        super().__init__()
+        width, names = both.observations.size, f"{self.NAMES} {self.MORE}".split()
+        self.blocks = nn.ModuleList(Block(BLOCKS[name], width) for name in names)
+        self.head = nn.Linear(sum(block.width for block in self.blocks), both.actions.outputs)
+
+    def forward(self, observations):
+        features = torch.cat([block(observations / 20) for block in self.blocks], 1)
+        return self.head(features.tanh()), features[:, 0], {"features": features}
+
+
+def stack(kind, depth=2, **keywords):
+    return lambda both: network_of(both, 12, depth, kind, **keywords)[0]
+
+
+def cnn(both):
+    return CNN(CNNConfig(12, 1, "tanh", False, 0, ((4, 3, 2), (5, 2, 1))), both)
+
+
+# The observations, the actions, whether they are masked, the readout, and the network.
+CASES = {
+    "mlp": (VECTOR, ONE, False, Readout(), stack("mlp")),
+    "linear": (spaces.Discrete(9), spaces.MultiBinary(3), False, Readout(), stack("mlp", 0)),
+    "gaussian": (VECTOR, CONTROLS, False, Readout(), stack("lstm", separate_critic=True)),
+    "masked": (MIXED, SEVERAL, True, Readout(), stack("mingru", activation="gelu")),
+    "squashed": (
+        MIXED,
+        CONTROLS,
+        False,
+        Readout("squashed"),
+        stack("mingru", separate_critic=True),
+    ),
+    "values": (VECTOR, ONE, True, Readout("values"), stack("mlp", activation="tanh")),
+    "duelling": (VECTOR, SEVERAL, False, Readout("values", duelling=True), stack("lstm", 1)),
+    "rainbow": (IMAGES, SEVERAL, True, RAINBOW, cnn),
+    "own": (MIXED, CONTROLS, False, Readout("squashed"), Residual),
+    "blocks": (VECTOR, CONTROLS, False, Readout(), Blocks),
+}
+
+
+def policy_of(seen, done, masked, readout, network):
+    torch.manual_seed(0)
+    both = Spaces(observations_of(seen), replace(actions_of(done, masked), readout=readout))
+    scaling = Scaling(ScalingConfig("running", (0.0,), (1.0,), None), both.observations)
+    policy = Policy(scaling, network(both), both)
+    with torch.no_grad():
+        for weights in policy.parameters():
+            weights.normal_(0, weights[0].numel() ** -0.5 if weights.dim() > 1 else 0.2)
+        scaling.offset.uniform_(-0.2, 0.2)
+        scaling.scale.mul_(torch.rand_like(scaling.scale) + 0.5)
+    return policy
+
+
+def written(policy, path):
+    if path.suffix == ".c":
+        path.write_text(c_file.source(policy, "policy"))
+    else:
+        pytest.importorskip("onnxscript" if path.suffix == ".onnx" else "torch")
+        path.write_bytes((programs.onnx if path.suffix == ".onnx" else programs.archive)(policy))
+    return path
+
+
+# ONNX is made from the torch program, and takes seconds: test_export.py has a recurrent one.
+TRACED = [("rainbow", ".onnx"), ("own", ".onnx"), ("gaussian", ".pt2")]
+
+
+@pytest.mark.parametrize(("case", "suffix"), [(c, ".c") for c in CASES] + TRACED)
+def test_an_export_gives_the_agents_greedy_actions_for_any_number_of_envs(tmp_path, case, suffix):
+    seen, done, masked, *_ = CASES[case]
+    policy, random = policy_of(*CASES[case]), np.random.default_rng(0)
+    exported, observed = (
+        run_export(written(policy, tmp_path / f"p{suffix}")),
+        policy.spaces.observations,
+    )
+    taken = set()
+    for envs in (1, 7):
+        agent, batch = Agent(policy, "test", True, 0), batch_space(seen, envs)
+        state = np.zeros((envs, exported.state_size), np.float32)
+        batch.seed(0)
+        for _ in range(12):
+            observations, mask = batch.sample(), None
+            ports = observation_ports(observed)
+            inputs = {
+                p.name: f.pick(observations) for p, f in zip(ports, observed.fields, strict=True)
+            }
+            if masked:
+                parts = [random.random((envs, n)) for n in policy.spaces.actions.choices]
+                mask = inputs["mask"] = np.hstack([x >= x.max(1)[:, None] / 2 for x in parts])
+            expected = agent.act(observations, mask=mask)
+            actions = exported(inputs, state)
+            actions = actions.reshape(expected.shape) if suffix == ".c" else actions
+            assert actions.shape == expected.shape
+            np.testing.assert_allclose(actions, expected, atol=2e-5)
+            assert all(done.contains(action.astype(done.dtype)) for action in actions)
+            taken |= {action.tobytes() for action in actions}
+    assert len(taken) > 1
+
+
+def test_inputs_are_named_by_their_keys_in_words_that_any_language_takes():
+    assert [port.name for port in observation_ports(observations_of(MIXED))] == [
+        "observation_a_error",
+        "observation_a_error_2",
+        "observation_pair_0",
+        "observation_pair_1",
+    ]
+
+
+def test_a_torch_program_holds_no_pickle_and_no_path_of_this_machine(tmp_path):
+    with zipfile.ZipFile(written(policy_of(*CASES["linear"]), tmp_path / "p.pt2")) as archive:
+        files = {Path(name).name: archive.read(name) for name in archive.namelist()}
+    tables = [json.loads(files[f"model_{kind}_config.json"]) for kind in ("weights", "constants")]
+    assert {entry["use_pickle"] for table in tables for entry in table["config"].values()} == {
+        False
+    }
+    assert not any(content for name, content in files.items() if name.endswith((".pt", ".pkl")))
+    assert b"greedy.py" not in files["model.json"]
+
+
+def test_two_c_policies_link_into_one_program_by_their_names(tmp_path):
+    for name, case in (("left", "mlp"), ("right", "duelling")):
+        (tmp_path / f"{name}.c").write_text(c_file.source(policy_of(*CASES[case]), name))
+    (tmp_path / "main.c").write_text("""
+        #include "left.c"
+        #define RIGHT_DECLARATIONS_ONLY
+        #include "right.c"
+        int main(void) {
+          float seen[LEFT_OBSERVATION_SIZE] = {0}, state[RIGHT_STATE_SIZE] = {0};
+          int actions[RIGHT_ACTION_SIZE];
+          left_act(seen, actions);
+          right_act(seen, state, actions);
+          return actions[0];
+        }\n""")
+    compile_c(tmp_path / "main.c", tmp_path / "right.c", "-o", tmp_path / "main")
+    assert "error" not in c_file.source(policy_of(*CASES["masked"]), "p").replace("a_error", "")
+
+
+@pytest.mark.parametrize("name", ["", "2fast", "a b", "x*/", "é", "_x", "ok\n"])
+def test_a_name_that_is_no_identifier_is_refused(name):
+    with pytest.raises(InputError, match="a letter first"):
+        c_file.source(policy_of(*CASES["mlp"]), name)
+
+
+def test_what_a_format_cannot_hold_is_refused_with_what_would_work(capfd):
+    with pytest.raises(InputError, match=r"Branching cannot be written as C.*test_formats.py:\d+"):
+        c_file.source(policy_of(VECTOR, ONE, False, Readout(), Branching), "policy")
+    with pytest.raises(InputError, match=r"Branching cannot be exported.*must not branch"):
+        programs.archive(policy_of(VECTOR, ONE, False, Readout(), Branching))
+    assert capfd.readouterr() == ("", "")

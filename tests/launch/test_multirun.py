@@ -1,0 +1,237 @@
+"""`-m`: its table, and each of Hydra's launchers for real, where its extra is installed."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from importlib.util import find_spec
+
+import pytest
+from omegaconf import OmegaConf
+
+from runner.cli.main import main
+from runner.launch import launchers
+from tests.processes import PYTHONPATH, has_records, heed_ctrl_c
+
+QUICK = ["-m", "env=probe", "device=cpu", "total_steps=2e4", "log.curve=false", "hydra.sweep.dir=m"]
+TRAPS = """
+import os
+from dataclasses import dataclass
+
+from runner.algos.ppo import PPO
+
+
+class Trapped(PPO):
+    @dataclass(frozen=True)
+    class Config(PPO.Config):
+        trap: str = "none"
+
+    def __init__(self, config, *rest):
+        super().__init__(config, *rest)
+        self.trap = config.trap
+
+    def update(self, *arguments):
+        if self.trap == "raise":
+            raise KeyError("a bug")
+        if self.trap == "die":
+            os._exit(7)
+        super().update(*arguments)
+"""
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "traps.py").write_text(TRAPS)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+def summary(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+def rows(out):
+    """Of the tables: rank, job and return."""
+    lines = [line.split() for line in out.splitlines()]
+    return [tuple(w[:3]) for w in lines if w[3:] and w[1].isdecimal() and w[0] != "job"]
+
+
+def test_the_table_ranks_the_jobs_and_one_that_diverges_stops_no_other(tmp_path, capsys):
+    assert main([*QUICK, "threads=1", "log.console=quiet", "algo.learning_rate=1e12,0,0.01"]) == 1
+    out, error = capsys.readouterr()
+    idle, learnt = (summary(tmp_path / f"m/{job}")["eval_return"] for job in (1, 2))
+    assert rows(out) == [("1", "2", f"{learnt:.5g}"), ("2", "1", f"{idle:.5g}"), ("-", "0", "-")]
+    assert "finished  algo.learning_rate=0.01\n" in out
+    assert "error: job 0 (algo.learning_rate=1000000000000.0): training diverged" in error
+
+
+def test_each_env_has_a_ranking_of_its_own(capsys):
+    assert main(["-m", *QUICK[2:], "env=probe,cartpole", "threads=1", "log.console=quiet"]) == 0
+    assert [row[:2] for row in rows(capsys.readouterr().out)] == [("1", "0"), ("1", "1")]
+
+
+def test_a_bug_in_the_users_code_stops_no_other_job(tmp_path, capsys):
+    assert main([*QUICK, "threads=1", "algo._target_=traps.Trapped", "algo.trap=raise,none"]) == 1
+    assert 'raise KeyError("a bug")' in capsys.readouterr().err
+    assert summary(tmp_path / "m/1")["status"] == "finished"
+
+
+@pytest.mark.parametrize(
+    ("word", "message"),
+    [
+        ("algo.gamma=0.9,7", "algo.gamma=7 is not allowed"),
+        ("hydra/launcher=joblb", "Did you mean 'joblib'?"),
+        ("hydra/launcher=basic,joblib", "must give one value"),
+        ("hydra/sweeper=optuna", "use sweep=NAME"),
+        ("hydra.launcher.n_jobs=2", "hydra/launcher="),
+    ],
+)
+def test_bad_input_is_refused_before_the_first_job(tmp_path, capsys, word, message):
+    assert main([*QUICK, word]) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "m").exists()
+
+
+def test_a_launcher_that_is_not_installed_names_its_extra(monkeypatch, capsys):
+    loader = "hydra._internal.config_loader_impl.ConfigLoaderImpl"
+    monkeypatch.setattr(f"{loader}.get_group_options", lambda *_, **__: ["basic"])
+    assert main([*QUICK, "hydra/launcher=submitit_slurm"]) == 2
+    assert "pip install hydra-submitit-launcher" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "jobs", "threads", "crowded"),
+    [
+        ("basic", {}, 5, None, False),
+        ("joblib", {"n_jobs": -1}, 100, 1, False),
+        ("joblib", {"n_jobs": -1}, 2, 4, False),
+        ("joblib", {"n_jobs": 3}, 100, 2, False),
+        ("joblib", {"n_jobs": 9}, 100, 1, True),
+        ("submitit_local", {}, 4, 2, False),
+        ("submitit_local", {}, 9, 1, True),
+        ("submitit_slurm", {}, 100, None, False),
+        ("ray", {"ray": {"remote": {}}}, 2, 1, False),
+        ("ray", {"ray": {"remote": {"num_cpus": 4}}}, 2, 4, False),
+    ],
+)
+def test_jobs_share_eight_cores(monkeypatch, name, keys, jobs, threads, crowded):
+    monkeypatch.setattr(launchers, "usable_cores", lambda: 8)
+    hydra, said = {"runtime": {"choices": {"hydra/launcher": name}}, "launcher": keys}, []
+    launcher = launchers.launcher_of(OmegaConf.create({"hydra": hydra}), jobs, said.append)
+    assert (launcher.threads, bool(said)) == (threads, crowded)
+
+
+def test_a_job_that_slurm_requeues_goes_on_from_its_checkpoint(tmp_path, monkeypatch, capsys):
+    from hydra._internal.core_plugins.basic_launcher import BasicLauncher
+
+    once, first = BasicLauncher.launch, {}
+
+    def twice(*arguments, **keywords):
+        once(*arguments, **keywords)
+        first.update(summary(tmp_path / "m/0"))
+        (tmp_path / "m/0/summary.json").unlink()
+        max(tmp_path.glob("m/0/checkpoints/step*")).unlink()
+        monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
+        return once(*arguments, **keywords)
+
+    monkeypatch.setattr(BasicLauncher, "launch", twice)
+    assert main([*QUICK, "threads=1", "checkpoint.interval=8192"]) == 0
+    assert "resumed at step 16,384" in capsys.readouterr().out
+    assert summary(tmp_path / "m/0")["weights_sha256"] == first["weights_sha256"]
+
+
+LAUNCHERS = {
+    "joblib": ["hydra.launcher.n_jobs=2"],
+    "submitit_local": [],
+    "ray": [
+        *(
+            "+hydra.launcher.ray.init.num_cpus=2",
+            "+hydra.launcher.ray.init.include_dashboard=false",
+        ),
+        "hydra.launcher.ray.init.address=local",
+    ],
+}
+
+
+def launch(folder, launcher, *words):
+    """In a process of its own, so that the launcher's workers end with it."""
+    if not (
+        find_spec("hydra_plugins")
+        and find_spec(f"hydra_plugins.hydra_{launcher.partition('_')[0]}_launcher")
+    ):
+        pytest.skip(f"needs the extra for {launcher}")
+    # Without this file, Ray asks the clouds' metadata addresses even with its statistics off.
+    (folder / "ray_bootstrap_config.yaml").write_text("max_workers: 0")
+    variables = {
+        "HOME": str(folder),
+        "USERPROFILE": str(folder),
+        "PYTHONPATH": os.pathsep.join([PYTHONPATH, str(folder)]),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this keeps it on loopback
+    }
+    words = [*QUICK, f"hydra/launcher={launcher}", *LAUNCHERS[launcher], *words]
+    return subprocess.run(
+        [sys.executable, "-m", "runner", *words],
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="submitit needs POSIX")
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_a_launchers_job_equals_the_same_run_alone(tmp_path, train, launcher):
+    done = launch(tmp_path, launcher, "algo.learning_rate=1e12,0.01")
+    assert done.returncode == 1, done.stderr
+    assert [row[:2] for row in rows(done.stdout)] == [("1", "1"), ("-", "0")], done.stderr
+    assert "error: job 0 (algo.learning_rate=1000000000000.0): training diverged" in done.stderr
+    alone, job = train("total_steps=2e4", "algo.learning_rate=0.01"), summary(tmp_path / "m/1")
+    assert job["weights_sha256"] == alone.summary["weights_sha256"]
+    assert job["threads"] == (1 if launcher == "ray" else max(1, launchers.usable_cores() // 2))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="submitit needs POSIX")
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_a_job_whose_process_dies_stops_no_other(tmp_path, launcher):
+    done = launch(tmp_path, launcher, "algo._target_=traps.Trapped", "algo.trap=die,a,b")
+    assert done.returncode == 1, done.stderr
+    assert sorted(row[1] for row in rows(done.stdout) if row[0] != "-") == ["1", "2"], done.stderr
+    assert "error: job 0 (algo.trap=die): its process has died" in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+def test_at_ctrl_c_joblibs_jobs_save_and_no_other_starts(tmp_path):
+    pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
+    words = [
+        *QUICK,
+        "total_steps=1e12",
+        "seed=1,2,3",
+        "hydra/launcher=joblib",
+        *LAUNCHERS["joblib"],
+    ]
+    with subprocess.Popen(
+        [sys.executable, "-m", "runner", *words],
+        env=os.environ | {"PYTHONPATH": PYTHONPATH},
+        start_new_session=True,
+        preexec_fn=heed_ctrl_c,
+    ) as command:
+        try:
+            while not all(has_records(tmp_path / f"m/{job}")() for job in (0, 1)):
+                assert command.poll() is None
+                time.sleep(0.05)
+            os.killpg(command.pid, signal.SIGINT)  # as a terminal does
+            assert command.wait(120) == 130
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(command.pid, signal.SIGKILL)
+    for ended in (summary(tmp_path / f"m/{job}") for job in (0, 1)):
+        assert (ended["status"], ended["checkpoint_step"]) == ("stopped", ended["steps"])
+    assert not (tmp_path / "m/2/config.yaml").exists()

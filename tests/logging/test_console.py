@@ -1,0 +1,37 @@
+import re
+
+import pytest
+
+from runner.logging.console import duration, short
+
+
+def test_plain_lines_have_no_escape_codes(train, capsys):
+    train("log.console=auto")
+    text = capsys.readouterr().out
+    assert "\x1b" not in text
+    assert len(re.findall(r"% +step .* steps/s .* left +return .* entropy", text)) == 10
+
+
+def test_the_live_view_shows_progress_diagnostics_and_where_the_time_goes(train, capsys):
+    train("log.console=live")
+    text = capsys.readouterr().out
+    for shown in ("100k of 100k steps", "steps/s", "left", "return", "value loss", "clip fraction"):
+        assert shown in text
+    assert re.search(r"collect +\d+%", text)
+
+
+def test_a_quiet_run_prints_nothing(train, capsys):
+    train("total_steps=1")
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("count", "text"), [(0, "0"), (999, "999"), (1500, "1.50k"), (999_999, "1.00M"), (25e7, "250M")]
+)
+def test_counts_are_shortened(count, text):
+    assert short(count) == text
+
+
+def test_durations_take_a_fitting_unit():
+    texts = [duration(seconds) for seconds in (0.5, 42.2, 150, 7500)]
+    assert texts == ["0.50 s", "42 s", "2 min 30 s", "2 h 5 min"]

@@ -1,0 +1,143 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import safetensors
+import torch
+
+import runner
+from runner.errors import InputError
+from tests.envs.toys import Counter
+from tests.storage.folders import (
+    SMALL,
+    checkpoints,
+    format_1,
+    records,
+    rewrite,
+    stopped,
+    summary_of,
+    untimed,
+)
+
+ROOT = Path(__file__).parents[2]
+PPO = (*SMALL, "total_steps=1024")
+# The buffer wraps round both before and after the stop.
+REPLAY = (*PPO, "algo.learning_starts=200", "algo.capacity=400", "algo.updates_per_step=0.03")
+RUNS = {
+    "rainbow": (*REPLAY, "algo=rainbow", "algo.target_interval=5", "policy.scaling.kind=running"),
+    "sac": (*REPLAY, "algo=sac", "env.continuous=1", "algo.critic_hidden_size=8", "algo.n_step=2"),
+    "mlp": (*PPO, "policy.scaling.kind=running", "algo.normalise_rewards=true", "algo.epochs=1.4"),
+    "lstm": (*PPO, "policy=lstm", "policy.scaling.kind=auto", "env.continuous=1"),
+    "mingru, overlapped": (*PPO, "policy=mingru", "overlap=true", "algo.priority_alpha=1"),
+}
+
+
+class Dropping(torch.nn.Module):
+    def __init__(self, config, spaces):
+        super().__init__()
+        self.head = torch.nn.Linear(spaces.observations.size, spaces.actions.outputs + 1)
+
+    def forward(self, observations):
+        outputs = self.head(torch.nn.functional.dropout(observations, 0.5, self.training))
+        return outputs[:, :-1], outputs[:, -1]
+
+
+def assert_same_run(resumed, whole):
+    for key in ("status", "steps", "calibration_steps", "weights_sha256", "best"):
+        assert resumed.summary[key] == whole.summary[key]
+    for ours, theirs in zip(untimed(resumed.run_dir), untimed(whole.run_dir), strict=True):
+        assert ours == pytest.approx(theirs, rel=1e-5, abs=1e-7)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_that_is_stopped_halfway_moved_and_resumed_ends_as_one_that_never_stopped(
+    train, tmp_path, backend, name
+):
+    words = (*RUNS[name], f"backend={backend}")
+    whole = train(*words)
+    assert whole.summary["backend"] == backend
+    stopped(train, whole.summary["steps"] // 2, *words)
+    assert summary_of(tmp_path / "run1")["weights_sha256"] != whole.summary["weights_sha256"]
+    moved = (tmp_path / "run1").rename(tmp_path / "moved (é)")
+    resumed = runner.resume(moved, *["threads=2"] * (backend == "fused"))
+    assert_same_run(resumed, whole)
+    assert not any("restart" in text or "rounds" in text for text in resumed.summary["notices"])
+    assert not (tmp_path / "run1").exists()
+
+
+def test_a_resume_within_a_log_interval_keeps_its_episodes_and_torchs_random_numbers(train):
+    own = (f"policy._target_={__name__}.Dropping", *(w for w in PPO if "policy." not in w))
+    words = (*own, "log.interval=512", "checkpoint.interval=384")
+    whole, cut = train(*(w for w in words if "checkpoint" not in w)), train(*words)
+    with pytest.raises(InputError, match=r"Dropping.*--allow-import"):
+        runner.resume(checkpoints(cut.run_dir)[0])
+    resumed = runner.resume(checkpoints(cut.run_dir)[0], allow_import=True)
+    assert_same_run(resumed, whole)
+    # 16 envs end an episode every 7 steps of their 64.
+    assert [record["episodes"] for record in records(cut.run_dir)] == [16 * 4, 16 * 5]
+
+
+def test_an_env_that_python_steps_starts_new_episodes_with_no_memory_of_the_old(train, tmp_path):
+    seeds, states = [], []
+
+    class Watched(Counter):
+        def reset(self, *, seed=None, options=None):
+            seeds.append(seed)
+            return super().reset(seed=seed, options=options)
+
+    words = ("env.num_envs=2", "env.workers=0", "algo.horizon=4", "algo.minibatch_size=8")
+    rest = ("total_steps=24", "policy=lstm", "backend=torch", "threads=1", "eval.episodes=0")
+    stopped(train, 8, *words, *rest, "policy.scaling.kind=none", env=Watched)
+    with pytest.raises(InputError, match="env=FUNCTION"):
+        runner.resume(tmp_path / "run0")
+    first, seeds[:] = {*seeds} - {None, 0}, []
+
+    def watch(module, inputs):
+        if type(module).__name__ == "Recurrent":
+            states.append(inputs[1].abs().sum().item())
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(watch):
+        notices = runner.resume(tmp_path / "run0", env=Watched).summary["notices"]
+    assert any("episodes that were under way restart" in text for text in notices)
+    assert len(first) == len({*seeds} - first - {None, 0}) == 2
+    assert states[0] == 0 < max(states)
+    assert [record["step"] for record in records(tmp_path / "run0")] == [8, 16, 24]
+
+
+def test_a_replay_buffer_does_not_join_a_cut_episode_to_the_next(train):
+    words = ("algo=dqn", "env.num_envs=1", "env.workers=0", "algo.horizon=2", "total_steps=2")
+    first = train(*words, "eval.episodes=0", "policy.scaling.kind=none", env=Counter)
+    runner.resume(first, "total_steps=6", env=Counter)
+    with safetensors.safe_open(checkpoints(first.run_dir)[-1], "pt") as file:
+        ended, episodes = (
+            file.get_tensor(f"rank0.algo.replay.{n}")[:6] for n in ("ended", "episodes")
+        )
+    # Its episodes last three steps, and the first was cut after two.
+    assert (ended.tolist(), episodes.tolist()) == ([0, 1, 0, 0, 1, 0], [0, 0, 1, 1, 1, 2])
+
+
+def test_another_versions_env_bytes_are_not_used_and_another_backend_is_announced(tmp_path):
+    folder = format_1(tmp_path)
+    rewrite(checkpoints(folder)[-1], lambda found: found | {"runner_version": "0.0.0"})
+    summary = runner.resume(folder, "total_steps=22000", "backend=torch").summary
+    assert (summary["backend"], summary["steps"]) == ("torch", 22528)
+    assert "restart, because runner 0.0.0 saved the envs" in summary["notices"][1]
+    assert "from the fused backend on cpu" in summary["notices"][2]
+
+
+def test_state_that_does_not_fit_is_named(tmp_path):
+    folder = format_1(tmp_path)
+    rewrite(
+        checkpoints(folder)[-1], dict, lambda t: t | {"rank0.algo.optimiser.first": torch.ones(2)}
+    )
+    with pytest.raises(InputError, match=r"optimiser.first is float32 \[2\] there.*init_from"):
+        runner.resume(folder, "total_steps=22000")
+    assert summary_of(folder)["status"] == "finished"
+
+
+@pytest.mark.slow
+def test_a_run_that_is_killed_again_and_again_ends_with_the_same_weights_and_metrics():
+    script = [sys.executable, "-m", "scripts.check_kills", "--kills=6", "total_steps=80000"]
+    done = subprocess.run(script, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert done.stdout.startswith("ok: 6 kills"), done.stderr

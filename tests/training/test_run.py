@@ -1,0 +1,166 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+import yaml
+from matplotlib.image import imread
+from torch.overrides import TorchFunctionMode
+
+from runner.algos.ppo import PPO
+from runner.devices.cpu import torch_threads
+from runner.errors import InputError, TrainingError
+from runner.storage.run_folder import claimed
+from tests.building import refuse
+from tests.storage.folders import SMALL, records, steps_saved, summary_of
+
+
+def test_a_run_leaves_its_folder(train, backend):
+    result = train(f"backend={backend}", "total_steps=1e4", "log.interval=4096", "log.curve=true")
+    folder, summary = result.run_dir, result.summary
+    names = {
+        "config.yaml",
+        "metrics.jsonl",
+        "summary.json",
+        "checkpoints",
+        "provenance",
+        "curve.png",
+    }
+    assert {path.name for path in folder.glob("[!.]*")} == names
+    assert json.loads((folder / "summary.json").read_text()) == summary
+    assert repr(yaml.safe_load((folder / "config.yaml").read_text())["total_steps"]) == "10000"
+    expected = {
+        "format_version": 1,
+        "status": "finished",
+        "steps": 10240,
+        "backend": backend,
+        "device": "cpu",
+        "inference_device": "cpu",
+        "parameters": 4 * 32 + 33 * 32 + 33 * 3,
+        "eval_return": result.eval_return,
+    }
+    assert {key: summary[key] for key in expected} == expected
+    assert summary["steps_per_second"] == pytest.approx(10240 / summary["train_seconds"])
+    assert [(r["step"], r["episodes"]) for r in records(folder)] == [
+        (4096, 4096),
+        (8192, 4096),
+        (10240, 2048),
+    ]
+    diagnostics = {
+        "loss",
+        "policy_loss",
+        "value_loss",
+        "entropy",
+        "kl",
+        "clip_fraction",
+        "gradient_norm",
+    }
+    assert diagnostics | {"explained_variance", "episode_return"} < set(records(folder)[0])
+    picture = imread(folder / "curve.png")
+    assert (picture[..., 2] - picture[..., 0] > 0.3).sum() > 500  # the blue of the curves
+
+
+def test_the_learning_rate_follows_its_schedule(train):
+    result = train("total_steps=8192", "algo.learning_rate=0.004", "algo.schedule=linear")
+    rates = [record["learning_rate"] for record in records(result.run_dir)]
+    assert rates == pytest.approx([0.004, 0.003, 0.002, 0.001])
+
+
+def test_a_run_in_which_no_episode_ends_still_gets_its_curve(train):
+    result = train("env.length=1000", "total_steps=1", "eval.episodes=0", "log.curve=true")
+    assert result.eval_return is None
+    assert "episode_return" not in records(result.run_dir)[0]
+    assert (result.run_dir / "curve.png").exists()
+
+
+def test_a_run_that_diverges_is_marked_failed(train, tmp_path, backend):
+    with pytest.raises(TrainingError, match="diverged"):
+        train("algo.learning_rate=1e12", f"backend={backend}")
+    assert json.loads((tmp_path / "run0" / "summary.json").read_text())["status"] == "failed"
+    assert steps_saved(tmp_path / "run0") == []
+
+
+def test_a_callback_that_raises_fails_the_run_and_leaves_its_policy(train, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        train(*SMALL, "log.interval=256", callback=lambda *_: 1 / 0)
+    summary = summary_of(tmp_path / "run0")
+    assert (summary["status"], summary["error"][:17]) == ("failed", "ZeroDivisionError")
+    assert steps_saved(tmp_path / "run0") == [256]
+
+
+def test_evaluation_at_intervals_does_not_change_the_training(train, backend):
+    words = (*SMALL, "policy=lstm", "total_steps=640", "eval.episodes=50", f"backend={backend}")
+    plain, watched = train(*words), train(*words, "eval.interval=256", "log.interval=384")
+    for key in ("weights_sha256", "eval_return"):
+        assert watched.summary[key] == plain.summary[key]
+    scores = {r["step"]: r.get("eval_length") for r in records(watched.run_dir)}
+    assert scores == {256: 7, 384: None, 512: 7, 640: 7}
+
+
+def test_runs_in_one_process_share_no_state_and_leave_torchs_alone(train, backend):
+    state, threads = torch.get_rng_state(), torch.get_num_threads()
+    first = train("total_steps=5000", f"backend={backend}")
+    assert torch.equal(state, torch.get_rng_state())
+    assert torch.get_num_threads() == threads
+    train("total_steps=5000", "seed=5", "threads=1", "policy.hidden_size=7")
+    torch.manual_seed(123)
+    with torch.no_grad():
+        again = train("total_steps=5000", f"backend={backend}")
+    assert again.summary["weights_sha256"] == first.summary["weights_sha256"]
+
+
+def test_a_folder_is_claimed_only_once(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with claimed(tmp_path, {"seed": 1}, refuse):
+        pass
+    with pytest.raises(InputError, match="already holds"), claimed(tmp_path, {"seed": 2}, refuse):
+        pass
+    assert yaml.safe_load((tmp_path / "config.yaml").read_text()) == {"seed": 1}
+
+
+@pytest.mark.slow
+def test_heavy_packages_are_imported_only_when_they_are_needed(tmp_path):
+    script = f"""
+import sys, runner
+assert not {{"torch", "hydra", "numpy"}} & set(sys.modules)
+runner.make_vec("breakout")
+assert "torch" not in sys.modules
+runner.train("env=probe", "device=cpu", "hydra.run.dir='{tmp_path}'")
+assert not {{"wandb", "matplotlib", "pydantic", "torch._dynamo"}} & set(sys.modules)
+of_a_gpu = {{"runner.backends.gpu", "runner.devices.gpu.cuda", "runner.devices.gpu.launch"}}
+assert not of_a_gpu & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_run_that_never_starts_frees_its_folder(train, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(PPO, "__init__", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train()
+    assert list((tmp_path / "run0").glob("[!.]*")) == []
+
+
+def test_scaling_values_that_are_not_used_are_announced(train):
+    assert train("total_steps=1", "policy.scaling.scale=[5]").summary["notices"] == [
+        "policy.scaling.kind is none, so its offset and scale are not used"
+    ]
+
+
+def test_a_run_on_one_thread_never_wakes_torchs_others(train):
+    """They would spin on the one core that a sweep's worker is pinned to."""
+    seen = set()
+
+    class Counting(TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            if isinstance(result := func(*args, **kwargs or {}), torch.Tensor):
+                seen.add(torch.get_num_threads())
+            return result
+
+    with torch_threads(2), Counting():
+        train("threads=1", "total_steps=1")
+        assert torch.get_num_threads() == 2
+    assert seen == {1}
