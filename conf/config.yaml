@@ -7,8 +7,8 @@ defaults:
   - algo: ppo
   - device: auto
   - wandb: disabled
-  - optional recipe: ${env}/${algo}
-  - optional overlay: ${env}/${algo}/${policy}
+  - recipe: auto
+  - overlay: auto
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
 

@@ -30,6 +30,8 @@ def train(
     `env()` makes a Gymnasium or PettingZoo env, and `env(num_envs)` a Gymnasium vector env.
     `callback(record, policy)` is called at each log interval, and returns True to end the training.
     """
+    from runner.config.request import requests_for
+    from runner.devices.ranks import launched_ranks
     from runner.launch.single_run import run_one
 
     _checked_callback(callback)
@@ -39,9 +41,14 @@ def train(
         if any(str(word).startswith(("env=", "env.id=")) for word in overrides):
             raise InputError("the env is given twice: by an override, and as a function. Keep one.")
         overrides = ("env=gym", f"env.id={FACTORY}", *overrides)
-    return run_one(
-        overrides, None if config_dir is None else Path(config_dir).expanduser(), callback, env
-    )
+    notices = Notices(aloud=launched_ranks().leads)
+    request = requests_for(overrides, _folder(config_dir), notices)[0]
+    if request.is_multirun:
+        raise InputError(
+            "runner.train trains one run, but hydra.mode is MULTIRUN. Use `python -m runner`, or "
+            "add hydra.mode=RUN."
+        )
+    return run_one(request, notices, callback, env)
 
 
 def resume(
@@ -51,7 +58,7 @@ def resume(
     callback: Callback | None = None,
     allow_import: bool = False,
 ) -> Result:
-    """Goes on with a run in its own folder, as `python -m runner resume` does.
+    """Resumes a run in its own folder, as `python -m runner resume` does.
 
     `run` may also be one of its checkpoints. `env` and `callback` are as they were for `train`.
     """
@@ -72,17 +79,20 @@ def sweep(
     """
     from runner.search.launch import start
 
-    own = None if config_dir is None else Path(config_dir).expanduser()
-    return start(os.fspath(name), overrides, own)
+    return start(os.fspath(name), overrides, _folder(config_dir))
 
 
 def resume_sweep(
     folder: str | os.PathLike[str], *overrides: str, allow_import: bool = False
 ) -> SweepResult:
-    """Goes on with a sweep in its own folder, as `python -m runner resume` does."""
+    """Resumes a sweep in its own folder, as `python -m runner resume` does."""
     from runner.search import launch
 
     return launch.resume(Path(folder).expanduser(), overrides, allow_import)
+
+
+def _folder(config_dir: str | os.PathLike[str] | None) -> Path | None:
+    return None if config_dir is None else Path(config_dir).expanduser()
 
 
 def _checked_callback(callback: Callback | None) -> Callback | None:
@@ -94,7 +104,7 @@ def _checked_callback(callback: Callback | None) -> Callback | None:
 def load(
     run: str | os.PathLike[str], *, seed: int | None = None, allow_import: bool = False
 ) -> Agent:
-    """The agent in a run folder, or in one checkpoint file. `seed` is for its sampled actions.
+    """Loads the agent in a run folder or a checkpoint file. `seed` is for its sampled actions.
 
     `allow_import` lets it import a policy's class from outside runner, which runs that code.
     """
@@ -124,9 +134,9 @@ def make_vec(
     render_mode: str | None = None,
     **parameters: float,
 ) -> NativeVectorEnv:
-    """A native env as a `gymnasium.vector.VectorEnv`. `parameters` are the env's own.
+    """Makes a native env into a `gymnasium.vector.VectorEnv`. `parameters` are the env's own.
 
-    `name` is a built-in env's, or the path of your own header.
+    `name` is the name of a built-in env, or the path of your own header.
     """
     from runner.config.values import Checker
     from runner.devices.limits import require_memory, usable_cores
@@ -148,6 +158,6 @@ def make_vec(
     threads = checker.check("threads", usable_cores() if threads is None else threads, Threads)
     checker.report(Notices())
     # A step's two arrays of observations, and the batched space's bounds and flags.
-    each = 20 * config.agents * config.spaces.observations.size
-    require_memory(config.memory(config.num_envs) + config.num_envs * each, "num_envs")
+    bytes_per_env = 20 * config.agents * config.spaces.observations.size
+    require_memory(config.memory(config.num_envs) + config.num_envs * bytes_per_env, "num_envs")
     return NativeVectorEnv(config, seed, threads, render_mode)

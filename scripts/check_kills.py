@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.cli.main import main as command
-from runner.config.recipes import compose_tree
+from runner.config.compose import compose_tree
 from runner.config.schema import check_run
 from runner.notices import unsaid
 

@@ -16,7 +16,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 
 import yaml
 
-from runner.config.recipes import compose_tree
+from runner.config.compose import compose_tree
 from runner.config.schema import check_run
 from runner.envs.native import EnvConfig, parameter_types
 from runner.policies.scaling import ScalingConfig

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from runner.agents.loading import fitting_policy
 from runner.backends.backend import Backend
-from runner.config.stored import stored_config
+from runner.config.saved import checkpoint_config
 from runner.devices.compute import torch_defaults
 from runner.envs.batch import Factory
 from runner.errors import InputError
@@ -20,7 +20,7 @@ def evaluate_run(
     run: Path, overrides: Sequence[str], factory: Factory | None, allow_import: bool
 ) -> Score:
     checkpoint, notices = read(run), Notices()
-    config = stored_config(checkpoint, PlayConfig, overrides, allow_import, notices, factory)
+    config = checkpoint_config(checkpoint, PlayConfig, overrides, allow_import, notices, factory)
     if config.eval.episodes == 0:
         raise InputError("eval.episodes is 0. Give a count, as in eval.episodes=256.")
     if config.device.name == "fastest":

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from runner.agents.agent import Agent
-from runner.config.stored import stored_config
+from runner.config.saved import checkpoint_config
 from runner.config.values import Checker
 from runner.envs.batch import Spaces
 from runner.errors import InputError
@@ -24,7 +24,7 @@ def load_agent(run: Path, seed: int | None, allow_import: bool) -> Agent:
     seed = checker.check("seed", seed, Seed | None)
     checker.report(notices)
     checkpoint = read(run)
-    config = stored_config(checkpoint, AgentConfig, (), allow_import, notices)
+    config = checkpoint_config(checkpoint, AgentConfig, (), allow_import, notices)
     policy = restored_policy(checkpoint, config)
     return Agent(policy, env_name(checkpoint.tree), config.eval.greedy, seed)
 

@@ -98,8 +98,8 @@ def _stage(
     from runner.agents.loading import fitting_policy
     from runner.agents.pictures.camera import camera_for
     from runner.agents.pictures.episodes import play_episode
-    from runner.config.compose import parse
-    from runner.config.stored import stored_config
+    from runner.config.overrides import parse
+    from runner.config.saved import checkpoint_config
     from runner.devices.compute import torch_defaults
     from runner.devices.cpu import torch_threads
     from runner.training.evaluation import FINAL_ENVS
@@ -109,7 +109,7 @@ def _stage(
         if key not in _PLAY_KEYS and not key.startswith("env."):
             listed = f"It takes {', '.join(_PLAY_KEYS)} and the env's parameters; see --help too."
             raise unknown("key for play", key, _PLAY_KEYS, listed)
-    config = stored_config(checkpoint, PlayConfig, overrides, allow_import, notice, env)
+    config = checkpoint_config(checkpoint, PlayConfig, overrides, allow_import, notice, env)
     policy = fitting_policy(checkpoint, config)
     camera = camera_for(config.env, notice)
     agent = Agent(policy, config.env.label, config.eval.greedy, config.seed)

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from runner.api import train
-from runner.config.recipes import compose_tree
+from runner.config.compose import compose_tree
 from runner.config.schema import check_run
 from runner.devices.cpu import Cores
 from runner.envs.batch import EnvSource

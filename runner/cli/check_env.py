@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from runner.cli.parser import Parser, add_config_dir, count_of
-from runner.notices import Notices, say
+from runner.notices import Notices, say, unsaid
 
 _DESCRIPTION = """\
 Plays an env at random. Checks its spaces, values, bounds, seeds and resets, and times it.
@@ -21,18 +21,17 @@ def main(words: Sequence[str]) -> int:
     arguments = parser.parse(words)
     steps, notices = count_of("--steps", arguments.steps), Notices()
 
-    from runner.config.recipes import compose_tree
+    from runner.config.compose import compose_first
 
-    tree = compose_tree(arguments.overrides, arguments.config_dir)
+    composed = compose_first(arguments.overrides, arguments.config_dir, unsaid)
 
     from runner.bench.measure import env_steps_per_second
-    from runner.config.schema import check_run
     from runner.devices.cpu import Cores
     from runner.envs.checks import check_env
     from runner.logging.console import short
     from runner.training.preflight import hardware_options
 
-    config = check_run(tree, notices).config
+    config = composed.check(notices).config
     config.env.check(notices)
     hardware = hardware_options(config, notices)[0]
     cores, passed = Cores(hardware.threads, hardware.instruction_set), True

@@ -1,24 +1,24 @@
 """`python -m runner -m ...`, and the ranked table that it ends with."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
+from runner.config.request import Request
 from runner.launch.multirun import Outcome, run_many
 from runner.logging.console import duration, short
-from runner.notices import runner_line, say
+from runner.notices import Notices, runner_line, say
 from runner.storage.reading import env_name
 
 _COLUMNS = ("rank", "job", "return", "95% interval", "steps", "time", "status", "overrides")
-_NUMERIC = 6  # the columns that are set to the right
+_NUMERIC = 6  # this many columns are aligned to the right
 
 
-def run_and_rank(words: Sequence[str], own: Path | None) -> int:
-    folder, outcomes = run_many(words, own)
-    by_env: dict[str, list[Outcome]] = {}  # returns compare only within one
+def run_and_rank(requests: Sequence[Request], notices: Notices) -> int:
+    folder, outcomes = run_many(requests, notices)
+    by_env: dict[str, list[Outcome]] = {}  # returns can be compared only within one env
     for outcome in outcomes:
         by_env.setdefault(env_name(outcome.job.tree), []).append(outcome)
-    for env, alike in by_env.items():
-        say(f"\n{env}\n{_table(alike)}")
+    for env, of_env in by_env.items():
+        say(f"\n{env}\n{_table(of_env)}")
     say(f"\nto compare them: {runner_line('report', str(folder))}")
     unfinished = [outcome for outcome in outcomes if outcome.status != "finished"]
     for outcome in unfinished:

@@ -27,7 +27,7 @@ examples:
 
 _EPILOG = """\
 other commands (each has --help):
-  resume RUN               go on with a run or a sweep that was stopped, or give it longer
+  resume RUN               continue a run or a sweep that was stopped, or train it for longer
   eval RUN                 score a saved run again
   play RUN                 watch a saved agent, or write a GIF of it
   export RUN               write a saved policy as ONNX, a torch.export program, or C
@@ -44,7 +44,7 @@ groups, chosen as GROUP=OPTION:
 
 keys that are often changed (docs/config-reference.md has all):
   seed, total_steps        the run's seed, and its length in env steps
-  env.num_envs             envs that play side by side
+  env.num_envs             the number of envs that run in parallel
   policy.hidden_size, policy.num_layers
   algo.learning_rate, algo.gamma, algo.horizon, algo.minibatch_size
   backend, threads         auto, fused or torch; auto or a count
@@ -57,7 +57,7 @@ keys that are often changed (docs/config-reference.md has all):
   hydra.run.dir            the run folder
   sweep.trials, sweep.timeout, sweep.workers, sweep.objective (docs/sweeps.md explains all)
 
-The tuned recipe for the env and algorithm is picked by itself; what you give here wins."""
+A run takes the tuned recipe for its env and algorithm. Your overrides win over the recipe."""
 
 
 def main(words: Sequence[str]) -> int:
@@ -81,24 +81,28 @@ def main(words: Sequence[str]) -> int:
 
     if sweep.is_asked_for(arguments.overrides):
         return sweep.run(arguments)
+    from runner.config.request import MULTIRUN, requests_for
+    from runner.devices.ranks import launched_ranks
+
+    notices = Notices(aloud=launched_ranks().leads)
     if arguments.cfg:
-        _show_config(arguments.overrides, arguments.config_dir)
+        _show_config(arguments.overrides, arguments.config_dir, notices)
         return 0
-    if arguments.multirun:
+    overrides = [MULTIRUN, *arguments.overrides] if arguments.multirun else arguments.overrides
+    requests = requests_for(overrides, arguments.config_dir, notices)
+    if requests[0].is_multirun:
         from runner.cli.multirun import run_and_rank
 
-        return run_and_rank(arguments.overrides, arguments.config_dir)
+        return run_and_rank(requests, notices)
     from runner.launch.single_run import run_one
 
-    run_one(arguments.overrides, arguments.config_dir)
+    run_one(requests[0], notices)
     return 0
 
 
-def _show_config(words: Sequence[str], own: Path | None) -> None:
-    from runner.config.recipes import compose_tree
+def _show_config(words: Sequence[str], config_dir: Path | None, notices: Notices) -> None:
+    from runner.config.compose import compose_first
     from runner.storage.run_folder import to_yaml
 
-    tree = compose_tree(words, own, notices := Notices())
-    from runner.config.schema import check_run
-
-    say(to_yaml(check_run(tree, notices).tree).rstrip())
+    composed = compose_first(words, config_dir, notices)
+    say(f"# recipe: {composed.recipe}\n{to_yaml(composed.check(notices).tree).rstrip()}")

@@ -1,1 +1,1 @@
-"""From Hydra's overrides to checked, frozen dataclasses."""
+"""Turns overrides and YAML files into frozen dataclasses. Start reading at compose.py."""

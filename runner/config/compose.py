@@ -1,232 +1,225 @@
-"""Composition by Hydra, with its errors put in the user's terms."""
+"""Composes a run's config. An override takes these steps, and none of them starts anything:
 
-import os
+1. overrides.py parses it.
+2. request.py asks Hydra which files the overrides select.
+3. recipes.py chooses the recipe from those files.
+4. `compose` has Hydra merge the files, the recipe and the overrides, once.
+5. schema.py checks the result and turns it into frozen dataclasses.
+"""
+
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
-from unicodedata import normalize
+from typing import TYPE_CHECKING, Any
 
-from hydra import version
-from hydra._internal.hydra import Hydra
-from hydra._internal.sources_registry import SourcesRegistry
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
-from hydra.errors import HydraException, OverrideParseException
+from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
+from omegaconf import DictConfig, OmegaConf, open_dict
 
-from runner.config import limits
-from runner.config.groups import CONF, group_options
-from runner.config.rerun import overrides_for, quoted
-from runner.config.source import FILE, NAMED_BY, SCHEME, Source
-from runner.config.targets import HOMES, is_ours, option_for
-from runner.errors import InputError, unknown
+from runner.config.groups import CONF, KIND_KEYS, NAMED_BY, SWITCHED_OFF, group_options
+from runner.config.hydra_internals import get_overrides_dirname
+from runner.config.hydra_source import FILE_GROUP, ROOT_CONFIG, hydra_errors
+from runner.config.limits import referred_keys, require_bounded
+from runner.config.overrides import lines, quoted
+from runner.config.recipes import NONE, choose_recipe
+from runner.config.request import Request, requests_for, selected_files, unresolved
+from runner.config.targets import HOMES, built_in_options, config_fields, import_target, is_built_in
+from runner.config.yaml_file import read_file
+from runner.errors import InputError, UnknownError, unknown
+from runner.notices import unsaid
+from runner.storage.reading import flat
 
-CONFIG_NAME = "config"
-_USER = "user"
-_ALL_KEYS = "`python -m runner --cfg job` shows every key."
-# Paths and names, which Hydra's grammar would refuse, split, or read as numbers (2026_01_05).
-_FOLDER = re.compile(
-    r"(hydra\.(?:run|sweep)\.dir|config|(?:env\.source|init_from)(?!.*,|=null$))=(?!['\"])(.*)",
-    re.DOTALL,
-)
-_NAME = re.compile(r"(wandb\.(?:project|entity|group|name))=(?!['\"]|null$)([^,]+)")
-_ACCENTED = re.compile(r"([+\w.]+)=(?=.*[^\0-\x7f])([^][,{}()'\"]+)", re.ASCII)
+if TYPE_CHECKING:
+    from runner.config.schema import Checked, EnvProbes
+    from runner.envs.batch import EnvSource, Factory
+    from runner.training.run_config import RunConfig
 
-
-@contextmanager
-def hydra_instance(own: Path | None = None) -> Iterator[Hydra]:
-    """Ours, for the length of the block: the caller may be a Hydra app itself.
-
-    `own` is the user's config folder, which is searched first.
-    """
-    callers = GlobalHydra.instance().hydra
-    GlobalHydra.instance().clear()
-    try:
-        version.setbase("1.3")
-        SourcesRegistry.instance().register(Source)
-        search = create_config_search_path(f"{SCHEME}://{CONF}")
-        if own:
-            search.prepend(_USER, f"{SCHEME}://{own.absolute()}", SearchPathQuery("main"))
-        yield Hydra.create_main_hydra2("runner", search)
-    finally:
-        GlobalHydra.instance().hydra = callers
+_REQUIRED_ENV_KEYS = {"id": "CartPole-v1", "source": "my_env.hpp"}
 
 
-def options_in(hydra: Hydra | None) -> dict[str, list[str]]:
-    sources = hydra.config_loader.get_sources() if hydra else []
-    return group_options(next((Path(s.path) for s in sources if s.provider == _USER), None))
+@dataclass(frozen=True)
+class Composed:
+    request: Request
+    config: DictConfig  # with Hydra's own node
+    tree: dict[str, Any]  # the run's keys as plain data, with interpolations resolved
+    recipe: str  # its name, for people to read
+    factory: "Factory | None"  # a function that makes the env, from runner.train(env=...)
+    probes: "EnvProbes"
+
+    def check(self, notice: Callable[[str], None]) -> "Checked[RunConfig]":
+        """Checks every value, and builds the frozen dataclasses."""
+        from runner.config.schema import check_run  # late, since it imports torch
+
+        with _naming_the_file(self.request, self.config):
+            return check_run(self.tree, notice, self.factory, self.probes)
 
 
-@contextmanager
-def user_errors() -> Iterator[None]:
-    try:
-        yield
-    except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        causes = [error, *filter(None, [error.__cause__])]
-        text = ": ".join(str(cause).split("\n\n")[0].split("\n    full_key")[0] for cause in causes)
-        if key := getattr(error, "full_key", None):
-            text = f"{key}: {text}"
-        raise InputError(" ".join(text.split())) from None
-    except RecursionError:
-        raise InputError(
-            "the config has a cycle: a file's `defaults` or an interpolation leads back to itself."
-        ) from None
+def compose(
+    request: Request,
+    notice: Callable[[str], None],
+    factory: "Factory | None" = None,
+    probes: "EnvProbes | None" = None,
+    job_number: int | None = None,
+) -> Composed:
+    """Compositions that share `probes` make an env only once. `job_number` is for a multirun."""
+    probes = {} if probes is None else probes
+    recipe, overlay = choose_recipe(request, lambda: _probe_env(request, factory, probes), notice)
+    config = _merge(request, request.choices | {"recipe": recipe, "overlay": overlay})
+    with hydra_errors(), open_dict(config):
+        if job_number is not None:
+            config.hydra.job.id = config.hydra.job.num = job_number
+        _restore_own_values(request, config, f"{recipe}/{overlay}")
+        for group in HOMES:
+            _drop_foreign_keys(request, config, group, notice)
+    if config.hydra.sweeper.get("params") and not request.is_multirun:
+        notice("hydra.sweeper.params is left out, since this is a single run. Add -m to use it")
+    with _naming_the_file(request, config):
+        tree = {name: _resolved(config, name) for name in _run_keys(request, config)}
+    name = recipe if overlay == NONE else f"{recipe} with overlay {overlay}"
+    return Composed(request, config, tree, name, factory, probes)
 
 
-def _as_hydra_reads_it(word: str) -> str:
-    if not isinstance(word, str):
-        raise InputError(f"an override must be text like 'seed=1', not {word!r}.")
-    key = word.partition("=")[0]
-    if len(word) > limits.MOST_BYTES:
-        raise InputError(f"the override of {key[:60]} {limits.TOO_LONG}.")
-    if key.count(".") + limits.bracket_depth(word) > limits.MOST_LEVELS:
-        raise InputError(f"the override of {key[:60]} {limits.TOO_DEEP}.")
-    if re.match(r"device=.*:", word):  # cuda:3 cannot name a file
-        return word.replace("device=", "device.name=", 1)
-    if match := _FOLDER.fullmatch(word) or _NAME.fullmatch(word) or _ACCENTED.fullmatch(word):
-        key, text = match.groups()
-        if not text:
-            raise InputError(f"{key} is empty. Give a path, or leave it out.")
-        # A shell leaves a ~ alone after KEY=.
-        text = os.path.expanduser(text) if match.re is _FOLDER else text  # noqa: PTH111
-        return f"{key}={quoted(text)}"
-    return word
+def compose_first(
+    words: Sequence[str], config_dir: Path | None, notice: Callable[[str], None]
+) -> Composed:
+    """Composes a config that is only looked at. Of a multirun, it takes the first job."""
+    first, *others = requests_for(words, config_dir, notice)
+    if others:
+        notice(f"this is the first of a multirun's {1 + len(others)} jobs")
+    return compose(first, notice)
 
 
-def parse(words: Sequence[str], hydra: Hydra | None = None) -> list[Override]:
-    """Checks the options of groups too: Hydra would pass over a recipe that does not exist.
-
-    `hydra` is needed for glob(...), for the options in a user's folder, and for `config=FILE`.
-    """
-    parser = OverridesParser.create(hydra.config_loader if hydra else None)
-    groups = options_in(hydra)
-
-    def read(word: str) -> Override:
-        try:
-            override = parser.parse_overrides([_as_hydra_reads_it(word)])[0]
-        except OverrideParseException:
-            raise InputError(
-                f"cannot read '{word}'. Write KEY=VALUE with no spaces around '='; quote text "
-                "that has special characters, as in \"KEY='a (b)'\"."
-            ) from None
-        group = override.key_or_group
-        if group == "hydra.searchpath":
-            raise InputError(
-                "hydra.searchpath is not read. Use --config-dir, or config_dir= in Python."
-            )
-        sweep = override.is_sweep_override()
-        if group not in groups or override.is_delete() or (sweep and not hydra):
-            return override
-        with user_errors():
-            given = list(override.sweep_string_iterator()) if sweep else [override.value()]
-        options = [_option(group, str(option), groups[group]) for option in given]
-        if options == given:
-            return override
-        return read(f"{group}={','.join(map(quoted, options))}")
-
-    overrides = [read(word) for word in words]
-    if hydra and (files := [o for o in overrides if str(o.input_line).startswith(f"{FILE}=")]):
-        if files[1:] or files[0].is_sweep_override():
-            raise InputError(f"{FILE}= takes one file.")
-        overrides.remove(files[0])
-        typed = {o.key_or_group: o.get_value_string().strip("'\"") for o in overrides}
-        overrides[:0] = map(read, overrides_for(Path(str(files[0].value())), typed))
-    return parser.parse_overrides(_with_outside_keys(overrides))
+def compose_tree(
+    words: Sequence[str], config_dir: Path | None = None, notice: Callable[[str], None] = unsaid
+) -> dict[str, Any]:
+    return compose_first(words, config_dir, notice).tree
 
 
-def _option(group: str, given: str, options: Sequence[str]) -> str:
-    """In any case of letters, and whether or not the file system splits an accent off."""
-    for option in sorted(options, key=lambda option: option != given):
-        if len({normalize("NFC", name).casefold() for name in (option, given)}) == 1:
-            return option
-    raise unknown(group, given, options)
+def _probe_env(request: Request, factory: "Factory | None", probes: "EnvProbes") -> "EnvSource":
+    from runner.config.schema import EnvOnly, check_tree
+
+    with _naming_the_file(request, request.draft):
+        tree = {"env": _resolved(request.draft, "env")}
+        return check_tree(tree, EnvOnly, unsaid, factory, probes).config.env
 
 
-def _with_outside_keys(overrides: Sequence[Override]) -> list[str]:
-    """A class from outside, and an env, have keys that no file of ours lists.
-
-    Those are added without a `+`, since the schema checks their names.
-    """
-    chosen, open_prefixes, options = {o.key_or_group for o in overrides}, ["env."], []
-    for override in overrides:
-        group, _, name = override.key_or_group.partition(".")
-        if group in HOMES and name == "_target_" and not override.is_delete():
-            swept = override.is_sweep_override()
-            path = next(override.sweep_string_iterator(), "") if swept else str(override.value())
-            open_prefixes += [] if is_ours(group, path) else [f"{group}."]
-            options += [] if group in chosen else [f"{group}={option_for(group, path)}"]
-    return options + [
-        "++" * (line.startswith(tuple(open_prefixes))) + line for line in lines(overrides)
+def _merge(request: Request, choices: dict[str, str | None]) -> DictConfig:
+    """Hydra's composition."""
+    # An env, and a class from outside, may have keys that no file lists. The schema checks those.
+    outside = [g for g in HOMES if not is_built_in(g, str(request.value(f"{g}._target_")))]
+    open_prefixes = tuple(f"{group}." for group in ("env", *outside, "hydra.sweeper.params"))
+    # `device=cpu` must also win over a later file that sets `device.name`.
+    words = [
+        f"{group}.{NAMED_BY[group]}={override.value()}"
+        for override in request.overrides
+        if (group := override.key_or_group) in NAMED_BY
+        and override.value() in group_options()[group]
     ]
-
-
-def lines(overrides: Sequence[Override]) -> list[str]:
-    return [str(override.input_line) for override in overrides]
-
-
-def compose(hydra: Hydra, overrides: Sequence[Override], mode: RunMode = RunMode.RUN) -> DictConfig:
-    """The whole config, with Hydra's own node."""
-    if mode is RunMode.RUN:
-        for override in overrides:
-            if override.is_sweep_override():
-                raise InputError(
-                    f"'{override.input_line}' gives several values. Add -m to run each of them, "
-                    "write a list as [a,b], or write a decimal with a point."
-                )
-    words = [*_named_keys(overrides), *lines(overrides)]
-    with user_errors():
+    for line in lines(request.overrides):
+        words.append(f"++{line}" if line.startswith(open_prefixes) else line)
+    for group in SWITCHED_OFF:
+        if group in ("recipe", "overlay") or not any(
+            each.group == group for each in request.layers
+        ):
+            words.append(f"{group}={quoted(str(choices[group]))}")
+    with hydra_errors():
         try:
-            config = hydra.compose_config(CONFIG_NAME, words, mode, from_shell=False)
+            config = request.loader.load_configuration(ROOT_CONFIG, words, RunMode.RUN)
         except InputError:
             raise
         except HydraException as error:
             if missing := re.match(r"Could not override '([\w.]+)'", str(error)):
-                groups = [o for o in overrides if o.key_or_group in (*group_options(), FILE)]
-                defaults = hydra.compose_config(CONFIG_NAME, lines(groups), mode)
-                keys = [*group_options(), *flat_keys(task_tree(defaults)), "hydra.run.dir", FILE]
-                raise unknown("key", missing[1], keys, _ALL_KEYS) from None
+                raise _unknown_key(missing[1], request) from None
             raise
         except (TypeError, ValueError) as error:  # such as a key below a list
-            raise InputError(f"cannot apply {' '.join(lines(overrides))}: {error}") from None
-    limits.require_bounded(cast(dict[str, Any], OmegaConf.to_container(config)))
+            raise InputError(f"cannot apply {' '.join(lines(request.typed))}: {error}") from None
+    require_bounded(unresolved(config))
+    config.hydra.mode = RunMode.MULTIRUN if request.is_multirun else RunMode.RUN
+    name_overrides(config, request.typed)
     return config
 
 
-def _named_keys(overrides: Sequence[Override]) -> list[str]:
-    """So that `device=cpu` wins over a file that has a device, though its group comes earlier."""
-    return [
-        f"{group}.{NAMED_BY[group]}={override.value()}"
-        for override in overrides
-        if (group := override.key_or_group) in NAMED_BY
-        and override.value() in group_options()[group]
-    ]
+def name_overrides(config: DictConfig, overrides: Sequence[Override]) -> None:
+    """Shows the user's overrides in Hydra's node, without those that runner has added."""
+    job, own = config.hydra.job, [each for each in overrides if not each.is_hydra_override()]
+    job.override_dirname = get_overrides_dirname(own, **job.config.override_dirname)
+    config.hydra.overrides.task = lines(own)
 
 
-def task_tree(config: DictConfig) -> dict[str, Any]:
-    """The config as plain data, with interpolations resolved, and without Hydra's node."""
-    with user_errors():
-        nodes = {str(key): config[key] for key in config if key != "hydra"}
-        return {
-            key: OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
-            if OmegaConf.is_config(node)
-            else node
-            for key, node in nodes.items()
-        }
+def _restore_own_values(request: Request, config: DictConfig, recipe_names: str) -> None:
+    """A user's env, algo or policy file wins over a recipe, unless the recipe is named after it."""
+    drafted, composed = flat(unresolved(request.draft)), flat(unresolved(config))
+    for layer in request.layers:
+        if layer.group not in KIND_KEYS or (CONF / layer.group / f"{layer.option}.yaml").exists():
+            continue
+        final_option = str(config.hydra.runtime.choices.get(layer.group)).removesuffix(".yaml")
+        replaced = final_option != request.choices.get(layer.group)  # as by a recipe for images
+        if not replaced and f"/{layer.option}/" not in f"/{recipe_names}/":
+            for key in flat(layer.tree).keys() & drafted.keys():
+                if composed.get(key, drafted[key]) != drafted[key]:
+                    OmegaConf.update(config, key, drafted[key], merge=False)
 
 
-def flat_keys(tree: Mapping[str, Any], prefix: str = "") -> list[str]:
-    return [
-        key
-        for name, node in tree.items()
-        for key in (
-            flat_keys(node, f"{prefix}{name}.") if isinstance(node, dict) else [prefix + name]
-        )
-    ]
+def _drop_foreign_keys(
+    request: Request, config: DictConfig, group: str, notice: Callable[[str], None]
+) -> None:
+    """Removes the keys that our files give to a class from outside which does not have them."""
+    target = OmegaConf.select(config, f"{group}._target_")
+    if target is None or is_built_in(group, str(target)):
+        return
+    ours = {key for keys in built_in_options(group).values() for key in keys}
+    foreign = ours - {"_target_", *config_fields(import_target(group, str(target)))}
+    keys = [k for k in config[group] if k in foreign and not request.user_has_set(f"{group}.{k}")]
+    if keys:
+        notice(f"{target} does not take the recipe's {', '.join(f'{group}.{k}' for k in keys)}")
+    for key in keys:
+        del config[group][key]
+
+
+def _run_keys(request: Request, config: DictConfig) -> list[str]:
+    """Returns the top-level keys, without Hydra's and those that only interpolations read."""
+    ours = {*KIND_KEYS, *NAMED_BY, *read_file(CONF / f"{ROOT_CONFIG}.yaml").tree}
+    trees = [unresolved(config), *(layer.tree for layer in request.layers)]
+    referred = {key[0] for tree in trees for key in referred_keys(tree)}
+    for name in map(str, config):
+        if name not in ours | referred:
+            raise _unknown_key(name, request)
+    return [name for name in map(str, config) if name in ours - {"hydra"}]
+
+
+def _resolved(config: DictConfig, name: str) -> Any:
+    with hydra_errors():
+        node = config[name]
+        if not OmegaConf.is_config(node):
+            return node
+        for key, example in _REQUIRED_ENV_KEYS.items() if name == "env" else ():
+            if OmegaConf.is_missing(node, key):
+                raise InputError(f"env={node.name} needs env.{key}, as in env.{key}={example}.")
+        return OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
+
+
+def _unknown_key(key: str, request: Request) -> InputError:
+    typed = {override.key_or_group for override in request.typed}
+    known = [name for name in flat(unresolved(request.draft)) if not name.startswith("hydra")]
+    known = [name for name in known if name not in typed and not f"{name}.".startswith(f"{key}.")]
+    keys = [*group_options(request.config_dir), *known, "hydra.run.dir", FILE_GROUP]
+    return unknown("key", key, keys, "`python -m runner --cfg job` shows every key.")
+
+
+@contextmanager
+def _naming_the_file(request: Request, config: DictConfig) -> Iterator[None]:
+    """Adds the file and the line to the error for an unknown key that came from a file."""
+    try:
+        yield
+    except UnknownError as error:
+        choices = config.hydra.runtime.choices
+        recipe = [f"{group}={quoted(choices[group])}" for group in ("recipe", "overlay")]
+        _, layers = selected_files(request.loader, [*lines(request.overrides), *recipe])
+        for layer in reversed(layers) if error.kind == "key" else ():
+            key = tuple(error.word.removeprefix(f"{layer.package}.").split("."))
+            if error.word.startswith(layer.package) and key in layer.file.lines:
+                raise InputError(f"{layer.file.place(key)}{error}") from None
+        raise

@@ -1,55 +1,66 @@
-"""The folders of config files, ours and a user's, and the options in their groups."""
+"""The config folders, runner's and the user's, and the options in their groups."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from unicodedata import normalize
 
-from runner.errors import InputError, nearest
+from runner.errors import InputError, nearest, unknown
 
 _PACKAGE = Path(__file__).resolve().parent.parent
-# Inside the package once installed, and beside it in a checkout.
+# conf/ is inside the package once it is installed, and beside it in a checkout.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 SWEEPS = CONF.with_name("sweeps")
 
+# The options of these groups differ in one key: `device=cpu` sets `device.name`.
+NAMED_BY = {"device": "name", "wandb": "mode"}
+# Each option of these groups has keys of its own, and this key tells which kind it is.
+KIND_KEYS = {"env": "name", "algo": "_target_", "policy": "_target_"}
+# The option that `GROUP=null` and `~GROUP` stand for.
+SWITCHED_OFF = {"wandb": "disabled", "device": "auto", "recipe": "none", "overlay": "none"}
 
-def sweep_files(own: Path | None = None) -> dict[str, Path]:
-    """By name. A user's file wins over ours."""
-    folders = [SWEEPS, *([own / SWEEPS.name] if own else [])]
+
+def sweep_files(config_dir: Path | None = None) -> dict[str, Path]:
+    """Returns the sweep files by name. A user's file wins over ours."""
+    folders = [SWEEPS, config_dir / SWEEPS.name] if config_dir else [SWEEPS]
     return {file.stem: file for folder in folders for file in sorted(folder.glob("*.yaml"))}
 
 
-def group_options(own: Path | None = None) -> dict[str, list[str]]:
-    return {
-        group.name: sorted(
-            {
-                file.relative_to(folder / group.name).with_suffix("").as_posix()
-                for folder in filter(None, (CONF, own))
-                for file in (folder / group.name).rglob("*.yaml")
-            }
-        )
-        for group in sorted(CONF.iterdir())
-        if group.is_dir()
-    }
+def group_options(config_dir: Path | None = None) -> dict[str, list[str]]:
+    """Returns the options of each group. As in any Hydra app, every folder is a group."""
+    options: dict[str, set[str]] = {}
+    for folder in filter(None, (CONF, config_dir)):
+        for file in folder.glob("*/**/*.yaml"):
+            group, _, option = file.relative_to(folder).with_suffix("").as_posix().partition("/")
+            if group not in ("hydra", SWEEPS.name):
+                options.setdefault(group, set()).add(option)
+    return {group: sorted(options[group]) for group in sorted(options)}
 
 
-def check_own_folder(own: Path, notice: Callable[[str], None]) -> None:
-    """A user's file wins over ours of the same name. Says so, and names any that is never read."""
-    if not own.is_dir():
-        raise InputError(f"the config folder {own} does not exist.")
-    if (own / "config.yaml").exists():
+def find_option(kind: str, given: str, options: Sequence[str]) -> str:
+    """Finds an option in any case of letters, and however the file system spells its accents."""
+    wanted = normalize("NFC", given).casefold().removesuffix(".yaml")
+    for option in sorted(options, key=lambda option: option != given):
+        if normalize("NFC", option).casefold() == wanted:
+            return option
+    raise unknown(kind, given, options)
+
+
+def check_config_dir(config_dir: Path, notice: Callable[[str], None]) -> None:
+    """Names each file that replaces one of ours, and each that looks misplaced."""
+    if not config_dir.is_dir():
+        raise InputError(f"the config folder {config_dir} does not exist.")
+    if (config_dir / "config.yaml").exists():
         raise InputError(
-            f"{own / 'config.yaml'} would replace all of runner's defaults. To run it, give it as "
-            "config=FILE. Beside groups of your own, it needs another name."
+            f"{config_dir / 'config.yaml'} would replace all of runner's defaults. To run it, give "
+            "it as config=FILE. Beside groups of your own, it needs another name."
         )
-    groups = group_options()
-    for file in sorted(own.rglob("*.y*ml")):
-        path = file.relative_to(own)
-        if path.parts[0] not in (*groups, "hydra", SWEEPS.name):
-            guess = nearest(path.parts[0], [*groups, SWEEPS.name]) if path.parts[1:] else None
-            advice = (
-                f"rename its folder to {guess}" if guess else f"the groups are {', '.join(groups)}"
-            )
-            notice(f"{file} is in no group, and is not read by itself; {advice}")
-        elif file.suffix != ".yaml":
+    ours = [*group_options(), SWEEPS.name]
+    for file in sorted(config_dir.glob("*/**/*.y*ml")):
+        path = file.relative_to(config_dir)
+        group = path.parts[0]
+        if file.suffix != ".yaml":
             notice(f"{file} is not read: its name must end in .yaml")
         elif (CONF / path).exists() or (SWEEPS.parent / path).exists():
             notice(f"{file} takes the place of runner's own {path.as_posix()}")
+        elif group not in ours and (guess := nearest(group, ours)):
+            notice(f"{file} is not in the group `{guess}`. If it should be, rename its folder")

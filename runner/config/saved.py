@@ -1,17 +1,126 @@
-"""The config file that a run has written, as plain data. It needs no torch, and runs no code."""
+"""Reads the config that a run has saved, and applies the user's overrides to it.
 
+Values are never interpolated here, so a saved file cannot read environment variables.
+"""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from runner.config.files import read_file
-from runner.config.source import saved_version
-from runner.errors import InputError
+from hydra.core.override_parser.types import Override
+
+from runner.config.groups import NAMED_BY
+from runner.config.overrides import parse, single_value
+from runner.config.targets import HOMES, is_built_in
+from runner.config.yaml_file import read_file
+from runner.envs.python.wrapper_config import name_and_keywords
+from runner.errors import InputError, unknown
+from runner.storage.reading import flat
 from runner.storage.run_folder import VERSION_LINE, require_readable_version
+
+if TYPE_CHECKING:
+    from runner.envs.batch import Factory
+    from runner.storage.checkpoint import Checkpoint
+    from runner.training.run_config import AgentConfig
+
+Config = TypeVar("Config", bound="AgentConfig")
+
+# These keys described the machine that trained, which need not be this one.
+_MACHINE: dict[str, Any] = {
+    "device": {"name": "auto"},
+    "threads": "auto",
+    "backend": "auto",
+    "instruction_set": "auto",
+    "inference_device": "auto",
+    "compile": False,
+}
+# Any other key would change what the weights mean, or applies to training alone.
+_EVALUATION_KEYS = ("eval.", "env.", "seed", "precision", *_MACHINE)
+_FIXED_KEYS = (
+    *("env.name", "env.id", "env.num_envs", "env.solved_at", "env.source_sha256"),
+    "eval.interval",
+)
 
 
 def saved_config(path: Path) -> dict[str, Any]:
+    """Reads a run's config.yaml as plain data. This needs no torch, and runs no code."""
     file = read_file(path)
-    if (version := saved_version(file)) is None:
+    if file.format_version is None:
         raise InputError(f"{path} is not a run's config, which starts with '{VERSION_LINE}'.")
-    require_readable_version(path, version)
+    require_readable_version(path, file.format_version)
     return file.tree
+
+
+def checkpoint_config(
+    checkpoint: "Checkpoint",
+    kind: type[Config],
+    words: Sequence[str],
+    allow_import: bool,
+    notice: Callable[[str], None],
+    factory: "Factory | None" = None,
+) -> Config:
+    """Checks the keys of a checkpoint's config that `kind` has. The others' code is not needed."""
+    from runner.config.schema import check_tree
+
+    changed = _with_overrides(checkpoint.tree, words)
+    tree = {field.name: changed[field.name] for field in fields(kind) if field.name in changed}
+    if not allow_import:
+        refuse_outside_code(tree, checkpoint.path)
+    return check_tree(tree, kind, notice, factory).config
+
+
+def refuse_outside_code(tree: Mapping[str, Any], source: Path) -> None:
+    if naming := next(outside_code(tree), None):
+        raise InputError(
+            f"{source} names code from outside runner ({naming}), and loading that would "
+            "run it. If you trust the file, pass allow_import=True, or --allow-import."
+        )
+
+
+def _group(tree: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    return group if isinstance(group := tree.get(name), Mapping) else {}
+
+
+def outside_code(tree: Mapping[str, Any]) -> Iterator[str]:
+    """Yields each setting that would import or compile code from outside runner."""
+    for group in HOMES:
+        if (target := _group(tree, group).get("_target_")) and not is_built_in(group, str(target)):
+            yield f"{group}._target_={target}"
+    env = _group(tree, "env")
+    if env.get("name") == "cpp":
+        yield f"env.source={env.get('source')}"
+    if env.get("name") == "pettingzoo" or ":" in str(env.get("id")):
+        yield f"env.id={env.get('id')}"
+    wrappers = env.get("wrappers")
+    for wrapper in wrappers if isinstance(wrappers, list) else []:
+        if "." in (name := name_and_keywords(wrapper)[0]):
+            yield f"env.wrappers has {name}"
+
+
+def _with_overrides(stored: Mapping[str, Any], words: Sequence[str]) -> dict[str, Any]:
+    tree = copy.deepcopy({**stored, **_MACHINE})
+    keys = [k for k in flat(tree) if k.startswith(_EVALUATION_KEYS) and k not in _FIXED_KEYS]
+    for override in parse(words):
+        key = key_of(override)
+        is_env_keyword = key.startswith("env.kwargs.") and "kwargs" in _group(tree, "env")
+        if key not in keys and not is_env_keyword:
+            raise unknown("key for evaluation", key, keys)
+        assign(tree, override)
+    return tree
+
+
+def key_of(override: Override) -> str:
+    """Returns the key that an override sets: `device=cpu` sets `device.name`."""
+    key = override.key_or_group
+    return f"{key}.{NAMED_BY[key]}" if key in NAMED_BY else key
+
+
+def assign(tree: dict[str, Any], override: Override) -> None:
+    key = key_of(override)
+    *groups, name = key.split(".")
+    for group in groups:
+        if not isinstance(tree := tree.setdefault(group, {}), dict):
+            raise InputError(f"cannot set {key}: {group} holds a value, and no keys.")
+    tree[name] = single_value(override)

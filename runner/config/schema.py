@@ -1,12 +1,13 @@
-"""From a tree of plain data to the dataclasses, by their fields' types."""
+"""Checks a tree of plain data against the config dataclasses, and builds them from it."""
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import MISSING, Field, asdict, dataclass, fields, is_dataclass, replace
+from dataclasses import MISSING, Field, asdict, dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_origin, get_type_hints
 
 from runner.config.targets import import_target
+from runner.config.trees import Tree
 from runner.config.values import Checker
 from runner.envs.batch import FACTORY, EnvSource, Factory
 from runner.envs.headers import library_of
@@ -17,7 +18,8 @@ from runner.training.component import Part, PolicyPart
 if TYPE_CHECKING:
     from runner.training.run_config import RunConfig
 
-Tree = dict[str, Any]
+# What probing has found out about each env: its spaces, or the library of its header.
+EnvProbes = dict[str, Any]
 Config = TypeVar("Config")
 PYTHON_ENVS = ("gym", "envpool", "pettingzoo")
 _MISTAKES = {
@@ -25,7 +27,7 @@ _MISTAKES = {
     "env.source": "Add env=cpp.",
 }
 _DEVICES = ("device.name", "inference_device")  # torch knows them in lower case alone
-_ALGORITHM = ("update", "diagnostics", "state")
+_ALGORITHM_METHODS = ("update", "diagnostics", "state")
 
 
 @dataclass(frozen=True)
@@ -41,17 +43,25 @@ class NoKeys:
 
 @dataclass(frozen=True)
 class EnvOnly:
-    """What can be checked without torch."""
+    """The part of a config from which its recipe is chosen."""
 
     env: EnvSource
 
 
+@dataclass
+class _TreeChecker(Checker):
+    probes: EnvProbes = field(default_factory=dict)
+
+
 def check_run(
-    tree: Mapping[str, Any], notice: Callable[[str], None], factory: Factory | None = None
+    tree: Mapping[str, Any],
+    notice: Callable[[str], None],
+    factory: Factory | None = None,
+    probes: EnvProbes | None = None,
 ) -> "Checked[RunConfig]":
     from runner.training.run_config import RunConfig
 
-    return check_tree(tree, RunConfig, notice, factory)
+    return check_tree(tree, RunConfig, notice, factory, probes)
 
 
 def check_tree(
@@ -59,9 +69,10 @@ def check_tree(
     kind: type[Config],
     notice: Callable[[str], None],
     factory: Factory | None = None,
+    probes: EnvProbes | None = None,
 ) -> Checked[Config]:
     """`factory` makes the env, in place of an id."""
-    checker = Checker()
+    checker = _TreeChecker(probes={} if probes is None else probes)
     config, plain = _check(checker, "", tree, kind)
     checker.report(notice)
     if factory is not None:
@@ -80,7 +91,7 @@ def _plain(value: object) -> object:
     return [_plain(item) for item in value] if isinstance(value, tuple | list) else value
 
 
-def _check(checker: Checker, key: str, value: object, hint: Any) -> tuple[Any, Any]:
+def _check(checker: _TreeChecker, key: str, value: object, hint: Any) -> tuple[Any, Any]:
     """Returns the value as the dataclasses hold it, and as plain data."""
     if hint is not EnvSource and not is_dataclass(get_origin(hint) or hint):
         checked = checker.check(key, value, hint)
@@ -97,15 +108,17 @@ def _check(checker: Checker, key: str, value: object, hint: Any) -> tuple[Any, A
     return hint(**values), plain
 
 
-def _check_env(checker: Checker, value: Mapping[str, Any]) -> tuple[Any, Any]:
+def _check_env(checker: _TreeChecker, value: Mapping[str, Any]) -> tuple[Any, Any]:
     if (name := str(value.get("name"))) in PYTHON_ENVS:
         from runner.envs.python.config import PythonEnvConfig  # imports Gymnasium
 
-        return _check(checker, "env", value, PythonEnvConfig)
+        python_env, plain = _check(checker, "env", value, PythonEnvConfig)
+        return replace(python_env, probes=checker.probes), plain
     own, library, source = _hints(EnvConfig), "", ""
     if name == "cpp":
         header = Path(checker.check("env.source", value.get("source"), str)).expanduser().absolute()
-        name, library, source = header.stem, str(library_of(header)), str(header)
+        name, source = header.stem, str(header)
+        library = checker.probes[source] = checker.probes.get(source) or str(library_of(header))
         digest = hashlib.sha256(header.read_bytes()).hexdigest()
         if value.get("source_sha256", digest) != digest:
             checker.notes.append(f"{header} is not the header that the run was trained with")
@@ -121,7 +134,9 @@ def _check_env(checker: Checker, value: Mapping[str, Any]) -> tuple[Any, Any]:
     return config, plain
 
 
-def _check_part(checker: Checker, key: str, value: Mapping[str, Any], hint: Any) -> tuple[Any, Any]:
+def _check_part(
+    checker: _TreeChecker, key: str, value: Mapping[str, Any], hint: Any
+) -> tuple[Any, Any]:
     from torch import nn
 
     from runner.policies.scaling import ScalingConfig
@@ -130,39 +145,41 @@ def _check_part(checker: Checker, key: str, value: Mapping[str, Any], hint: Any)
     kind = getattr(target, "Config", NoKeys)
     if hint is PolicyPart and not issubclass(target, nn.Module):
         raise InputError(f"{key}._target_={path} must be a torch.nn.Module.")
-    if hint is not PolicyPart and (lacks := [m for m in _ALGORITHM if not hasattr(target, m)]):
+    if hint is not PolicyPart and (
+        lacks := [m for m in _ALGORITHM_METHODS if not hasattr(target, m)]
+    ):
         raise InputError(f"{key}._target_={path} has no method {lacks[0]}. See docs/extending.md.")
     if not is_dataclass(kind):
         raise InputError(f"{path}.Config must be a dataclass, whose fields are the keys of {key}.")
-    beside = {"scaling": ScalingConfig} if hint is PolicyPart else {}
-    hints = {"_target_": str} | _hints(kind) | beside
+    extra_keys = {"scaling": ScalingConfig} if hint is PolicyPart else {}
+    hints = {"_target_": str} | _hints(kind) | extra_keys
     values, plain = _check_fields(checker, key, _defaults(kind) | {**value}, hints)
     del values["_target_"]
-    others = {name: values.pop(name) for name in beside}
+    others = {name: values.pop(name) for name in extra_keys}
     return (get_origin(hint) or hint)(target, kind(**values), **others), plain
 
 
 def _keys(kind: Any) -> list[Field[Any]]:
-    return [field for field in fields(kind) if field.init and field.metadata.get("key", True)]
+    return [each for each in fields(kind) if each.init and each.metadata.get("key", True)]
 
 
 def _hints(kind: Any) -> dict[str, Any]:
     hints = get_type_hints(kind, include_extras=True)
-    return {field.name: hints[field.name] for field in _keys(kind)}
+    return {each.name: hints[each.name] for each in _keys(kind)}
 
 
 def _defaults(kind: Any) -> Tree:
-    """Ours are in conf/. A class from outside has its own in its `Config`."""
+    """Returns a dataclass's defaults. Classes from outside have these; ours are in conf/."""
     found = {}
-    for field in _keys(kind):
-        value = field.default if field.default_factory is MISSING else field.default_factory()
+    for each in _keys(kind):
+        value = each.default if each.default_factory is MISSING else each.default_factory()
         if value is not MISSING:
-            found[field.name] = asdict(value) if is_dataclass(type(value)) else value
+            found[each.name] = asdict(value) if is_dataclass(type(value)) else value
     return found
 
 
 def _check_fields(
-    checker: Checker, key: str, given: Mapping[str, Any], hints: Mapping[str, Any]
+    checker: _TreeChecker, key: str, given: Mapping[str, Any], hints: Mapping[str, Any]
 ) -> tuple[Tree, Tree]:
     prefix = f"{key}." if key else ""
     for name in given:

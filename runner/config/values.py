@@ -38,9 +38,9 @@ def describe(hint: Any) -> str:
     return _NAMES.get(origin or hint, getattr(hint, "__name__", str(hint)))
 
 
-def _words(hint: Any) -> list[str]:
+def _choices(hint: Any) -> list[str]:
     if _is_union(hint):
-        return [word for option in get_args(hint) for word in _words(option)]
+        return [word for option in get_args(hint) for word in _choices(option)]
     return list(map(str, get_args(hint))) if get_origin(hint) is Literal else []
 
 
@@ -52,7 +52,7 @@ def _converter(kind: Any) -> Callable[[object], Any]:
 
 
 def _as(kind: Any, value: Any) -> Any:
-    """Most values need no conversion, and so no wait for pydantic's import."""
+    """Converts a value. Most need no conversion, and so do not wait for pydantic's import."""
     if kind is type(None) or get_origin(kind) is Literal:
         for allowed in get_args(kind) or [None]:
             if value == allowed:
@@ -69,6 +69,8 @@ def _as(kind: Any, value: Any) -> Any:
 
 @dataclass
 class Checker:
+    """Checks values, and collects the notes that `report` then gives to the user."""
+
     truncated: list[str] = field(default_factory=list)  # one phrase for each float that became int
     notes: list[str] = field(default_factory=list)
 
@@ -82,7 +84,7 @@ class Checker:
         try:
             return self._convert(key, value, hint)
         except ValueError:
-            guess = nearest(value, _words(hint)) if isinstance(value, str) else None
+            guess = nearest(value, _choices(hint)) if isinstance(value, str) else None
             advice = f" Did you mean {guess!r}?" if guess else ""
             if re.fullmatch(r"[-+]?\d*,\d+", str(value)):
                 advice = " Write a decimal with a point."
@@ -107,13 +109,13 @@ class Checker:
                 self._convert(f"{key}[{i}]", v, arguments[0]) for i, v in enumerate(value)
             )
         kind, allowed = arguments if origin is Annotated else (hint, Range())
-        if isinstance(value, str):
-            value = next((word for word in _words(kind) if word.lower() == value.lower()), value)
+        if isinstance(value, str | None):  # `activation=None` means the choice `none`
+            value = next((w for w in _choices(kind) if w.lower() == str(value).lower()), value)
         if kind not in (int, float):
             return _as(kind, value)
         if isinstance(value, bool):
             raise ValueError
-        # An int does not go by way of a float, which would round a large seed.
+        # An int is not converted through a float, which would round a large seed.
         exact = kind is int and re.fullmatch(r"\s*\+?[\d_]+\s*", str(value))
         number = _as(int if exact else float, value)
         result = math.trunc(number) if kind is int else number

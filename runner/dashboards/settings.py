@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, get_type_hints
 
-from runner.config.compose import parse
+from runner.config.overrides import parse, single_value
 from runner.config.values import Checker
 from runner.errors import InputError, RunnerError, unknown
 from runner.logging.wandb import WandbConfig, problem
@@ -20,14 +20,12 @@ _DEFAULTS: dict[str, Any] = {
 
 
 def changes_in(words: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
-    """`names` are those below `wandb` that the command takes."""
+    """Parses the overrides. `names` lists the keys below `wandb` that the command takes."""
     keys, changes = [f"wandb.{name}" for name in names], {}
     for override in parse(words):
         if (key := override.key_or_group) not in keys:
             raise unknown("key", key, keys)
-        if override.is_sweep_override() or override.is_delete():
-            raise InputError(f"'{override.input_line}' must give {key} one value.")
-        changes[key.removeprefix("wandb.")] = override.value()
+        changes[key.removeprefix("wandb.")] = single_value(override)
     return changes
 
 

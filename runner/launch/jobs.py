@@ -1,31 +1,58 @@
-"""What a new run and a resumed one share on their way from a checked config to a job."""
+"""The steps from a composed config to a job, which runs, multiruns, sweeps and resumes share."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from runner.config.stored import outside_code
+from runner.config.compose import Composed
+from runner.config.overrides import written
+from runner.config.saved import outside_code
+from runner.config.trees import Tree, with_values
 from runner.devices.group import Group
-from runner.devices.ranks import Ranks
+from runner.devices.ranks import ALONE, Ranks
 from runner.envs.batch import FACTORY
-from runner.errors import InputError
+from runner.errors import ConflictError, InputError
 from runner.notices import Notices, runner_line, shell_line
 from runner.storage.run_folder import claimed
 from runner.training.init_from import initial_policy
 from runner.training.job import Job
 from runner.training.loop import Callback
-from runner.training.preflight import Plan
+from runner.training.preflight import Plan, make_plan
 from runner.training.result import Result
 from runner.training.run import run
-
-Tree = dict[str, Any]
 
 # The keys that choose hardware may differ from machine to machine.
 _SHARED_BY_RANKS = (
     *("seed", "total_steps", "init_from", "overlap"),
     *("env", "algo", "policy", "log", "eval", "checkpoint", "stop"),
 )
+
+
+def plan_run(
+    composed: Composed,
+    notice: Callable[[str], None],
+    ranks: Ranks = ALONE,
+    plan_notice: Callable[[str], None] | None = None,
+) -> tuple[Plan, Tree]:
+    """Checks a config against its env and the machine. Returns the plan and the tree to save.
+
+    A value of the recipe's that conflicts with one of the user's gives way, with a note.
+    """
+    adapted = set()
+    while True:
+        checked = composed.check(notice)
+        try:
+            return make_plan(checked.config, plan_notice or notice, ranks), checked.tree
+        except ConflictError as conflict:
+            free = [key for key in conflict.remedies if not composed.request.user_has_set(key)]
+            if not free or (remedy := (free[0], repr(conflict.remedies[free[0]]))) in adapted:
+                raise
+            adapted.add(remedy)
+            key, value = free[0], conflict.remedies[free[0]]
+            reason = str(conflict).partition(". ")[0]
+            notice(f"{reason}. You did not set {key}, so it becomes {written(value)}")
+            composed = replace(composed, tree=with_values(checked.tree, {key: value}))
 
 
 def require_one_config(group: Group, own: Tree) -> None:
@@ -40,7 +67,7 @@ def require_one_config(group: Group, own: Tree) -> None:
 def command(words: Sequence[str], ranks: Ranks) -> str:
     if ranks.count == 1:
         return runner_line(*words)
-    # On several nodes, the user has options of their own by which those find each other.
+    # On several nodes, the user adds the options by which the nodes find each other.
     layout = "..." if ranks.count > ranks.local_count else f"--nproc-per-node={ranks.count}"
     return shell_line(["torchrun", layout, "-m", "runner", *words])
 
@@ -55,12 +82,13 @@ def resume_command(folder: Path, tree: Tree, ranks: Ranks) -> str:
 def new_job(
     plan: Plan,
     tree: Tree,
+    recipe: str | None,
     words: Sequence[str],
     claim: Callable[[Tree], Path],
     notice: Callable[[str], None],
     group: Group,
 ) -> Job:
-    """`claim` makes the folder for a config. The leader calls it, once nothing can be refused."""
+    """`claim` makes the run's folder. Rank 0 calls it last, once all checks have passed."""
     if initial := group.from_leader(lambda: initial_policy(plan, tree, notice)):
         tree = tree | {"init_from": str(initial.path.absolute())}
     folder = group.from_leader(lambda: claim(tree))
@@ -69,6 +97,7 @@ def new_job(
         tree,
         command(words, plan.ranks),
         resume_command(folder, tree, plan.ranks),
+        recipe=recipe,
         initial=initial,
     )
 
@@ -77,15 +106,16 @@ def run_in(
     folder: Path,
     plan: Plan,
     tree: Tree,
+    recipe: str | None,
     words: Sequence[str],
     notices: Notices,
     callback: Callback | None = None,
 ) -> Result:
-    """One of the runs of a multirun or a sweep, which has one rank."""
-    with ExitStack() as held:
+    """Trains one job of a multirun, or one trial of a sweep, on a single rank."""
+    with ExitStack() as stack:
 
         def claim(tree: Tree) -> Path:
-            return held.enter_context(claimed(folder, tree, notices, "hydra.sweep.dir"))
+            return stack.enter_context(claimed(folder, tree, notices, "hydra.sweep.dir"))
 
-        job = new_job(plan, tree, words, claim, notices, group := Group())
+        job = new_job(plan, tree, recipe, words, claim, notices, group := Group())
         return run(plan, job, notices, group, callback)

@@ -1,4 +1,4 @@
-"""Goes on with a saved run by its own config. Nothing is composed, so no recipe is picked again."""
+"""Resumes a run from its saved config. Nothing is composed, so no recipe is chosen again."""
 
 import copy
 import json
@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from runner.config.compose import parse
-from runner.config.saved import saved_config
+from runner.config.overrides import parse
+from runner.config.saved import assign, key_of, refuse_outside_code, saved_config
 from runner.config.schema import check_run
-from runner.config.stored import assign, key_of, refuse_outside_code
+from runner.config.trees import Tree
 from runner.devices.group import Group
 from runner.devices.ranks import launched_ranks
 from runner.envs.batch import Factory
 from runner.errors import InputError, nearest
-from runner.launch.jobs import Tree, command, require_one_config, resume_command
+from runner.launch.jobs import command, require_one_config, resume_command
 from runner.notices import Notices
 from runner.storage.reading import flat
 from runner.storage.reopen import Saved, reopened
@@ -27,20 +27,20 @@ from runner.training.preflight import make_plan
 from runner.training.result import Result
 from runner.training.run import run
 
-# Any other key shaped what the checkpoint holds, or what that has been learnt from.
-_OPEN_GROUPS = ("checkpoint", "eval", "log", "stop", "wandb")
-_OPEN_KEYS = (
+# A resume may change these. Any other key has shaped the checkpoint or its training data.
+_CHANGEABLE_GROUPS = ("checkpoint", "eval", "log", "stop", "wandb")
+_CHANGEABLE_KEYS = (
     *("total_steps", "algo.learning_rate", "rank_timeout"),
     *("device.name", "inference_device", "backend", "threads", "instruction_set"),
     *("precision", "compile"),
     *("env.workers", "env.timeout", "env.solved_at", "env.source"),
 )
-_DIGEST = "env.source_sha256"  # follows the header; where it changes, episodes restart
+_DIGEST = "env.source_sha256"  # the header's digest; if it changes, the episodes restart
 _WHAT_WORKS = (
     "A resume can change total_steps, algo.learning_rate, the hardware, and the keys of "
-    f"{', '.join(_OPEN_GROUPS)}. For anything else, start a new run with init_from=RUN."
+    f"{', '.join(_CHANGEABLE_GROUPS)}. For anything else, start a new run with init_from=RUN."
 )
-# The leader reads a whole checkpoint before the other ranks know their rank_timeout.
+# Rank 0 reads a whole checkpoint before the other ranks know their rank_timeout.
 _SECONDS_TO_OPEN = 600
 
 
@@ -54,9 +54,9 @@ def resume_one(
 ) -> Result:
     ranks = launched_ranks()
     notices = notices or Notices(aloud=ranks.leads)
-    with ExitStack() as held:
+    with ExitStack() as stack:
         saved = Group(ranks, _SECONDS_TO_OPEN).from_leader(
-            lambda: held.enter_context(reopened(path, saved_config, notices))
+            lambda: stack.enter_context(reopened(path, saved_config, notices))
         )
         if not allow_import:
             refuse_outside_code(saved.tree, saved.folder / CONFIG)
@@ -75,14 +75,29 @@ def resume_one(
         initial = group.from_leader(
             lambda: None if resumed else initial_policy(plan, tree, notices)
         )
-        asked = command(["resume", str(path), *words, *["--allow-import"] * allow_import], ranks)
-        again = resume_command(saved.folder, tree, ranks)
-        job = Job(saved.folder, tree, asked, again, initial=initial, reopened=True, resumed=resumed)
+        this_command = command(
+            ["resume", str(path), *words, *["--allow-import"] * allow_import], ranks
+        )
+        next_command = resume_command(saved.folder, tree, ranks)
+        job = Job(
+            saved.folder,
+            tree,
+            this_command,
+            next_command,
+            initial=initial,
+            reopened=True,
+            resumed=resumed,
+        )
         return run(plan, job, notices, group, callback)
 
 
-def _is_open(key: str) -> bool:
-    return key in _OPEN_KEYS or ("." in key and key.partition(".")[0] in _OPEN_GROUPS)
+def _may_change(key: str) -> bool:
+    return key in _CHANGEABLE_KEYS or ("." in key and key.partition(".")[0] in _CHANGEABLE_GROUPS)
+
+
+def _same(first: object, second: object) -> bool:
+    """Compares two values of a config. NaN equals NaN here, in a list too."""
+    return first == second or repr(first) == repr(second)
 
 
 def _with_overrides(saved: Tree, words: Sequence[str]) -> Tree:
@@ -90,7 +105,7 @@ def _with_overrides(saved: Tree, words: Sequence[str]) -> Tree:
     tree, values = copy.deepcopy(saved), flat(saved)
     for override in parse(words):
         key, plain = key_of(override), not (override.is_sweep_override() or override.is_delete())
-        if key in values and (_is_open(key) or (plain and override.value() == values[key])):
+        if key in values and (_may_change(key) or (plain and _same(override.value(), values[key]))):
             assign(tree, override)
         elif key in values or key in saved or key.startswith(("hydra", "recipe", "overlay")):
             raise InputError(f"{key} cannot change in a saved run. {_WHAT_WORKS}")
@@ -100,11 +115,11 @@ def _with_overrides(saved: Tree, words: Sequence[str]) -> Tree:
     return tree
 
 
-def _require_same_run(tree: Tree, checkpoints: Tree, source: Path) -> None:
-    """The config file may have been edited."""
-    now, then = flat(json.loads(json.dumps(tree))), flat(checkpoints)
+def _require_same_run(tree: Tree, trained: Tree, source: Path) -> None:
+    """Refuses a config.yaml that has been edited since the checkpoint was saved."""
+    now, then = flat(json.loads(json.dumps(tree))), flat(trained)
     for key in [*then, *(key for key in now if key.startswith("env.kwargs."))]:
-        if now.get(key) != (before := then.get(key)) and not _is_open(key) and key != _DIGEST:
+        if not (_same(now.get(key), before := then.get(key)) or _may_change(key) or key == _DIGEST):
             raise InputError(
                 f"{source} has {key}={now.get(key)}, but the run was trained with {before}. "
                 f"Put that back. {_WHAT_WORKS}"
@@ -112,7 +127,7 @@ def _require_same_run(tree: Tree, checkpoints: Tree, source: Path) -> None:
 
 
 def _finished(saved: Saved, tree: Tree, notice: Callable[[str], None]) -> Result | None:
-    """The run's result, where a resume has nothing to add to it."""
+    """Returns the run's result, if a resume has nothing to add to it."""
     if saved.checkpoint is None:
         return None
     step, total, summary = saved.checkpoint.step, tree["total_steps"], saved.summary or {}
@@ -132,7 +147,7 @@ def _finished(saved: Saved, tree: Tree, notice: Callable[[str], None]) -> Result
 
 def _announce(saved: Saved, tree: Tree, notice: Callable[[str], None]) -> None:
     if saved.checkpoint is None:
-        notice("the run has no checkpoint to go on from, so it starts at step 0")
+        notice("the run has no checkpoint to resume from, so it starts at step 0")
         return
     before = saved.checkpoint.tree.get("total_steps")
     if before != tree["total_steps"]:

@@ -12,7 +12,7 @@ _MARK = ".slurm"
 
 
 def _mark(words: Sequence[str]) -> bytes | None:
-    """The same for one command of one job, however often that is requeued."""
+    """Returns a digest that stays the same for one command of one job across requeues."""
     if not (job := os.environ.get("SLURM_JOB_ID")):
         return None
     facts = [os.environ.get("SLURM_CLUSTER_NAME"), job, *words]
@@ -30,7 +30,7 @@ def requeued() -> bool:
 
 
 def earlier_run(folders: Iterable[Path], words: Sequence[str]) -> Path | None:
-    """The newest of `folders` that this command of this job has made."""
+    """Returns the newest of `folders` that this command of this job has made."""
     mark, paths = _mark(words), (folder / _MARK for folder in folders)
     ours = [
         path

@@ -1,32 +1,26 @@
-"""From a sweep file and a command line to a definition, so that no trial waits for Hydra."""
+"""Composes a sweep's configs once, into a definition, so that no trial waits for Hydra."""
 
 import itertools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from hydra._internal.hydra import Hydra
 from omegaconf import DictConfig, OmegaConf
 
-from runner.config.compose import (
-    flat_keys,
-    hydra_instance,
-    options_in,
-    parse,
-    task_tree,
-    user_errors,
-)
-from runner.config.recipes import compose_run
-from runner.config.rerun import quoted
-from runner.config.source import placing_keys
+from runner.config.compose import Composed, compose
+from runner.config.groups import find_option, group_options
+from runner.config.hydra_source import hydra_errors
+from runner.config.overrides import parse, quoted
+from runner.config.request import requests_for, unresolved
+from runner.config.trees import Tree, value_at
 from runner.errors import InputError, unknown
 from runner.notices import unsaid
-from runner.search.definition import LAUNCH_KEYS, Base, Definition, Tree, value_at
+from runner.search.definition import LAUNCH_KEYS, Base, Definition
 from runner.search.file import SweepFile, placed
 from runner.search.settings import Settings
 from runner.search.space import Dimension
+from runner.storage.reading import flat
 
 _MARK = "\ue000"  # a value that no config has
 _FOLDER_KEYS = ("hydra.sweep.dir", "hydra.run.dir")
@@ -37,48 +31,49 @@ def define(
     file: SweepFile,
     settings: Settings,
     words: Sequence[str],
-    own: Path | None,
+    config_dir: Path | None,
     notice: Callable[[str], None],
 ) -> tuple[Definition, Path]:
-    """Returns the sweep's folder too."""
-    with hydra_instance(own) as hydra:
-        typed = [override.key_or_group for override in parse(words)]
-        with placed(file.source, "overrides"):
-            kept = [word for word in file.overrides if _key(word) not in typed]
-            parse(kept, hydra)
-        words = [*kept, *words]
-        _refuse_what_has_no_effect(words)
-        config = compose_run(hydra, parse(words, hydra), notice)
-        with user_errors():
-            folder = Path(config.hydra.sweep.dir)
-        space = _without_fixed(file.space, settings.fixed)
-        groups = [each for each in space if each.key in options_in(hydra)]
-        chosen = {each.key: str(config.hydra.runtime.choices[each.key]) for each in groups}
-        configs = [(chosen, config), *_other_configs(hydra, file, words, groups, chosen)]
+    """Returns the sweep's definition and its folder."""
+    typed = [override.key_or_group for override in parse(words)]
+    with placed(file.source, "overrides"):
+        words = [*(word for word in file.overrides if not _sets_any(word, typed)), *words]
+    _refuse_what_has_no_effect(words)
+    request = requests_for(words, config_dir, notice)[0]
+    if request.is_multirun:
+        raise InputError(
+            "hydra.mode is MULTIRUN, which does not go with sweep=NAME. Take it out of the config "
+            "file, and put the values of hydra.sweeper.params in the sweep's space."
+        )
+    first = compose(request, notice)
+    with hydra_errors():
+        folder = Path(first.config.hydra.sweep.dir)
+    space = _without_fixed(file.space, settings.fixed)
+    groups = [each for each in space if each.key in group_options(config_dir)]
+    # A group of the user's that nothing has chosen from starts at its first option.
+    chosen = {each.key: str(request.choices.get(each.key) or each.choices[0]) for each in groups}
+    configs = _compose_combinations(first, file, groups, chosen)
 
-    from runner.config.schema import check_run  # imports torch, which errors above need not await
+    from runner.config.schema import check_run  # late, since it imports torch
 
-    trees = []
-    for _, composed in configs:
-        with placing_keys(composed):
-            trees.append(check_run(task_tree(composed), notice).tree)
+    trees = [_checked_tree(composed, notice) for _, composed in configs]
     keys = [e.key for e in space if e not in groups and _is_in(trees, e.key, file)]
     if absent := [each.key for each in space if each not in groups and each.key not in keys]:
-        notice(f"this config has no {', '.join(absent)}, so the search goes without")
+        notice(f"this config has no {', '.join(absent)}, so the search leaves that out")
     space = tuple(each for each in space if each in groups or each.key in keys)
     if not space:
         raise InputError(f"no key of {file.source.path} is left to search.")
     bases = tuple(
-        Base(options, tree, _links(config, keys))
-        for (options, config), tree in zip(configs, trees, strict=True)
+        Base(options, tree, _links(composed.config, tree, keys), composed.recipe)
+        for (options, composed), tree in zip(configs, trees, strict=True)
     )
     for each in space:
         for base, value in itertools.product(bases, each.extremes * (each not in groups)):
             with placed(file.source, "space", each.key):
-                check_run(base.filled({each.key: value}), unsaid)
+                check_run(base.filled({each.key: value}), unsaid, None, first.probes)
     if both := [each.key for each in space if each.key in typed]:
         notice(
-            f"the search starts from the given {', '.join(both)}, and goes on to other values. "
+            f"the search starts from the given {', '.join(both)}, and also tries other values. "
             f"To hold them, add sweep.fixed=[{','.join(both)}]"
         )
     start = {e.key: chosen[e.key] if e in groups else value_at(trees[0], e.key) for e in space}
@@ -94,8 +89,18 @@ def define(
     return definition, folder
 
 
-def _key(word: str) -> str:
-    return parse([word])[0].key_or_group
+def _sets_any(word: str, keys: Sequence[str]) -> bool:
+    return all(override.key_or_group in keys for override in parse([word]))
+
+
+def _checked_tree(composed: Composed, notice: Callable[[str], None]) -> Tree:
+    """Returns the checked tree, in which the recipe has adapted to the user's values."""
+    from runner.launch.jobs import plan_run
+
+    try:
+        return plan_run(composed, notice, plan_notice=unsaid)[1]
+    except InputError:  # the trials may still work, with other values or on another machine
+        return composed.check(notice).tree
 
 
 def _refuse_what_has_no_effect(words: Sequence[str]) -> None:
@@ -117,30 +122,31 @@ def _without_fixed(space: Sequence[Dimension], fixed: Sequence[str]) -> tuple[Di
     return tuple(each for each in space if each.key not in fixed)
 
 
-def _other_configs(
-    hydra: Hydra,
-    file: SweepFile,
-    words: Sequence[str],
-    groups: Sequence[Dimension],
-    chosen: dict[str, str],
-) -> list[tuple[dict[str, str], DictConfig]]:
-    """An option brings keys and a recipe of its own, so each combination is composed."""
+def _compose_combinations(
+    first: Composed, file: SweepFile, groups: Sequence[Dimension], chosen: dict[str, str]
+) -> list[tuple[dict[str, str], Composed]]:
+    """Composes each combination of the searched groups' options, starting with the chosen one."""
+    request = first.request
     for each in groups:
         with placed(file.source, "space", each.key):
             _require_searchable(each.key)
             for option in each.extremes:
-                if option not in (options := options_in(hydra)[each.key]):
-                    raise unknown(each.key, str(option), options)
+                find_option(each.key, str(option), group_options(request.config_dir)[each.key])
     combinations = list(
         itertools.islice(itertools.product(*(each.choices for each in groups)), _MOST_BASES + 1)
     )
     if combinations[_MOST_BASES:]:
         raise InputError(f"the groups' options make over {_MOST_BASES} combinations. Drop some.")
-    others, configs = [word for word in words if _key(word) not in chosen], []
-    for combination in combinations:
-        if (options_ := dict(zip(chosen, combination, strict=True))) != chosen:
-            own = [f"{group}={quoted(option)}" for group, option in options_.items()]
-            configs.append((options_, compose_run(hydra, parse([*own, *others], hydra), unsaid)))
+    other_words = [word for word in request.words if not _sets_any(word, list(chosen))]
+    configs = []
+    for combination in dict.fromkeys([tuple(chosen.values()), *combinations]):
+        options = dict(zip(chosen, combination, strict=True))
+        composed = first
+        if not options.items() <= request.choices.items():
+            words = [*(f"{key}={quoted(str(name))}" for key, name in options.items()), *other_words]
+            other = requests_for(words, request.config_dir, unsaid)[0]
+            composed = compose(other, unsaid, None, first.probes)
+        configs.append((options, composed))
     return configs
 
 
@@ -159,15 +165,14 @@ def _is_in(trees: Sequence[Tree], key: str, file: SweepFile) -> bool:
             if key in file.optional:
                 return False
             advice = "Only a key that the config has can be searched: `--cfg job` shows those."
-            raise unknown("key", key, flat_keys(tree), advice)
+            raise unknown("key", key, flat(tree), advice)
     return True
 
 
-def _links(config: DictConfig, searched: Sequence[str]) -> dict[str, str]:
-    """Finds the keys that follow a searched one, by changing that."""
-    raw: Any = OmegaConf.to_container(config)
-    del raw["hydra"]
-    written = [k for k in flat_keys(raw) if k not in searched and "${" in str(value_at(raw, k))]
+def _links(config: DictConfig, tree: Tree, searched: Sequence[str]) -> dict[str, str]:
+    """Finds the keys that interpolate a searched key, by changing that key and looking."""
+    raw = flat({name: node for name, node in unresolved(config).items() if name in tree})
+    written = [key for key, value in raw.items() if key not in searched and "${" in str(value)]
     links = {}
     for source in searched if written else ():
         marked = config.copy()

@@ -1,48 +1,20 @@
 """All that a sweep needs to make a trial's config, as plain data. Nothing is composed again."""
 
-import copy
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from runner.config.trees import Tree, with_values
 from runner.config.values import Checker
 from runner.errors import InputError
 from runner.search.file import FORMAT_VERSION, require_readable
 from runner.search.settings import Settings, checked_setting
 from runner.search.space import Dimension, read_dimension
 
-Tree = dict[str, Any]
-
 # These say where a trial runs and what it shows, so they may differ from launch to launch.
 LAUNCH_KEYS = ("device", "inference_device", "threads", "instruction_set", "log", "wandb")
-
-
-def _place_in(node: Any, name: str) -> Any:
-    """An item of a list is named by its index."""
-    if isinstance(node, list) and name in map(str, range(len(node))):
-        return int(name)
-    if not isinstance(node, dict):
-        raise KeyError(name)
-    return name
-
-
-def value_at(tree: Tree, key: str) -> Any:
-    """Raises KeyError."""
-    node: Any = tree
-    for name in key.split("."):
-        node = node[_place_in(node, name)]
-    return node
-
-
-def with_values(tree: Tree, values: Mapping[str, Any]) -> Tree:
-    tree = copy.deepcopy(tree)
-    for key, value in values.items():
-        section, _, name = key.rpartition(".")
-        node = value_at(tree, section) if section else tree
-        node[_place_in(node, name)] = value
-    return tree
 
 
 @dataclass(frozen=True)
@@ -51,7 +23,8 @@ class Base:
 
     options: dict[str, str]
     tree: Tree
-    links: dict[str, str]  # each key that is written as ${KEY} of a searched one
+    links: dict[str, str]  # maps a key that is written as ${KEY} to that searched KEY
+    recipe: str | None = None  # the recipe's name, which older sweeps did not store
 
     def filled(self, params: Mapping[str, Any]) -> Tree:
         values = {key: value for key, value in params.items() if key not in self.options}
@@ -64,21 +37,23 @@ class Definition:
     name: str
     settings: Settings
     space: tuple[Dimension, ...]
-    bases: tuple[Base, ...]  # the first is the recipe's
+    bases: tuple[Base, ...]  # the first has the options that the search starts from
     start: dict[str, Any]  # the recipe's values of the searched keys
     origin: str  # the sweep file
-    origin_space: dict[str, Any]  # as that had it, to tell whether it has changed
+    origin_space: dict[str, Any]  # the file's space, to tell whether the file has changed
 
     @property
     def tree(self) -> Tree:
         return self.bases[0].tree
 
+    def base_for(self, params: Mapping[str, Any]) -> Base:
+        return next(base for base in self.bases if base.options.items() <= params.items())
+
     def tree_for(self, params: Mapping[str, Any]) -> Tree:
-        base = next(b for b in self.bases if all(params[g] == o for g, o in b.options.items()))
-        return base.filled(params)
+        return self.base_for(params).filled(params)
 
     def variants(self) -> list[Tree]:
-        """Configs that between them name all the code that a trial could."""
+        """Returns configs that together name all the code that a trial could import."""
         choices = [{each.key: choice} for each in self.space for choice in each.choices]
         return [base.filled(params) for base in self.bases for params in ({}, self.start, *choices)]
 
@@ -86,7 +61,7 @@ class Definition:
         return {dimension.key: dimension.plain() for dimension in self.space}
 
     def identity(self) -> dict[str, Any]:
-        """What two launches must agree on for their trials to be comparable."""
+        """Returns what two launches must agree on for their trials to be comparable."""
         configs = [
             {key: node for key, node in base.tree.items() if key not in LAUNCH_KEYS}
             for base in self.bases
@@ -114,5 +89,5 @@ def read_definition(path: Path) -> Definition:
     except InputError:
         raise
     except (OSError, ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
-        raise InputError(f"{path} is damaged, so the sweep cannot go on: {error!r}.") from None
+        raise InputError(f"{path} is damaged, so the sweep cannot be resumed: {error!r}.") from None
     return definition

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runner.config.files import ConfigFile, read_file
 from runner.config.groups import SWEEPS, sweep_files
 from runner.config.values import Checker
+from runner.config.yaml_file import ConfigFile, read_file
 from runner.errors import InputError, unknown
 from runner.search.addresses import without_password
 from runner.search.settings import KEYS, checked_setting
@@ -29,15 +29,15 @@ class SweepFile:
 
     @property
     def origin(self) -> str:
-        """By which `find` comes to it again, from any folder."""
+        """The name by which `find` finds this file again, from any working folder."""
         path = self.source.path
         return path.stem if path.parent == SWEEPS else str(path.absolute())
 
 
-def find(name: str, own: Path | None = None) -> Path:
+def find(name: str, config_dir: Path | None = None) -> Path:
     if name.lower().endswith((".yaml", ".yml")):
         return Path(os.path.expanduser(name))  # noqa: PTH111 (which raises for an unknown ~user)
-    files = sweep_files(own)
+    files = sweep_files(config_dir)
     for option in sorted(files, key=lambda option: option != name):
         if option.casefold() == name.casefold():
             return files[option]
@@ -51,6 +51,7 @@ def require_readable(path: Path, version: object) -> None:
 
 @contextmanager
 def placed(file: ConfigFile, *key: str) -> Iterator[None]:
+    """Starts the message of any error in the block with the key's file and line."""
     try:
         yield
     except InputError as error:

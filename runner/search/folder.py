@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from runner.config.trees import Tree
 from runner.errors import InputError
 from runner.search.addresses import without_password
-from runner.search.definition import Definition, Tree
+from runner.search.definition import Definition
 from runner.storage import run_folder
 from runner.storage.reading import SEARCH
 

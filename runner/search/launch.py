@@ -1,4 +1,4 @@
-"""Starts a sweep or goes on with one, once all that could be wrong with it has been checked."""
+"""Checks a new or a resumed sweep, and then starts it."""
 
 import time
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from runner.config.compose import flat_keys, parse
-from runner.config.groups import check_own_folder
+from runner.config.overrides import parse
+from runner.config.trees import with_values
 from runner.config.values import Checker
 from runner.devices.ranks import launched_ranks
 from runner.errors import InputError
@@ -16,11 +16,12 @@ from runner.notices import Notices, unsaid
 from runner.search import processes
 from runner.search.addresses import hiding_passwords
 from runner.search.composing import define
-from runner.search.definition import LAUNCH_KEYS, Definition, read_definition, with_values
+from runner.search.definition import LAUNCH_KEYS, Definition, read_definition
 from runner.search.file import find, read_sweep
 from runner.search.folder import DEFINITION, as_stored, holds_sweep, require_free
 from runner.search.result import SweepResult
 from runner.search.settings import PREFIX, Settings, split_words
+from runner.storage.reading import flat
 
 _FIXED_SETTINGS = ("objective", "target", "fixed", "study")
 _WHAT_WORKS = (
@@ -29,17 +30,15 @@ _WHAT_WORKS = (
 )
 
 
-def start(name: str, words: Sequence[str], own: Path | None = None) -> SweepResult:
-    """`name` is a sweep's, or a file's path. `own` is the user's config folder."""
+def start(name: str, words: Sequence[str], config_dir: Path | None = None) -> SweepResult:
+    """`name` is the name of a sweep, or the path of a sweep file."""
     started, notices = time.monotonic(), Notices()
     with hiding_passwords():
         given, words = _split(words, notices)
-        if own:
-            check_own_folder(own, notices)
-        file = read_sweep(find(name, own), notices)
+        file = read_sweep(find(name, config_dir), notices)
         settings = Settings(**file.settings | given)
         _prepare(settings)
-        definition, folder = define(file, settings, words, own, notices)
+        definition, folder = define(file, settings, words, config_dir, notices)
         if not (joining := _is_shared_in(folder, definition)):
             require_free(folder)
         from runner.search.sweep import conduct
@@ -48,7 +47,7 @@ def start(name: str, words: Sequence[str], own: Path | None = None) -> SweepResu
 
 
 def resume(folder: Path, words: Sequence[str], allow_import: bool) -> SweepResult:
-    """By the folder's own definition. The sweep file is read only to tell that it has changed."""
+    """Resumes from the folder's definition. The sweep file is read only to note a change in it."""
     started, notices = time.monotonic(), Notices()
     with hiding_passwords():
         if not holds_sweep(folder):
@@ -90,7 +89,7 @@ def _prepare(settings: Settings) -> None:
 
 
 def _is_shared_in(folder: Path, definition: Definition) -> bool:
-    """Whether the folder is that of another launch on the same study."""
+    """Tells whether the folder belongs to another launch on the same shared study."""
     if not (definition.settings.storage and holds_sweep(folder)):
         return False
     there, here = (
@@ -101,12 +100,12 @@ def _is_shared_in(folder: Path, definition: Definition) -> bool:
 
 
 def _with_overrides(definition: Definition, words: Sequence[str]) -> Definition:
-    from runner.config.stored import assign, key_of
+    from runner.config.saved import assign, key_of
 
     bases = [replace(base, tree=with_values(base.tree, {})) for base in definition.bases]
     for override in parse(words):
         key = key_of(override)
-        if key.partition(".")[0] not in LAUNCH_KEYS or key not in flat_keys(definition.tree):
+        if key.partition(".")[0] not in LAUNCH_KEYS or key not in flat(definition.tree):
             raise InputError(f"{key} cannot change in a saved sweep. {_WHAT_WORKS}")
         for base in bases:
             assign(base.tree, override)
@@ -114,7 +113,7 @@ def _with_overrides(definition: Definition, words: Sequence[str]) -> Definition:
 
 
 def _refuse_outside_code(definition: Definition, source: Path) -> None:
-    from runner.config.stored import refuse_outside_code
+    from runner.config.saved import refuse_outside_code
 
     for tree in definition.variants():
         refuse_outside_code(tree, source)

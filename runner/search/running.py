@@ -55,7 +55,13 @@ def _train(order: Order, notices: Notices) -> tuple[dict[str, Any], Pruner]:
         shutil.rmtree(order.folder)
     words = [f"config={order.folder}"]
     result = run_in(
-        order.folder, plan, checked.tree, words, notices, lambda record, _: pruner.is_behind(record)
+        order.folder,
+        plan,
+        checked.tree,
+        None,
+        words,
+        notices,
+        lambda record, _: pruner.is_behind(record),
     )
     return result.summary, pruner
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from runner.config.schema import check_run
+from runner.config.trees import value_at
 from runner.errors import InputError
 from runner.notices import unsaid
-from runner.search.definition import Definition, value_at
+from runner.search.definition import Definition
 from runner.search.final import candidates
 from runner.search.sampling import Sampler
 from runner.search.settings import MOST_TRIALS

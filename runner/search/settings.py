@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_type_hints
 
-from runner.config.compose import parse
+from runner.config.overrides import parse
 from runner.config.values import Checker
 from runner.errors import InputError, unknown
 from runner.ranges import Number, Positive, Range, Threads
@@ -50,7 +50,7 @@ def checked_setting(name: str, value: object, checker: Checker) -> Any:
 
 
 def split_words(words: Sequence[str], checker: Checker) -> tuple[dict[str, Any], list[str]]:
-    """The settings among the overrides, and the other overrides."""
+    """Returns the sweep's settings among the overrides, and the other overrides."""
     settings, others = {}, []
     for word in words:
         key, equals, text = str(word).lstrip("+").partition("=")
@@ -66,7 +66,7 @@ def split_words(words: Sequence[str], checker: Checker) -> tuple[dict[str, Any],
         if name in _TEXTS or name not in KEYS:
             if not text and name in KEYS:
                 raise InputError(f"{key} is empty. Give it a value, or leave it out.")
-            value: object = None if text == "null" else text
+            value: object = None if text in ("null", "None") else text
         elif (override := parse([f"{key}={text}"])[0]).is_sweep_override():
             raise InputError(f"'{word}' must give {key} one value. Write a list as [a,b].")
         else:

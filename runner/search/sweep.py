@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
+from runner.config.saved import outside_code
 from runner.config.schema import check_run
-from runner.config.stored import outside_code
+from runner.config.trees import with_values
 from runner.errors import RunnerError, TrainingError
 from runner.logging.console import duration
 from runner.notices import Notices, counted, runner_line, say, unsaid
@@ -16,7 +17,7 @@ from runner.search import folder as files
 from runner.search import pruning
 from runner.search.cluster import Cluster
 from runner.search.databases import Database, Postgres, Sqlite
-from runner.search.definition import Definition, with_values
+from runner.search.definition import Definition
 from runner.search.loop import Loop
 from runner.search.processes import Processes
 from runner.search.result import SweepResult

@@ -5,7 +5,7 @@ from functools import cache
 
 import torch
 
-from runner.config.recipes import compose_tree
+from runner.config.compose import compose_tree
 from runner.config.schema import check_run
 from runner.notices import unsaid
 from runner.policies.policy import Policy

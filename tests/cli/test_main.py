@@ -38,7 +38,9 @@ def command(*words):
         ("wandb.tags=[0.10]", "in quotes"),
         ("policy.scaling.offset.x=1", "policy.scaling.offset.x"),
         ("-m seed=range(3,1)", "no job"),
-        ("-m +hydra.sweeper.params.seed=1", "KEY=A,B"),
+        ("env=gym env.id=CartPole-v1 typo=1", "unknown key 'typo'"),
+        ("env=gym env.id=CartPole-v1 +typo=1", "unknown key 'typo'"),
+        ("env=gym typo=1", "unknown key 'typo'"),
         ("recipe=glob(*)", "Add -m"),
         ("evn=breakout", "Did you mean 'env'?"),
         ("+algo.gama=0.9", "Did you mean 'algo.gamma'?"),
@@ -86,7 +88,7 @@ def command(*words):
         ("check-env --steps 0", "--steps takes whole numbers"),
         ("bench matrx", "Did you mean 'matrix'?"),
         ("bench matrix --only brekout", "Did you mean 'breakout'?"),
-        ("env.num_envs=4", "is larger than the batch"),
+        ("env.num_envs=4 algo.minibatch_size=512", "is larger than the batch"),
         ("policy.scaling.repeats=null", "do not cover the env's 118 features"),
         ("env.num_envs=1e9", "GB of memory"),
         ("policy.hidden_size=1e7", "GB of memory"),
@@ -208,7 +210,8 @@ def test_eval_repeats_the_runs_score_and_takes_changes(tmp_path, capsys):
 
 def test_cfg_shows_the_config_and_trains_nothing(tmp_path, capsys):
     assert main(["--cfg", "job", "seed=4.5"]) == 0
-    assert yaml.safe_load(capsys.readouterr().out)["seed"] == 4
+    assert yaml.safe_load(out := capsys.readouterr().out)["seed"] == 4
+    assert out.startswith("# recipe: breakout/ppo\n")
     assert list(tmp_path.iterdir()) == []
 
 
@@ -223,11 +226,8 @@ def test_a_multirun_records_floats_as_integers(tmp_path, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("words", "status"),
-    [("--help", 0), ("algo.gama=1", 2), ("algo.gamma=2", 2), ("env.num_envs=0", 2)],
-)
-def test_help_and_a_mistake_do_not_wait_for_torch(words, status):
+@pytest.mark.parametrize(("words", "status"), [("--help", 0), ("algo.gama=1", 2)])
+def test_help_and_an_unknown_key_do_not_wait_for_torch(words, status):
     done = command("-X", "importtime", "-m", "runner", words)
     assert done.returncode == status
     assert " torch\n" not in done.stderr

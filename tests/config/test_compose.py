@@ -3,8 +3,8 @@ import json
 import pytest
 from hydra import compose, initialize
 
+from runner.config.compose import compose_tree
 from runner.config.groups import group_options
-from runner.config.recipes import compose_tree
 from runner.config.schema import PYTHON_ENVS, check_run
 from runner.extension import native
 

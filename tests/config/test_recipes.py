@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from runner.cli.main import main
-from runner.config.recipes import compose_tree
+from runner.config.compose import compose_tree
 from runner.devices import machine
 from runner.errors import InputError
 
@@ -69,7 +69,7 @@ def test_no_file_in_a_users_folder_is_silently_ignored_or_shadows_silently(tmp_p
     write(tmp_path, dict.fromkeys(files, recipe("total_steps: 7")))
     said = []
     assert compose_tree([], tmp_path, said.append)["total_steps"] == 7
-    advice = ("takes the place of runner's own", "must end in .yaml", "rename its folder to recipe")
+    advice = ("takes the place of runner's own", "must end in .yaml", "not in the group `recipe`")
     assert all(words in text for words, text in zip(advice, said, strict=True))
     write(tmp_path, {"config.yaml": "seed: 2"})
     with pytest.raises(InputError, match="would replace all of runner's defaults"):

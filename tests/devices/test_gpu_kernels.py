@@ -13,7 +13,7 @@ import torch
 
 from runner.backends.gpu import functions, verify
 from runner.backends.gpu.envs import unit_of
-from runner.config.recipes import compose_tree
+from runner.config.compose import compose_tree
 from runner.config.schema import check_run
 from runner.devices.compute import Compute
 from runner.devices.gpu import nvrtc

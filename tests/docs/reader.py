@@ -16,7 +16,7 @@ import runner
 from runner import api
 from runner.cli.main import main
 from runner.cli.parser import Parser
-from runner.config.recipes import compose_tree
+from runner.config.compose import compose_tree
 from runner.config.schema import check_run
 from runner.notices import unsaid
 from runner.search.folder import holds_sweep

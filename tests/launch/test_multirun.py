@@ -10,6 +10,8 @@ from contextlib import suppress
 from importlib.util import find_spec
 
 import pytest
+from hydra.core.config_store import ConfigStore
+from hydra.core.plugins import Plugins
 from omegaconf import OmegaConf
 
 from runner.cli.main import main
@@ -96,8 +98,10 @@ def test_bad_input_is_refused_before_the_first_job(tmp_path, capsys, word, messa
 
 
 def test_a_launcher_that_is_not_installed_names_its_extra(monkeypatch, capsys):
-    loader = "hydra._internal.config_loader_impl.ConfigLoaderImpl"
-    monkeypatch.setattr(f"{loader}.get_group_options", lambda *_, **__: ["basic"])
+    Plugins.instance()  # finds the installed launchers
+    monkeypatch.delitem(
+        ConfigStore.instance().repo["hydra"]["launcher"], "submitit_slurm.yaml", False
+    )
     assert main([*QUICK, "hydra/launcher=submitit_slurm"]) == 2
     assert "pip install hydra-submitit-launcher" in capsys.readouterr().err
 

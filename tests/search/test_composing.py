@@ -2,8 +2,8 @@ import pytest
 
 import runner
 from runner.cli.main import main
+from runner.config.compose import compose_tree
 from runner.config.groups import sweep_files
-from runner.config.recipes import compose_tree
 from runner.config.schema import check_run
 from runner.errors import InputError
 from runner.notices import Notices, unsaid
@@ -15,9 +15,9 @@ from tests.search.sweeping import RATE, TINY, write_sweep
 GAMMA = {"algo.gamma": {"distribution": "logit", "low": 0.9, "high": 0.99}}
 
 
-def defined(path, *words, notice=unsaid, **settings):
+def defined(path, *words, notice=unsaid, config_dir=None, **settings):
     file = read_sweep(path, notice)
-    return define(file, Settings(**file.settings | settings), words, None, notice)[0]
+    return define(file, Settings(**file.settings | settings), words, config_dir, notice)[0]
 
 
 @pytest.mark.parametrize("name", sweep_files())
@@ -68,6 +68,48 @@ def test_a_trials_config_is_what_hydra_would_compose_with_groups_and_interpolati
     composed = compose_tree([*TINY, link, "algo.gamma=0.91", "policy=lstm"])
     assert tree == check_run(composed, unsaid).tree
     assert tree["algo"]["gae_lambda"] == 0.91
+
+
+@pytest.fixture
+def conf(tmp_path):
+    files = {
+        "env/mine.yaml": "defaults: [probe, _self_]\nlength: 9\n",
+        "size/small.yaml": "# @package _global_\nwidth: 8\npolicy:\n  hidden_size: ${width}\n",
+        "size/large.yaml": "# @package _global_\npolicy: {hidden_size: 48}\n",
+        "size/grid.yaml": "# @package _global_\nhydra: {mode: MULTIRUN}\n",
+    }
+    for name, text in files.items():
+        (tmp_path / "conf" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "conf" / name).write_text(text)
+    return tmp_path / "conf"
+
+
+def test_a_sweep_sees_all_that_a_run_sees_in_the_users_folder(conf):
+    words = "env=mine", "size=small"
+    definition = defined(find("general"), *words, config_dir=conf)
+    assert definition.tree == check_run(compose_tree(words, conf), unsaid).tree
+    assert (definition.tree["env"]["length"], definition.bases[0].recipe) == (9, "probe/ppo")
+    with pytest.raises(InputError, match="does not go with sweep=NAME"):
+        defined(find("general"), "size=grid", config_dir=conf)
+
+
+def test_a_users_own_group_can_be_searched(tmp_path, conf):
+    space = {"size": {"distribution": "choice", "choices": ["small", "large"]}}
+    definition = defined(write_sweep(tmp_path, space), config_dir=conf)
+    assert definition.start == {"size": "small"}
+    trees = [definition.tree_for({"size": name}) for name in ("small", "large")]
+    assert [tree["policy"]["hidden_size"] for tree in trees] == [8, 48]
+
+
+def test_the_recipe_adapts_to_the_users_values_as_in_a_run():
+    tree = defined(find("general"), "env=cartpole", "env.num_envs=1").tree
+    assert tree["algo"]["minibatch_size"] == tree["algo"]["horizon"]
+
+
+def test_a_no_break_space_after_a_key_is_named_with_its_line(tmp_path):
+    (path := tmp_path / "pasted.yaml").write_text("seeds: 3\ntrials:\xa05\nspace: {}\n", "utf-8")
+    with pytest.raises(InputError, match="line 2: there is a no-break space"):
+        read_sweep(path, unsaid)
 
 
 def test_a_users_sweep_wins_over_ours(tmp_path):

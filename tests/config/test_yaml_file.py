@@ -5,10 +5,10 @@ import re
 import pytest
 
 import runner
-from runner.config.files import read_file
+from runner.config.compose import compose_tree
 from runner.config.limits import require_bounded
-from runner.config.recipes import compose_tree
 from runner.config.schema import check_run
+from runner.config.yaml_file import read_file
 from runner.errors import InputError
 
 CLEAN = "seed: 10\nalgo:\n  learning_rate: 0.001\nwandb:\n  name: café\n"

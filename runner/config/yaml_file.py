@@ -21,10 +21,12 @@ _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _INTEGER = re.compile(rf"[-+]?{_DIGITS}")
 _FLOAT = re.compile(rf"[-+]?(?:{_DIGITS}\.?(?:{_DIGITS})?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?")
 _WITH_COMMA = r"[-+]?[0-9][0-9.]*(?:,[0-9]+)+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
-# As in [0,5, 1,5]. Without the spaces it is a list of integers.
+# Matches [0,5, 1,5]. Without the spaces, that would be a list of integers.
 _LIST_WITH_COMMAS = re.compile(r"\[\s*(-?\d+,\d+)(?:[,;]\s+-?\d+,\d+)+\s*\]")
+_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|(?:^| )#.*""")
+_NO_BREAK_SPACE = "there is a no-break space. Use a plain space"
 _LONGEST_NUMBER = 400  # characters
-_TOP = re.compile(r"(?:[ \t]*(?:#.*|---(?:[ \t]+#.*|[ \t]*)|%.*)?(?:\n|\Z))*")
+_HEADING = re.compile(r"(?:[ \t]*(?:#.*|---(?:[ \t]+#.*|[ \t]*)|%.*)?(?:\n|\Z))*")
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,21 @@ class ConfigFile:
     heading: str  # the comments above the first key
     lines: dict[Key, int]
 
+    @property
+    def format_version(self) -> int | None:
+        """The version of a config that a run has saved, and None for any other file."""
+        return _format_version(self.heading)
+
     def place(self, key: Key) -> str:
-        """To start a message with."""
+        """Returns the file and the line of a key, as the start of a message."""
         while key and key not in self.lines:
             key = key[:-1]
         return _place(self.path, self.lines.get(key, 1))
+
+
+def _format_version(heading: str) -> int | None:
+    found = re.search(r"^# format_version: (\d{1,9})\s*$", heading, re.MULTILINE)
+    return int(found[1]) if found else None
 
 
 def _place(path: Path, line: int) -> str:
@@ -52,8 +64,9 @@ def read_file(path: Path) -> ConfigFile:
 
 @lru_cache(maxsize=64)  # Hydra asks for a file several times in each composition
 def _parsed(path: Path, text: str) -> ConfigFile:
+    heading = _HEADING.findall(text)[0]
     try:
-        loader = _Loader(text)
+        loader = _Loader(text, saved=_format_version(heading) is not None)
         root = loader.get_single_node()
         lines = {} if root is None else _lines_of(root, ())
         tree = None if root is None else loader.construct_document(root)
@@ -66,8 +79,7 @@ def _parsed(path: Path, text: str) -> ConfigFile:
         ) from None
     if not isinstance(tree, dict | None):
         raise InputError(f"{path} must hold lines of the form `key: value`.")
-    heading = _TOP.match(text)
-    return ConfigFile(path, tree or {}, heading[0] if heading else "", lines)
+    return ConfigFile(path, tree or {}, heading, lines)
 
 
 def _text_of(path: Path) -> str:
@@ -90,6 +102,10 @@ def _explained(error: yaml.MarkedYAMLError, path: Path, text: str) -> InputError
     mark, begun = error.problem_mark, error.context_mark
     assert mark is not None
     problem = error.problem
+    # YAML takes a no-break space for a letter, and may stumble only some lines later.
+    for number, line in enumerate(text.split("\n")[: mark.line + 1], 1):
+        if "\xa0" in _QUOTED_OR_COMMENT.sub("", line):
+            return InputError(f"{_place(path, number)}{_NO_BREAK_SPACE}.")
     if text[mark.index : mark.index + 1] == "\t":
         problem = "YAML takes no tab here. Use spaces"
     elif error.context and begun:
@@ -102,7 +118,7 @@ def _refusal(mark: Mark, problem: str) -> yaml.MarkedYAMLError:
 
 
 def _lines_of(node: yaml.Node, key: Key) -> dict[Key, int]:
-    """Of each key. YAML's loaders would keep the last of two that are the same."""
+    """Returns the line of each key, and refuses a duplicate, which YAML would silently accept."""
     lines: dict[Key, int] = {}
     if isinstance(node, yaml.SequenceNode):
         for index, item in enumerate(node.value):
@@ -118,26 +134,28 @@ def _lines_of(node: yaml.Node, key: Key) -> dict[Key, int]:
 
 
 class _Loader(yaml.SafeLoader):
-    """Counts as it reads, with each alias at its full size, so that it can stop at a limit."""
+    """Counts values and levels as it reads, with each alias at full size, to stop at a limit."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, saved: bool) -> None:
         super().__init__(text)
-        self._text = text
-        self._values = self._level = self._deepest = 0
+        self._text, self._saved = text, saved
+        self._values = self._deepest = 0
+        self._keys: list[object] = []  # those that lead to the node that is being read
         self._sizes: dict[yaml.Node, tuple[int, int]] = {}  # a whole node's values and levels
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         event: Any = self.peek_event()  # type: ignore[no-untyped-call]
         mark, values, deepest = event.start_mark, self._values, self._deepest
-        self._deepest = self._level
-        self._values += isinstance(parent, yaml.SequenceNode) or index is not None  # but no key
+        self._deepest = level = len(self._keys)
+        is_key = index is None and not isinstance(parent, yaml.SequenceNode)
+        self._values += not is_key
         self._require_bounded(mark)
-        self._level += 1
+        self._keys.append(getattr(index, "value", index))
         node = super().compose_node(parent, index)
-        self._level -= 1
+        self._keys.pop()
         assert node is not None
         if not isinstance(event, yaml.AliasEvent):
-            self._sizes[node] = self._values - values, self._deepest - self._level
+            self._sizes[node] = self._values - values, self._deepest - level
             self._require_clean(node, parent)
         elif node in self._sizes:
             self._values = values + self._sizes[node][0]
@@ -155,7 +173,7 @@ class _Loader(yaml.SafeLoader):
             raise _refusal(mark, f"with its aliases written out, the file {limits.TOO_MANY}")
 
     def _require_clean(self, node: yaml.Node, parent: yaml.Node | None) -> None:
-        """Refuses what YAML would read without a word, and not as it was meant."""
+        """Refuses typing mistakes that YAML would silently read as something else."""
         start, end = node.start_mark.index, node.end_mark.index
         comma = None
         if isinstance(node, yaml.SequenceNode):
@@ -163,12 +181,13 @@ class _Loader(yaml.SafeLoader):
             comma = listed and listed[1]
         elif isinstance(node, yaml.ScalarNode) and not node.style:
             if "\xa0" in node.value:
-                raise _refusal(node.start_mark, "there is a no-break space. Use a plain space")
+                raise _refusal(node.start_mark, _NO_BREAK_SPACE)
             if not (isinstance(parent, yaml.SequenceNode) and parent.flow_style):
                 # It may reach past the node: in {a: 0,5}, the 5 would be the next key.
                 found = re.compile(rf"{_WITH_COMMA}(?![\w:.])").match(self._text, start)
                 comma = found and found.end() >= end and found[0]
-        if comma:
+        # In hydra.sweeper.params, `seed: 1,2` lists the values of a multirun.
+        if comma and not ("params" in self._keys and "kwargs" not in self._keys):
             raise _refusal(
                 node.start_mark,
                 f"{comma} has a comma. Write a decimal as 0.5, a large number as 1_000_000, a list "
@@ -183,10 +202,12 @@ class _Loader(yaml.SafeLoader):
             raise _refusal(node.start_mark, f"the value does not fit its tag {tag}") from None
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        """Numbers as on the command line. To YAML 1.1, 1e-3 is text, 010 is 8 and 1:30 is 90."""
+        """Reads values as the command line does. To YAML 1.1, 1e-3 is text and 010 is 8."""
         tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
         if kind is not yaml.ScalarNode or not implicit[0]:
             return tag
+        if value == "None" and not self._saved:  # a run saves null as null, and text as it is
+            return f"{_TAG}null"
         if len(value) <= _LONGEST_NUMBER and _FLOAT.fullmatch(value):
             return _TAG + ("int" if _INTEGER.fullmatch(value) else "float")
         if tag in (f"{_TAG}int", f"{_TAG}timestamp", f"{_TAG}value") or ":" in value:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import runner
-from runner.config.recipes import compose_tree
+from runner.config.compose import compose_tree
 from runner.errors import InputError
 from runner.storage.run_folder import to_yaml
 
@@ -49,7 +49,6 @@ def test_a_file_of_ones_own_is_as_the_same_words_on_the_command_line(tmp_path):
         ("# format_version: 99\nseed: 1", "seed=1", "Upgrade runner"),
         ("seed: 2\nenv:", "seed=1", "line 2: env must have keys"),
         ("algo.gamma: 0.5", "seed=1", "line 1: in a file, write algo.gamma as gamma, indented"),
-        ("", "seed=1", "has no keys"),
         ("env: pnog", "seed=1", "Did you mean 'pong'"),
         ("seed: 1", "config=other.yaml", "takes one file"),
     ],

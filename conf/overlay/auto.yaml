@@ -1,0 +1,1 @@
+# Chosen by the recipe and the policy: see docs/config.md.

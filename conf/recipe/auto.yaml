@@ -1,0 +1,1 @@
+# Chosen by the env and the algorithm: see docs/config.md.
