@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import threading
 import traceback
 from collections.abc import Mapping, Sequence, Set
@@ -67,7 +68,7 @@ def run_many(requests: Sequence[Request], notices: Notices) -> tuple[Path, list[
             require_free(hydra_jobs.folder, _FOLDER_KEY)
         folder = hydra_jobs.add(composed)
         require_free(folder, _FOLDER_KEY)
-        label = " ".join(line.lstrip("+") for line in lines(request.typed) if line not in shared)
+        label = _label(request, shared)
         tree = _checked_tree(composed, notes)
         for key, default in {"group": group_of(hydra_jobs.folder), "name": label or None}.items():
             tree["wandb"][key] = tree["wandb"][key] or default
@@ -94,6 +95,11 @@ def _refuse_unusable_keys(request: Request) -> None:
         request.refuse(("hydra.launcher",), "Add a launcher, as in hydra/launcher=joblib.")
     if (sweeper := request.choices["hydra/sweeper"]) != "basic":
         raise InputError(f"hydra/sweeper={sweeper} has no effect. For a search, use sweep=NAME.")
+
+
+def _label(request: Request, shared: Set[str]) -> str:
+    own = [line.lstrip("+") for line in lines(request.typed) if line not in shared]
+    return re.sub(r"='([^'\s]+)'", r"=\1", " ".join(own))  # a path reads better without quotes
 
 
 def _checked_tree(composed: Composed, notes: Notices) -> dict[str, Any]:

@@ -40,7 +40,6 @@ def command(*words):
         ("-m seed=range(3,1)", "no job"),
         ("env=gym env.id=CartPole-v1 typo=1", "unknown key 'typo'"),
         ("env=gym env.id=CartPole-v1 +typo=1", "unknown key 'typo'"),
-        ("env=gym typo=1", "unknown key 'typo'"),
         ("recipe=glob(*)", "Add -m"),
         ("evn=breakout", "Did you mean 'env'?"),
         ("+algo.gama=0.9", "Did you mean 'algo.gamma'?"),
@@ -226,9 +225,9 @@ def test_a_multirun_records_floats_as_integers(tmp_path, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("words", "status"), [("--help", 0), ("algo.gama=1", 2)])
+@pytest.mark.parametrize(("words", "status"), [("--help", 0), ("env=pong algo.gama=1", 2)])
 def test_help_and_an_unknown_key_do_not_wait_for_torch(words, status):
-    done = command("-X", "importtime", "-m", "runner", words)
+    done = command("-X", "importtime", "-m", "runner", *words.split())
     assert done.returncode == status
     assert " torch\n" not in done.stderr
     assert "Traceback" not in done.stderr

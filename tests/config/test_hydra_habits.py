@@ -163,10 +163,10 @@ def test_runner_train_does_not_run_one_job_of_a_grid(write):
 
 def test_a_multirun_takes_several_config_files_and_an_empty_one_is_the_baseline(write):
     write({"a.yaml": "", "b.yaml": "algo: {gamma: 0.5}\n"})
-    words = ["env=probe", "total_steps=1", *QUICK]
+    words = ["env=probe", "total_steps=1", "wandb.group=g", *QUICK]
     assert main(["-m", "config=a.yaml,b.yaml", *words, "hydra.sweep.dir=jobs"]) == 0
-    assert saved("jobs/0") == compose_tree(words)
-    assert saved("jobs/1") == compose_tree([*words, "algo.gamma=0.5"])
+    assert saved("jobs/0") == compose_tree([*words, "wandb.name=config=a.yaml"])
+    assert saved("jobs/1") == compose_tree([*words, "wandb.name=config=b.yaml", "algo.gamma=0.5"])
     assert summary("jobs/1")["recipe"] == "probe/ppo"
 
 

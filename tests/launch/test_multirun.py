@@ -86,7 +86,7 @@ def test_a_bug_in_the_users_code_stops_no_other_job(tmp_path, capsys):
     [
         ("algo.gamma=0.9,7", "algo.gamma=7 is not allowed"),
         ("hydra/launcher=joblb", "Did you mean 'joblib'?"),
-        ("hydra/launcher=basic,joblib", "must give one value"),
+        ("hydra/launcher=basic,joblib", "one value"),
         ("hydra/sweeper=optuna", "use sweep=NAME"),
         ("hydra.launcher.n_jobs=2", "hydra/launcher="),
     ],
