@@ -1,4 +1,4 @@
-"""The manual's pages, as prose and fenced blocks."""
+"""Splits the manual's pages into prose and code blocks."""
 
 import re
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Block:
     line: int
     language: str
     code: str
-    reason: str | None  # why it is not run
+    skip_reason: str | None
 
     @property
     def file(self):
@@ -44,11 +44,11 @@ def prose(text):
 
 
 def spans(text):
-    """The code in running text and in tables."""
+    """Returns the inline code outside the code blocks."""
     return [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", prose(text))]
 
 
 def anchors(text):
-    """As GitHub makes them from the headings."""
+    """Returns the anchors that GitHub makes from the headings."""
     headings = re.findall(r"(?m)^#+ (.*)", prose(text))
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}

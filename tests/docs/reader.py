@@ -1,4 +1,4 @@
-"""Does what a page tells its reader to do, in this process and on a tiny budget."""
+"""Runs a page's examples in this process, on a tiny budget."""
 
 import io
 import re
@@ -6,6 +6,7 @@ import runpy
 import shlex
 import subprocess
 from contextlib import redirect_stdout, suppress
+from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -22,30 +23,29 @@ from runner.notices import unsaid
 from runner.search.folder import holds_sweep
 from tests.docs.pages import ROOT, blocks
 
-_EPISODES = ("eval.episodes=2", "eval.max_steps=20")
-TINY_RUN = ("total_steps=1", *_EPISODES, "device=cpu", "threads=1", "log.curve=false")
-_TINY_SEARCH = ("sweep.trials=1", "sweep.workers=1", "sweep.finalists=0")
+_TINY_EVAL = ("eval.episodes=2", "eval.max_steps=20")
+TINY_RUN = ("total_steps=1", *_TINY_EVAL, "device=cpu", "threads=1", "log.curve=false")
+_TINY_SWEEP = ("sweep.trials=1", "sweep.workers=1", "sweep.finalists=0")
 _TINY = {
     "train": TINY_RUN,
-    "sweep": (*TINY_RUN, *_TINY_SEARCH),
+    "multirun": (*TINY_RUN, "seed=1"),
+    "sweep": (*TINY_RUN, *_TINY_SWEEP),
     "resume": ("total_steps=100_000",),
-    "resume_sweep": _TINY_SEARCH,
-    "eval": _EPISODES,
+    "resume_sweep": _TINY_SWEEP,
+    "eval": _TINY_EVAL,
     "play": ("eval.max_steps=3",),
     "check-env": ("threads=1",),
 }
-# Programs that a block may start for real.
-_LOCAL = ("cc", "./main")
-# Those of which nothing is checked but the shell's syntax.
-_FOREIGN = ("source", "export", "ray", "initdb", "pg_ctl", "tensorboard", "wandb")
+_RUNNABLE_PROGRAMS = ("cc", "./main")
+_SYNTAX_ONLY_PROGRAMS = ("source", "export", "ray", "initdb", "pg_ctl", "tensorboard", "wandb")
 
 
-class _Reached(BaseException):
-    """Ends a command that has got past its checks."""
+class _StoppedEarly(BaseException):
+    """Ends a command once it has passed its checks."""
 
 
-def _reach(*arguments):
-    raise _Reached(*arguments)
+def _stop(*arguments):
+    raise _StoppedEarly(*arguments)
 
 
 def _key(word):
@@ -55,51 +55,54 @@ def _key(word):
 def _kind(words):
     if words and re.fullmatch(r"[a-z][a-z-]*", words[0]):
         return "resume_sweep" if words[0] == "resume" and holds_sweep(Path(words[1])) else words[0]
+    if "-m" in words:
+        return "multirun"
     return "sweep" if "sweep" in map(_key, words) else "train"
 
 
-def _shrunk(words, kind):
-    """A value that the page gives is still checked, where a tiny one takes its place."""
+def _with_tiny_budget(words, kind):
+    """Replaces the page's values with tiny ones, but still validates the page's values."""
     tiny = _TINY.get(kind, ())
     replaced = [word for word in words if _key(word) in map(_key, tiny)]
-    if own := [word for word in replaced if not word.startswith("sweep.")]:
-        _compose(own)
-    return [*words, *tiny]
+    if to_validate := [word for word in replaced if not word.startswith("sweep.")]:
+        _validate(*to_validate)
+    return [*(word for word in words if word not in replaced), *tiny]
 
 
-def _compose(words):
-    """With the first of several values, and without a launcher, which may not be installed."""
+@cache
+def _validate(*words):
+    """Composes the config of the first job. The launcher is left out: it may not be installed."""
     parsed = OverridesParser.create().parse_overrides(
         [word for word in words if not re.match(r"\+?hydra[./]launcher", word)]
     )
-    firsts = [
+    first_job = [
         f"{each.key_or_group}={next(each.sweep_string_iterator())}"
         if each.is_sweep_override()
         else each.input_line
         for each in parsed
     ]
-    check_run(compose_tree(firsts), unsaid)
+    check_run(compose_tree(first_job), unsaid)
 
 
 def _check_runner(words):
     parse = Parser.parse
-    with patch.object(Parser, "parse", lambda self, given: _reach(self, parse(self, given))):
+    with patch.object(Parser, "parse", lambda self, given: _stop(self, parse(self, given))):
         try:
             raise AssertionError(f"exit status {main(words)}")
-        except _Reached as reached:
-            parser, arguments = reached.args
+        except _StoppedEarly as stopped:
+            parser, arguments = stopped.args
     kind = _kind(words)
     if kind == "sweep":
-        with patch("runner.search.sweep.conduct", _reach), suppress(_Reached):
+        with patch("runner.search.sweep.conduct", _stop), suppress(_StoppedEarly):
             raise AssertionError(f"exit status {main(words)}")
-    elif kind in ("train", "check-env", "bench", "eval", "play"):
-        _compose(getattr(arguments, "overrides", []))
+    elif kind in ("train", "multirun", "check-env", "bench", "eval", "play"):
+        _validate(*getattr(arguments, "overrides", []))
     if kind == "bench" and (sections := parser.get_default("only")) not in (None, "all"):
         assert set(arguments.only.split(",")) <= set(sections.split(","))
 
 
 def check(words):
-    """As much as can be told of a command without running it."""
+    """Checks a command without running it."""
     match words:
         case ["python", "-m", "runner", *rest] | ["srun", "python", "-m", "runner", *rest]:
             _check_runner(rest)
@@ -116,16 +119,16 @@ def check(words):
         case ["wandb", "sweep", file]:
             assert (ROOT / file).is_file()
         case _:
-            assert words[0] in _FOREIGN
+            assert words[0] in _SYNTAX_ONLY_PROGRAMS
 
 
 def _run(words):
-    """Returns what it printed."""
+    """Returns the command's output."""
     if words[:3] != ["python", "-m", "runner"]:
-        assert words[0] in _LOCAL, "mark its block with <!-- not run: REASON -->"
+        assert words[0] in _RUNNABLE_PROGRAMS, "mark its block with <!-- not run: REASON -->"
         return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
     with redirect_stdout(_Terminal() if "--live" in words else io.StringIO()) as output:
-        status = main(_shrunk(words[3:], _kind(words[3:])))
+        status = main(_with_tiny_budget(words[3:], _kind(words[3:])))
     assert status == 0
     return output.getvalue()
 
@@ -137,37 +140,37 @@ class _Terminal(io.StringIO):
         return True
 
 
-def commands(code):
+def _commands(code):
     lines = code.replace("\\\n", " ").splitlines()
     return [words for line in lines if (words := shlex.split(line, comments=True))]
 
 
+def _call(name, *arguments, **keywords):
+    first = 0 if name == "train" else 1  # the position of the first override
+    overrides = _with_tiny_budget(arguments[first:], name)
+    return getattr(api, name)(*arguments[:first], *overrides, **keywords)
+
+
 def _run_python(code):
-    def tiny(name, skipped):
-        def call(*given, **keywords):
-            return getattr(api, name)(*given[:skipped], *_shrunk(given[skipped:], name), **keywords)
-
-        return call
-
-    calls = {name: tiny(name, name != "train") for name in ("train", "sweep", "resume_sweep")}
+    calls = {name: partial(_call, name) for name in ("train", "sweep", "resume_sweep")}
     (script := Path("example.py")).write_text(code, "utf-8")
     with patch.dict(vars(runner), calls):
         runpy.run_path(str(script.absolute()), run_name="__main__")
 
 
 def _follow_block(block, printed, later):
-    """Returns what it printed."""
-    if block.language == "sh" and block.reason:
+    """Returns the block's output. `printed` is the output of the block before it."""
+    if block.language == "sh" and block.skip_reason:
         subprocess.run(["bash", "-n"], input=block.code, text=True, check=True)
-        for words in commands(block.code):
+        for words in _commands(block.code):
             check(words)
         return ""
-    assert not block.reason, "only a shell block may be left out"
+    assert not block.skip_reason, "only a shell block may be left out"
     if block.language == "sh":
-        return "".join(map(_run, commands(block.code)))
+        return "".join(map(_run, _commands(block.code)))
     if file := block.file:
         name = file.stem if file.parent == Path() else file.parts[0]
-        assert any(name in other.code for other in later if not other.reason), "nothing uses it"
+        assert any(name in b.code for b in later if not b.skip_reason), "no later block uses it"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(block.code, "utf-8")
     elif block.language == "python":
@@ -181,7 +184,7 @@ def _follow_block(block, printed, later):
 
 
 def follow(text, name):
-    """In the working folder."""
+    """Runs the page's blocks in order, in the working folder."""
     found, printed = blocks(text), ""
     for index, block in enumerate(found):
         try:

@@ -1,6 +1,5 @@
-"""docs/development.md says how a page marks its blocks."""
+"""The manual's examples work. docs/development.md says how a page marks its blocks."""
 
-import gc
 import re
 import shlex
 import shutil
@@ -15,32 +14,20 @@ from tests.docs.reader import TINY_RUN, check, follow
 from tests.wandb_service import serving
 
 TEXTS = {page.name: page.read_text("utf-8") for page in PAGES}
-# What stands for a word of the reader's, in running text.
 PLACEHOLDERS = {"chain/NAME": "chain/ppo", "algo=NAME": "algo=dqn", "=NAME": "=pong", "=S": "=1"}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def rare_collections():
-    """As `python -m runner` has them: searching torch's objects for garbage is slow."""
-    before = gc.get_threshold()
-    gc.set_threshold(100_000)
-    gc.freeze()
-    yield
-    gc.unfreeze()
-    gc.set_threshold(*before)
 
 
 @pytest.fixture(scope="module")
 def saved_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved") / "run"
-    # With a return to judge by, so that it has a best policy.
+    # The run needs an evaluation to save a best policy.
     words = ("eval.interval=1", "log.console=quiet", f"hydra.run.dir={folder}")
     return runner.train(*TINY_RUN, *words).run_dir
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    """As `python -m` has it: the working folder's modules can be imported."""
+    """Makes an empty working folder importable, as `python -m` does."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("TERM", "xterm-256color")
@@ -61,31 +48,31 @@ def test_a_pages_blocks_run(name, folder, saved_run, monkeypatch):
     assert not online or service.runs
 
 
-def in_running_text():
+def inline_commands():
     found = (span for text in TEXTS.values() for span in spans(text))
     return sorted({s for s in found if re.match(r"python -m runner |make \w|pip install .*\[", s)})
 
 
-@pytest.mark.parametrize("command", in_running_text())
-def test_a_command_in_running_text_parses_and_composes(command, folder):
+@pytest.mark.parametrize("command", inline_commands())
+def test_an_inline_command_parses_and_composes(command, folder):
     for placeholder, word in PLACEHOLDERS.items():
         command = re.sub(rf"{placeholder}\b", word, command)
     check(shlex.split(command))
 
 
-RUN, LEFT_OUT = "```sh\n{}\n```", "<!-- not run: needs a GPU -->\n```sh\n{}\n```"
+RUN, NOT_RUN = "```sh\n{}\n```", "<!-- not run: needs a GPU -->\n```sh\n{}\n```"
 BROKEN = {
     "unknown key": RUN.format("python -m runner algo.gama=0.9"),
     "value that a tiny one replaces": RUN.format("python -m runner total_steps=-1"),
     "no such run": RUN.format("python -m runner eval nowhere"),
     "not marked": RUN.format("make train"),
     "other output": RUN.format("python -m runner new-env a") + "\n```text\nwrote b.hpp…\n```",
-    "left out, bad value": LEFT_OUT.format("torchrun -m runner algo.gamma=2"),
-    "left out, bad option": LEFT_OUT.format("python -m runner doctor --chek"),
-    "left out, bad section": LEFT_OUT.format("python -m runner bench --only sped"),
-    "left out, bad sweep": LEFT_OUT.format("python -m runner sweep=control sweep.trails=3"),
-    "left out, bad target": LEFT_OUT.format("make trian"),
-    "left out, bad extra": LEFT_OUT.format("pip install '.[rey]'"),
+    "not run, bad value": NOT_RUN.format("torchrun -m runner algo.gamma=2"),
+    "not run, bad option": NOT_RUN.format("python -m runner doctor --chek"),
+    "not run, bad section": NOT_RUN.format("python -m runner bench --only sped"),
+    "not run, bad sweep": NOT_RUN.format("python -m runner sweep=control sweep.trails=3"),
+    "not run, bad target": NOT_RUN.format("make trian"),
+    "not run, bad extra": NOT_RUN.format("pip install '.[rey]'"),
     "python": "```python\nimport runner\nrunner.make_vec('pong', point=5)\n```",
     "file that nothing uses": "```yaml\n# mine.yaml\nseed: 1\n```",
     "no file": "```yaml\nseed: 1\n```",
@@ -93,6 +80,6 @@ BROKEN = {
 
 
 @pytest.mark.parametrize("fault", BROKEN)
-def test_a_broken_example_fails_with_its_place(fault, folder):
+def test_a_broken_example_reports_its_line(fault, folder):
     with pytest.raises(AssertionError, match=r"page\.md:\d+: "):
         follow(BROKEN[fault], "page.md")

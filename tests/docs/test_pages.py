@@ -21,7 +21,7 @@ def test_the_config_reference_is_up_to_date():
     assert written == reference.page(), f"the page is stale: run `{reference.COMMAND}`"
 
 
-def test_a_keys_meaning_is_the_comment_beside_it():
+def test_a_keys_description_is_the_comment_beside_it():
     text = "a: '#'\nb:\n  c: [1]  # one,\n    # and two\n  # why d is so\n  d: {}  # three\n"
     assert reference.comments_in(text) == {"b.c": "one, and two", "b.d": "three"}
     with pytest.raises(SystemExit, match=r"algo\.new has no meaning.*sac\.yaml"):
@@ -57,4 +57,4 @@ def test_the_keys_and_paths_that_a_page_names_exist(page):
             word,
         )
         if named and not re.search(r"\.json$|^env\.kwargs\.", named[1]):
-            assert re.sub(r"\.\d+$", "", named[1]) in keys  # less a list's index
+            assert re.sub(r"\.\d+$", "", named[1]) in keys  # without a list index

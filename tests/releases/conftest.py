@@ -3,12 +3,13 @@ import sys
 import gymnasium
 import pytest
 
+from tests.docs.conftest import rare_collections  # noqa: F401
 from tests.releases.material import CODE
 
 
 @pytest.fixture(autouse=True)
 def users_project(tmp_path, monkeypatch):
-    """An empty working folder, and the user's modules on the path for this test alone."""
+    """Gives one test an empty working folder, and makes the user's modules importable."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(CODE)
     # Other tests write modules of the same names, from today's docs.

@@ -1,4 +1,4 @@
-"""Where the release's material is. Nothing in its folder changes to make a test pass."""
+"""Locates the files of release b8868d1. Never edit them to make a test pass."""
 
 import json
 import shutil

@@ -25,7 +25,7 @@ TINY = [
 
 @pytest.fixture
 def results(monkeypatch):
-    """Of each `runner.train` that an example calls, which gets a tiny budget."""
+    """Gives each `runner.train` call a tiny budget, and collects its result."""
     train, results = runner.train, []
 
     def briefly(*overrides, **keywords):
@@ -43,7 +43,7 @@ def breakout_run():
 
 
 def example(name):
-    """Runs it, and gives its variables."""
+    """Runs the example, and returns its variables."""
     return runpy.run_path(str(EXAMPLES / f"{name}.py"))
 
 
@@ -96,10 +96,10 @@ def test_a_registered_env_is_trained_and_scored(capsys):
     assert (score["episodes"], score["mean"]) == (3, -score["mean_length"])
 
 
-def test_a_run_is_played_into_a_film(breakout_run):
+def test_a_run_is_played_into_a_gif(breakout_run):
     command("play RUN -o best.gif --episodes 2 --width 64 seed=7 eval.greedy=true eval.max_steps=5")
-    with Image.open("best.gif") as film:
-        assert film.width == 64
+    with Image.open("best.gif") as gif:
+        assert gif.width == 64
 
 
 def test_the_torch_and_onnx_exports_choose_as_the_agent_does(breakout_run):
@@ -127,7 +127,7 @@ def test_the_cpp_template_compiles_trains_and_draws():
     envs = runner.make_vec("my_env.hpp", 8, speed=0.05, render_mode="rgb_array")
     before = envs.reset()[0].copy()
     after, rewards, *_ = envs.step(np.ones(8, np.int64))  # to the right
-    playing = rewards < 0  # an env that has arrived shows its next episode
+    playing = rewards < 0  # an env that reached the goal has already been reset
     assert playing.any()
     moved = np.minimum(before[playing, 0] + 0.05, 1)
     np.testing.assert_allclose(after[playing, 0], moved, atol=1e-6)
