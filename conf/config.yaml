@@ -1,5 +1,5 @@
-# Later entries win, and the command line wins over all.
-# The comment beside a key, here and in the groups, is its meaning in docs/config-reference.md.
+# In `defaults`, a later entry overrides an earlier one, and the command line overrides them all.
+# The comment beside each key, here and in the groups' files, is copied to docs/config-reference.md.
 defaults:
   - _self_
   - policy: mlp
@@ -12,53 +12,65 @@ defaults:
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
 
-seed: 1  # decides the first weights, the envs' random numbers, the actions and the minibatches
-total_steps: 1_000_000  # env steps to train for; the run ends with the update that reaches them
-init_from: null  # a run folder or a checkpoint, whose policy this run starts from
-threads: auto  # `auto` is the CPU affinity, cut to the cgroup's quota
-backend: auto  # `auto` fuses every step that can be fused
-instruction_set: auto  # of the kernels; `auto` is the widest that the CPU has
-inference_device: auto  # where the policy acts: `auto`, `gpu`, `cpu`, `cuda:N` or `mps`
-precision: float32  # of the network's arithmetic in torch
-compile: false  # put the torch steps through `torch.compile`
-overlap: false  # collect the next rollout while the last is fitted
-rank_timeout: 120.0  # seconds that a rank waits for the others
+seed: 1  # The seed for the initial weights, the envs, the sampled actions and the minibatches.
+total_steps: 1_000_000  # The number of env steps to train for. The update that reaches it is the
+  # last one.
+init_from: null  # A run folder or a checkpoint. The new run starts from its policy.
+threads: auto  # The number of CPU threads. `auto` is the number of cores that the process may use,
+  # by its CPU affinity and its cgroup's quota.
+backend: auto  # Whether steps run in fused kernels or in plain torch. `auto` fuses every step that
+  # it can.
+instruction_set: auto  # The SIMD instructions that the kernels use. `auto` is the widest set that
+  # the CPU supports.
+inference_device: auto  # The device on which the policy acts: `auto`, `gpu`, `cpu`, `cuda:N` or
+  # `mps`.
+precision: float32  # The number format of the network's arithmetic, in steps that run in torch.
+compile: false  # Whether to apply `torch.compile` to the steps that run in torch.
+overlap: false  # Whether to collect the next rollout while the learner trains on the current one.
+rank_timeout: 120.0  # The number of seconds for which a rank waits for the other ranks.
 
 policy:
   scaling:
-    kind: auto  # how observations are scaled; `auto` finds a fixed scaling by random play
-    offset: [0.0]  # for `fixed`: one value for all features, or one for each
-    scale: [1.0]  # likewise; the network sees (observation - offset) * scale
-    repeats: null  # how many features each value of those lists covers
+    kind: auto  # How observations are scaled. `auto` measures a fixed scaling with random actions
+      # before training.
+    offset: [0.0]  # The `fixed` scaling subtracts this from the observation. Give one value for all
+      # features, or one for each.
+    scale: [1.0]  # The `fixed` scaling then multiplies by this. Give one value for all features, or
+      # one for each.
+    repeats: null  # For each value in `offset` and `scale`, the number of consecutive features that
+      # it applies to.
 
 eval:
-  episodes: 256  # of the final evaluation; 0 skips it
-  greedy: false  # take the likeliest action, and do not sample
-  max_steps: 100_000  # an episode that lasts this long is scored as it stands, with a note
-  interval: null  # env steps between evaluations during the run, in whole updates
+  episodes: 256  # The number of episodes in an evaluation. 0 skips the final evaluation.
+  greedy: false  # Whether evaluation takes the most likely action instead of sampling one.
+  max_steps: 100_000  # Evaluation cuts an episode off after this many steps, counts its return so
+    # far, and prints a note.
+  interval: null  # The number of env steps between evaluations during training, rounded to whole
+    # updates.
 
 checkpoint:
-  interval: auto  # env steps between checkpoints, in whole updates; `auto` is a minute, or longer
-    # where that keeps their cost to 1%
-  keep: 3  # how many of the newest are kept, beside the best policy
+  interval: auto  # The number of env steps between checkpoints, rounded to whole updates. `auto`
+    # saves once a minute, or less often if saving would take over 1% of the time.
+  keep: 3  # The number of recent checkpoints to keep. The best policy is kept in addition.
 
 stop:
-  at_return: null  # end at the first record whose return reaches this: the evaluation's with
-    # `eval.interval`, and otherwise training's
-  after_seconds: null  # end after training for this long in one launch
+  at_return: null  # Training stops when a logged return reaches this value. That is the evaluation
+    # return if `eval.interval` is set, and otherwise the training return.
+  after_seconds: null  # Training stops after this many seconds. The count starts again after a
+    # resume.
 
 log:
-  interval: auto  # env steps between records, in whole updates; `auto` is a fiftieth of the run, at
-    # most 1M
-  console: auto  # `auto` is `live` on a terminal, and otherwise `plain`
-  curve: true  # draw `curve.png`
-  tensorboard: false  # write TensorBoard's files too
+  interval: auto  # The number of env steps between log records, rounded to whole updates. `auto` is
+    # 2% of the run, but at most 1M steps.
+  console: auto  # How progress is printed. `auto` is `live` on a terminal, and `plain` elsewhere.
+  curve: true  # Whether to draw the learning curve in `curve.png`.
+  tensorboard: false  # Whether to write TensorBoard event files too.
 
 hydra:
-  # To the microsecond, so that runs which start together get a folder each.
+  # The name includes microseconds, so that runs which start together get separate folders.
   run:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S_%f}
   sweep:
     dir: ${hydra.run.dir}
-  # Hydra would write .hydra/ before a job could refuse a folder that is taken.
+  # Without this, Hydra would write .hydra/ into a folder before a job could refuse it as taken.
   output_subdir: null

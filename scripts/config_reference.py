@@ -42,12 +42,14 @@ INTRODUCTION = f"""\
 
 <!-- Written by `{COMMAND}`. Edit the comments in conf/, and run that. -->
 
-Every key, with its type, its range and its default. A [recipe](config.md#recipes) lays tuned values
-over these defaults: `python -m runner --cfg job` shows the result. [Config](config.md) says how to
-set a key, and [Sweeps](sweeps.md#keys) has those under `sweep.`.
+This page lists every config key with its type, its range and its default. [Config](config.md)
+explains how to set a key, and [Sweeps](sweeps.md#keys) lists the keys under `sweep.`.
 
-In a range, a square bracket includes its end and a round one does not. Where a key takes `null`,
-that switches it off, unless its meaning says otherwise."""
+A [recipe](config.md#recipes) replaces some of these defaults with tuned values. To see the values
+that a run would really use, add `--cfg job`, as in `python -m runner --cfg job env=pong`.
+
+In a range, a square bracket includes the bound and a round bracket excludes it. The value `null`
+switches a feature off, unless the key's description says otherwise."""
 
 
 @dataclass(frozen=True)
@@ -193,7 +195,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 def key_table(keys: Defaults) -> str:
     rows = [(f"`{key.name}`", key.takes, default, key.meaning) for key, default in keys.items()]
-    return table(("key", "takes", "default", "meaning"), rows)
+    return table(("key", "type and range", "default", "meaning"), rows)
 
 
 def sections(group: str, by_option: Mapping[str, Defaults]) -> Iterator[str]:
@@ -213,7 +215,7 @@ def sections(group: str, by_option: Mapping[str, Defaults]) -> Iterator[str]:
 def env_sections() -> Iterator[str]:
     envs = {option: keys_of("env", option) for option in options("env")}
     common = [key for key in envs["breakout"] if all(key in keys for keys in envs.values())]
-    yield key_table(dict.fromkeys(common, "by env, as below"))
+    yield key_table(dict.fromkeys(common, "see the next table"))
     rows = [(f"`{env}`", *(keys.pop(key) for key in common)) for env, keys in envs.items()]
     yield table(("`env=`", *(f"`{key.name}`" for key in common)), rows)
     yield from sections("env", {option: envs.pop(option) for option in PYTHON_ENVS})
@@ -236,11 +238,11 @@ def parts() -> Iterator[str]:
         for key in SET_BY_GROUP
         if (group := key.partition(".")[0])
     ]
-    yield table(("group", "options", "default", "sets"), rows)
+    yield table(("group", "options", "default", "the key that it sets"), rows)
     yield (
-        "`device` also takes `cuda:N`. A `_target_` may name [a class of your own](extending.md), "
-        "whose `Config` adds keys. `hydra.run.dir` is the run's folder, and `hydra.sweep.dir` that "
-        "of a multirun or a sweep."
+        "`device` also takes `cuda:N`. A `_target_` may name [your own class](extending.md), and "
+        "the fields of its `Config` then become keys. `hydra.run.dir` sets the folder of a run, "
+        "and `hydra.sweep.dir` sets the folder of a multirun or a sweep."
     )
     plain_first = sorted(keys_of().items(), key=lambda item: "." in item[0].name)
     yield f"## The run\n\n{key_table(dict(plain_first))}"

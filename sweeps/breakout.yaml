@@ -1,5 +1,5 @@
-# PPO on Breakout, in ten minutes. Most good recipes score about the same on a lucky seed, so the
-# winner is chosen among many finalists on many seeds.
+# This sweep tunes PPO on Breakout in ten minutes. Most good recipes score about the same on a lucky
+# seed, so it compares many finalists on many seeds to choose the winner.
 overrides: [env=breakout, algo=ppo]
 timeout: 600
 trial_timeout: 120

@@ -1,4 +1,5 @@
-# PPO on a classic control env, for the least time to its solved_at: sweep=control env=acrobot.
+# This sweep finds the PPO settings that solve a classic control env in the least time.
+# Run it with `sweep=control env=acrobot`.
 overrides: [env=cartpole, algo=ppo]
 objective: time
 trials: 100

@@ -1,5 +1,5 @@
-# For any env, algorithm and policy: sweep=general env=pong. An optional key is searched where the
-# config has it.
+# This sweep works for any env, algorithm and policy. Run it with `sweep=general env=pong`.
+# A key that is marked `optional` is searched only if the run's config has that key.
 trials: 100
 
 space:

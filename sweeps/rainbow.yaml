@@ -1,4 +1,5 @@
-# Rainbow on any env with discrete actions: sweep=rainbow env=acrobot.
+# This sweep tunes Rainbow on any env with discrete actions. Run it with `sweep=rainbow
+# env=acrobot`.
 overrides: [env=cartpole, algo=rainbow]
 trials: 60
 

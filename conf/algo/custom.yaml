@@ -1,2 +1,3 @@
-# Your own algorithm, where it does not extend one of ours: see docs/extending.md.
+# This option is for your own algorithm, if it does not subclass a built-in one. See
+# docs/extending.md.
 _target_: ???

@@ -1,36 +1,48 @@
 _target_: runner.algos.ppo.PPO
 
-horizon: 32  # steps of each env in an update; the batch is `env.num_envs` times this
-minibatch_size: 512  # at most the batch; where it does not divide it, the last minibatch is shorter
-epochs: 1.0  # passes over each batch, on average: 1.42 and 0.5 work too
-kl_limit: null  # ends an update's fit at a minibatch whose KL is above this
+horizon: 32  # The number of steps that each env takes in one rollout. The batch size is this times
+  # `env.num_envs`.
+minibatch_size: 512  # The number of samples in one gradient step, at most the batch size. If it
+  # does not divide the batch size, the last minibatch is smaller.
+epochs: 1.0  # The number of passes over each batch. A fraction such as 0.5 or 1.42 is met on
+  # average.
+kl_limit: null  # An update stops early at the first minibatch whose KL divergence exceeds this.
 
-gamma: 0.99  # the discount
-gae_lambda: 0.95  # GAE's lambda
-normalise_advantages: true  # to mean 0 and deviation 1, over the batch
-vtrace: false  # compute the advantages again before each minibatch, as V-trace does
-vtrace_rho_clip: 1.0  # V-trace's limit on the ratio in a step's own error
-vtrace_c_clip: 1.0  # V-trace's limit on the ratio in the trace
-priority_alpha: 0.0  # the exponent of prioritised segments; 0 is a plain shuffle
-priority_beta: 0.4  # the importance weights' exponent, which rises from this to 1 over the run
+gamma: 0.99  # The discount factor.
+gae_lambda: 0.95  # The lambda of generalised advantage estimation (GAE).
+normalise_advantages: true  # Whether to scale the advantages to mean 0 and standard deviation 1,
+  # over the whole batch.
+vtrace: false  # Whether to recompute the advantages with V-trace before each minibatch.
+vtrace_rho_clip: 1.0  # V-trace's upper limit on the probability ratio that weights a step's TD
+  # error.
+vtrace_c_clip: 1.0  # V-trace's upper limit on the probability ratio in the trace.
+priority_alpha: 0.0  # The priority exponent for sampling segments of the rollout. 0 shuffles the
+  # batch as usual.
+priority_beta: 0.4  # The initial exponent of the importance weights. It rises to 1 over the run.
 
-reward_clip: null  # learn from rewards cut to plus or minus this; reported returns stay raw
-reward_scale: 1.0  # multiplies the rewards that are learnt from, after `algo.reward_clip`
-normalise_rewards: false  # also divide rewards by the running deviation of the discounted return
+reward_clip: null  # For learning, rewards are clipped to plus or minus this value. Logged returns
+  # use the raw rewards.
+reward_scale: 1.0  # For learning, rewards are multiplied by this, after `algo.reward_clip`.
+normalise_rewards: false  # Whether to also divide rewards by the running standard deviation of the
+  # discounted return.
 
-clip: 0.2  # how far the probability ratio may move from 1
-value_clip: null  # how far a value gains by moving from its old one
-value_weight: 1.0  # of half the value's squared error
-entropy_weight: 0.005  # of the entropy bonus
-entropy_schedule: constant  # of that weight; `linear` and `cosine` fall to 0
+clip: 0.2  # The surrogate loss clips the probability ratio to 1 plus or minus this value.
+value_clip: null  # The clip range of the value loss, around the value that was predicted during the
+  # rollout.
+value_weight: 1.0  # The coefficient of the value loss, which is half the squared error.
+entropy_weight: 0.005  # The coefficient of the entropy bonus.
+entropy_schedule: constant  # The schedule of `algo.entropy_weight`. `linear` and `cosine` decay to
+  # 0 over the run.
 
-learning_rate: 0.003  # Adam's rate, at the start of its schedule
-schedule: cosine  # of the learning rate; `linear` and `cosine` fall to 0
+learning_rate: 0.003  # Adam's initial learning rate. Muon uses a multiple of it.
+schedule: cosine  # The schedule of the learning rate. `linear` and `cosine` decay to 0 over the
+  # run.
 optimiser:
-  name: muon  # `muon` is Muon on the hidden matrices, and Adam on the rest
-  beta1: 0.9  # Adam's decay of the gradient's mean
-  beta2: 0.999  # Adam's decay of the gradient's square
-  epsilon: 1.0e-8  # added to Adam's denominator
-  max_gradient_norm: 1.0  # clips the whole gradient
-  muon_momentum: 0.9  # Muon's Nesterov momentum
-  muon_rate: 8.0  # Muon's rate, as a multiple of `algo.learning_rate`
+  name: muon  # The optimiser. `muon` uses Muon for the hidden weight matrices, and Adam for all
+    # other parameters.
+  beta1: 0.9  # Adam's decay rate for the first moment.
+  beta2: 0.999  # Adam's decay rate for the second moment.
+  epsilon: 1.0e-8  # The constant that Adam adds to its denominator.
+  max_gradient_norm: 1.0  # The global norm of the gradient is clipped to this value.
+  muon_momentum: 0.9  # Muon's Nesterov momentum.
+  muon_rate: 8.0  # Muon's learning rate, as a multiple of `algo.learning_rate`.

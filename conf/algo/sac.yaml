@@ -22,11 +22,12 @@ hindsight_share: 0.8
 target_interval: 1
 target_share: 0.01
 
-critic_hidden_size: 64  # the width of each critic
-critic_num_layers: 2  # hidden layers of each critic
-temperature: 0.2  # the entropy's first weight
-learn_temperature: true  # whether that weight then follows `algo.target_entropy`
-target_entropy: auto  # `auto` is minus the count of the action's parts
+critic_hidden_size: 64  # The width of each critic's hidden layers.
+critic_num_layers: 2  # The number of hidden layers in each critic.
+temperature: 0.2  # The initial temperature (alpha), which is the coefficient of the entropy.
+learn_temperature: true  # Whether to tune the temperature so that the entropy approaches
+  # `algo.target_entropy`.
+target_entropy: auto  # The target entropy. `auto` is minus the number of action dimensions.
 
 learning_rate: 0.003
 schedule: cosine

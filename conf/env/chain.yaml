@@ -1,16 +1,19 @@
 name: chain
 num_envs: 128
 solved_at: 375.0
-links: 2  # rods in the chain
-swing_up: 1  # 1: the chain starts hanging; 0: it starts upright, and must stay so
-gravity: 9.81  # in m/s^2
-force: 20.0  # on the cart at an action of 1, in N
-cart_mass: 1.0  # in kg
-link_mass: 0.1  # of each rod, in kg
-link_length: 0.5  # of each rod, in m
-cart_friction: 0.1  # viscous, in N s/m
-joint_friction: 0.0005  # viscous, in N m s
-track: 3.0  # from the middle to each end, in m
-start_spread: 0.01  # each position, angle and speed starts up to this far from rest, uniformly
-substeps: 2  # of the integration in a step; raise it for short or light links, or much friction
+links: 2  # The number of links in the chain.
+swing_up: 1  # With 1, the chain starts hanging down. With 0, it starts upright and must stay
+  # upright.
+gravity: 9.81  # The gravitational acceleration, in m/s^2.
+force: 20.0  # The force on the cart for an action of 1, in N.
+cart_mass: 1.0  # The mass of the cart, in kg.
+link_mass: 0.1  # The mass of each link, in kg.
+link_length: 0.5  # The length of each link, in m.
+cart_friction: 0.1  # The viscous friction of the cart, in N s/m.
+joint_friction: 0.0005  # The viscous friction of each joint, in N m s.
+track: 3.0  # The distance from the middle of the track to each end, in m.
+start_spread: 0.01  # Each position, angle and velocity starts at a uniform random distance of up to
+  # this from rest.
+substeps: 2  # The number of integration steps in one env step. Raise it for short or light links,
+  # or for high friction.
 max_steps: 500

@@ -1,6 +1,6 @@
 name: connect4
 num_envs: 256
-# Wins less losses, so at least 80% of the games are won.
+# The mean return is the win rate minus the loss rate, so this requires at least 80% wins.
 solved_at: 0.8
-rows: 6  # of the board
-columns: 7  # of the board
+rows: 6  # The number of rows on the board.
+columns: 7  # The number of columns on the board.

@@ -1,4 +1,5 @@
 name: cpp
-source: ???  # the header's path; the parameters that it declares are further keys
+source: ???  # The path of the env's header. Each parameter that the header declares becomes another
+  # key under `env`.
 num_envs: 256
 solved_at: null

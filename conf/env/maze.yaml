@@ -4,6 +4,7 @@ defaults:
 name: maze
 num_envs: 256
 solved_at: 0.9
-size: 11  # the side, with the outer walls; an even size acts as the odd one below it
-sight: 2  # of the view, in cells each way
-max_steps: 100  # the time limit, which a larger maze needs raised
+size: 11  # The side length of the maze in cells, including the outer walls. An even size is rounded
+  # down to an odd one.
+sight: 2  # How many cells the agent sees in each direction.
+max_steps: 100  # An episode is truncated after this many steps. Raise it for a larger maze.

@@ -4,5 +4,5 @@ defaults:
 name: memory
 num_envs: 256
 solved_at: 0.95
-length: 10  # steps from the sign to the junction
-spare_steps: 20  # an episode is truncated after `length + 1 + spare_steps`
+length: 10  # The number of steps from the sign to the junction.
+spare_steps: 20  # An episode is truncated after `length + 1 + spare_steps` steps.

@@ -1,2 +1,2 @@
 # @package _global_
-# No changes to the recipe.
+# This overlay leaves the recipe unchanged.

@@ -1,2 +1,2 @@
-# Your own module: see docs/extending.md.
+# This option is for your own torch module. See docs/extending.md.
 _target_: ???

@@ -1,8 +1,8 @@
 _target_: runner.policies.recurrent.Recurrent
 
-cell: lstm  # the kind of recurrent layer
+cell: lstm  # The type of the recurrent layers.
 hidden_size: 128
-num_layers: 1  # recurrent layers, after one linear layer
+num_layers: 1  # The number of recurrent layers. They follow one linear layer.
 activation: relu
 separate_critic: false
 initial_log_deviation: -0.5

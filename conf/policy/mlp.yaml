@@ -1,7 +1,9 @@
 _target_: runner.policies.mlp.MLP
 
-hidden_size: 32  # the width of the hidden or recurrent layers
-num_layers: 2  # hidden layers; an MLP of 0 is linear
-activation: relu  # after each hidden layer that is not recurrent
-separate_critic: false  # a trunk of its own for the value
-initial_log_deviation: -0.5  # of continuous actions, in units where the bounds are -1 and 1
+hidden_size: 32  # The width of each hidden or recurrent layer.
+num_layers: 2  # The number of hidden layers. 0 gives a linear policy.
+activation: relu  # The activation after each hidden layer that is not recurrent.
+separate_critic: false  # Whether the value function has its own hidden layers instead of sharing
+  # the policy's.
+initial_log_deviation: -0.5  # The initial log standard deviation of continuous actions, on a scale
+  # where the action bounds are -1 and 1.

@@ -1,2 +1,2 @@
 # @package _global_
-# No recipe: the groups' own defaults.
+# With this empty recipe, every key keeps its default.

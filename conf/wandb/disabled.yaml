@@ -1,8 +1,8 @@
 mode: disabled
-project: runner  # as in `wandb.init`
-entity: null  # the user or team; `null` is the API key's default
-group: null  # a multirun or a sweep fills it in
-name: null  # a multirun or a sweep fills it in
-tags: []  # as in `wandb.init`
-video: false  # also send a finished run's GIF
-checkpoint: false  # also send a finished run's last checkpoint
+project: runner  # The W&B project.
+entity: null  # The W&B user or team. `null` uses the API key's default.
+group: null  # The W&B group. A multirun or a sweep sets it for you.
+name: null  # The run's name in W&B. A multirun or a sweep sets it for you.
+tags: []  # The run's tags in W&B.
+video: false  # Whether to upload a GIF of the agent when the run finishes.
+checkpoint: false  # Whether to upload the last checkpoint when the run finishes.

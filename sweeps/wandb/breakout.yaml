@@ -1,4 +1,4 @@
-# wandb sweep sweeps/wandb/breakout.yaml, and then the `wandb agent` command that it prints.
+# Run `wandb sweep sweeps/wandb/breakout.yaml`, and then the `wandb agent` command that it prints.
 name: breakout
 project: runner
 method: bayes
@@ -12,6 +12,6 @@ parameters:
   algo.entropy_weight: {distribution: log_uniform_values, min: 0.0001, max: 0.05}
   algo.epochs: {distribution: uniform, min: 0.5, max: 3.0}
   policy.hidden_size: {values: [16, 32, 64]}
-  # W&B draws floats for these, which the runner truncates.
+  # W&B draws floats for these integer keys, and runner truncates them.
   policy.num_layers: {distribution: uniform, min: 1.0, max: 3.99}
   total_steps: {distribution: log_uniform_values, min: 2000000, max: 10000000}

@@ -1,4 +1,5 @@
-# PPO on any env: change env= in the command. Then `wandb sweep sweeps/wandb/ppo.yaml`.
+# This W&B sweep tunes PPO on any env. Change `env=` in the command below, and then run `wandb sweep
+# sweeps/wandb/ppo.yaml`.
 name: ppo
 project: runner
 method: bayes
@@ -11,5 +12,5 @@ parameters:
   algo.gae_lambda: {distribution: uniform, min: 0.7, max: 0.98}
   algo.entropy_weight: {distribution: log_uniform_values, min: 0.00001, max: 0.05}
   algo.epochs: {distribution: uniform, min: 1.0, max: 4.0}
-  # W&B draws floats for this, which the runner truncates.
+  # W&B draws floats for this integer key, and runner truncates them.
   policy.hidden_size: {distribution: log_uniform_values, min: 16, max: 128}

@@ -20,7 +20,7 @@ algo:
     muon_rate: 11.0
 
 policy:
-  activation: tanh  # with relu, some seeds never find the goal
+  activation: tanh  # With relu, some seeds never find the goal.
   scaling:
     kind: fixed
     scale: [1, 1, 1, 1, 0.4, 0.2]

@@ -1,7 +1,7 @@
 # @package _global_
 total_steps: 250_000
 
-# PPO learns only from goals that it reaches by chance, which takes few bits.
+# PPO learns only from goals that it reaches by chance, so the task must have few bits.
 env:
   num_envs: 128
   bits: 8
@@ -29,6 +29,6 @@ policy:
     offset: [0.5]
     scale: [2]
 
-# The best mean is only 0.23 above the threshold, which is near the noise of 256 episodes.
+# The best mean return is only 0.23 above the threshold, which is about the noise of 256 episodes.
 eval:
   episodes: 4096

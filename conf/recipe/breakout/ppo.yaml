@@ -1,5 +1,5 @@
 # @package _global_
-# Searched on seeds above 2000; docs/performance.md has its score on others.
+# This recipe was tuned on seeds above 2000. docs/performance.md gives its score on other seeds.
 total_steps: 800_000
 
 env:
@@ -25,7 +25,7 @@ algo:
     muon_rate: 4.0
 
 policy:
-  # The ball and the paddle must stand out against 108 brick flags, or nothing is learnt.
+  # The ball and the paddle must stand out from the 108 brick flags, or the agent learns nothing.
   scaling:
     kind: fixed
     offset: [0.45, 0.9455, 0.47, 0.56, 0, 0, 0.2, 0.5, 0.5, 0.75, 0.5]

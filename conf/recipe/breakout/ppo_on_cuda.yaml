@@ -1,5 +1,6 @@
 # @package _global_
-# Fewer and larger launches. That it solves was seen on a CPU; it has not been timed on a GPU.
+# Larger batches need fewer kernel launches. This recipe solves Breakout on a CPU, but it has not
+# been timed on a GPU.
 defaults:
   - breakout/steady
   - _self_

@@ -1,5 +1,5 @@
 # @package _global_
-# A barely tuned recipe. It stays fixed, because `bench` measures steps a second on it.
+# This recipe is barely tuned. Do not change it: `bench` uses it to measure steps per second.
 total_steps: 6_000_000
 
 algo:

@@ -1,6 +1,7 @@
 # @package _global_
-# Gentler than the default, which is tuned to one network and batch. Recipes for others start here.
-# It names every key that the default sets, since an overlay lies on top of that.
+# The default recipe is tuned for one network and batch size. This one is more conservative, and is
+# the base for other networks and batch sizes. It sets every key that the default recipe sets,
+# because an overlay that includes it is applied on top of the default recipe.
 total_steps: 4_000_000
 
 env:

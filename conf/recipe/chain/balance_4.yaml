@@ -27,7 +27,7 @@ policy:
   initial_log_deviation: -1.5
   scaling:
     kind: fixed
-    scale: [3, 1.5, 8.3, 0, 0.85]  # near upright, the cosines say nothing
+    scale: [3, 1.5, 8.3, 0, 0.85]  # Near upright, the cosines carry no information.
     repeats: [1, 1, '${env.links}', '${env.links}', '${env.links}']
 
 eval:

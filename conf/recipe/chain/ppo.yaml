@@ -1,5 +1,5 @@
 # @package _global_
-# Swings up two links.
+# This recipe swings up two links.
 total_steps: 4_000_000
 
 algo:

@@ -1,7 +1,8 @@
 # @package _global_
 total_steps: 1_600_000
 
-# The first goals are rare. With smaller rewards or less entropy, some seeds learn nothing.
+# The agent rarely reaches the goal at first. With smaller rewards or a smaller entropy bonus, some
+# seeds learn nothing.
 algo:
   gamma: 0.97
   reward_scale: 10.0

@@ -1,8 +1,8 @@
 # @package _global_
 total_steps: 1_000_000
 
-# The first prizes are rare. They must outweigh the untrained critic's noise, and the policy must
-# stay random until they come.
+# The agent rarely finds the prize at first. The reward must be large enough to outweigh the noise
+# of the untrained critic, and the policy must stay random until it finds the prize.
 algo:
   gamma: 0.95
   gae_lambda: 1.0

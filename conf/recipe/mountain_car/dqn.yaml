@@ -1,5 +1,6 @@
 # @package _global_
-# Random play all but never arrives. Values that start too high are what explores.
+# Random actions almost never reach the goal. The agent explores because its initial Q-values are
+# too high (optimistic initialisation).
 total_steps: 300_000
 
 env:

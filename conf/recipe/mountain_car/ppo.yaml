@@ -1,6 +1,6 @@
 # @package _global_
-# Random play all but never arrives, and until it does every return is the same. The large learning
-# rate, the tanh and the magnified speed are what find the goal.
+# Random actions almost never reach the goal, and until they do, all returns are equal. The agent
+# finds the goal thanks to the large learning rate, the tanh and the scaled-up velocity.
 total_steps: 500_000
 
 algo:

@@ -7,8 +7,8 @@ algo:
 
 policy:
   activation: tanh
-  # Most actions are then at full force, whatever the mean, so it cannot learn to stand still
-  # before it has found the goal.
+  # With this much noise, most actions use full force whatever the mean is. So the policy cannot
+  # learn to stand still before it has found the goal.
   initial_log_deviation: 1.0
   scaling:
     kind: fixed

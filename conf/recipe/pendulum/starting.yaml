@@ -1,5 +1,6 @@
 # @package _global_
-# Breakout's starting batch, on a wider network. It stays fixed, because `bench` measures on it.
+# This recipe has the batch shape of breakout/starting and a wider network. Do not change it:
+# `bench` uses it to measure speed.
 total_steps: 3_000_000
 
 env:

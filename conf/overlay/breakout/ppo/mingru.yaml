@@ -1,5 +1,5 @@
 # @package _global_
-# PufferLib 4.0's batch shape, on which its steps a second are quoted.
+# This is the batch shape for which PufferLib 4.0 quotes its steps per second.
 defaults: [/recipe/breakout/steady, _self_]
 
 total_steps: 94_000_000

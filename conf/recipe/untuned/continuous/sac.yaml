@@ -1,5 +1,5 @@
 # @package _global_
-# A start for continuous control in an env that Python steps.
+# This is a starting point for a Python env with continuous actions.
 total_steps: 100_000
 
 algo:

@@ -1,5 +1,6 @@
 # @package _global_
-# A start for an env that Python steps: its steps are dear, so more updates follow each.
+# This is a starting point for a Python env. Its steps are expensive, so there are more gradient
+# steps for each of them than in a C++ env.
 total_steps: 150_000
 
 algo:

@@ -1,5 +1,5 @@
 # @package _global_
-# A start for an env that Python steps: its steps are dear, so each is fitted several times.
+# This is a starting point for a Python env. Its steps are expensive, so PPO makes several epochs.
 total_steps: 150_000
 
 algo:
@@ -11,7 +11,7 @@ algo:
 
 policy:
   hidden_size: 64
-  activation: tanh  # with relu, most seeds stop exploring before they find Acrobot's goal
+  activation: tanh  # With relu, most seeds stop exploring before they find Acrobot's goal.
 
 eval:
   episodes: 64

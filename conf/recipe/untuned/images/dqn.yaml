@@ -1,5 +1,5 @@
 # @package _global_
-# A start for learning from pixels.
+# This is a starting point for learning from images.
 defaults:
   - override /policy: cnn
 

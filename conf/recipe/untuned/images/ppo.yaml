@@ -1,5 +1,6 @@
 # @package _global_
-# A start for learning from pixels, after the Atari settings of Schulman et al. (2017).
+# This is a starting point for learning from images. It is based on the Atari settings of Schulman
+# et al. (2017).
 defaults:
   - override /policy: cnn
 

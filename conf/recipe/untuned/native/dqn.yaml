@@ -1,5 +1,5 @@
 # @package _global_
-# A start for any C++ env: its steps are cheap, so few updates follow each.
+# This is a starting point for a C++ env. Its steps are cheap, so few gradient steps follow each.
 total_steps: 400_000
 
 env:

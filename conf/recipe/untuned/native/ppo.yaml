@@ -1,5 +1,6 @@
 # @package _global_
-# A start for any C++ env: its steps are cheap, so there are many, and each is fitted once.
+# This is a starting point for a C++ env. Its steps are cheap, so PPO collects many of them and
+# makes only one epoch.
 total_steps: 3_000_000
 
 algo:

@@ -1,5 +1,5 @@
 # @package _global_
-# A start for any C++ env.
+# This is a starting point for a C++ env.
 total_steps: 100_000
 
 env:
