@@ -185,8 +185,15 @@ def _run_keys(request: Request, config: DictConfig) -> list[str]:
     trees = [unresolved(config), *(layer.tree for layer in request.layers)]
     referred = {key[0] for tree in trees for key in referred_keys(tree)}
     for name in map(str, config):
-        if name not in ours | referred:
-            raise _unknown_key(name, request)
+        if name in ours | referred or trees[0][name] == {}:  # as from an empty file
+            continue
+        for layer in request.layers:
+            if layer.package == layer.group == name:
+                raise InputError(
+                    f"{layer.file.path} puts its keys below `{name}`, which nothing reads. To set "
+                    "the run's own keys, add `# @package _global_` as the file's first line."
+                )
+        raise _unknown_key(name, request)
     return [name for name in map(str, config) if name in ours - {"hydra"}]
 
 

@@ -183,6 +183,13 @@ def test_an_experiment_may_have_helper_keys_and_switch_a_group_off(write, plus):
     assert notes == []
 
 
+def test_an_experiment_without_a_package_line_is_named_unless_it_is_empty(write):
+    conf = write({"conf/experiment/bare.yaml": "seed: 2\n", "conf/experiment/baseline.yaml": ""})
+    assert compose_tree(["experiment=baseline"], conf) == compose_tree([])
+    with pytest.raises(InputError, match=r"bare\.yaml puts its keys .* `# @package _global_`"):
+        compose_tree(["experiment=bare"], conf)
+
+
 def test_a_key_that_nothing_reads_is_still_a_mistake(write):
     conf = write({"conf/experiment/slip.yaml": GLOBAL + "seed: 2\ntotal_step: 5\n"})
     with pytest.raises(InputError, match=r"slip\.yaml, line 3: unknown key 'total_step'"):
