@@ -125,7 +125,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serving(home, monkeypatch):
-    """The real client, with a key for this server and none of the developer's settings."""
+    """Points the real client at this server, with none of the developer's settings."""
     import wandb
 
     with Service() as service:

@@ -1,4 +1,4 @@
-"""A trained policy, for use outside the runner."""
+"""A trained policy, for use in your own code."""
 
 from typing import Any
 
@@ -22,37 +22,36 @@ class Agent:
         self._env = env
         self._greedy = greedy
         self._random = np.random.default_rng(seed)
-        self._state: Tensor | None = None  # a recurrent policy's: [env, state]
+        self._state: Tensor | None = None  # [env, state], if the policy is recurrent
 
     def act(self, observations: Any, *, greedy: bool | None = None, mask: Any = None) -> Any:
-        """A batch of observations to a batch of actions, or one to one, as the env has them.
+        """Returns numpy actions for one observation or a batch, given as arrays or tensors.
 
-        It samples, or takes the likeliest action, as the run's evaluation did, unless `greedy` says
-        otherwise. `mask` is the env's `info["action_mask"]`. A recurrent policy remembers each env
-        from call to call: see `reset`.
+        `greedy` defaults to the run's `eval.greedy`. `mask` is the env's `info["action_mask"]`.
+        A recurrent policy keeps each env's state from call to call, until `reset`.
         """
         space = self.policy.spaces.actions
+        observations = _to_numpy(observations)
+        if mask is None and space.masked:
+            mask = mask_in(observations, {})
         try:
             rows = self._rows(observations)
-            masks = self._masks(
-                mask_in(observations, {}) if mask is None and space.masked else mask,
-                rows.shape[:-1],
-            )
+            masks = self._masks(_to_numpy(mask), rows.shape[:-1])
         except MisfitError as misfit:
             raise InputError(f"for the env {self._env}, {misfit}.") from None
         batch, rows = rows.shape[:-1], np.atleast_2d(rows)
         if self._state is not None and len(self._state) != len(rows):
             raise InputError(
                 f"the agent remembers {len(self._state)} envs, but got {len(rows)} observations. "
-                "Call agent.reset() to start anew."
+                "Call agent.reset() first."
             )
         actions = self.act_on_rows(rows, np.atleast_2d(masks), greedy)
         return space.as_declared(actions).reshape(batch + space.shape)[()]
 
     def act_on_rows(self, rows: Rows, masks: Flags, greedy: bool | None = None) -> Rows:
-        """As `Envs` gives and takes them: `[env, feature]` and `[env, choice]` to `[env, part]`."""
+        """Maps observations `[env, feature]` and masks `[env, choice]` to `[env, part]`."""
         space = self.policy.spaces.actions
-        with torch.no_grad():
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):
             outputs, _, state = self.policy(torch.from_numpy(rows), self._state)
             self._state = state if self.policy.state_size else None
             choice = self.policy.choice(outputs, torch.from_numpy(masks))
@@ -64,11 +63,11 @@ class Agent:
         return np.ascontiguousarray(space.for_env(actions.numpy()))
 
     def reset(self, envs: ArrayLike | None = None) -> None:
-        """Forgets all envs, or some: by flags (`terminated | truncated`) or by indices."""
+        """Clears the recurrent state of all envs, or of those given by flags or by indices."""
         if envs is None or self._state is None:
             self._state = None
             return
-        count, given = len(self._state), np.atleast_1d(envs)
+        count, given = len(self._state), np.atleast_1d(_to_numpy(envs))
         ended = np.zeros(count, np.bool_)
         try:
             ended[given if given.size else []] = True
@@ -103,3 +102,14 @@ class Agent:
         if space.masked:
             space.write_mask(given, masks)
         return masks
+
+
+def _to_numpy(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        narrow = value.is_floating_point() and value.itemsize < 4  # numpy has no bfloat16
+        return (value.float() if narrow else value).numpy(force=True)
+    if isinstance(value, dict):
+        return {key: _to_numpy(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_to_numpy, value))
+    return value

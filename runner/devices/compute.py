@@ -1,4 +1,4 @@
-"""How torch computes on one device: precision, compilation, and the state that goes with them."""
+"""Sets how torch computes on one device: its precision, compilation and global state."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from runner.devices.cpu import cpu_name
 from runner.devices.padding import Padded
@@ -20,7 +21,7 @@ Returned = TypeVar("Returned")
 
 @contextmanager
 def torch_defaults() -> Iterator[None]:
-    """Torch as it starts, whatever the calling program has set; and that again afterwards."""
+    """Runs the block in float32 on the CPU, with autograd, whatever the caller has set."""
     with ExitStack() as undo:
         undo.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(torch.float32)
@@ -30,6 +31,15 @@ def torch_defaults() -> Iterator[None]:
         yield
 
 
+class DetachOnCopy(TorchFunctionMode):
+    """Lets `copy.deepcopy` copy a module that keeps an output, which is not a leaf tensor."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return func(*args, **kwargs or {})
+
+
 def usable_precision(
     device: torch.device, wanted: Precision, notice: Callable[[str], None]
 ) -> Precision:
@@ -37,14 +47,14 @@ def usable_precision(
         return wanted
     if device.type == "cuda" and not torch.version.hip:
         old = torch.cuda.get_device_capability(device) < (8, 0)
-        lack = "it needs compute capability 8.0" if old else None
+        obstacle = "it needs compute capability 8.0" if old else None
     else:
-        lack = "it is for NVIDIA GPUs alone" if wanted == "tf32" else None
+        obstacle = "it is for NVIDIA GPUs alone" if wanted == "tf32" else None
     if wanted == "bf16":
-        lack = lack or probe(device, bf16=True)
-    if lack:
-        notice(f"{device} computes in float32, and not in {wanted}: {lack}")
-    return "float32" if lack else wanted
+        obstacle = obstacle or probe(device, bf16=True)
+    if obstacle:
+        notice(f"{device} computes in float32, and not in {wanted}: {obstacle}")
+    return "float32" if obstacle else wanted
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,7 @@ class Compute:
         return cpu_name() if self.on_host else self.device.type
 
     def forward(self, module: nn.Module, *inputs: Any) -> tuple[Tensor, ...]:
-        """Only the module runs in bf16: all that is computed from its outputs stays float32."""
+        """Only the module runs in bf16. Its outputs, and so the loss, stay float32."""
         with Padded() if self.padded else nullcontext():
             if self.precision != "bf16":
                 return tuple(module(*inputs))
@@ -73,7 +83,7 @@ class Compute:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Sets torch's global state for this device, where it has any, and puts it back."""
+        """Sets torch's global state for this device, and restores it afterwards."""
         with ExitStack() as undo:
             if self.device.type == "cuda":
                 undo.callback(torch.cuda.empty_cache)  # for the next job of a multirun
@@ -87,18 +97,16 @@ class Compute:
             yield
 
     def wait(self) -> None:
-        """Until the device has done all that it was given."""
         if not self.on_host:
             torch.zeros((), device=self.device).item()
 
     def used_memory(self) -> int | None:
-        """Bytes, where the device has such a figure: CUDA's peak, or what MPS holds now."""
+        """Returns CUDA's peak bytes, or the bytes that MPS holds now."""
         if self.device.type == "cuda":
             return torch.cuda.max_memory_allocated(self.device)
         return torch.mps.driver_allocated_memory() if self.device.type == "mps" else None
 
     def free_memory(self) -> int | None:
-        """Bytes, where the device has memory of its own."""
         return torch.cuda.mem_get_info(self.device)[0] if self.device.type == "cuda" else None
 
 
@@ -106,7 +114,7 @@ PLAIN = Compute(torch.device("cpu"))
 
 
 class Compiled(Generic[Function]):
-    """A function under torch.compile, where that was asked for and for as long as it works."""
+    """Runs a function under torch.compile if `compile=true`, and eagerly if compiling fails."""
 
     def __init__(self, plain: Function, compute: Compute, notice: Callable[[str], None]) -> None:
         self._plain = plain
@@ -115,12 +123,12 @@ class Compiled(Generic[Function]):
         self._compiled: Any = None
 
     def use(self, work: Callable[[Function], Returned]) -> Returned:
-        """`work` calls the function; its backward pass belongs there too, being compiled late."""
+        """`work` calls the function and runs its backward pass, which is compiled lazily."""
         if self._wanted:
             try:
                 self._compiled = self._compiled or torch.compile(self._plain)
                 return work(self._compiled)
-            except Exception as error:  # a fault of the function itself is raised again below
+            except Exception as error:  # an error in the function itself is raised again below
                 self._wanted = False
-                self._notice(f"going on without torch.compile, which failed: {first_line(error)}")
+                self._notice(f"continuing without torch.compile, which failed: {first_line(error)}")
         return work(self._plain)

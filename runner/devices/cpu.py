@@ -1,8 +1,11 @@
-"""The CPU's part in a run: an instruction set, and threads that the kernels and torch share."""
+"""Chooses the instruction set, and shares the cores between the kernels and torch."""
 
+import ctypes
+import os
 import platform
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
@@ -11,8 +14,14 @@ from runner.devices.spinning import spinning_only_alone
 from runner.errors import InputError
 from runner.extension import native
 
-# Longer than Python takes between two kernels, so that a thread sleeps only in a real pause.
-_SPIN_MICROSECONDS = 2000
+_SPIN_MICROSECONDS = 2000  # longer than Python takes between two kernels
+
+# A forked child would wait forever for its parent's GNU OpenMP threads. So they are stopped before
+# each fork, and both processes start new ones when torch needs them.
+if sys.platform == "linux":
+    with suppress(OSError, AttributeError):  # torch may be built with another OpenMP
+        _stop_threads = ctypes.CDLL("libgomp.so.1", os.RTLD_NOLOAD).omp_pause_resource_all
+        os.register_at_fork(before=lambda: _stop_threads(1))  # 1 is omp_pause_soft
 
 
 def cpu_name() -> str:

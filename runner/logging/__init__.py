@@ -1,1 +1,1 @@
-"""Where metrics go: the console, metrics.jsonl, W&B, TensorBoard and the learning curve."""
+"""The metric sinks: the console, metrics.jsonl, W&B and TensorBoard. Start with logger.py."""

@@ -1,4 +1,4 @@
-"""A sink on a thread of its own, so that training never waits for it."""
+"""Runs a sink in its own thread, so that training never waits for it."""
 
 import threading
 from collections.abc import Callable
@@ -8,21 +8,17 @@ from runner.logging.sink import Record, Sink, Summary
 
 
 class Background:
-    """Meets `Sink`. What the sink raises comes out of the next call.
+    """Wraps a sink. An error in the sink is raised by the next call."""
 
-    It waits `head_start` seconds at most for the sink to open, whose imports would otherwise slow
-    the training, and `patience` seconds for it to close.
-    """
-
-    def __init__(self, make: Callable[[], Sink], head_start: float, patience: float) -> None:
-        self._patience = patience
+    def __init__(self, make: Callable[[], Sink], open_timeout: float, close_timeout: float) -> None:
+        self._close_timeout = close_timeout
         self._records: SimpleQueue[Record | None] = SimpleQueue()
         self._summary: Summary = {}
         self._error: Exception | None = None
         opened = threading.Event()
         self._thread = threading.Thread(target=self._serve, args=(make, opened), daemon=True)
         self._thread.start()
-        opened.wait(head_start)
+        opened.wait(open_timeout)  # the sink's imports would otherwise slow the training
 
     def log(self, record: Record) -> None:
         if self._error:
@@ -32,9 +28,9 @@ class Background:
     def close(self, summary: Summary) -> None:
         self._summary = summary
         self._records.put(None)
-        self._thread.join(self._patience)
+        self._thread.join(self._close_timeout)
         if self._thread.is_alive():
-            raise TimeoutError(f"it has not closed in {self._patience:.0f} s")
+            raise TimeoutError(f"it has not closed in {self._close_timeout:.0f} s")
         if self._error:
             raise self._error
 

@@ -1,4 +1,4 @@
-"""Progress for a person: a live view on a terminal, and plain lines elsewhere."""
+"""Shows progress: as a live view on a terminal, and as plain lines elsewhere."""
 
 import os
 import sys
@@ -11,15 +11,13 @@ from runner.notices import say
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-# Drawing takes milliseconds, in which nothing trains.
-_SECONDS_BETWEEN_VIEWS = 0.25
+_SECONDS_BETWEEN_VIEWS = 0.25  # drawing blocks training for milliseconds
 _PLAIN_LINES = 10
 _SECONDS_BETWEEN_LINES = 30
 _SPEED = ("step", "seconds", "steps_per_second")
 
 
 def is_live(console: str) -> bool:
-    """`console` is as in log.console."""
     terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     return console == "live" or (console == "auto" and terminal)
 
@@ -43,20 +41,16 @@ def _time_left(record: Record, total_steps: int) -> str:
 
 
 class PlainSink:
-    """`first` is where a resumed run stands: its step, and its seconds."""
-
-    def __init__(self, total_steps: int, first: tuple[int, float]) -> None:
+    def __init__(self, total_steps: int, start: tuple[int, float]) -> None:
         self._total_steps = total_steps
         self._latest: dict[str, float] = {}  # an interval in which no episode ends has no return
-        self._printed = (_PLAIN_LINES * first[0] // total_steps, first[1])
+        self._printed = (_PLAIN_LINES * start[0] // total_steps, start[1])
 
     def log(self, record: Record) -> None:
         self._latest |= record
         part = int(_PLAIN_LINES * record["step"]) // self._total_steps
-        if (
-            part == self._printed[0]
-            and record["seconds"] < self._printed[1] + _SECONDS_BETWEEN_LINES
-        ):
+        last_part, last_seconds = self._printed
+        if part == last_part and record["seconds"] < last_seconds + _SECONDS_BETWEEN_LINES:
             return
         self._printed = (part, record["seconds"])
         words = [
@@ -75,16 +69,16 @@ class PlainSink:
 
 
 class LiveSink:
-    def __init__(self, total_steps: int, first: tuple[int, float]) -> None:
+    def __init__(self, total_steps: int, start: tuple[int, float]) -> None:
         from rich.live import Live
 
         self._total_steps = total_steps
         self._latest: dict[str, float] = {}
-        # With no thread of its own, which would fight the training loop for the GIL.
+        # A refresh thread would compete with the training loop for the GIL.
         self._live = Live(auto_refresh=False)
         self._live.start()
-        start = {"step": first[0] or 1, "seconds": first[1], "steps_per_second": 0}
-        self._live.update(self._view(start), refresh=True)
+        record = {"step": start[0] or 1, "seconds": start[1], "steps_per_second": 0}
+        self._live.update(self._view(record), refresh=True)
         self._drawn = time.monotonic()
 
     def log(self, record: Record) -> None:
@@ -115,7 +109,7 @@ class LiveSink:
                 columns["Episodes"].append((label.removeprefix("episode "), f"{value:.5g}"))
             elif name not in (*_SPEED, "episodes"):
                 columns["Learning"].append((label, f"{value:.3g}"))
-        # Text, not a nested table, which takes several times as long to lay out.
+        # Plain text is several times faster to lay out than a nested table.
         table = Table(*columns, box=None, expand=True, pad_edge=False)
         cells = []
         for rows in columns.values():
@@ -127,7 +121,7 @@ class LiveSink:
         line = (
             f"{short(record['step'])} of {short(total)} steps   "
             f"{short(record['steps_per_second'])} steps/s   "
-            f"{duration(record['seconds'])} gone   {_time_left(record, total)} left"
+            f"{duration(record['seconds'])} elapsed   {_time_left(record, total)} left"
         )
         view = Group(ProgressBar(total, record["step"]), Text(f"\n{line}\n", "bold"), table)
         return Panel(view, width=min(self._live.console.width, 88), border_style="dim")

@@ -1,4 +1,4 @@
-"""metrics.jsonl: one object a line."""
+"""Writes metrics.jsonl, with one JSON object a line."""
 
 import json
 import os
@@ -7,14 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from runner.logging.sink import Record, Summary
+from runner.storage.run_folder import METRICS, Folder
 
 
 class JsonlSink:
-    """What a full disk refuses is kept and tried again, so that the file gets no gap."""
+    """Records that a full disk refuses wait in memory, so the file has whole lines and no gap."""
 
-    def __init__(self, path: Path, notice: Callable[[str], None]) -> None:
-        self._path, self._notice = path, notice
-        self._file = path.open("ab", buffering=0)
+    def __init__(self, folder: Folder, notice: Callable[[str], None]) -> None:
+        self._folder, self._notice = folder, notice
+        self._file = Path(folder, METRICS).open("a+b", buffering=0)  # noqa: SIM115
         self._unwritten = bytearray()
 
     def log(self, record: Record) -> None:
@@ -22,20 +23,29 @@ class JsonlSink:
         self._write()
 
     def sync(self) -> None:
-        """Before a checkpoint, which must not outlast the records that lead up to it."""
-        self._write()
         with suppress(OSError):
+            if not (path := Path(self._folder, METRICS)).exists():  # deleted, but still open
+                deleted, self._file = self._file, path.open("a+b", buffering=0)
+                with deleted:
+                    deleted.seek(0)
+                    self._unwritten[:0] = deleted.readall()
+            self._write()
             os.fsync(self._file.fileno())
 
     def close(self, summary: Summary) -> None:
         self._write()
         self._file.close()
         if lost := self._unwritten.count(b"\n"):
-            self._notice(f"{self._path.name} lacks its last {lost} records")
+            self._notice(f"{METRICS} lacks its last {lost} records")
 
     def _write(self) -> None:
+        written = 0
         try:
-            while self._unwritten:
-                del self._unwritten[: self._file.write(self._unwritten)]
+            while written < len(self._unwritten):
+                written += self._file.write(self._unwritten[written:])
         except OSError as error:
-            self._notice(f"records wait until {self._path.name} can be written: {error.strerror}")
+            self._notice(f"records wait until {METRICS} can be written: {error.strerror}")
+            if torn := written - (self._unwritten.rfind(b"\n", 0, written) + 1):
+                self._file.truncate(self._file.tell() - torn)
+                written -= torn
+        del self._unwritten[:written]

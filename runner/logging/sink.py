@@ -1,15 +1,14 @@
-"""What the training loop knows of the places that it reports to."""
+"""The protocol of a metric sink. logger.py says how to add one."""
 
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-Record = Mapping[str, float]
-Summary = Mapping[str, Any]
+Record = Mapping[str, float]  # a line of metrics.jsonl
+Summary = Mapping[str, Any]  # the content of summary.json
 
 
 class Sink(Protocol):
-    def log(self, record: Record) -> None:
-        """One log interval's metrics, with `step`."""
+    def log(self, record: Record) -> None: ...
 
     def close(self, summary: Summary) -> None:
-        """Called once, however the run ends."""
+        """Is called once, however the run ends."""

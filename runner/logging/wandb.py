@@ -1,7 +1,7 @@
-"""Weights & Biases. It is imported only when it is switched on.
+"""Logs to Weights & Biases. The client is imported only when W&B is switched on.
 
-A W&B run mirrors a run's folder: whenever it is opened, it first gets the records that it lacks.
-So a new run, a resumed one and an upload are the same thing.
+A W&B run mirrors a run's folder: the sink first sends the records that W&B lacks. So the same code
+serves a new run, a resume and an upload.
 """
 
 import json
@@ -11,8 +11,8 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -22,13 +22,13 @@ from runner.logging.background import Background
 from runner.logging.sink import Record, Sink, Summary
 from runner.notices import runner_line
 from runner.storage.reading import read_records
-from runner.storage.run_folder import CHECKPOINTS, write_json
+from runner.storage.run_folder import CHECKPOINTS, Folder, write_json
 
-LINK = "wandb.json"
-HEAD_START_SECONDS = 5.0
+_LINK_FILE = "wandb.json"
+BLOCKING_SECONDS = 5.0  # that training waits for the sink to open
 START_SECONDS = 15.0
 FINISH_SECONDS = 30.0
-FILM_SECONDS = 120.0
+VIDEO_SECONDS = 120.0
 # So that hundreds of trials do not each wait for a server that is down.
 _SECONDS_BETWEEN_TRIES = 300.0
 _EXIT_CODES = {"finished": 0, "stopped": 255}  # W&B shows 255 as killed, and 1 as failed
@@ -58,12 +58,12 @@ class WandbConfig:
 
 @dataclass
 class _Link:
-    """Which W&B run a folder is."""
+    """Links a run folder to its W&B run."""
 
     id: str
     asked: list[str | None]  # the config's entity and project
-    given: list[str | None]  # W&B's, which under `wandb agent` are its sweep's
-    step: int = -1  # the last that was handed over; offline, nothing else knows it
+    given: list[str | None]  # those that W&B used; under `wandb agent`, its sweep's
+    step: int = -1  # the last step that was sent
 
 
 @dataclass
@@ -76,18 +76,15 @@ _outage = _Outage()
 
 
 class WandbSink:
-    """Every call may wait for the network, or raise: in a training run it sits in a `Background`.
-
-    `trusted` lets the video import the code that the run names.
-    """
+    """Any call may block or raise, so a training run wraps this sink in `Background`."""
 
     def __init__(
         self,
         config: WandbConfig,
         tree: Mapping[str, Any],
-        folder: Path,
+        folder: Folder,
         notice: Callable[[str], None],
-        trusted: bool = True,
+        trusted: bool = True,  # lets the video import the code that the run names
         finish_seconds: float | None = None,
     ) -> None:
         import wandb
@@ -102,10 +99,10 @@ class WandbSink:
         if (named := os.environ.get("WANDB_RUN_ID")) and not by_agent:
             named = None
             notice("WANDB_RUN_ID is not read: each run folder is a W&B run of its own")
-        # Noted first: a start that times out may still have made the run on the server.
+        # The link is saved first, because a start that times out may still create the run.
         self._link = earlier or _Link(named or uuid.uuid4().hex[:12], asked, asked)
-        self._note()
-        with _released_on_failure(self._link.id):
+        self._save_link()
+        try:
             self._run = run = wandb.init(
                 mode=config.mode,
                 id=None if by_agent else self._link.id,
@@ -115,7 +112,7 @@ class WandbSink:
                 group=config.group,
                 name=config.name,
                 tags=config.tags,
-                dir=folder,
+                dir=Path(folder),
                 config=dict(tree),
                 reinit="create_new",  # leaves a run of the caller's own alone
                 settings=wandb.Settings(
@@ -126,17 +123,21 @@ class WandbSink:
                     finish_timeout_raises=True,
                 ),
             )
+        except Exception:
+            with suppress(Exception):  # otherwise the client refuses this id from now on
+                wandb.setup().assert_service().inform_finish(self._link.id)
+            raise
         self.url = run.url if online else None
-        has = run.step - 1 if online else self._link.step
-        self._link = _Link(run.id, asked, [run.entity or entity, run.project or project], has)
-        self._note()
-        for record in read_records(folder, notice):
+        sent = run.step - 1 if online else self._link.step
+        self._link = _Link(run.id, asked, [run.entity or entity, run.project or project], sent)
+        self._save_link()
+        for record in read_records(Path(folder), notice):
             self._send(record, int(record["step"]))
-        self._note()
+        self._save_link()
 
     def log(self, record: Record) -> None:
         if self._send(record, int(record["step"])):
-            self._note()
+            self._save_link()
 
     def close(self, summary: Summary) -> None:
         with tempfile.TemporaryDirectory() as scratch:
@@ -145,68 +146,64 @@ class WandbSink:
                 if summary.get("status") == "finished":
                     self._attach(int(summary["steps"]), Path(scratch))
             finally:
-                self._finish(_EXIT_CODES.get(str(summary.get("status")), 1))
-
-    def _finish(self, code: int) -> None:
-        try:
-            self._run.finish(code)
-        except TimeoutError:
-            raise TimeoutError(
-                f"the server has not taken all of the run. {_later(self._folder)}"
-            ) from None
+                try:
+                    self._run.finish(_EXIT_CODES.get(str(summary.get("status")), 1))
+                except TimeoutError:
+                    advice = _upload_advice(self._folder)
+                    raise TimeoutError(f"the server has not received all of it. {advice}") from None
 
     def _send(self, row: Mapping[str, Any], step: int) -> bool:
-        """After a kill, a resume makes records anew that W&B has already."""
+        """Skips steps that W&B already has, which a resume after a kill repeats."""
         if step <= self._link.step:
             return False
         self._link.step = step
         self._run.log(dict(row), step=step, commit=True)
         return True
 
-    def _note(self) -> None:
-        write_json(self._folder / LINK, asdict(self._link))
+    def _save_link(self) -> None:
+        write_json(Path(self._folder, _LINK_FILE), asdict(self._link))
 
     def _attach(self, steps: int, scratch: Path) -> None:
         import wandb
 
         if self._config.checkpoint:
-            if last := max((self._folder / CHECKPOINTS).glob("step_*.safetensors"), default=None):
-                self._run.save(last, base_path=self._folder, policy="now", glob=False)
+            folder = Path(self._folder, CHECKPOINTS)
+            if last := max(folder.glob("step_*.safetensors"), default=None):
+                self._run.save(last, base_path=folder.parent, policy="now", glob=False)
             else:
-                self._notice(f"W&B gets no checkpoint, since {self._folder / CHECKPOINTS} has none")
-        # One step after the last record, whose row is closed.
-        if self._config.video and self._link.step <= steps and self._film(gif := scratch / "a.gif"):
+                self._notice(f"W&B gets no checkpoint, since {folder} has none")
+        # The video goes one step after the last record, whose row is closed.
+        if self._config.video and self._link.step <= steps and self._play(gif := scratch / "a.gif"):
             self._send({"video": wandb.Video(str(gif), format="gif")}, steps + 1)
-            self._note()
+            self._save_link()
 
-    def _film(self, out: Path) -> bool:
-        """In a process of its own, where an env's drawing can crash or hang at no cost."""
-        words = ["play", str(self._folder), "-o", str(out), *["--allow-import"] * self._trusted]
+    def _play(self, out: Path) -> bool:
+        """Renders in a subprocess, because an env's renderer may crash or hang."""
+        command: list[Any] = [sys.executable, "-m", "runner", "play", Path(self._folder), "-o", out]
         try:
-            said = subprocess.run(
-                [sys.executable, "-m", "runner", *words],
+            error = subprocess.run(
+                command + ["--allow-import"] * self._trusted,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 errors="replace",
-                timeout=FILM_SECONDS,
-                check=False,
+                timeout=VIDEO_SECONDS,
             ).stderr.strip()
         except subprocess.TimeoutExpired:
-            said = f"it was not done in {FILM_SECONDS:.0f} s"
+            error = f"it was not done in {VIDEO_SECONDS:.0f} s"
         if not out.exists():
-            reason = said.rpartition("\n")[2].removeprefix("error: ").rstrip(".")
-            self._notice(f"W&B gets no video: {reason or 'the process that films has died'}")
+            reason = error.rpartition("\n")[2].removeprefix("error: ").rstrip(".")
+            self._notice(f"W&B gets no video: {reason or 'the rendering process died'}")
         return out.exists()
 
 
 def in_background(
     config: WandbConfig,
     tree: Mapping[str, Any],
-    folder: Path,
+    folder: Folder,
     notice: Callable[[str], None],
     announce: Callable[[str], None],
 ) -> Sink:
-    """For a training run, which goes offline where W&B cannot start online."""
+    """Opens the sink of a training run, which goes offline if W&B cannot start online."""
 
     def start() -> WandbSink:
         if config.mode == "online":
@@ -221,44 +218,31 @@ def in_background(
                     return sink
             notice(
                 f"W&B logs offline, because it could not start online: {_outage.reason}. "
-                f"{_later(folder)}"
+                f"{_upload_advice(folder)}"
             )
         return WandbSink(replace(config, mode="offline"), tree, folder, notice)
 
-    # Time for a start that fails and for the one that follows, each with its look-ups.
-    patience = 3 * START_SECONDS + FILM_SECONDS * config.video + FINISH_SECONDS
-    return Background(start, HEAD_START_SECONDS, patience)
-
-
-@contextmanager
-def _released_on_failure(name: str) -> Iterator[None]:
-    """The client's service keeps the id of a start that has failed, and refuses it from then on."""
-    import wandb
-
-    try:
-        yield
-    except Exception:
-        with suppress(Exception):
-            wandb.setup().assert_service().inform_finish(name)
-        raise
+    # This leaves time for a failed online start, its look-ups, and the offline start.
+    close_timeout = 3 * START_SECONDS + VIDEO_SECONDS * config.video + FINISH_SECONDS
+    return Background(start, BLOCKING_SECONDS, close_timeout)
 
 
 def group_of(folder: Path) -> str:
-    """For the runs of a multirun or a sweep: DAY/TIME, where its folder is the default one."""
+    """Names the W&B group of a multirun or sweep. By default, that is DAY/TIME."""
     return "/".join(part for part in folder.absolute().parts[1:][-2:] if part != "outputs")
 
 
 def problem(error: BaseException) -> str:
-    """W&B's messages run to several lines."""
+    """Returns the first line of a W&B error."""
     return (str(error).strip().partition("\n")[0] or type(error).__name__).rstrip(".")
 
 
-def _later(folder: Path) -> str:
-    return f"To send it later: {runner_line('upload', str(folder))}"
+def _upload_advice(folder: Folder) -> str:
+    return f"To send it later: {runner_line('upload', os.fspath(folder))}"
 
 
-def _read_link(folder: Path, notice: Callable[[str], None]) -> _Link | None:
-    if not (path := folder / LINK).exists():
+def _read_link(folder: Folder, notice: Callable[[str], None]) -> _Link | None:
+    if not (path := Path(folder, _LINK_FILE)).exists():
         return None
     with suppress(OSError, TypeError, ValueError):
         link = _Link(**json.loads(path.read_bytes()))

@@ -1,4 +1,4 @@
-"""Checkpoints: one safetensors file each, which holds its own config. See docs/runs.md."""
+"""Names, finds and reads checkpoints. Each is a safetensors file that holds its own config."""
 
 import hashlib
 import json
@@ -14,17 +14,17 @@ from runner import __version__
 from runner.envs.batch import Spaces
 from runner.errors import DamageError, InputError
 from runner.notices import Notices
-from runner.storage import tensor_file
-from runner.storage.run_folder import BEST, CHECKPOINTS, FORMAT_VERSION, require_readable_version
+from runner.storage import run_folder, tensor_file
+from runner.storage.run_folder import BEST, CHECKPOINTS, FORMAT_VERSION
 
-POLICY = "policy."
+_POLICY = "policy."
 _FORMAT = "runner"
 _NAME = re.compile(r"step_(\d{16})\.safetensors")
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Its header and its policy. The rest, which may be large, stays in the file."""
+    """Holds the header and the policy. The rest, which may be large, stays in the file."""
 
     path: Path
     step: int
@@ -33,12 +33,12 @@ class Checkpoint:
     spaces: str  # as JSON, so that loading needs no env
     tensors: dict[str, Tensor]  # the policy's
     entries: dict[str, tensor_file.Entry]  # of all tensors
-    training: dict[str, Any] | None  # what a resume needs beside tensors; None for a policy alone
+    training: dict[str, Any] | None  # the counters for a resume; None if it has only a policy
     score: dict[str, Any] | None  # of the best policy
 
     def restore(self, policy: nn.Module) -> None:
         try:
-            policy.load_state_dict({k.removeprefix(POLICY): v for k, v in self.tensors.items()})
+            policy.load_state_dict({k.removeprefix(_POLICY): v for k, v in self.tensors.items()})
         except RuntimeError:
             raise self.misfit() from None
 
@@ -46,8 +46,11 @@ class Checkpoint:
         return InputError(f"the weights in {self.path} do not fit this policy and env.")
 
 
+def policy_tensors(policy: nn.Module) -> dict[str, Tensor]:
+    return policy.state_dict(prefix=_POLICY)
+
+
 def weights_sha256(policy: nn.Module) -> str:
-    """Of the policy's parameters and scaling."""
     digest = hashlib.sha256()
     for name, tensor in sorted(policy.state_dict().items()):
         digest.update(name.encode())
@@ -70,18 +73,18 @@ def path_at(run: Path, step: int) -> Path:
 
 
 def by_step(run: Path) -> dict[int, Path]:
-    """A run's checkpoints, from the oldest."""
+    """Returns a run's checkpoints, oldest first."""
     paths = sorted((run / CHECKPOINTS).glob("step_*"))
     return {int(match[1]): path for path in paths if (match := _NAME.fullmatch(path.name))}
 
 
 def read_file(path: Path, check_all: bool = False) -> Checkpoint:
-    """The checksums of the header and the policy are always tested."""
+    """Verifies the checksums of the header and the policy, or with `check_all` of everything."""
     with tensor_file.opened(path) as file:
         found = file.metadata
         if found.get("format") != _FORMAT:
             raise DamageError(f"{path} is not a checkpoint of runner.")
-        require_readable_version(path, int(found["format_version"]))
+        run_folder.require_readable_version(path, int(found["format_version"]))
         file.check_header()
         if check_all:
             file.check_tensors()
@@ -94,7 +97,7 @@ def read_file(path: Path, check_all: bool = False) -> Checkpoint:
             runner_version=found["runner_version"],
             tree=dict(json.loads(found["config"])),
             spaces=found["spaces"],
-            tensors={name: file.tensor(name) for name in file.entries if name.startswith(POLICY)},
+            tensors={name: file.tensor(name) for name in file.entries if name.startswith(_POLICY)},
             entries=file.entries,
             training=training,
             score=score,
@@ -104,7 +107,7 @@ def read_file(path: Path, check_all: bool = False) -> Checkpoint:
 def newest_first(
     run: Path, notice: Callable[[str], None], check_all: bool = False
 ) -> Iterator[Checkpoint]:
-    """Passes over those that are damaged, with a note. It is an error if the oldest is, too."""
+    """Skips damaged checkpoints with a note, but raises if the oldest is damaged."""
     paths = list(by_step(run).values())
     while paths:
         try:
@@ -116,14 +119,13 @@ def newest_first(
 
 
 def read(run: Path, notice: Callable[[str], None] | None = None) -> Checkpoint:
-    """A run folder's newest sound checkpoint, or the file that `run` names."""
+    """Reads a run folder's newest undamaged checkpoint, or the file that `run` names."""
     run = run.expanduser()
     if run.is_file():
         return read_file(run)
-    folder = run.parent if run.name == CHECKPOINTS and not (run / CHECKPOINTS).exists() else run
-    for found in newest_first(folder, notice or Notices()):
+    for found in newest_first(run_folder.containing(run), notice or Notices()):
         return found
     if run.name == BEST and run.parent.exists():
-        raise InputError(f"{run} does not exist: the run has had no return to judge by.")
+        raise InputError(f"{run} does not exist: the run has logged no return.")
     problem = "has no checkpoint" if run.exists() else "does not exist"
     raise InputError(f"{run} {problem}. Give the folder that a run printed when it ended.")

@@ -1,4 +1,4 @@
-"""Where a file that is made from a run goes: whole or not at all, and over no other unasked."""
+"""Writes an export, video or report atomically, and replaces a file only with --force."""
 
 import os
 import tempfile
@@ -25,7 +25,7 @@ class Destination:
         return self.path.suffix.lower()
 
     def require_free(self) -> None:
-        if os.path.isdir(self.path):  # noqa: PTH112 - it takes a name that is too long
+        if os.path.isdir(self.path):  # noqa: PTH112 - Path.is_dir raises on a long name
             raise InputError(f"{self.path} is a folder. {_ADVICE}")
         if os.path.lexists(self.path) and not self.force:
             raise InputError(
@@ -41,12 +41,12 @@ class Destination:
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
-        """A path to write to, from which the file moves into its place at the end."""
+        """Yields a temporary path, and then moves that file into place."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=".partial", dir=self.path.parent) as folder:
                 yield (partial := Path(folder, f"file{self.suffix}"))
-                self.require_free()  # one may have come since
+                self.require_free()  # a file may have appeared meanwhile
                 partial.replace(self.path)
         except OSError as error:
             raise RunnerError(f"cannot write {self.path}: {error.strerror or error}.") from None
@@ -55,7 +55,7 @@ class Destination:
 def destination(
     run: Path, out: str | os.PathLike[str] | None, stem: str, suffixes: Sequence[str], force: bool
 ) -> Destination:
-    """Without `out`, it has the first suffix: `stem` in a run's folder, or beside a checkpoint."""
+    """The default is `stem` in the run's folder, or a file beside the checkpoint."""
     if out is None:
         run = run.expanduser()
         out = (run / stem if run.is_dir() else run).with_suffix(suffixes[0])

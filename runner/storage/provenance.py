@@ -1,9 +1,10 @@
-"""What each launch of a run was started with: command, versions, hardware and code."""
+"""Records what each launch of a run started with: its command, versions, hardware and git state."""
 
 import functools
 import os
 import platform
 import re
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -18,16 +19,18 @@ from runner import __version__
 from runner.devices.cpu import cpu_name
 from runner.devices.hardware import Hardware
 from runner.devices.limits import usable_cores
-from runner.storage.git_state import Checkout, checkout_at
 from runner.storage.run_folder import FORMAT_VERSION, PROVENANCE, SUMMARY, write_json, write_whole
 
 _PACKAGES = ("numpy", "gymnasium", "hydra-core", "safetensors", "wandb", "envpool", "pettingzoo")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
-_SHORTEST_SECRET = 8  # a shorter value, such as "true", would be found everywhere
+_MIN_SECRET_LENGTH = 8  # a shorter value, such as "true", would be found everywhere
+_ENV_FILES = (".env", ".env.*", "*.env", ".envrc")
+_KEY_FILES = (".netrc", "*.pem", "*.key", "id_rsa", "id_ed25519")
+_MAX_DIFF_BYTES = 10_000_000
+_MAX_UNTRACKED = 200
 
 
 def machine(hardware: Hardware) -> dict[str, Any]:
-    """One rank's."""
     import psutil
 
     return {
@@ -42,6 +45,38 @@ def machine(hardware: Hardware) -> dict[str, Any]:
     }
 
 
+def archive_summary(folder: Path) -> None:
+    """Moves the last launch's summary into provenance/, since it no longer describes the run."""
+    if (folder / SUMMARY).exists():
+        (folder / SUMMARY).replace(_path(folder, _launches(folder), ".summary.json"))
+
+
+def record(
+    folder: Path,
+    command: str,
+    working_folder: Path,
+    first_step: int,
+    machines: Sequence[dict[str, Any]],  # one for each rank
+    notice: Callable[[str], None],
+) -> None:
+    try:
+        launch = _launches(folder) + 1
+        facts = {
+            "format_version": FORMAT_VERSION,
+            "started": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            "first_step": first_step,
+            "command": _without_secrets(command),
+            "program": sys.argv[0] if sys.argv else None,  # its arguments may hold secrets
+            "working_folder": str(working_folder),
+            "versions": _versions(),
+            "hardware": list(machines),
+            "git": _git_state(working_folder, _path(folder, launch, ".diff"), notice),
+        }
+        write_json(_path(folder, launch, ".json"), facts)
+    except OSError as error:
+        notice(f"the provenance could not be written: {error.strerror}")
+
+
 @functools.cache
 def _versions() -> dict[str, str | None]:
     found = {"runner": __version__, "python": platform.python_version()}
@@ -54,7 +89,7 @@ def _versions() -> dict[str, str | None]:
 
 def _without_secrets(text: str) -> str:
     for name, value in os.environ.items():
-        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
+        if len(value) >= _MIN_SECRET_LENGTH and _SECRET_NAME.search(name):
             text = text.replace(value, "[removed]")
     return text
 
@@ -69,48 +104,44 @@ def _path(folder: Path, launch: int, suffix: str) -> Path:
     return folder / PROVENANCE / f"launch_{launch:03d}{suffix}"
 
 
-def keep_summary(folder: Path) -> None:
-    """Files the last launch's summary with it, since it no longer describes the run."""
-    if (folder / SUMMARY).exists():
-        (folder / SUMMARY).replace(_path(folder, _launches(folder), ".summary.json"))
-
-
-def record(
-    folder: Path,
-    command: str,
-    working_folder: Path,
-    first_step: int,
-    machines: Sequence[dict[str, Any]],
-    notice: Callable[[str], None],
-) -> None:
-    """`machines` has an entry for each rank."""
+def _git_state(folder: Path, diff_path: Path, notice: Callable[[str], None]) -> object:
+    """Describes the checkout that holds `folder`, if there is one, and saves its diff."""
+    if not any((place / ".git").exists() for place in (folder, *folder.parents)):
+        return None
     try:
-        launch, checkout = _launches(folder) + 1, checkout_at(working_folder, notice)
-        facts = {
-            "format_version": FORMAT_VERSION,
-            "started": datetime.now(timezone.utc).isoformat(timespec="seconds"),
-            "first_step": first_step,
-            "command": _without_secrets(command),
-            # Not its arguments, which are the program's own and may hold anything.
-            "program": sys.argv[0] if sys.argv else None,
-            "working_folder": str(working_folder),
-            "versions": _versions(),
-            "hardware": list(machines),
-            "git": checkout and _git(checkout, _path(folder, launch, ".diff")),
-        }
-        write_json(_path(folder, launch, ".json"), facts)
-    except OSError as error:
-        notice(f"the provenance could not be written: {error.strerror}")
-
-
-def _git(checkout: Checkout, diff: Path) -> dict[str, Any]:
-    if checkout.diff:
-        text = _without_secrets(checkout.diff.decode(errors="surrogateescape"))
-        write_whole(diff, text.encode(errors="surrogateescape"))
+        status = _git(folder, "status", "--porcelain=v2", "--branch", "--no-renames", "-z")
+        lines = [os.fsdecode(line) for line in status.split(b"\0") if line]
+        headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
+        commit = None if headers["branch.oid"] == "(initial)" else headers["branch.oid"]
+        changed = any(not line.startswith(("# ", "? ")) for line in lines)
+        diff = _diff(folder) if commit and changed else b""
+    except (OSError, subprocess.SubprocessError) as error:
+        message = os.fsdecode(getattr(error, "stderr", None) or b"").partition("\n")[0]
+        notice(f"the git commit and diff are not recorded: {message or error}")
+        return None
+    if len(diff) > _MAX_DIFF_BYTES:
+        notice(f"the git diff is not recorded, because it has {len(diff) / 1e6:.0f} MB")
+    elif diff:
+        text = _without_secrets(diff.decode(errors="surrogateescape"))
+        write_whole(diff_path, text.encode(errors="surrogateescape"))
     return {
-        "commit": checkout.commit,
-        "branch": checkout.branch,
-        "changed": checkout.changed,
-        "diff": diff.name if checkout.diff else None,
-        "untracked": checkout.untracked,
+        "commit": commit,
+        "branch": headers["branch.head"],
+        "changed": changed,
+        "diff": diff_path.name if 0 < len(diff) <= _MAX_DIFF_BYTES else None,
+        "untracked": [line[2:] for line in lines if line.startswith("? ")][:_MAX_UNTRACKED],
     }
+
+
+def _diff(folder: Path) -> bytes:
+    # These options override the user's settings, so that `git apply` accepts the diff.
+    plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/")
+    paths = (":/", *(f":(top,exclude,glob)**/{name}" for name in _ENV_FILES + _KEY_FILES))
+    return _git(folder, "-c", "diff.relative=false", "diff", *plain, "HEAD", "--", *paths)
+
+
+def _git(folder: Path, *words: str) -> bytes:
+    command = ["git", "--no-optional-locks", *words]
+    return subprocess.check_output(
+        command, cwd=folder, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, timeout=10
+    )

@@ -15,7 +15,7 @@ _ADVICE = "Give the folder of a run, a multirun or a sweep, or a folder that hol
 
 
 def read_summary(folder: Path) -> dict[str, Any] | None:
-    """None where the run is still going, or was killed."""
+    """Returns None if the run is still training or was killed."""
     try:
         return dict(json.loads((folder / SUMMARY).read_bytes()))
     except (OSError, TypeError, ValueError):
@@ -23,7 +23,7 @@ def read_summary(folder: Path) -> dict[str, Any] | None:
 
 
 def read_records(folder: Path, notice: Callable[[str], None]) -> list[dict[str, float]]:
-    """A last line without its end is being written, or was when the run was killed."""
+    """Ignores an unfinished last line, which a live or killed run may have."""
     path, records = folder / METRICS, []
     try:
         *lines, _ = path.read_bytes().split(b"\n") if path.exists() else [b""]
@@ -38,7 +38,7 @@ def read_records(folder: Path, notice: Callable[[str], None]) -> list[dict[str, 
         if "step" in record and "seconds" in record:
             records.append(record)
     if damaged := len(lines) - len(records):
-        notice(f"{path} has lines that are not records, which are left out: {damaged}")
+        notice(f"{path} has lines that are not records, which are skipped: {damaged}")
     return records
 
 
@@ -47,7 +47,7 @@ def is_number(value: object) -> bool:
 
 
 def flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """By dotted keys, as overrides name them."""
+    """Flattens a config to dotted keys, as overrides name them."""
     found: dict[str, Any] = {}
     for name, node in tree.items():
         key = f"{prefix}{name}"
@@ -56,13 +56,13 @@ def flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def env_name(tree: Mapping[str, Any]) -> str:
-    """What tells a config's env from others. The config need not have been checked."""
+    """Also accepts a config that has not been checked."""
     keys = env if isinstance(env := tree.get("env"), Mapping) else {}
     return str(keys.get("id") or keys.get("source") or keys.get("name"))
 
 
 def is_run(folder: Path) -> bool:
-    """Other programs have a config.yaml too."""
+    """Reads the first line, because other programs write a config.yaml too."""
     try:
         with (folder / CONFIG).open(encoding="utf-8-sig", errors="replace") as file:
             return file.readline().startswith(VERSION_LINE)
@@ -71,14 +71,14 @@ def is_run(folder: Path) -> bool:
 
 
 def require_folder(path: Path) -> Path:
-    if not os.path.isdir(path):  # noqa: PTH112 - it takes a name that is too long
+    if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a long name
         problem = "is not a folder" if os.path.lexists(path) else "does not exist"
         raise InputError(f"{path} {problem}. {_ADVICE}")
     return path
 
 
 def folders_in(path: Path, wanted: Callable[[Path], bool] = is_run) -> list[Path]:
-    """`path` itself, or else the wanted folders at any depth below it. Never none."""
+    """Returns the wanted folders at or below `path`, and raises if there are none."""
 
     def walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         if wanted(folder):

@@ -1,4 +1,4 @@
-"""An earlier launch's folder: what can go on from it, and making it ready for that."""
+"""Opens a run's folder for a resume, and rewinds it to a checkpoint."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -9,52 +9,42 @@ from pathlib import Path
 from typing import Any
 
 from runner.errors import DamageError, InputError
-from runner.storage import checkpoint, provenance
+from runner.storage import checkpoint, provenance, run_folder
 from runner.storage.checkpoint import Checkpoint
 from runner.storage.reading import read_summary
-from runner.storage.run_folder import (
-    CHECKPOINTS,
-    CONFIG,
-    CURVE,
-    METRICS,
-    SWEEP,
-    locked,
-    refusing_unwritable,
-    remove_partial_files,
-    require_writable,
-    write_config,
-)
-
-_SET_ASIDE = "set_aside"
+from runner.storage.run_folder import CHECKPOINTS, CONFIG, CURVE, METRICS, PROVENANCE
 
 
 @dataclass(frozen=True)
 class Saved:
     folder: Path
     tree: dict[str, Any]
-    checkpoint: Checkpoint | None  # None where the run ended before its first
-    summary: dict[str, Any] | None  # None where it was killed
+    checkpoint: Checkpoint | None  # None if the run ended before its first
+    summary: dict[str, Any] | None  # None if it was killed
 
 
 @contextmanager
 def reopened(
     run: Path, read_config: Callable[[Path], dict[str, Any]], notice: Callable[[str], None]
 ) -> Iterator[Saved]:
-    """`run` is a folder or one of its checkpoints. Holds the lock, and changes nothing."""
+    """Locks and reads a run. `run` is its folder or one of its checkpoints."""
     run = run.expanduser().absolute()
     named = run if run.is_file() else None
-    folder = named.parent if named else run
-    folder = folder.parent if folder.name == CHECKPOINTS else folder
-    _require_run(run, folder)
+    folder = run_folder.containing(named.parent if named else run)
+    if (folder / run_folder.MULTIRUN).exists():
+        raise InputError(f"{folder} holds a multirun. Resume each of its jobs' folders.")
+    if not run.exists() or not ((folder / CONFIG).exists() or checkpoint.by_step(folder)):
+        problem = "is not a run's folder" if run.exists() else "does not exist"
+        raise InputError(f"{run} {problem}. Give the folder that a run printed when it ended.")
     if not (folder / CHECKPOINTS).exists():
-        read_config(folder / CONFIG)  # before a lock is left in what may be another program's
+        read_config(folder / CONFIG)  # refuses another program's folder before locking it
     if named and named not in checkpoint.by_step(folder).values():
         raise InputError(
             f"{named} is not one of a run's {CHECKPOINTS}/step_*.safetensors. Give one of those or "
             "the run's folder, or start a new run from its policy with init_from=FILE."
         )
-    require_writable(folder, "Copy the run to a place that can be written.")
-    with locked(folder, notice):
+    run_folder.require_writable(folder, "Copy the run to a place that can be written.")
+    with run_folder.locked(folder, notice):
         found = _named(named) if named else _newest(folder, notice)
         tree = (
             found.tree if found and not (folder / CONFIG).exists() else read_config(folder / CONFIG)
@@ -62,18 +52,10 @@ def reopened(
         yield Saved(folder, tree, found, read_summary(folder))
 
 
-def _require_run(run: Path, folder: Path) -> None:
-    if (folder / SWEEP).exists():
-        raise InputError(f"{folder} holds a multirun. Resume each of its jobs' folders.")
-    if not run.exists() or not ((folder / CONFIG).exists() or checkpoint.by_step(folder)):
-        problem = "is not a run's folder" if run.exists() else "does not exist"
-        raise InputError(f"{run} {problem}. Give the folder that a run printed when it ended.")
-
-
 def _named(path: Path) -> Checkpoint:
     found = checkpoint.read_file(path, check_all=True)
     if found.training is None:
-        raise InputError(f"{path} holds the policy alone. Give an earlier one, or use init_from.")
+        raise InputError(f"{path} holds only the policy. Give an earlier one, or use init_from.")
     return found
 
 
@@ -82,36 +64,39 @@ def _newest(folder: Path, notice: Callable[[str], None]) -> Checkpoint | None:
         for found in checkpoint.newest_first(folder, notice, check_all=True):
             if found.training is not None:
                 return found
-            notice(f"{found.path.name} holds the policy alone, so training cannot go on from it")
+            notice(f"{found.path.name} holds only the policy, so training cannot resume from it")
     except DamageError as damage:
         advice = f"There is no older one. To train again from step 0, move {CHECKPOINTS}/ away."
         raise DamageError(f"{damage} {advice}") from None
     return None
 
 
-def rewind(folder: Path, step: int, tree: dict[str, Any], notice: Callable[[str], None]) -> None:
+def rewind(
+    folder: Path, step: int, tree: dict[str, Any], recipe: str | None, notice: Callable[[str], None]
+) -> None:
     """Takes the folder back to the step of a checkpoint. A kill at any point is safe."""
-    with refusing_unwritable(folder):
-        remove_partial_files(folder)
-        provenance.keep_summary(folder)
+    with run_folder.refusing_unwritable(folder):
+        for place in ("", CHECKPOINTS, PROVENANCE):
+            for partial in (folder / place).glob(".*.partial"):  # left by a killed `atomic_file`
+                partial.unlink()
+        provenance.archive_summary(folder)
         (folder / CURVE).unlink(missing_ok=True)
         for later, path in reversed(checkpoint.by_step(folder).items()):
             if later > step:
                 notice(f"{path.name} moves to {_set_aside(path).relative_to(folder)}")
-        if cut_after(folder / METRICS, step):
-            notice(f"the records after step {step:,} are dropped from {METRICS}, and made anew")
-        write_config(folder, tree)
+        if _drop_records_after(folder / METRICS, step):
+            notice(f"the records after step {step:,} are dropped from {METRICS}")
+        run_folder.write_config(folder, tree, recipe)
 
 
 def _set_aside(path: Path) -> Path:
-    (path.parent / _SET_ASIDE).mkdir(exist_ok=True)
+    (folder := path.parent / "set_aside").mkdir(exist_ok=True)
     names = (f"{path.stem}{f'_{n}' * (n > 1)}{path.suffix}" for n in count(1))
-    places = (path.parent / _SET_ASIDE / name for name in names)
-    return path.rename(next(place for place in places if not place.exists()))
+    return path.rename(next(folder / name for name in names if not (folder / name).exists()))
 
 
-def cut_after(path: Path, step: int) -> bool:
-    """Drops the records after `step`, and a last line that is torn. Returns whether any went."""
+def _drop_records_after(path: Path, step: int) -> bool:
+    """Also drops an unfinished last line. Returns whether it dropped anything."""
     if not path.exists():
         return False
     with path.open("r+b") as file:

@@ -1,11 +1,11 @@
-"""The run folder. docs/runs.md describes its files."""
+"""Claims, locks and writes to a run's folder. docs/runs.md describes its files."""
 
 import json
 import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,16 +19,47 @@ CONFIG = "config.yaml"
 METRICS = "metrics.jsonl"
 SUMMARY = "summary.json"
 CHECKPOINTS = "checkpoints"
-BEST = "best.safetensors"  # among the checkpoints
+BEST = "best.safetensors"  # in checkpoints/
 PROVENANCE = "provenance"
 CURVE = "curve.png"
 LOCK = ".lock"
-SWEEP = "multirun.yaml"  # Hydra's
-VERSION_LINE = "# format_version: "  # the first of the config file
+MULTIRUN = "multirun.yaml"  # Hydra's
+VERSION_LINE = "# format_version: "  # starts config.yaml
+
+Folder = os.PathLike[str]
+
+
+class TrackedFolder:
+    """Is the path of a locked run folder, and follows the folder when that is renamed."""
+
+    def __init__(self, path: Path, notice: Callable[[str], None]) -> None:
+        self._path, self._identity, self._notice = path, path.stat(), notice
+
+    def __fspath__(self) -> str:
+        if not self._is_at(self._path):
+            import psutil
+
+            # The system knows the current paths of our open files, such as the lock.
+            places = (Path(file.path).parent for file in psutil.Process().open_files())
+            self._path = next(filter(self._is_at, places), self._path)
+            with suppress(OSError):
+                self._path.mkdir(parents=True, exist_ok=True)
+                self._identity = self._path.stat()
+            self._notice(f"the run's folder was renamed or deleted, and is now {self._path}")
+        return str(self._path)
+
+    def _is_at(self, path: Path) -> bool:
+        return path.exists() and os.path.samestat(path.stat(), self._identity)
+
+
+def containing(path: Path) -> Path:
+    """Returns the run's folder if `path` is its checkpoints/, and otherwise `path`."""
+    is_run = (path / CONFIG).exists() or (path / CHECKPOINTS).exists()
+    return path.parent if path.name == CHECKPOINTS and not is_run else path
 
 
 def require_writable(folder: Path, advice: str) -> None:
-    """The folder need not exist yet, and is not made."""
+    """The folder need not exist yet, and this does not create it."""
     try:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
@@ -39,7 +70,7 @@ def require_writable(folder: Path, advice: str) -> None:
 def require_free(folder: Path, key: str) -> None:
     """Refuses a folder that cannot be written, or in which a run would overwrite something."""
     advice = f"Give another folder as {key}=PATH"
-    for name in (SWEEP, CONFIG, METRICS, SUMMARY, CHECKPOINTS, PROVENANCE, CURVE):
+    for name in (MULTIRUN, CONFIG, METRICS, SUMMARY, CHECKPOINTS, PROVENANCE, CURVE):
         if os.path.lexists(folder / name):
             advice += ", or use `python -m runner resume`" * (name == CONFIG)
             raise InputError(f"{folder} already holds a run ({name}). {advice}.")
@@ -56,7 +87,7 @@ def require_readable_version(path: Path, version: object, newest: int = FORMAT_V
 
 @contextmanager
 def locked(folder: Path, notice: Callable[[str], None]) -> Iterator[None]:
-    """Keeps other processes out. The system lets go of the lock when this one dies."""
+    """Keeps other processes out. The system releases the lock if this process dies."""
     import filelock
 
     lock = filelock.FileLock(folder / LOCK)
@@ -67,8 +98,8 @@ def locked(folder: Path, notice: Callable[[str], None]) -> Iterator[None]:
             f"{folder} is in use by another run, which holds its {LOCK}. Stop that one first."
         ) from None
     except (NotImplementedError, OSError) as error:
-        require_writable(folder, "A run needs to.")
-        notice(f"nothing keeps a second run out of {folder}, which cannot be locked: {error}")
+        require_writable(folder, "Give another folder.")
+        notice(f"{folder} cannot be locked, so a second run could write to it: {error}")
     try:
         yield
     finally:
@@ -79,12 +110,12 @@ def locked(folder: Path, notice: Callable[[str], None]) -> Iterator[None]:
 def claimed(
     folder: Path, tree: Mapping[str, Any], notice: Callable[[str], None], key: str = "hydra.run.dir"
 ) -> Iterator[Path]:
-    """Makes the folder a new run's own, and holds its lock."""
+    """Creates and locks a new run's folder, and writes its config."""
     require_free(folder, key)
     with refusing_unwritable(folder):
         folder.mkdir(parents=True, exist_ok=True)
     with locked(folder, notice):
-        require_free(folder, key)  # again: another run may have been quicker
+        require_free(folder, key)  # again: another run may have been faster
         with refusing_unwritable(folder):
             write_config(folder, tree)
         yield folder.absolute()
@@ -98,19 +129,14 @@ def refusing_unwritable(folder: Path) -> Iterator[None]:
         raise InputError(f"cannot write to {folder}: {error.strerror}.") from None
 
 
-def release(folder: Path) -> None:
-    """For a run that never started: the folder is free again."""
-    (folder / CONFIG).unlink(missing_ok=True)
-
-
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> Any:
-        # Bare, text such as 1e3 or 0,5 would be read back as a number, or be refused.
-        doubtful = tag.endswith(":str") and re.search(r"^[-+.\d]|\xa0", value)
-        return super().represent_scalar(tag, value, "'" if doubtful else style)
+        # Unquoted, a string such as 1e3 or 0,5 would be read back as a number, or be refused.
+        ambiguous = tag.endswith(":str") and re.search(r"^[-+.\d]|\xa0", value)
+        return super().represent_scalar(tag, value, "'" if ambiguous else style)
 
     def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
         return super().represent_sequence(tag, sequence, flow_style=True)
@@ -121,8 +147,8 @@ def to_yaml(tree: Mapping[str, Any]) -> str:
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
-    """A reader sees the old file or the new one and never a part, even after a loss of power."""
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """A reader sees either the old file or the whole new one, even after a power loss."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
@@ -134,27 +160,13 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
         with suppress(OSError):
             partial.unlink()
         raise
-    _sync_names(path.parent)
-
-
-def _sync_names(folder: Path) -> None:
-    with suppress(OSError):  # Windows, and some file systems, cannot sync a folder
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
-
-
-def remove_partial_files(folder: Path) -> None:
-    """What a process left behind that was killed in `whole_file`."""
-    for place in (folder, folder / CHECKPOINTS, folder / PROVENANCE):
-        for path in place.glob(".*.partial"):
-            path.unlink()
+    with suppress(OSError), ExitStack() as stack:  # Windows cannot sync a folder
+        stack.callback(os.close, folder := os.open(path.parent, os.O_RDONLY))
+        os.fsync(folder)
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    with whole_file(path) as file:
+    with atomic_file(path) as file:
         file.write(content)
 
 
@@ -163,8 +175,18 @@ def config_text(tree: Mapping[str, Any], *comments: str) -> bytes:
     return "\n".join([*heading, to_yaml(tree)]).encode()
 
 
-def write_config(folder: Path, tree: Mapping[str, Any]) -> None:
-    write_whole(folder / CONFIG, config_text(tree))
+def write_config(folder: Path, tree: Mapping[str, Any], recipe: str | None = None) -> None:
+    write_whole(folder / CONFIG, config_text(tree, *([f"recipe: {recipe}"] if recipe else [])))
+
+
+def keep_recipe(folder: Path, tree: Mapping[str, Any], recipe: str | None) -> str | None:
+    """Notes a new run's recipe in config.yaml. Without a recipe, it returns the noted one."""
+    with suppress(OSError):
+        if recipe:
+            write_config(folder, tree, recipe)
+        elif noted := re.search(rb"^# recipe: (.+)", (folder / CONFIG).read_bytes(), re.MULTILINE):
+            return noted[1].decode(errors="replace").strip()
+    return recipe
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:

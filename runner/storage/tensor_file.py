@@ -1,7 +1,7 @@
-"""A safetensors file with checksums, written and read a piece at a time.
+"""Writes and reads a safetensors file in chunks, with checksums.
 
-The library's writer wants every tensor whole in the host's memory, and its reader maps the file. A
-replay buffer may be gigabytes, on another device or another rank, and mostly zeros.
+The library needs every tensor whole in host memory. But a replay buffer may take gigabytes, be on
+another device or rank, and hold mostly zeros.
 """
 
 import json
@@ -10,7 +10,6 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,9 +18,9 @@ import torch
 from torch import Tensor
 
 from runner.errors import DamageError, InputError
-from runner.storage.run_folder import whole_file
+from runner.storage.run_folder import atomic_file
 
-PIECE_BYTES = 2**18  # small enough to stay in the cache, and to leave holes in a small buffer
+CHUNK_BYTES = 2**18  # small enough to stay in the cache, and to leave holes in a small buffer
 _DTYPES = {
     "F64": torch.float64,
     "F32": torch.float32,
@@ -39,8 +38,6 @@ _DTYPES = {
     "C64": torch.complex64,
 }
 _CODES = {dtype: code for code, dtype in _DTYPES.items()}
-
-Content = Iterable[tuple[str, Tensor]]  # each tensor's name with the bytes of each of its pieces
 
 
 @dataclass(frozen=True)
@@ -60,37 +57,37 @@ class Entry:
         return f"{str(self.dtype).removeprefix('torch.')} {[*self.shape]}"
 
 
-def pieces(tensor: Tensor) -> Iterator[Tensor]:
-    """Views of at most `PIECE_BYTES`, in the order of the elements."""
-    size = Entry.of(tensor).bytes
-    if size > PIECE_BYTES:
-        for rows in torch.split(tensor.detach(), max(1, PIECE_BYTES * len(tensor) // size)):
-            yield from pieces(rows.squeeze(0))
+def chunks(tensor: Tensor) -> Iterator[Tensor]:
+    """Yields views of at most `CHUNK_BYTES`, in row-major order."""
+    size = tensor.nbytes
+    if size > CHUNK_BYTES:
+        for rows in torch.split(tensor.detach(), max(1, CHUNK_BYTES * len(tensor) // size)):
+            yield from chunks(rows.squeeze(0))
     elif size:
         yield tensor.detach()
 
 
-def bytes_of(piece: Tensor) -> Tensor:
-    """On the host. It is a view where it can be."""
-    return piece.cpu().contiguous().as_strided([piece.numel()], [1]).view(torch.uint8)
+def bytes_of(chunk: Tensor) -> Tensor:
+    """Returns the bytes on the CPU, without a copy if possible."""
+    return chunk.cpu().contiguous().as_strided([chunk.numel()], [1]).view(torch.uint8)
 
 
-def room_for(piece: Tensor) -> Tensor:
-    return torch.empty(Entry.of(piece).bytes, dtype=torch.uint8, device="cpu")
+def empty_bytes(chunk: Tensor) -> Tensor:
+    return torch.empty(chunk.nbytes, dtype=torch.uint8, device="cpu")
 
 
-def fill(piece: Tensor, data: Tensor) -> None:
-    """Zeros are not copied over zeros, so that memory which was never touched stays unused."""
-    if piece.device.type != "cpu" or not (_blank(data) and _blank(bytes_of(piece))):
-        piece.copy_(data.view(piece.dtype).view(piece.shape))
+def fill(chunk: Tensor, data: Tensor) -> None:
+    """Skips copying zeros over zeros, so that untouched memory stays unallocated."""
+    if chunk.device.type != "cpu" or not (_all_zero(data) and _all_zero(bytes_of(chunk))):
+        chunk.copy_(data.view(chunk.dtype).view(chunk.shape))
 
 
-def _blank(data: Tensor) -> bool:
+def _all_zero(data: Tensor) -> bool:
     return not data.numpy().max()
 
 
 def in_file_order(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The widest first, which aligns each for a reader that maps the file."""
+    """Puts the widest dtypes first, which aligns every tensor in the file."""
     return dict(sorted(tensors.items(), key=lambda item: (-item[1].element_size(), item[0])))
 
 
@@ -122,19 +119,20 @@ def write(
     path: Path,
     tensors: Mapping[str, Tensor],
     metadata: Mapping[str, str],
-    content: Content | None = None,
+    content: Iterable[tuple[str, Tensor]] | None = None,
 ) -> None:
-    """With `content`, which must come in file order, `tensors` give only the shapes and dtypes."""
+    """`content` may supply the data as (name, bytes of a chunk), in file order."""
     tensors = in_file_order(tensors)
     if content is None:
-        content = ((name, bytes_of(piece)) for name, t in tensors.items() for piece in pieces(t))
+        content = ((name, bytes_of(chunk)) for name, t in tensors.items() for chunk in chunks(t))
     entries = {name: Entry.of(tensor) for name, tensor in tensors.items()}
     checksums = dict.fromkeys(entries, 0)
-    with whole_file(path) as file:
+    path.parent.mkdir(exist_ok=True)
+    with atomic_file(path) as file:
         file.seek(len(_header(entries, metadata, checksums)))
         for name, data in content:
             checksums[name] = zlib.crc32(data.numpy().data, checksums[name])
-            if _blank(data):  # a hole, which most file systems do not store
+            if _all_zero(data):  # a hole, which most file systems do not store
                 file.seek(len(data), 1)
             else:
                 file.write(data.numpy().data)
@@ -152,6 +150,7 @@ class Reader:
         # The library checks that the entries fill the file exactly.
         with safetensors.safe_open(path, "numpy") as parsed:
             self.metadata: dict[str, str] = parsed.metadata() or {}
+            self._checksums = json.loads(self.metadata.get("tensor_checksums", "{}"))
             for name in parsed.offset_keys():
                 view = parsed.get_slice(name)
                 self.entries[name] = Entry(_DTYPES[view.get_dtype()], tuple(view.get_shape()))
@@ -161,16 +160,12 @@ class Reader:
         if self.metadata.get("checksum") != _header_checksum(self.entries, self.metadata):
             raise DamageError(f"{self._path} is damaged: its header fails its checksum.")
 
-    @cached_property
-    def _checksums(self) -> dict[str, str]:
-        return dict(json.loads(self.metadata["tensor_checksums"]))
-
     def read(self, name: str, like: Tensor) -> Iterator[Tensor]:
-        """The bytes for each piece of `like`. The checksum is tested after the last."""
+        """Yields the bytes for each chunk of `like`, and then verifies the checksum."""
         checksum = 0
         self._file.seek(self._starts[name])
-        for piece in pieces(like):
-            data = room_for(piece)
+        for chunk in chunks(like):
+            data = empty_bytes(chunk)
             self._file.readinto(data.numpy().data)  # type: ignore[attr-defined]
             checksum = zlib.crc32(data.numpy().data, checksum)
             yield data
@@ -180,8 +175,8 @@ class Reader:
     def tensor(self, name: str) -> Tensor:
         entry = self.entries[name]
         tensor = torch.empty(entry.shape, dtype=entry.dtype, device="cpu")
-        for piece, data in zip(pieces(tensor), self.read(name, tensor), strict=True):
-            fill(piece, data)
+        for chunk, data in zip(chunks(tensor), self.read(name, tensor), strict=True):
+            fill(chunk, data)
         return tensor
 
     def check_tensors(self) -> None:
@@ -193,7 +188,7 @@ class Reader:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Reader]:
-    """Whatever is wrong with the file's content, in the block too, becomes a `DamageError`."""
+    """Turns any error about the file's content, also inside the block, into a `DamageError`."""
     try:
         with path.open("rb") as file:
             yield Reader(path, file)

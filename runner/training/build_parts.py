@@ -1,4 +1,4 @@
-"""Builds what a run trains with."""
+"""Builds the backend, envs, policy and algorithm of a run."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -11,8 +11,9 @@ from runner.devices.hardware import Hardware
 from runner.envs.batch import Envs
 from runner.policies.policy import Policy
 from runner.storage.checkpoint import Checkpoint
-from runner.training.build_policy import build_policy, seeded
+from runner.training.build_policy import build_policy
 from runner.training.preflight import Plan
+from runner.training.torch_state import seeded
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,10 @@ def build_parts(
     weights: Checkpoint | None = None,
     env_seed: int | None = None,
 ) -> Parts:
-    """The policy has `weights` before the algorithm is built, which may copy it."""
     config = plan.config
     backend = Backend(config.backend, hardware, notice, group)
     policy = build_policy(config, plan.spaces)
-    if weights:
+    if weights:  # before the algorithm copies the policy, as for a target network
         weights.restore(policy)
     seed = config.seed if env_seed is None else env_seed
     first_env = plan.ranks.index * plan.num_envs

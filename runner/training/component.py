@@ -1,4 +1,4 @@
-"""A class that the config names, with its keys. The schema imports this, so it needs no torch."""
+"""A class that the config names, with its own config. This module imports no torch."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -13,10 +13,8 @@ Built = TypeVar("Built", covariant=True)
 
 @dataclass(frozen=True)
 class Part(Generic[Built]):
-    """The class that a group's `_target_` names, and the group's other keys as its `Config`."""
-
-    target: type[Built]
-    config: Any
+    target: type[Built]  # the class that the group's `_target_` names
+    config: Any  # the group's other keys, as that class's `Config`
 
     def build(self, *arguments: object) -> Built:
         constructor: Any = self.target
@@ -26,4 +24,4 @@ class Part(Generic[Built]):
 
 @dataclass(frozen=True)
 class PolicyPart(Part["nn.Module"]):
-    scaling: "ScalingConfig"  # in the config, it stands beside the network's keys
+    scaling: "ScalingConfig"  # policy.scaling

@@ -1,4 +1,4 @@
-"""device=fastest: times a few updates on each option, on parts that are then thrown away."""
+"""Implements device=fastest, by timing a few throwaway updates on each device."""
 
 import time
 from collections.abc import Callable
@@ -11,22 +11,22 @@ from runner.notices import unsaid
 from runner.training.build_parts import build_parts
 from runner.training.preflight import Plan
 
-_WARM_UPDATES, _TIMED_UPDATES = 2, 3  # the first load kernels, allocate and capture graphs
+_WARMUP_UPDATES, _TIMED_UPDATES = 2, 3  # the warm-up loads kernels and captures graphs
 
 
 def seconds_per_update(plan: Plan, hardware: Hardware) -> float:
     parts = build_parts(plan, hardware, Group(), unsaid)
     times = []
     with closing(parts.envs), parts.backend.running():
-        for index in range(_WARM_UPDATES + _TIMED_UPDATES):
+        for index in range(_WARMUP_UPDATES + _TIMED_UPDATES):
             start = time.perf_counter()
             parts.algo.update(index, 0)
             hardware.learner.wait()
             times.append(time.perf_counter() - start)
-    return min(times[_WARM_UPDATES:])
+    return min(times[_WARMUP_UPDATES:])
 
 
-def settle_hardware(plan: Plan, notice: Callable[[str], None]) -> Hardware:
+def choose_hardware(plan: Plan, notice: Callable[[str], None]) -> Hardware:
     if len(plan.options) == 1:
         if plan.config.device.name == "fastest":
             notice(f"device=fastest has only {plan.options[0]} to choose from")
@@ -35,8 +35,8 @@ def settle_hardware(plan: Plan, notice: Callable[[str], None]) -> Hardware:
     for option in plan.options:
         try:
             seconds[option] = seconds_per_update(plan, option)
-        except RuntimeError as error:  # such as a GPU without the memory
-            notice(f"device=fastest passes over {option}: {first_line(error)}")
+        except RuntimeError as error:  # such as a GPU out of memory
+            notice(f"device=fastest skips {option}: {first_line(error)}")
     best = min(seconds, key=seconds.__getitem__, default=plan.options[-1])
     times = "; ".join(f"{option}: {1000 * taken:.3g} ms" for option, taken in seconds.items())
     notice(f"device=fastest takes {best} (an update on {times})")

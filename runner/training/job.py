@@ -1,4 +1,4 @@
-"""One launch of a run: where it goes, and what it starts from."""
+"""Describes one launch of a run: its folder, and what it starts from."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,12 +11,12 @@ from runner.storage.checkpoint import Checkpoint
 class Job:
     folder: Path  # claimed and locked
     tree: dict[str, Any]  # the config as plain data, to be stored
-    command: str  # that asks for this launch
+    command: str  # the command line of this launch
     resume_command: str
-    recipe: str | None = None  # the name of the recipe that the config took, if it is known
-    initial: Checkpoint | None = None  # of init_from
-    reopened: bool = False  # the folder is an earlier launch's
-    resumed: Checkpoint | None = None  # None too where that launch left no checkpoint
+    recipe: str | None = None  # its name; a resume reads it from the folder
+    initial: Checkpoint | None = None  # from init_from
+    reopened: bool = False  # whether this is a resume
+    resumed: Checkpoint | None = None  # None if there is no checkpoint to resume from
     working_folder: Path = field(default_factory=Path.cwd)  # before any hydra.job.chdir
 
     @property

@@ -1,32 +1,23 @@
-"""Puts newly built parts into the state that a checkpoint holds."""
+"""Restores a run's newly built parts from a checkpoint."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 
 from runner import __version__
-from runner.backends.backend import Backend
+from runner.devices.group import Group
 from runner.devices.ranks import Ranks
 from runner.errors import DamageError, InputError
 from runner.notices import counted
+from runner.storage import tensor_file
 from runner.storage.checkpoint import Checkpoint
-from runner.training import state
+from runner.storage.tensor_file import chunks, empty_bytes, fill
+from runner.training import save_checkpoint as saving
 from runner.training.build_parts import Parts
-from runner.training.progress import Progress
-
-
-def arithmetic(backend: Backend) -> str:
-    """What must stay as it is for a resume to give the same bits."""
-    hardware = backend.hardware
-    on_host = hardware.learner.on_host and hardware.actor.on_host
-    # A GPU may give up a graph later, which changes the backend's name and no bits.
-    name = backend.name if on_host else backend.wanted
-    text = f"the {name} backend on {hardware}, {hardware.instruction_set}"
-    if name == "fused" and on_host:
-        return text
-    return f"{text}, {hardware.learner.precision}, threads={hardware.threads}"
+from runner.training.recorder import Progress
 
 
 def require_same_ranks(checkpoint: Checkpoint, ranks: Ranks) -> None:
@@ -40,9 +31,9 @@ def require_same_ranks(checkpoint: Checkpoint, ranks: Ranks) -> None:
 
 
 def _why_episodes_restart(checkpoint: Checkpoint, tree: Mapping[str, Any]) -> str | None:
-    """A native env's state is its bytes, which mean nothing to other code."""
+    """A native env is saved as raw bytes, which only the same code can read."""
     if not any(name.startswith("rank0.env.") for name in checkpoint.entries):
-        return "the state of an env that Python steps cannot be saved"
+        return "the state of a Python env cannot be saved"
     if checkpoint.runner_version != __version__:
         return f"runner {checkpoint.runner_version} saved the envs, and this is {__version__}"
     if checkpoint.tree["env"].get("source_sha256") != tree["env"].get("source_sha256"):
@@ -51,7 +42,7 @@ def _why_episodes_restart(checkpoint: Checkpoint, tree: Mapping[str, Any]) -> st
 
 
 def env_seed(checkpoint: Checkpoint, tree: Mapping[str, Any]) -> int | None:
-    """A new one where episodes restart, or each resume would play the run's first ones again."""
+    """Returns a new seed if episodes restart, so that the first episodes are not replayed."""
     if not _why_episodes_restart(checkpoint, tree):
         return None
     sequence = np.random.SeedSequence([tree["seed"], checkpoint.step])
@@ -61,28 +52,55 @@ def env_seed(checkpoint: Checkpoint, tree: Mapping[str, Any]) -> int | None:
 def restore(
     checkpoint: Checkpoint, tree: Mapping[str, Any], parts: Parts, notice: Callable[[str], None]
 ) -> Progress:
-    """Every rank calls it. It sets torch's random state too."""
+    """Every rank calls it. It also restores torch's generator."""
     backend, group = parts.backend, parts.backend.group
     try:
         training: Any = checkpoint.training
         before, own = training["arithmetic"], training["ranks"][group.ranks.index]
-        progress, in_flight = Progress(**own["progress"]), list(own["in_flight"])
+        counters = dict(own["progress"])
+        counters.pop("read_updates", None)  # older checkpoints have it
+        progress, in_flight = Progress(**counters), list(own["in_flight"])
         backend.meters.seconds.update(own["seconds_by_step"])
         backend.meters.episodes.update(own["episodes"])
     except (LookupError, TypeError, ValueError) as error:
         raise DamageError(f"{checkpoint.path} is damaged ({error!r}).") from None
 
-    learning, playing = state.learning_state(parts), state.playing_state(parts)
-    restart = _why_episodes_restart(checkpoint, tree) or state.misfit(checkpoint, playing, group)
-    state.restore(checkpoint, learning if restart else learning | playing, group)
+    learner, episodes = saving.learner_state(parts), saving.episode_state(parts)
+    if problem := _first_mismatch(checkpoint, learner, group):
+        raise InputError(
+            f"{checkpoint.path} does not fit this code: {problem}. "
+            "To take only the policy, start a run with init_from=RUN."
+        )
+    restart = _why_episodes_restart(checkpoint, tree) or _first_mismatch(
+        checkpoint, episodes, group
+    )
+    _read_into(learner if restart else learner | episodes, checkpoint, group)
     checkpoint.restore(parts.policy)
-    torch.set_rng_state(learning["random"])
+    torch.set_rng_state(learner["random"])
     if restart:
-        notice(f"the episodes that were under way restart, because {restart}")
+        notice(f"the unfinished episodes restart, because {restart}")
         getattr(parts.algo, "restart_episodes", lambda: None)()
     elif any(in_flight):
         for actor, totals in zip(backend.actors, in_flight, strict=True):
             actor.go_on(totals)
-    if group.ranks.leads and before != arithmetic(backend):
-        notice(f"the run moves from {before} to {arithmetic(backend)}, which rounds differently")
+    if group.ranks.leads and before != (now := saving.arithmetic(backend)):
+        notice(f"the run moves from {before} to {now}, which rounds differently")
     return progress
+
+
+def _first_mismatch(checkpoint: Checkpoint, own: saving.Tensors, group: Group) -> str | None:
+    for name, (_, tensor) in saving.for_all_ranks(own, group.ranks.count).items():
+        if (stored := checkpoint.entries.get(name)) != (needed := tensor_file.Entry.of(tensor)):
+            return f"{name} is {stored or 'missing'} there, and {needed} here"
+    return None
+
+
+def _read_into(own: saving.Tensors, checkpoint: Checkpoint, group: Group) -> None:
+    with tensor_file.opened(checkpoint.path) if group.ranks.leads else nullcontext() as file:
+        for name, (owner, tensor) in saving.for_all_ranks(own, group.ranks.count).items():
+            if file:
+                for chunk, data in zip(chunks(tensor), file.read(name, tensor), strict=True):
+                    group.send(data, owner) if owner else fill(chunk, data)
+            elif owner == group.ranks.index:
+                for chunk in chunks(tensor):
+                    fill(chunk, group.receive(empty_bytes(chunk), 0))

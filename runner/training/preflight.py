@@ -1,4 +1,4 @@
-"""Holds a config against the env and the machine, so that no run starts that cannot go on."""
+"""Checks a config against the env and the machine before a run starts."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from runner.logging.tensorboard import require_tensorboard
 from runner.training.build_policy import policy_size
 from runner.training.run_config import PlayConfig, RunConfig
 
-# Below this, a step's arithmetic takes less time than a GPU's launches and copies.
+# With fewer weights, a GPU's launches and copies take longer than the arithmetic.
 _SMALL_POLICY = 100_000
 _SIZE_KEYS = "env.num_envs, policy.hidden_size, or algo's horizon, minibatch_size or capacity"
 
@@ -107,5 +107,5 @@ def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = A
     if (free := learner.free_memory()) is not None:
         require_memory(cost.memory, _SIZE_KEYS, free, f"memory on {learner.device}")
     if config.device.name == "auto" and not learner.on_host and size.weights < _SMALL_POLICY:
-        notice("a policy this small is often quicker on the CPU; device=fastest times both")
+        notice("a policy this small is often faster on the CPU; device=fastest times both")
     return Plan(config, ranks, own, options, cost, spaces)

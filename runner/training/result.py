@@ -10,14 +10,14 @@ from runner.storage.run_folder import BEST, CHECKPOINTS
 @dataclass(frozen=True)
 class Result:
     run_dir: Path
-    eval_return: float | None  # None where eval.episodes=0
+    eval_return: float | None  # None if eval.episodes=0
     summary: dict[str, Any] = field(repr=False)  # the content of summary.json
 
     @property
     def best(self) -> Path | None:
-        """The best policy's checkpoint, which `load` and `evaluate` take. None without a score."""
+        """Is the best policy's checkpoint, for `load` or `evaluate`, or None if there is none."""
         return self.run_dir / CHECKPOINTS / BEST if self.summary.get("best") else None
 
     def __fspath__(self) -> str:
-        """So that a result can be passed wherever its folder can."""
+        """Lets a result stand for its folder."""
         return str(self.run_dir)

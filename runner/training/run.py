@@ -1,35 +1,37 @@
-"""A launch from start to end: build, train, evaluate, and account for it however it ends."""
+"""One launch of a run: it builds the parts, trains, evaluates, and always writes a summary."""
 
 import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
+from runner import __version__
 from runner.backends.backend import Backend
 from runner.backends.meters import DeferredEnvError
-from runner.devices.compute import torch_defaults
-from runner.devices.cpu import torch_threads
 from runner.devices.group import Group
-from runner.errors import DivergenceError, EnvError, RunnerError, signal_of
-from runner.notices import Notices
-from runner.storage import provenance
+from runner.devices.limits import peak_memory
+from runner.errors import DivergenceError, EnvError, RunnerError, TrainingError, signal_of
+from runner.logging.learning_curve import draw_curve
+from runner.logging.logger import Logger
+from runner.notices import Notices, say, unsaid
+from runner.storage import provenance, run_folder
 from runner.storage.checkpoint import weights_sha256
 from runner.storage.reopen import rewind
-from runner.storage.run_folder import release
-from runner.training import load_checkpoint
+from runner.storage.run_folder import CONFIG, CURVE, SUMMARY
+from runner.training import banners, load_checkpoint
 from runner.training.build_parts import build_parts
-from runner.training.build_policy import seeded
 from runner.training.evaluation import FINAL_ENVS, Score, evaluate
-from runner.training.fastest_device import settle_hardware
+from runner.training.fastest_device import choose_hardware
 from runner.training.job import Job
 from runner.training.loop import Callback, Loop
 from runner.training.preflight import Plan
-from runner.training.progress import Progress
+from runner.training.recorder import Progress
 from runner.training.result import Result
-from runner.training.run_log import Report
 from runner.training.save_checkpoint import Saver
 from runner.training.signals import Signals
-from runner.training.summary import Outcome, summarise
+from runner.training.torch_state import seeded
 
 _EARLY_ENDS = {"return": "stop.at_return", "time": "stop.after_seconds", "callback": "the callback"}
 
@@ -37,150 +39,206 @@ _EARLY_ENDS = {"return": "stop.at_return", "time": "stop.after_seconds", "callba
 def run(
     plan: Plan, job: Job, notices: Notices, group: Group, callback: Callback | None = None
 ) -> Result:
-    # Seeded for a network that draws random numbers itself, as dropout does.
-    # One thread, but where a backend asks for more: the others would spin on cores not ours.
-    seed = plan.config.seed + plan.ranks.index
-    with torch_defaults(), seeded(seed), torch_threads(1), ExitStack() as envs:
+    with ExitStack() as stack:
         try:
-            ready = _Run(plan, job, notices, group, callback, envs)
+            if plan.ranks.leads:
+                job = replace(job, recipe=run_folder.keep_recipe(job.folder, job.tree, job.recipe))
+            stack.enter_context(seeded(plan.config.seed + plan.ranks.index))
+            launch = _Launch(plan, job, notices, group, stack.enter_context(ExitStack()))
+            launch.build(callback)
         except BaseException:
-            if plan.ranks.leads and not job.reopened:
-                release(job.folder)
+            if plan.ranks.leads and not job.reopened:  # frees the folder for another try
+                (job.folder / CONFIG).unlink(missing_ok=True)
             raise
-        return ready.execute()
+        return launch.execute()
 
 
-class _Run:
-    """Every rank trains. The leader alone prints, writes and evaluates."""
+@dataclass
+class _Launch:
+    """Every rank trains. Only the leader, rank 0, prints, writes and evaluates."""
 
-    def __init__(
-        self,
-        plan: Plan,
-        job: Job,
-        notices: Notices,
-        group: Group,
-        callback: Callback | None,
-        envs: ExitStack,
-    ) -> None:
-        self._plan, self._job, self._notices, self._group = plan, job, notices, group
-        self._leads, self._envs = plan.ranks.leads, envs
-        config, resumed = plan.config, job.resumed
-        hardware = settle_hardware(plan, notices)
+    plan: Plan
+    job: Job
+    notices: Notices
+    group: Group
+    envs: ExitStack  # closes the training envs
+    weights_by_rank: list[str] | None = None
+
+    def build(self, callback: Callback | None) -> None:
+        plan, job, notices, group = self.plan, self.job, self.notices, self.group
+        config, resumed, self.leads = plan.config, job.resumed, plan.ranks.leads
+        self.title = f"{config.algo.target.__name__} on {config.env.label}"
+        self.say = unsaid if config.log.console == "quiet" else say
+        self.folder = run_folder.TrackedFolder(job.folder, notices) if self.leads else job.folder
+        hardware = choose_hardware(plan, notices)
         group.agree_on_collective(hardware.collective, hardware.learner.device)
         seed = load_checkpoint.env_seed(resumed, job.tree) if resumed else None
-        self._parts = parts = build_parts(
+        self.parts = parts = build_parts(
             plan, hardware, group, notices, resumed or job.initial, seed
         )
-        envs.enter_context(closing(parts.envs))
-        self._progress = progress = (
+        self.envs.enter_context(closing(parts.envs))
+        self.progress = progress = (
             load_checkpoint.restore(resumed, job.tree, parts, notices) if resumed else Progress()
         )
-        self._saver = Saver(config, job, parts, progress, notices)
-        self._report = Report(config, job, notices)
-        self._loop = Loop(
-            config, parts, progress, self._saver, self._report, self._evaluate, callback
-        )
+        self.saver = Saver(config, job.tree, self.folder, parts, progress, notices)
+        self.logger = Logger(notices)
+        self.loop = Loop(config, parts, progress, self.saver, self.logger, self._evaluate, callback)
         if job.reopened:
-            group.from_leader(self._take_over)
+            group.from_leader(self._take_over_folder)
 
-    def _take_over(self) -> None:
-        self._saver.best.go_on(self._notices)
-        rewind(self._job.folder, self._job.first_step, self._job.tree, self._notices)
+    def _take_over_folder(self) -> None:
+        job = self.job
+        self.saver.read_best()
+        rewind(Path(self.folder), job.first_step, job.tree, job.recipe, self.notices)
 
     def execute(self) -> Result:
-        signals = Signals(aloud=self._leads)
-        # Until a stopped run has its summary: Slurm and torchrun each send a signal of their own.
-        with signals.held_back():
-            with self._accounting_for_faults():
+        signals = Signals(announce=self.leads)
+        # Signals wait until a stopped run has its summary: Slurm and torchrun each send one.
+        with signals.deferred():
+            with self._summarising_errors():
                 self._begin()
                 ending = self._train(signals)
-                weights = self._group.gather(weights_sha256(self._parts.policy))
-            # The ranks have agreed on one, or it came during the last save.
+                self.weights_by_rank = self.group.gather(weights_sha256(self.parts.policy))
+            # Either the ranks agreed on a signal, or one came during the last save.
             if stop := signal.Signals.__members__.get(ending, signals.received):
-                self._end(Outcome("stopped", signal.Signals(stop).name, weights_by_rank=weights))
+                self._end("stopped", signal.Signals(stop).name)
         if stop := stop or signals.received:
-            signals.pass_on(stop)
-        with self._accounting_for_faults():
-            scored = self._leads and self._plan.config.eval.episodes
+            signals.reraise(stop)
+        with self._summarising_errors():
+            scored = self.leads and self.plan.config.eval.episodes
             score = self._evaluate(FINAL_ENVS) if scored else None
-        summary = self._end(Outcome("finished", ending, score, weights_by_rank=weights))
-        return Result(self._job.folder, summary["eval_return"], summary)
+        summary = self._end("finished", ending, score)
+        return Result(Path(self.folder), summary["eval_return"], summary)
 
     @contextmanager
-    def _accounting_for_faults(self) -> Iterator[None]:
+    def _summarising_errors(self) -> Iterator[None]:
         try:
             yield
-        except KeyboardInterrupt as interrupt:
-            self._end_abruptly(Outcome("stopped", signal_of(interrupt).name))
-            raise
-        except (Exception, SystemExit) as error:
-            told = str(error) if isinstance(error, RunnerError) else repr(error)
-            diverged = isinstance(error, DivergenceError)
-            self._end_abruptly(Outcome("failed", "error", error=told), diverged)
+        except (Exception, KeyboardInterrupt, SystemExit) as error:
+            if self.leads:
+                with suppress(RuntimeError):  # a failed device cannot return its weights
+                    self.saver.write_best()
+                    if not (isinstance(error, DivergenceError) or self.loop.recorder.divergence()):
+                        self.saver.rescue_policy()
+            if isinstance(error, KeyboardInterrupt):
+                self._end("stopped", signal_of(error).name, error=error)
+            else:
+                self._end("failed", "error", error=error)
             raise
 
     def _begin(self) -> None:
-        self._pass_on_notices()
-        machines = self._group.gather(provenance.machine(self._parts.backend.hardware))
-        if self._leads:
-            job, loop = self._job, self._loop
+        self._gather_notices()
+        machines = self.group.gather(provenance.machine(self.parts.backend.hardware))
+        if self.leads:
+            config, job, folder = self.plan.config, self.job, Path(self.folder)
             provenance.record(
-                job.folder, job.command, job.working_folder, job.first_step, machines, self._notices
+                folder, job.command, job.working_folder, job.first_step, machines, self.notices
             )
-            self._report.open(self._parts, self._progress, loop.total_steps, loop.updates)
+            title, steps = f"{self.title}, seed {config.seed}", self.loop.total_steps
+            self.say(banners.first_lines(title, job, self.parts, steps, self.loop.updates))
+            start = self.progress.steps, self.progress.seconds
+            self.logger.open(config.log, config.wandb, job.tree, self.folder, start, steps)
 
     def _train(self, signals: Signals) -> str:
-        with self._envs:
+        with self.envs:
             try:
-                ending = self._loop.run(signals)
+                ending = self.loop.run(signals)
             except EnvError as error:
-                # Weights that have run away show first as actions that the env cannot take.
+                # Diverged weights often show first as actions that the env rejects.
                 deferred = isinstance(error, DeferredEnvError)
-                if not deferred and (fault := self._loop.recorder.fault()):
-                    raise self._loop.recorder.diverged(fault) from error
-                where = f"{'by' if deferred else 'after'} step {self._progress.steps:,}, {error}"
+                if not deferred and (problem := self.loop.recorder.divergence()):
+                    raise self.loop.recorder.divergence_error(problem) from error
+                where = f"{'by' if deferred else 'after'} step {self.progress.steps:,}, {error}"
                 raise EnvError(where) from error.__cause__
-        if ending in _EARLY_ENDS:
-            step = self._progress.steps
-            self._notices(f"{_EARLY_ENDS[ending]} ended the training at step {step:,}")
-        self._pass_on_notices()
+        if cause := _EARLY_ENDS.get(ending):
+            self.notices(f"{cause} ended the training at step {self.progress.steps:,}")
+        self._gather_notices()
         return ending
 
-    def _pass_on_notices(self) -> None:
-        for rank, said in enumerate(self._group.gather(list(self._notices.said))):
-            for text in said:
-                if self._leads and text not in self._notices.said:
-                    self._notices(f"rank {rank}: {text}")
+    def _gather_notices(self) -> None:
+        for rank, texts in enumerate(self.group.gather(list(self.notices.said))):
+            for text in texts:
+                if self.leads and text not in self.notices.said:
+                    self.notices(f"rank {rank}: {text}")
 
     def _evaluate(self, first_env: int) -> Score:
-        """On a copy of the policy, with envs, threads and random numbers of its own."""
-        config, notices = self._plan.config, self._notices
-        with seeded(config.seed):
-            backend = Backend(config.backend, self._parts.backend.hardware.for_acting(), notices)
-            return evaluate(
-                self._parts.policy,
-                config.env,
-                config.eval,
-                config.seed,
-                backend,
-                notices,
-                first_env,
-            )
+        config, notices, policy = self.plan.config, self.notices, self.parts.policy
+        backend = Backend(config.backend, self.parts.backend.hardware.for_acting(), notices)
+        return evaluate(policy, config.env, config.eval, config.seed, backend, notices, first_env)
 
-    def _end_abruptly(self, outcome: Outcome, diverged: bool = False) -> None:
-        if self._leads:
-            with suppress(RuntimeError):  # a device that has failed gives no weights either
-                self._saver.write_best()
-                if not (diverged or self._loop.recorder.fault()):
-                    self._saver.rescue_policy()
-        self._end(outcome, hurry=True)
-
-    def _end(self, outcome: Outcome, hurry: bool = False) -> dict[str, Any]:
-        summary = summarise(
-            outcome, self._plan, self._parts, self._progress, self._loop, self._saver
-        )
-        summary["recipe"] = self._job.recipe
-        summary["notices"] = list(self._notices.said)
-        if self._leads:
-            self._report.close(summary, outcome.score, hurry)
+    def _end(
+        self,
+        status: str,
+        ended_by: str,
+        score: Score | None = None,
+        error: BaseException | None = None,
+    ) -> dict[str, Any]:
+        """Writes and returns the summary. docs/runs.md explains its fields."""
+        plan, progress, policy = self.plan, self.progress, self.parts.policy
+        backend, hardware = self.parts.backend, self.parts.backend.hardware
+        # The CPU's kernels always compute in float32.
+        cpu_kernels = hardware.learner.on_host and backend.chosen.get("gradient") == "fused"
+        target = plan.config.env.solved_at
+        message = str(error) if isinstance(error, RunnerError) else repr(error)
+        summary = {
+            "format_version": run_folder.FORMAT_VERSION,
+            "runner_version": __version__,
+            "status": status,
+            "ended_by": ended_by,
+            "error": message if status == "failed" else None,
+            "eval_return": score.mean if score else None,
+            "solved": score.mean >= target if score and target is not None else None,
+            "eval": asdict(score) if score else None,
+            "best": self.saver.best_score,
+            "steps": progress.steps,
+            "calibration_steps": progress.calibration_steps,
+            "train_seconds": progress.seconds,
+            "steps_per_second": progress.steps / progress.seconds if progress.steps else 0.0,
+            "trace_seconds": backend.trace_seconds,
+            "seconds_by_step": self.loop.recorder.step_seconds(),
+            "checkpoint_step": self.saver.saved_step,
+            "checkpoints": progress.checkpoints,
+            "checkpoint_seconds": progress.checkpoint_seconds,
+            "backend": backend.name,
+            "backend_by_step": backend.chosen,
+            "device": str(hardware.learner.device),
+            "inference_device": str(hardware.actor.device),
+            "precision": "float32" if cpu_kernels else hardware.learner.precision,
+            "ranks": plan.ranks.count,
+            "collective": backend.group.collective,
+            "threads": hardware.threads,
+            "instruction_set": hardware.instruction_set,
+            "parameters": sum(weights.numel() for weights in policy.parameters()),
+            "operations_per_step": plan.cost.operations_per_step,
+            "peak_memory_bytes": peak_memory(),
+            "device_memory_bytes": self.loop.device_memory,
+            "weights_sha256": weights_sha256(policy),
+            "weights_sha256_by_rank": self.weights_by_rank,
+            "recipe": self.job.recipe,
+            "notices": list(self.notices.said),
+        }
+        if self.leads:
+            self._report(summary, score)
+            # After an error the user is waiting, or torchrun is about to kill this rank.
+            if plan.config.log.curve and progress.steps and error is None:
+                try:
+                    draw_curve(Path(self.folder), self.title, summary)
+                except (OSError, ValueError) as problem:
+                    self.notices(f"{CURVE} could not be drawn: {problem}")
         return summary
+
+    def _report(self, summary: dict[str, Any], score: Score | None) -> None:
+        folder, problem = Path(self.folder), None
+        try:
+            run_folder.write_json(folder / SUMMARY, summary)
+        except OSError as error:
+            problem = f"cannot write {folder / SUMMARY}: {error.strerror}"
+        self.logger.close(summary)
+        self.say(banners.last_lines(folder, summary, score))
+        step, status = self.saver.saved_step, summary["status"]
+        if status == "stopped" or summary["ended_by"] == "time" or (status == "failed" and step):
+            say(banners.resume_advice(self.job, folder, step), stderr=True)
+        if problem and status == "finished":
+            raise TrainingError(f"{problem}. The checkpoint is safe; a resume writes the summary.")
+        if problem:
+            self.notices(problem)

@@ -8,18 +8,11 @@ from runner.backends.choice import BackendName
 from runner.devices.choose import DeviceConfig
 from runner.devices.compute import Precision
 from runner.envs.batch import EnvSource
+from runner.logging.logger import LogConfig
 from runner.logging.wandb import WandbConfig
 from runner.ranges import Count, Number, Positive, Range, Seed, Threads
 from runner.training.component import Part, PolicyPart
 from runner.training.evaluation import EvalConfig, Steps
-
-
-@dataclass(frozen=True)
-class LogConfig:
-    interval: Literal["auto"] | Steps
-    console: Literal["auto", "live", "plain", "quiet"]
-    curve: bool
-    tensorboard: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,7 +29,7 @@ class StopConfig:
 
 @dataclass(frozen=True)
 class AgentConfig:
-    """As much as it takes to load a saved policy, which needs no env."""
+    """These keys are enough to load a saved policy."""
 
     seed: Seed
     policy: PolicyPart
@@ -45,7 +38,7 @@ class AgentConfig:
 
 @dataclass(frozen=True)
 class PlayConfig(AgentConfig):
-    """As much as it takes to score it."""
+    """These keys are enough to evaluate a policy."""
 
     threads: Literal["auto"] | Threads
     backend: BackendName
@@ -71,5 +64,5 @@ class RunConfig(PlayConfig):
 
     @property
     def measure(self) -> str:
-        """The field of a record by which the best policy and `stop.at_return` are judged."""
+        """Names the metric that picks the best policy and triggers `stop.at_return`."""
         return "eval_return" if self.eval.interval else "episode_return"

@@ -1,4 +1,4 @@
-"""What the outside asks of a run between two updates: by a signal, or by the clock."""
+"""Lets a run stop between two updates, and makes all ranks stop after the same one."""
 
 import os
 import signal
@@ -10,24 +10,24 @@ from typing import NoReturn
 
 from runner.devices.group import Group
 
-# A wrapper such as `timeout` passes on a Ctrl-C that has also reached this process itself.
+# A wrapper such as `timeout` forwards a Ctrl-C that this process has already received.
 ECHO_SECONDS = 0.1
 _SECONDS_BETWEEN_VOTES = 0.05
-_MOST_UPDATES_BETWEEN_VOTES = 32
+_MAX_UPDATES_BETWEEN_VOTES = 32
 
 
 class Signals:
-    """Holds back SIGINT, SIGTERM and SIGHUP, so that the update can end and be saved."""
+    """Defers SIGINT, SIGTERM and SIGHUP until the update has ended and been saved."""
 
-    def __init__(self, aloud: bool) -> None:
-        self.received = 0  # the first one's number
-        self._aloud = aloud
+    def __init__(self, announce: bool) -> None:
+        self.received = 0  # the first signal's number
+        self._announce = announce
         self._received_at = 0.0
-        self._held: list[int] = []
+        self._deferred: list[int] = []
 
     @contextmanager
-    def held_back(self) -> Iterator[None]:
-        """Only the main thread can. A signal that is ignored, as under nohup, stays so."""
+    def deferred(self) -> Iterator[None]:
+        """Works only in the main thread. An ignored signal, as under nohup, stays ignored."""
         with ExitStack() as undo:
             for name in ("SIGINT", "SIGTERM", "SIGHUP"):
                 if (
@@ -35,46 +35,45 @@ class Signals:
                     and signal.getsignal(number) not in (signal.SIG_IGN, None)
                     and threading.current_thread() is threading.main_thread()
                 ):
-                    undo.callback(signal.signal, number, signal.signal(number, self._take))
-                    self._held.append(number)
+                    undo.callback(signal.signal, number, signal.signal(number, self._handle))
+                    self._deferred.append(number)
             yield
 
-    def _take(self, number: int, frame: object) -> None:
+    def _handle(self, number: int, frame: object) -> None:
         if not self.received:
             self.received, self._received_at = number, time.monotonic()
-            if self._aloud:
-                with suppress(OSError):  # not print, which this may have interrupted
+            if self._announce:
+                with suppress(OSError):  # the signal may have interrupted a print
                     os.write(2, b"\nstopping after this update; Ctrl-C exits at once\n")
         elif number == signal.SIGINT and time.monotonic() > self._received_at + ECHO_SECONDS:
             raise KeyboardInterrupt
 
-    def pass_on(self, number: int) -> NoReturn:
-        """After `held_back`: to the handler that the program has, as if it had only come now."""
-        if number in self._held:
+    def reraise(self, number: int) -> NoReturn:
+        """Delivers a deferred signal to the program's own handler."""
+        if number in self._deferred:
             signal.raise_signal(number)
         raise KeyboardInterrupt(number)
 
 
 class Votes:
-    """Brings all ranks to act after the same update, without a message after each short one."""
+    """The ranks vote only every few updates if those are short, to save messages."""
 
     def __init__(self, group: Group) -> None:
         self._group = group
-        self._alone = group.ranks.count == 1
         self._stride = self._left = 1
         self._voted_at = time.perf_counter()
 
-    def agree(self, *wishes: int) -> tuple[int, ...]:
-        """After each update: the largest of each wish over the ranks, or zeros between votes."""
-        if self._alone:
-            return wishes
+    def agree(self, *flags: int) -> tuple[int, ...]:
+        """Returns the maximum of each flag over the ranks, or zeros between votes."""
+        if self._group.ranks.count == 1:
+            return flags
         self._left -= 1
         if self._left:
-            return (0,) * len(wishes)
+            return (0,) * len(flags)
         before, self._voted_at = self._voted_at, time.perf_counter()
         slow, *agreed = self._group.largest(
-            [self._voted_at - before > _SECONDS_BETWEEN_VOTES, *map(int, wishes)]
+            [self._voted_at - before > _SECONDS_BETWEEN_VOTES, *map(int, flags)]
         )
-        stride = 1 if slow else min(2 * self._stride, _MOST_UPDATES_BETWEEN_VOTES)
+        stride = 1 if slow else min(2 * self._stride, _MAX_UPDATES_BETWEEN_VOTES)
         self._stride = self._left = stride
         return tuple(agreed)

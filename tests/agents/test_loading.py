@@ -1,4 +1,4 @@
-"""Loading and evaluating what a run has stored."""
+"""Tests loading, acting with and evaluating a stored policy."""
 
 import pickle
 from pathlib import Path
@@ -12,10 +12,12 @@ import runner
 from runner.errors import InputError
 from runner.storage.checkpoint import weights_sha256
 from tests.envs.test_breakout import first_episodes
-from tests.storage.folders import checkpoints, flip_bit, format_1, rewrite, summary_of
+from tests.storage.folders import FORMAT_1, checkpoints, flip_bit, format_1, rewrite, summary_of
+
+UNTRAINED = ("total_steps=1", "backend=torch", "algo.minibatch_size=2048", "eval.episodes=0")
 
 
-@pytest.mark.parametrize("scaling", ["fixed", "running"])
+@pytest.mark.parametrize(("backend", "scaling"), [("torch", "fixed"), ("fused", "running")])
 def test_a_policy_that_was_trained_with_scaling_scores_the_same_when_loaded(
     train, backend, scaling
 ):
@@ -58,8 +60,8 @@ def test_evaluation_reports_raw_returns(train, backend):
 
 
 @pytest.mark.parametrize("greedy", [False, True])
-def test_the_agent_acts_as_its_evaluation_did_unless_told_otherwise(train, greedy):
-    agent = runner.load(train("total_steps=1", f"eval.greedy={greedy}").run_dir)
+def test_the_agent_acts_as_its_evaluation_did_unless_greedy_is_given(train, greedy):
+    agent = runner.load(train(*UNTRAINED, f"eval.greedy={greedy}").run_dir)
     observations = np.tile([0, 1, 0], (200, 1))
     assert len(set(agent.act(observations))) == (1 if greedy else 2)
     assert len(set(agent.act(observations, greedy=not greedy))) == (2 if greedy else 1)
@@ -71,6 +73,23 @@ def test_the_agent_acts_as_its_evaluation_did_unless_told_otherwise(train, greed
     ):
         with pytest.raises(InputError, match=message):
             agent.act(wrong)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        torch.Tensor.requires_grad_,
+        torch.Tensor.bfloat16,
+        torch.Tensor.half,
+        lambda t: [*t.bfloat16()],
+    ],
+)
+def test_the_agent_takes_tensors_as_it_takes_arrays(convert):
+    agent = runner.load(FORMAT_1)
+    observations = torch.eye(5)[1:]  # one for each of the four cues
+    expected = agent.act(observations.numpy(), greedy=True)
+    assert len(set(expected)) > 1
+    assert agent.act(convert(observations), greedy=True).tolist() == expected.tolist()
 
 
 def test_a_recurrent_agent_remembers_each_env_until_it_is_reset(train):
@@ -90,20 +109,23 @@ def test_a_recurrent_agent_remembers_each_env_until_it_is_reset(train):
 
 
 def test_the_agent_keeps_to_masks_and_bounds(train):
-    masked = runner.load(train("env.parts=2", "env.banned=1", "total_steps=1"))
+    masked = runner.load(train("env.parts=2", "env.banned=1", *UNTRAINED))
     observations, info = runner.make_vec("probe", 300, parts=2, banned=1).reset()
     actions = masked.act(observations, mask=info["action_mask"])
+    assert np.take_along_axis(info["action_mask"], actions + np.array([0, 2]), 1).all()
+    actions = masked.act(observations, mask=torch.tensor(info["action_mask"]).bfloat16())
     assert np.take_along_axis(info["action_mask"], actions + np.array([0, 2]), 1).all()
     for mask, message in ((None, "pass mask="), (0 * info["action_mask"], "no legal action")):
         with pytest.raises(InputError, match=message):
             masked.act(observations, mask=mask)
 
-    wide = runner.load(train("env.continuous=1", "policy.initial_log_deviation=1", "total_steps=1"))
-    actions = wide.act(np.zeros((300, 3)))
+    wide = runner.load(train("env.continuous=1", "policy.initial_log_deviation=1", *UNTRAINED))
+    with torch.autocast("cpu", torch.bfloat16):  # the caller's autocast does not reach the policy
+        actions = wide.act(np.zeros((300, 3)))
     assert (actions.shape, actions.min(), actions.max()) == ((300, 1), -2, 6)
 
 
-def test_an_episode_that_goes_on_is_cut_at_the_evaluations_limit(train):
+def test_a_long_episode_is_cut_at_the_evaluations_limit(train):
     result = train("env.length=1000", "env.step_reward=1", "total_steps=1", "eval.max_steps=45")
     assert result.eval_return == 45
     assert "scored unfinished" in result.summary["notices"][0]
@@ -139,7 +161,7 @@ def flip_a_weight(path):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "message"),
+    ("damage", "message"),
     [
         (Path.unlink, "has no checkpoint"),
         (lambda path: path.write_bytes(path.read_bytes()[:-9]), "is damaged"),
@@ -160,10 +182,10 @@ def flip_a_weight(path):
         (with_metadata(lambda m: m | {"spaces": "{}"}), "do not fit"),
     ],
 )
-def test_a_spoiled_checkpoint_gets_a_clear_error(tmp_path, spoil, message):
+def test_a_damaged_checkpoint_gets_a_clear_error(tmp_path, damage, message):
     older, newest = checkpoints(folder := format_1(tmp_path))
     older.unlink()
-    spoil(newest)
+    damage(newest)
     with pytest.raises(InputError, match=message):
         runner.load(folder)
 

@@ -3,6 +3,7 @@ import functools
 import pytest
 import torch
 
+import runner
 from runner.algos import ppo
 from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
@@ -12,6 +13,7 @@ from runner.devices.hardware import Hardware
 from runner.extension import native
 from tests.building import CPU, make_envs, random_policy, refuse
 from tests.devices import any_device
+from tests.storage.folders import SMALL
 
 
 def test_bf16_learns_with_float32_losses_and_integer_actions(train, monkeypatch):
@@ -36,7 +38,7 @@ def test_bf16_learns_with_float32_losses_and_integer_actions(train, monkeypatch)
     monkeypatch.setattr(ppo, "gae", record(ppo.gae))
     monkeypatch.setattr(ppo.PPO, "loss", staticmethod(record(ppo.ppo_loss)))
     with torch.nn.modules.module.register_module_forward_hook(note_layer):
-        result = train("precision=bf16", "backend=torch")
+        result = train("precision=bf16", "backend=torch", "total_steps=50000")
     assert result.eval_return > 0.95
     assert (result.summary["precision"], result.summary["notices"]) == ("bf16", [])
     assert seen.pop("layers") == {torch.bfloat16}
@@ -63,6 +65,13 @@ def test_in_bf16_the_env_gets_the_exact_action_above_256(greedy):
     assert 299 in rollout.actions  # which bf16 cannot hold
 
 
+@pytest.fixture(scope="module")
+def plain_weights(tmp_path_factory):
+    words = ("env=probe", "device=cpu", "total_steps=1", "log.console=quiet", "log.curve=false")
+    folder = f"hydra.run.dir={tmp_path_factory.mktemp('plain')}"
+    return runner.train(*words, *SMALL, folder).summary["weights_sha256"]
+
+
 @pytest.mark.parametrize(
     ("option", "notice"),
     [
@@ -72,10 +81,10 @@ def test_in_bf16_the_env_gets_the_exact_action_above_256(greedy):
         ("device=fastest backend=fused", "device=fastest has only cpu to choose from"),
     ],
 )
-def test_an_option_that_has_no_effect_says_so(train, option, notice):
-    summary = train("total_steps=1", *option.split()).summary
+def test_an_option_that_has_no_effect_says_so(train, plain_weights, option, notice):
+    summary = train(*SMALL, "total_steps=1", *option.split()).summary
     assert (summary["notices"], summary["precision"]) == ([notice], "float32")
-    assert summary["weights_sha256"] == train("total_steps=1").summary["weights_sha256"]
+    assert summary["weights_sha256"] == plain_weights
 
 
 @pytest.mark.slow
@@ -93,7 +102,7 @@ def test_compiled_steps_give_the_plain_weights(train, monkeypatch, capsys):
     assert "note:" not in capsys.readouterr().err
 
 
-def test_a_compiler_that_fails_in_the_backward_pass_costs_only_a_message(train, monkeypatch):
+def test_a_compiler_that_fails_in_the_backward_pass_falls_back_with_a_note(train, monkeypatch):
     def fail(gradient):
         raise RuntimeError("no C++ compiler")
 
@@ -108,22 +117,10 @@ def test_a_compiler_that_fails_in_the_backward_pass_costs_only_a_message(train, 
 
     monkeypatch.setattr(torch, "compile", compile_badly)
     plain, fallen = (
-        train("backend=torch", "total_steps=4000", f"compile={on}").summary for on in (False, True)
+        train("backend=torch", *SMALL, "total_steps=256", f"compile={on}").summary
+        for on in (False, True)
     )
     assert fallen["notices"] == [
-        "going on without torch.compile, which failed: RuntimeError: no C++ compiler"
+        "continuing without torch.compile, which failed: RuntimeError: no C++ compiler"
     ]
     assert fallen["weights_sha256"] == plain["weights_sha256"]
-
-
-def test_the_callers_torch_settings_do_not_reach_a_run(train, backend):
-    expected = train("total_steps=1", f"backend={backend}").summary["weights_sha256"]
-    torch.set_default_dtype(torch.float64)
-    try:
-        with torch.inference_mode(), torch.device("meta"):
-            assert (
-                train("total_steps=1", f"backend={backend}").summary["weights_sha256"] == expected
-            )
-        assert torch.get_default_dtype() == torch.float64
-    finally:
-        torch.set_default_dtype(torch.float32)

@@ -3,25 +3,33 @@ import re
 import pytest
 
 from runner.logging.console import duration, short
+from tests.storage.folders import SMALL
 
 
 def test_plain_lines_have_no_escape_codes(train, capsys):
-    train("log.console=auto")
+    train(*SMALL, "total_steps=1280", "log.console=auto")
     text = capsys.readouterr().out
     assert "\x1b" not in text
     assert len(re.findall(r"% +step .* steps/s .* left +return .* entropy", text)) == 10
 
 
 def test_the_live_view_shows_progress_diagnostics_and_where_the_time_goes(train, capsys):
-    train("log.console=live")
+    train(*SMALL, "total_steps=1280", "log.console=live")
     text = capsys.readouterr().out
-    for shown in ("100k of 100k steps", "steps/s", "left", "return", "value loss", "clip fraction"):
+    for shown in (
+        "1.28k of 1.28k steps",
+        "steps/s",
+        "left",
+        "return",
+        "value loss",
+        "clip fraction",
+    ):
         assert shown in text
     assert re.search(r"collect +\d+%", text)
 
 
 def test_a_quiet_run_prints_nothing(train, capsys):
-    train("total_steps=1")
+    train(*SMALL, "total_steps=1")
     assert capsys.readouterr() == ("", "")
 
 

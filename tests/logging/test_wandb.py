@@ -1,15 +1,14 @@
 """The real W&B client: offline, and online against a server on loopback."""
 
-import json
-
 import pytest
 
 import runner
 from runner.cli.main import main
 from runner.logging import wandb as sink
+from tests.storage.folders import records as metrics
 from tests.wandb_service import offline_history, offline_records, serving, values
 
-QUICK = ("total_steps=6e3", "threads=1", "eval.episodes=8")
+QUICK = ("total_steps=6e3", "backend=torch", "algo.minibatch_size=2048", "eval.episodes=8")
 STEPS = [2048, 4096, 6144]
 
 
@@ -17,10 +16,6 @@ STEPS = [2048, 4096, 6144]
 def service(tmp_path, monkeypatch):
     with serving(tmp_path, monkeypatch) as running:
         yield running
-
-
-def metrics(folder):
-    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 
 def test_offline_files_hold_the_config_the_metrics_and_the_summary(train, service):
@@ -38,7 +33,13 @@ def test_offline_files_hold_the_config_the_metrics_and_the_summary(train, servic
 
 @pytest.mark.slow
 def test_online_sends_the_run_with_its_video_and_checkpoint(train, service):
-    words = ["env=cartpole", "total_steps=1", "wandb.video=true", "wandb.checkpoint=true"]
+    words = [
+        "env=cartpole",
+        "recipe=none",
+        "total_steps=1",
+        "wandb.video=true",
+        "wandb.checkpoint=true",
+    ]
     result = train(*QUICK, *words, "wandb=online", "wandb.tags=[a,b]")
     (run,) = service.runs.values()
     (record,), (checkpoint,) = metrics(result.run_dir), result.run_dir.glob("checkpoints/step*")
@@ -49,8 +50,8 @@ def test_online_sends_the_run_with_its_video_and_checkpoint(train, service):
     assert run.files[run.history[1]["video"]["path"]].startswith(b"GIF89a")
 
 
-def test_a_video_that_cannot_be_made_costs_only_itself(train, service, monkeypatch, capsys):
-    monkeypatch.setattr(sink, "FILM_SECONDS", 0)
+def test_a_video_that_cannot_be_made_does_not_stop_the_run(train, service, monkeypatch, capsys):
+    monkeypatch.setattr(sink, "VIDEO_SECONDS", 0)
     train(*QUICK, "wandb=online", "wandb.video=true")
     assert "note: W&B gets no video: it was not done" in capsys.readouterr().err
     assert [(run.steps, run.exit_codes) for run in service.runs.values()] == [(STEPS, [0])]
@@ -73,8 +74,25 @@ def test_a_resumed_run_is_the_same_run_with_steps_that_only_rise(train, service,
     assert [row["_step"] for row in history] == [*STEPS, 8192, 10240]
 
 
+def test_a_run_whose_folder_is_renamed_keeps_logging(train, service, tmp_path, monkeypatch):
+    def rename(record, policy):
+        if record["step"] == STEPS[0]:
+            (tmp_path / "run0").rename(tmp_path / "renamed")
+
+    monkeypatch.setattr(sink, "BLOCKING_SECONDS", 120)
+    train(*QUICK, "wandb=online", callback=rename)
+    assert [(run.steps, run.exit_codes) for run in service.runs.values()] == [(STEPS, [0])]
+
+
 def test_a_multirun_has_one_closed_run_a_job_in_one_group(tmp_path, service):
-    words = ["env=probe", "device=cpu", "log.curve=false", "total_steps=2e4", "threads=1"]
+    words = [
+        "env=probe",
+        "device=cpu",
+        "log.curve=false",
+        "total_steps=2e4",
+        "threads=1",
+        "eval.episodes=0",
+    ]
     swept = ["algo.learning_rate=0.001,1e12", f"hydra.sweep.dir={tmp_path / 'outputs/rates'}"]
     assert main(["-m", *words, "wandb=online", *swept]) == 1
     runs = [
@@ -128,22 +146,24 @@ def test_after_a_failed_start_the_next_run_does_not_wait_for_the_server(train, s
     assert not service.runs
 
 
-def test_a_server_that_hangs_during_the_run_costs_it_nothing(train, service, monkeypatch, capsys):
+def test_a_server_that_hangs_during_the_run_does_not_stop_it(train, service, monkeypatch, capsys):
     monkeypatch.setattr(sink, "FINISH_SECONDS", 0.5)
-    monkeypatch.setattr(sink, "HEAD_START_SECONDS", 120)
+    monkeypatch.setattr(sink, "BLOCKING_SECONDS", 120)
     result = train(*QUICK, "wandb=online", callback=lambda *_: service.answering.clear())
     assert (result.summary["status"], result.summary["steps"]) == ("finished", 6144)
-    assert "the server has not taken all of the run. To send it later" in capsys.readouterr().err
+    assert "the server has not received all of it. To send it later" in capsys.readouterr().err
 
 
-def test_a_client_that_raises_costs_the_run_nothing(train, monkeypatch):
+def test_a_client_that_raises_does_not_stop_the_run(train, monkeypatch):
     def broken(**_):
         raise ConnectionResetError("its service has died")
 
     monkeypatch.setattr("wandb.init", broken)
-    summary = train("total_steps=6000", "wandb=offline").summary
+    summary = train(*QUICK, "wandb=offline").summary
     assert summary["status"] == "finished"
-    assert summary["notices"] == ["W&B logs no more: ConnectionResetError: its service has died"]
+    assert summary["notices"] == [
+        "logging to W&B has stopped: ConnectionResetError: its service has died"
+    ]
 
 
 @pytest.mark.parametrize("word", ["wandb.project=a/b", "wandb.tags=['']"])

@@ -1,4 +1,4 @@
-"""What users stored with release b8868d1 opens whole. The answers are those that it computed."""
+"""What users stored with release b8868d1 still opens, and gives that release's answers."""
 
 import csv
 import re
@@ -35,7 +35,7 @@ def answers(name):
     return {key.split(".")[1]: array for key, array in stored.items() if key.startswith(f"{name}.")}
 
 
-def opened(name):
+def copy_of_run(name):
     return copied(f"runs/{name}", name)
 
 
@@ -44,7 +44,7 @@ def allowed(name):
 
 
 def missing(stored, live):
-    """The stored tensors of floats with a number that no live tensor has, in any name or layout."""
+    """Names the stored float tensors that hold a number which no live tensor holds."""
     numbers = torch.cat([torch.zeros(1), *(each.detach().flatten().float() for each in live)])
     floats = {name: each.float() for name, each in stored.items() if each.is_floating_point()}
     return [name for name, each in floats.items() if not torch.isin(each, numbers).all()]
@@ -67,19 +67,19 @@ def assert_acts_as_in_the_release(agent, name):
 
 @each_run
 def test_a_run_loads_and_computes_what_the_release_did(name):
-    assert_acts_as_in_the_release(runner.load(opened(name), **allowed(name)), name)
+    assert_acts_as_in_the_release(runner.load(STORED / "runs" / name, **allowed(name)), name)
 
 
 @each_run
 def test_the_best_policy_loads_with_every_stored_number(name):
-    best = opened(name) / "checkpoints" / "best.safetensors"
+    best = STORED / "runs" / name / "checkpoints" / "best.safetensors"
     policy = runner.load(best, **allowed(name)).policy
     assert missing(safetensors.torch.load_file(best), policy.state_dict().values()) == []
 
 
 @each_run
 def test_a_run_scores_as_in_the_release(name):
-    score = runner.evaluate(opened(name), *GREEDY, "device=cpu", "threads=1", **allowed(name))
+    score = runner.evaluate(copy_of_run(name), *GREEDY, "device=cpu", "threads=1", **allowed(name))
     mean, deviation = answers(name)["score"]
     # Another release may draw other episodes.
     assert score.mean == pytest.approx(mean, abs=0.02 + 5 * deviation * (2 / 256) ** 0.5)
@@ -87,7 +87,7 @@ def test_a_run_scores_as_in_the_release(name):
 
 @pytest.fixture
 def first_state(monkeypatch):
-    """Filled with the algorithm's tensors as they are before its first update."""
+    """Collects the algorithm's tensors as they are before its first update."""
     tensors = []
     for kind in (PPO, DQN, SAC):
 
@@ -101,8 +101,8 @@ def first_state(monkeypatch):
 
 
 @each_run
-def test_a_run_trains_on_from_all_that_its_checkpoint_holds(name, first_state):
-    run = opened(name)
+def test_a_run_resumes_with_all_that_its_checkpoint_holds(name, first_state):
+    run = copy_of_run(name)
     before, logged = summary_of(run), records(run)
     stored = safetensors.torch.load_file(checkpoints(run)[-1])
     longer = [] if name in STOPPED else ["total_steps=4608"]
@@ -119,7 +119,7 @@ def test_a_run_trains_on_from_all_that_its_checkpoint_holds(name, first_state):
     # The optimisers, targets, critics and replay buffer came back.
     algorithms = {key: each for key, each in stored.items() if key.startswith("rank0.algo.")}
     assert algorithms and missing(algorithms, first_state) == []
-    # And the policy has moved on.
+    # The policy has trained further.
     weights = {key: each for key, each in stored.items() if key.startswith("policy.network.")}
     assert missing(weights, runner.load(run, **allowed(name)).policy.state_dict().values())
     if name in STOPPED:  # on the probe, where the best return is 1
@@ -134,7 +134,7 @@ def test_a_run_trains_on_from_all_that_its_checkpoint_holds(name, first_state):
     ],
 )
 def test_an_export_takes_the_actions_that_the_release_did(name, file):
-    export = run_export(runner.export(opened(name), out=file, **allowed(name)).absolute())
+    export = run_export(runner.export(copy_of_run(name), out=file, **allowed(name)).absolute())
     expected = answers(name)
     state = np.zeros((expected["actions"].shape[1], export.state_size), np.float32)
     for time, actions in enumerate(expected["actions"]):
@@ -143,7 +143,7 @@ def test_an_export_takes_the_actions_that_the_release_did(name, file):
 
 
 def test_a_saved_config_and_policy_start_a_new_run():
-    run = opened("ppo_lstm_stopped")
+    run = copy_of_run("ppo_lstm_stopped")
     still = "algo.learning_rate=0", "total_steps=128", "hydra.run.dir=new"
     result = runner.train(f"config={run}", f"init_from={run}", *still)
     assert_acts_as_in_the_release(runner.load(result), "ppo_lstm_stopped")
@@ -175,7 +175,7 @@ def scores(sweep):
 
 
 @pytest.mark.slow
-def test_a_finished_sweep_goes_on_with_its_trials_and_its_study():
+def test_a_finished_sweep_resumes_with_its_trials_and_its_study():
     folder = copied("sweep", "sweep")
     before = read_json(folder / "sweep.json")
     found = runner.resume_sweep(folder, "sweep.trials=3")

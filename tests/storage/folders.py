@@ -1,4 +1,4 @@
-"""Making, reading and spoiling run folders."""
+"""Functions that make, read and damage run folders."""
 
 import json
 import shutil
@@ -20,7 +20,7 @@ SMALL = (
 
 
 def format_1(tmp_path):
-    """A finished run of 20,480 steps, with checkpoints there and at 10,240."""
+    """Copies a finished run that has checkpoints at steps 10,240 and 20,480."""
     return shutil.copytree(FORMAT_1, tmp_path / "run")
 
 
@@ -63,7 +63,7 @@ def stopped(train, step, *overrides, **keywords):
 
 
 def rewrite(path, change_metadata=dict, change_tensors=dict):
-    """With checksums that fit, as another version or a forger would write it."""
+    """Changes a checkpoint and gives it valid checksums, as another version would."""
     with safetensors.safe_open(path, "pt") as file:
         metadata = change_metadata(file.metadata())
     tensor_file.write(path, change_tensors(safetensors.torch.load(path.read_bytes())), metadata)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import runner
-from runner.storage.git_state import checkout_at
+from runner.storage import provenance
 from tests.storage.folders import SMALL, contents
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="it needs git")
@@ -44,10 +44,12 @@ def test_each_launch_records_its_command_versions_hardware_and_code_and_no_secre
     monkeypatch.setenv("SOME_API_KEY", secrets[0])
     monkeypatch.setenv("ANYTHING", secrets[1])
 
-    result = train(*SMALL, "total_steps=128", "wandb.name=two words")
+    result = train(*SMALL, "total_steps=128", "backend=torch", "wandb.name=two words")
     place = result.run_dir / "provenance"
     facts = json.loads((place / "launch_001.json").read_text())
-    assert {"total_steps=128", "wandb.name=two words"} < {*shlex.split(facts["command"])}
+    assert {"total_steps=128", "backend=torch", "wandb.name=two words"} < {
+        *shlex.split(facts["command"])
+    }
     assert facts["versions"]["torch"] == torch.__version__
     assert facts["hardware"][0]["threads"] == 1
     assert facts["git"] == {
@@ -69,8 +71,12 @@ def test_each_launch_records_its_command_versions_hardware_and_code_and_no_secre
 
 
 def test_a_checkout_without_a_commit_or_without_git_is_no_error(tmp_path, monkeypatch, git):
-    said = []
-    assert checkout_at(tmp_path / "work", said.append).commit is None
+    def recorded_git_state(launch):
+        provenance.record(tmp_path, "command", tmp_path / "work", 0, [], notices.append)
+        return json.loads((tmp_path / f"provenance/launch_00{launch}.json").read_text())["git"]
+
+    notices = []
+    assert recorded_git_state(1)["commit"] is None
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert checkout_at(tmp_path / "work", said.append) is None
-    assert [text.partition(":")[0] for text in said] == ["the git commit and diff are not recorded"]
+    assert recorded_git_state(2) is None
+    assert [n.partition(":")[0] for n in notices] == ["the git commit and diff are not recorded"]

@@ -8,10 +8,10 @@ from tests.storage.folders import flip_bit
 
 
 def awkward_tensors():
-    numbers = torch.arange(2 * 3 * 50).view(2, 3, 50)
+    numbers = torch.arange(2 * 3 * 14).view(2, 3, 14)
     return {
         "bytes": numbers.to(torch.uint8)[0, 0, :7],
-        "turned": numbers.float().permute(2, 0, 1),
+        "permuted": numbers.float().permute(2, 0, 1),
         "bfloat16": numbers.bfloat16(),
         "flags": numbers % 3 == 0,
         "scalar": numbers[1, 1, 1],
@@ -22,9 +22,11 @@ def awkward_tensors():
     }
 
 
-@pytest.mark.parametrize("piece_bytes", [24, 2**22])
-def test_the_library_reads_what_is_written_and_so_do_we(tmp_path, monkeypatch, piece_bytes):
-    monkeypatch.setattr(tensor_file, "PIECE_BYTES", piece_bytes)
+@pytest.mark.parametrize("chunk_bytes", [24, 2**22])
+def test_both_the_library_and_our_reader_read_back_what_was_written(
+    tmp_path, monkeypatch, chunk_bytes
+):
+    monkeypatch.setattr(tensor_file, "CHUNK_BYTES", chunk_bytes)
     tensors, path = awkward_tensors(), tmp_path / "file"
     tensor_file.write(path, tensors, {"note": "é"})
     with safetensors.safe_open(path, "pt") as theirs, tensor_file.opened(path) as ours:
@@ -33,9 +35,9 @@ def test_the_library_reads_what_is_written_and_so_do_we(tmp_path, monkeypatch, p
         assert theirs.metadata()["note"] == ours.metadata["note"] == "é"
         for name, tensor in tensors.items():
             live = torch.ones_like(tensor)  # with its strides
-            for piece, data in zip(tensor_file.pieces(live), ours.read(name, live), strict=True):
-                assert len(data) <= piece_bytes
-                tensor_file.fill(piece, data)
+            for chunk, data in zip(tensor_file.chunks(live), ours.read(name, live), strict=True):
+                assert len(data) <= chunk_bytes
+                tensor_file.fill(chunk, data)
             for found in (theirs.get_tensor(name), ours.tensor(name), live):
                 torch.testing.assert_close(found, tensor, rtol=0, atol=0)
         assert ours.tensor("zeros between")[-1].signbit()

@@ -10,7 +10,7 @@ def test_a_new_run_starts_from_saved_weights_and_scaling_before_its_algorithm_is
     train, monkeypatch
 ):
     words, built = (*SMALL, "policy.scaling.kind=auto"), []
-    source = train(*words, "total_steps=256")
+    source = train(*words, "total_steps=128")
 
     def build(self, config, policy, *rest, original=PPO.__init__):
         built.append(weights_sha256(policy))

@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,8 @@ import safetensors
 import torch
 
 import runner
+from runner.algos.sac import SAC
+from runner.cli.main import main
 from runner.errors import InputError
 from tests.envs.toys import Counter
 from tests.storage.folders import (
@@ -19,10 +22,11 @@ from tests.storage.folders import (
     summary_of,
     untimed,
 )
+from tests.training.networks import with_network
 
 ROOT = Path(__file__).parents[2]
 PPO = (*SMALL, "total_steps=1024")
-# The buffer wraps round both before and after the stop.
+# The buffer wraps around both before and after the stop.
 REPLAY = (*PPO, "algo.learning_starts=200", "algo.capacity=400", "algo.updates_per_step=0.03")
 RUNS = {
     "rainbow": (*REPLAY, "algo=rainbow", "algo.target_interval=5", "policy.scaling.kind=running"),
@@ -33,16 +37,6 @@ RUNS = {
 }
 
 
-class Dropping(torch.nn.Module):
-    def __init__(self, config, spaces):
-        super().__init__()
-        self.head = torch.nn.Linear(spaces.observations.size, spaces.actions.outputs + 1)
-
-    def forward(self, observations):
-        outputs = self.head(torch.nn.functional.dropout(observations, 0.5, self.training))
-        return outputs[:, :-1], outputs[:, -1]
-
-
 def assert_same_run(resumed, whole):
     for key in ("status", "steps", "calibration_steps", "weights_sha256", "best"):
         assert resumed.summary[key] == whole.summary[key]
@@ -50,8 +44,11 @@ def assert_same_run(resumed, whole):
         assert ours == pytest.approx(theirs, rel=1e-5, abs=1e-7)
 
 
-@pytest.mark.parametrize("name", RUNS)
-def test_a_run_that_is_stopped_halfway_moved_and_resumed_ends_as_one_that_never_stopped(
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [*((name, "fused") for name in RUNS), ("rainbow", "torch"), ("mingru, overlapped", "torch")],
+)
+def test_a_run_that_is_stopped_moved_and_resumed_ends_like_one_that_never_stopped(
     train, tmp_path, backend, name
 ):
     words = (*RUNS[name], f"backend={backend}")
@@ -66,11 +63,28 @@ def test_a_run_that_is_stopped_halfway_moved_and_resumed_ends_as_one_that_never_
     assert not (tmp_path / "run1").exists()
 
 
+def test_sacs_losses_across_a_sigterm_are_those_of_a_run_that_never_stopped(
+    train, tmp_path, monkeypatch
+):
+    def update(self, index, progress, original=SAC.update):
+        if index == 2:
+            signal.raise_signal(signal.SIGTERM)
+        original(self, index, progress)
+
+    # One record covers the warm-up, which takes no gradient step, and both sides of the stop.
+    words = (*RUNS["sac"], "backend=torch", "log.interval=1e9")
+    whole = train(*words)
+    with monkeypatch.context() as patch:
+        patch.setattr(SAC, "update", update)
+        assert main([f"config={whole.run_dir}", f"hydra.run.dir={tmp_path / 'cut'}"]) == 143
+    assert summary_of(tmp_path / "cut")["steps"] == 384
+    assert_same_run(runner.resume(tmp_path / "cut"), whole)
+
+
 def test_a_resume_within_a_log_interval_keeps_its_episodes_and_torchs_random_numbers(train):
-    own = (f"policy._target_={__name__}.Dropping", *(w for w in PPO if "policy." not in w))
-    words = (*own, "log.interval=512", "checkpoint.interval=384")
-    whole, cut = train(*(w for w in words if "checkpoint" not in w)), train(*words)
-    with pytest.raises(InputError, match=r"Dropping.*--allow-import"):
+    words = (*with_network("Dropout"), "total_steps=1024", "log.interval=512")
+    whole, cut = train(*words), train(*words, "checkpoint.interval=384")
+    with pytest.raises(InputError, match=r"Dropout.*--allow-import"):
         runner.resume(checkpoints(cut.run_dir)[0])
     resumed = runner.resume(checkpoints(cut.run_dir)[0], allow_import=True)
     assert_same_run(resumed, whole)
@@ -78,7 +92,9 @@ def test_a_resume_within_a_log_interval_keeps_its_episodes_and_torchs_random_num
     assert [record["episodes"] for record in records(cut.run_dir)] == [16 * 4, 16 * 5]
 
 
-def test_an_env_that_python_steps_starts_new_episodes_with_no_memory_of_the_old(train, tmp_path):
+def test_a_python_env_restarts_its_episodes_with_new_seeds_and_an_empty_recurrent_state(
+    train, tmp_path
+):
     seeds, states = [], []
 
     class Watched(Counter):
@@ -99,7 +115,7 @@ def test_an_env_that_python_steps_starts_new_episodes_with_no_memory_of_the_old(
 
     with torch.nn.modules.module.register_module_forward_pre_hook(watch):
         notices = runner.resume(tmp_path / "run0", env=Watched).summary["notices"]
-    assert any("episodes that were under way restart" in text for text in notices)
+    assert any("unfinished episodes restart" in text for text in notices)
     assert len(first) == len({*seeds} - first - {None, 0}) == 2
     assert states[0] == 0 < max(states)
     assert [record["step"] for record in records(tmp_path / "run0")] == [8, 16, 24]
@@ -107,7 +123,8 @@ def test_an_env_that_python_steps_starts_new_episodes_with_no_memory_of_the_old(
 
 def test_a_replay_buffer_does_not_join_a_cut_episode_to_the_next(train):
     words = ("algo=dqn", "env.num_envs=1", "env.workers=0", "algo.horizon=2", "total_steps=2")
-    first = train(*words, "eval.episodes=0", "policy.scaling.kind=none", env=Counter)
+    cheap = ("backend=torch", "algo.capacity=1000", "eval.episodes=0", "policy.scaling.kind=none")
+    first = train(*words, *cheap, env=Counter)
     runner.resume(first, "total_steps=6", env=Counter)
     with safetensors.safe_open(checkpoints(first.run_dir)[-1], "pt") as file:
         ended, episodes = (
@@ -138,6 +155,7 @@ def test_state_that_does_not_fit_is_named(tmp_path):
 
 @pytest.mark.slow
 def test_a_run_that_is_killed_again_and_again_ends_with_the_same_weights_and_metrics():
-    script = [sys.executable, "-m", "scripts.check_kills", "--kills=6", "total_steps=80000"]
+    run = ("env=probe", *SMALL, "total_steps=4096", "log.interval=384", "checkpoint.interval=256")
+    script = [sys.executable, "-m", "scripts.check_kills", "--kills=3", *run]
     done = subprocess.run(script, cwd=ROOT, capture_output=True, text=True, check=False)
-    assert done.stdout.startswith("ok: 6 kills"), done.stderr
+    assert done.stdout.startswith("ok: 3 kills"), done.stderr

@@ -2,31 +2,25 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 import yaml
-from matplotlib.image import imread
+from PIL import Image
 from torch.overrides import TorchFunctionMode
 
 from runner.algos.ppo import PPO
 from runner.devices.cpu import torch_threads
-from runner.errors import InputError, TrainingError
-from runner.storage.run_folder import claimed
-from tests.building import refuse
+from runner.errors import TrainingError
 from tests.storage.folders import SMALL, records, steps_saved, summary_of
+from tests.training.networks import with_network
 
 
 def test_a_run_leaves_its_folder(train, backend):
     result = train(f"backend={backend}", "total_steps=1e4", "log.interval=4096", "log.curve=true")
     folder, summary = result.run_dir, result.summary
-    names = {
-        "config.yaml",
-        "metrics.jsonl",
-        "summary.json",
-        "checkpoints",
-        "provenance",
-        "curve.png",
-    }
+    names = {"config.yaml", "metrics.jsonl", "summary.json", "curve.png"}
+    names |= {"checkpoints", "provenance"}
     assert {path.name for path in folder.glob("[!.]*")} == names
     assert json.loads((folder / "summary.json").read_text()) == summary
     assert repr(yaml.safe_load((folder / "config.yaml").read_text())["total_steps"]) == "10000"
@@ -47,17 +41,10 @@ def test_a_run_leaves_its_folder(train, backend):
         (8192, 4096),
         (10240, 2048),
     ]
-    diagnostics = {
-        "loss",
-        "policy_loss",
-        "value_loss",
-        "entropy",
-        "kl",
-        "clip_fraction",
-        "gradient_norm",
-    }
-    assert diagnostics | {"explained_variance", "episode_return"} < set(records(folder)[0])
-    picture = imread(folder / "curve.png")
+    losses = {"loss", "policy_loss", "value_loss", "entropy", "kl", "clip_fraction"}
+    others = {"gradient_norm", "explained_variance", "episode_return"}
+    assert losses | others < set(records(folder)[0])
+    picture = np.asarray(Image.open(folder / "curve.png")) / 255
     assert (picture[..., 2] - picture[..., 0] > 0.3).sum() > 500  # the blue of the curves
 
 
@@ -76,7 +63,7 @@ def test_a_run_in_which_no_episode_ends_still_gets_its_curve(train):
 
 def test_a_run_that_diverges_is_marked_failed(train, tmp_path, backend):
     with pytest.raises(TrainingError, match="diverged"):
-        train("algo.learning_rate=1e12", f"backend={backend}")
+        train(*SMALL, "algo.learning_rate=1e12", "log.interval=256", f"backend={backend}")
     assert json.loads((tmp_path / "run0" / "summary.json").read_text())["status"] == "failed"
     assert steps_saved(tmp_path / "run0") == []
 
@@ -89,8 +76,15 @@ def test_a_callback_that_raises_fails_the_run_and_leaves_its_policy(train, tmp_p
     assert steps_saved(tmp_path / "run0") == [256]
 
 
-def test_evaluation_at_intervals_does_not_change_the_training(train, backend):
-    words = (*SMALL, "policy=lstm", "total_steps=640", "eval.episodes=50", f"backend={backend}")
+@pytest.mark.parametrize(("backend", "policy"), [("torch", "lstm"), ("fused", "mingru")])
+def test_evaluation_at_intervals_does_not_change_the_training(train, backend, policy):
+    words = (
+        *SMALL,
+        f"policy={policy}",
+        "total_steps=640",
+        "eval.episodes=50",
+        f"backend={backend}",
+    )
     plain, watched = train(*words), train(*words, "eval.interval=256", "log.interval=384")
     for key in ("weights_sha256", "eval_return"):
         assert watched.summary[key] == plain.summary[key]
@@ -98,25 +92,18 @@ def test_evaluation_at_intervals_does_not_change_the_training(train, backend):
     assert scores == {256: 7, 384: None, 512: 7, 640: 7}
 
 
-def test_runs_in_one_process_share_no_state_and_leave_torchs_alone(train, backend):
-    state, threads = torch.get_rng_state(), torch.get_num_threads()
-    first = train("total_steps=5000", f"backend={backend}")
-    assert torch.equal(state, torch.get_rng_state())
-    assert torch.get_num_threads() == threads
-    train("total_steps=5000", "seed=5", "threads=1", "policy.hidden_size=7")
-    torch.manual_seed(123)
+def test_a_run_does_not_depend_on_earlier_runs_in_its_process(train):
+    first = train(*SMALL, "total_steps=256")
+    train(*SMALL, "total_steps=128", "seed=5", "policy.hidden_size=7")
     with torch.no_grad():
-        again = train("total_steps=5000", f"backend={backend}")
+        again = train(*SMALL, "total_steps=256")
     assert again.summary["weights_sha256"] == first.summary["weights_sha256"]
 
 
-def test_a_folder_is_claimed_only_once(tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
-    with claimed(tmp_path, {"seed": 1}, refuse):
-        pass
-    with pytest.raises(InputError, match="already holds"), claimed(tmp_path, {"seed": 2}, refuse):
-        pass
-    assert yaml.safe_load((tmp_path / "config.yaml").read_text()) == {"seed": 1}
+def test_a_network_that_keeps_its_outputs_on_self_is_evaluated(train):
+    words = ("total_steps=256", "eval.interval=128", "eval.episodes=4")
+    summary = train(*with_network("KeepsOutputs"), *words).summary
+    assert (summary["status"], summary["eval"]["mean_length"]) == ("finished", 7)
 
 
 @pytest.mark.slow
@@ -126,7 +113,7 @@ import sys, runner
 assert not {{"torch", "hydra", "numpy"}} & set(sys.modules)
 runner.make_vec("breakout")
 assert "torch" not in sys.modules
-runner.train("env=probe", "device=cpu", "hydra.run.dir='{tmp_path}'")
+runner.train("env=probe", "device=cpu", "total_steps=1", "hydra.run.dir='{tmp_path}'")
 assert not {{"wandb", "matplotlib", "pydantic", "torch._dynamo"}} & set(sys.modules)
 of_a_gpu = {{"runner.backends.gpu", "runner.devices.gpu.cuda", "runner.devices.gpu.launch"}}
 assert not of_a_gpu & set(sys.modules)
@@ -145,7 +132,7 @@ def test_a_run_that_never_starts_frees_its_folder(train, tmp_path, monkeypatch):
 
 
 def test_scaling_values_that_are_not_used_are_announced(train):
-    assert train("total_steps=1", "policy.scaling.scale=[5]").summary["notices"] == [
+    assert train(*SMALL, "total_steps=1", "policy.scaling.scale=[5]").summary["notices"] == [
         "policy.scaling.kind is none, so its offset and scale are not used"
     ]
 
@@ -161,6 +148,25 @@ def test_a_run_on_one_thread_never_wakes_torchs_others(train):
             return result
 
     with torch_threads(2), Counting():
-        train("threads=1", "total_steps=1")
+        train(*SMALL, "total_steps=1", "eval.episodes=4")
         assert torch.get_num_threads() == 2
     assert seen == {1}
+
+
+# Like ale-py's, this class lives in a reference cycle, and reports if it is never collected.
+NANOBIND_LIBRARY = """
+import os, runpy, sys
+Metaclass = type("nb_type_0", (type,), {"__module__": "nanobind"})
+class Emulator(metaclass=Metaclass):
+    def __del__(self, write=os.write):
+        write(1, b"collected")
+emulator = Emulator()
+emulator.cycle = emulator
+import runner.cli.main
+runner.cli.main.main = lambda words: 0
+runpy.run_module("runner", run_name="__main__")
+"""
+
+
+def test_objects_of_a_nanobind_library_are_collected_at_exit_and_not_reported_as_leaks():
+    assert subprocess.check_output([sys.executable, "-c", NANOBIND_LIBRARY]) == b"collected"

@@ -1,7 +1,6 @@
-"""Which checkpoints a run keeps, and what faults cost."""
+"""Tests which checkpoints a run keeps, and what survives an error."""
 
 import errno
-import io
 import os
 import sys
 import time
@@ -14,11 +13,9 @@ import torch
 import runner
 from runner.algos.ppo import PPO
 from runner.errors import EnvError, TrainingError
-from runner.logging.console import PlainSink
-from runner.logging.jsonl import JsonlSink
 from runner.storage import checkpoint
 from runner.storage.checkpoint import weights_sha256
-from runner.training import save_checkpoint as saver
+from runner.training.save_checkpoint import Saver
 from tests.envs.toys import Counter
 from tests.processes import limit_files, started
 from tests.storage.folders import (
@@ -58,7 +55,7 @@ def test_the_last_few_and_the_best_are_kept(train):
 
 
 def test_by_default_checkpoints_follow_the_clock_and_slow_ones_come_less_often(train, monkeypatch):
-    skipped, real, write = [0.0], time.perf_counter, saver.state.save
+    skipped, real, write = [0.0], time.perf_counter, Saver._write
 
     def after(seconds, work):
         def slowly(*arguments):
@@ -69,7 +66,7 @@ def test_by_default_checkpoints_follow_the_clock_and_slow_ones_come_less_often(t
 
     monkeypatch.setattr(time, "perf_counter", lambda: real() / 1000 + skipped[0])
     monkeypatch.setattr(PPO, "update", after(25, PPO.update))
-    monkeypatch.setattr(saver.state, "save", after(1.1, write))
+    monkeypatch.setattr(Saver, "_write", after(1.1, write))
     result = train(*SMALL, "total_steps=1280")
     # 60 s take three updates; and then 100 times a checkpoint's 1.1 s take five.
     assert steps_saved(result.run_dir) == [3 * 128, 8 * 128, 10 * 128]
@@ -77,9 +74,7 @@ def test_by_default_checkpoints_follow_the_clock_and_slow_ones_come_less_often(t
     assert result.summary["train_seconds"] == pytest.approx(10 * 25 + 2 * 1.1, abs=0.2)
 
 
-class Hoarding(PPO):
-    """With a large buffer that is nearly all zeros."""
-
+class WithLargeBuffer(PPO):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.buffer = torch.from_numpy(np.zeros(10**8, np.uint8))
@@ -97,7 +92,7 @@ def test_an_empty_buffer_takes_no_disk_and_no_memory_and_is_not_read_to_load_the
     def used(*_):
         memory.append(psutil.Process().memory_info().rss)
 
-    memory, words = [], (*SMALL, f"algo._target_={__name__}.Hoarding", "total_steps=128")
+    memory, words = [], (*SMALL, f"algo._target_={__name__}.WithLargeBuffer", "total_steps=128")
     (path,) = checkpoints(train(*words, callback=used).run_dir)
     assert path.stat().st_blocks * 512 < 10**7 < 10**8 < path.stat().st_size
     before = psutil.Process().io_counters().read_chars
@@ -123,7 +118,7 @@ def test_a_gradient_that_is_not_finite_is_named_and_the_last_good_checkpoint_sta
             train(*words, "log.interval=1e9")
     folder = tmp_path / "run0"
     assert (summary_of(folder)["status"], steps_saved(folder)) == ("failed", [256, 512])
-    assert "last good checkpoint, at step 512: python -m runner resume" in capsys.readouterr().err
+    assert "to resume from step 512: python -m runner resume" in capsys.readouterr().err
     assert all(weights.isfinite().all() for weights in runner.load(folder).policy.parameters())
     assert runner.resume(folder).summary["status"] == "finished"
 
@@ -131,7 +126,7 @@ def test_a_gradient_that_is_not_finite_is_named_and_the_last_good_checkpoint_sta
 def test_after_a_bad_observation_the_policy_loads_and_a_resume_takes_the_checkpoint_before(
     train, tmp_path
 ):
-    class Spoiling(Counter):
+    class GoesBad(Counter):
         taken = 0
 
         def step(self, action):
@@ -140,14 +135,14 @@ def test_after_a_bad_observation_the_policy_loads_and_a_resume_takes_the_checkpo
             return observation * (np.nan if self.taken == 14 else 1), *rest
 
     words = ("env.num_envs=2", "env.workers=0", "algo.horizon=4", "algo.minibatch_size=8")
-    rest = ("total_steps=32", "checkpoint.interval=16", "threads=1", "eval.episodes=0")
+    rest = ("total_steps=32", "checkpoint.interval=16", "backend=torch", "eval.episodes=0")
     with pytest.raises(EnvError, match=r"after step 24, .*observation\[0\] is nan"):
-        train(*words, *rest, "policy.scaling.kind=none", env=Spoiling)
+        train(*words, *rest, "policy.scaling.kind=none", env=GoesBad)
     failed = summary_of(folder := tmp_path / "run0")
     assert (failed["status"], failed["checkpoint_step"]) == ("failed", 16)
     assert weights_sha256(runner.load(folder).policy) == failed["weights_sha256"]
-    notices = runner.resume(folder, env=Spoiling).summary["notices"]
-    assert "step_0000000000000024.safetensors holds the policy alone" in notices[0]
+    notices = runner.resume(folder, env=GoesBad).summary["notices"]
+    assert "step_0000000000000024.safetensors holds only the policy" in notices[0]
     assert [record["step"] for record in records(folder)] == [8, 16, 24, 32]
 
 
@@ -170,7 +165,7 @@ def test_a_disk_that_is_full_for_a_while_costs_no_older_checkpoint_and_not_the_r
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX limits")
-def test_a_last_checkpoint_that_the_system_refuses_fails_the_run_and_spoils_no_other(tmp_path):
+def test_a_last_checkpoint_that_the_system_refuses_fails_the_run_and_damages_no_other(tmp_path):
     before = contents((folder := format_1(tmp_path)) / "checkpoints")
     words = ["resume", "run", "total_steps=22000", "checkpoint.keep=1"]
     with started(tmp_path, words, limit_files) as command:
@@ -181,36 +176,3 @@ def test_a_last_checkpoint_that_the_system_refuses_fails_the_run_and_spoils_no_o
     assert summary_of(folder)["status"] == "failed"
     # The policy alone was small enough.
     assert weights_sha256(runner.load(folder).policy) == summary_of(folder)["weights_sha256"]
-
-
-@pytest.mark.parametrize("error", [ZeroDivisionError, SystemExit])
-def test_a_sink_that_fails_costs_only_itself(train, monkeypatch, error):
-    def log(self, record):
-        raise error("broken")
-
-    monkeypatch.setattr(PlainSink, "log", log)
-    result = train(*SMALL, "total_steps=256", "log.console=plain")
-    assert result.summary["notices"] == [f"the console logs no more: {error.__name__}: broken"]
-    assert (steps_saved(result.run_dir), len(records(result.run_dir))) == ([256], 2)
-
-
-def test_records_that_a_full_disk_refuses_are_written_later_and_whole(tmp_path, monkeypatch):
-    class Tight(io.FileIO):
-        room = 16
-
-        def write(self, data):
-            if not Tight.room:
-                raise FULL
-            Tight.room -= (written := super().write(data[: Tight.room]))
-            return written
-
-    said, path = [], tmp_path / "metrics.jsonl"
-    with monkeypatch.context() as patch:
-        patch.setattr(type(path), "open", lambda self, *_, **__: Tight(self, "a"))
-        sink = JsonlSink(path, said.append)
-    for step in (1, 2, 3):
-        sink.log({"step": step})
-    Tight.room = 100
-    sink.close({})
-    assert records(tmp_path) == [{"step": 1}, {"step": 2}, {"step": 3}]
-    assert FULL.strerror in said[0]

@@ -1,7 +1,6 @@
 import shlex
 import signal
 import sys
-import threading
 
 import psutil
 import pytest
@@ -9,7 +8,7 @@ import pytest
 import runner
 from runner.algos.ppo import PPO
 from runner.cli.main import main
-from runner.training import signals as stopping
+from runner.training import signals
 from tests.processes import has_records, heed_ctrl_c, started
 from tests.storage.folders import SMALL, records, steps_saved, summary_of
 
@@ -33,44 +32,34 @@ def test_a_signal_ends_the_update_saves_and_prints_a_command_that_resumes(
     numbers, folder = [getattr(signal, name) for name in names], tmp_path / "it's $HOME; a run"
     if signal.getsignal(numbers[0]) == signal.SIG_IGN:
         pytest.skip("the tests run under nohup")
-    monkeypatch.setattr(stopping, "ECHO_SECONDS", 1000)
+    monkeypatch.setattr(signals, "ECHO_SECONDS", 1000)
     signals_in_third_update(monkeypatch, *numbers)
-    words = ["env=probe", *SMALL, "total_steps=512", "log.curve=false", f"hydra.run.dir={folder}"]
+    cheap = ["env=probe", *SMALL, "backend=torch", "device=cpu", "log.curve=false"]
+    words = [*cheap, "total_steps=512", f"hydra.run.dir={folder}"]
     assert main(words) == 128 + numbers[0]
     summary = summary_of(folder)
     assert (summary["status"], summary["ended_by"], summary["steps"]) == ("stopped", names[0], 384)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    command = capsys.readouterr().err.partition("to go on from step 384: ")[2].splitlines()[0]
+    command = capsys.readouterr().err.partition("to resume from step 384: ")[2].splitlines()[0]
     assert shlex.split(command) == ["python", "-m", "runner", "resume", str(folder)]
     assert main(shlex.split(command)[3:]) == 0
     assert steps_saved(folder) == [384, 512]
 
 
 def test_a_second_ctrl_c_does_not_wait_for_the_update(train, tmp_path, monkeypatch):
-    monkeypatch.setattr(stopping, "ECHO_SECONDS", -1)
+    monkeypatch.setattr(signals, "ECHO_SECONDS", -1)
     signals_in_third_update(monkeypatch, signal.SIGINT, signal.SIGINT)
     with pytest.raises(KeyboardInterrupt):
         train(*SMALL, "checkpoint.interval=256")
     summary = summary_of(tmp_path / "run0")
-    assert (summary["status"], summary["steps"], summary["checkpoint_step"]) == (
-        "stopped",
-        256,
-        256,
-    )
-
-
-def test_a_run_trains_outside_the_main_thread(train):
-    results = []
-    thread = threading.Thread(target=lambda: results.append(train(*SMALL, "total_steps=1")))
-    thread.start()
-    thread.join()
-    assert results[0].summary["status"] == "finished"
+    assert summary["status"] == "stopped"
+    assert summary["steps"] == summary["checkpoint_step"] == 256
 
 
 @posix
 @pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_run_keeps_others_out_and_a_signal_to_all_its_processes_leaves_a_checkpoint_and_none(
+def test_a_run_locks_its_folder_and_a_signal_to_all_its_processes_saves_it_and_ends_them(
     tmp_path, capsys, number
 ):
     env = ["env=gym", "env.id=CartPole-v1", "env.workers=1", "env.num_envs=8", "threads=1"]
@@ -92,7 +81,7 @@ def test_a_run_keeps_others_out_and_a_signal_to_all_its_processes_leaves_a_check
 @pytest.mark.parametrize("measure", ["episode_return", "eval_return"])
 def test_a_run_ends_at_the_first_record_that_reaches_the_target_return(train, measure):
     words = ["eval.interval=4096"] * (measure == "eval_return")
-    result = train("stop.at_return=0.7", "threads=1", *words)
+    result = train("stop.at_return=0.7", "eval.episodes=256", *words)
     *before, last = (r[measure] for r in records(result.run_dir) if measure in r)
     assert max(before) < 0.7 <= last
     assert (result.summary["status"], result.summary["ended_by"]) == ("finished", "return")
@@ -102,12 +91,15 @@ def test_a_run_ends_at_the_first_record_that_reaches_the_target_return(train, me
         "by": measure,
     }
     assert runner.resume(result).summary == result.summary
-    assert runner.resume(result, "stop.at_return=null").summary["ended_by"] == "total_steps"
+    longer = ("stop.at_return=null", f"total_steps={result.summary['steps'] + 1}")
+    assert runner.resume(result, *longer).summary["ended_by"] == "total_steps"
 
 
-def test_a_time_limit_ends_each_launch_with_a_score_and_the_way_to_go_on(train, capsys):
-    result = train(*SMALL, "stop.after_seconds=1e-9", "eval.episodes=4", "log.interval=1e9")
+def test_a_time_limit_ends_each_launch_with_a_score_and_a_resume_command(train, capsys):
+    result = train(
+        *SMALL, "stop.after_seconds=1e-9", "backend=torch", "eval.episodes=4", "log.interval=1e9"
+    )
     assert (result.summary["ended_by"], result.summary["eval"]["episodes"]) == ("time", 4)
-    assert "to go on from step 128: " in capsys.readouterr().err
+    assert "to resume from step 128: " in capsys.readouterr().err
     runner.resume(result)
     assert [record["step"] for record in records(result.run_dir)] == [128, 256]

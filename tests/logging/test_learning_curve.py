@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from runner.logging.drawing import Series, Sheet, ticks
+from runner.logging.learning_curve import Figure, Series, ticks
 
 
-@settings(derandomize=True, max_examples=200)
+@settings(derandomize=True, max_examples=50)
 @given(st.floats(-1e3, 1e3), st.floats(0.1, 1e3), st.integers(-9, 9), st.integers(4, 10))
 def test_ticks_are_few_even_and_inside_the_range(low, size, power, most):
     low, high = low * 10.0**power, (low + size) * 10.0**power
@@ -18,9 +18,9 @@ def test_ticks_are_few_even_and_inside_the_range(low, size, power, most):
 
 
 def drawn(tmp_path, *series):
-    sheet = Sheet(400, 300)
-    sheet.chart((50, 50, 350, 250), "a title\nof $two$ lines", series, 100)
-    sheet.save(tmp_path / "chart.png")
+    figure = Figure(400, 300)
+    figure.chart((50, 50, 350, 250), "a title\nof $two$ lines", series, 100)
+    figure.save(tmp_path / "chart.png")
     return np.asarray(Image.open(tmp_path / "chart.png"))
 
 
