@@ -8,8 +8,6 @@ from runner.logging.sink import Record, Sink, Summary
 
 
 class Background:
-    """Wraps a sink. An error in the sink is raised by the next call."""
-
     def __init__(self, make: Callable[[], Sink], open_timeout: float, close_timeout: float) -> None:
         self._close_timeout = close_timeout
         self._records: SimpleQueue[Record | None] = SimpleQueue()

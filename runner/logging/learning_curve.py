@@ -90,7 +90,7 @@ class Figure:
             self._image.reduce(_SCALE).save(file, "PNG", compress_level=3)
 
     def text(self, at: Point, text: str, anchor: str, size: int = 12, colour: str = _INK) -> float:
-        """Takes a Pillow `anchor`. Returns the text's width."""
+        """Returns the text's width."""
         font, text = self._fonts[size], " ".join(text.split())
         self._draw.text((_SCALE * at[0], _SCALE * at[1]), text, colour, font, anchor)
         return font.getlength(text) / _SCALE

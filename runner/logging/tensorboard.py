@@ -1,8 +1,9 @@
 """Writes TensorBoard's event file, with env steps as the x axis."""
 
-import time
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from time import time
 
 from runner.errors import InputError
 from runner.logging.sink import Record, Summary
@@ -18,11 +19,11 @@ def require_tensorboard() -> None:
 
 class TensorBoardSink:
     def __init__(self, folder: Folder, first_step: int) -> None:
-        from tensorboard.summary.writer.record_writer import RecordWriter
-
+        records = import_module("tensorboard.summary.writer.record_writer")
+        self._event = import_module("tensorboard.compat.proto.event_pb2").Event
         # torch's SummaryWriter reopens its file by name, which fails once the folder is renamed.
         (place := Path(folder, "tensorboard")).mkdir(exist_ok=True)
-        self._writer = RecordWriter((place / f"events.out.tfevents.{time.time():.6f}").open("wb"))
+        self._writer = records.RecordWriter((place / f"events.out.tfevents.{time():f}").open("wb"))
         self._write(first_step + 1, file_version="brain.Event:2")
         self._write(first_step + 1, session_log={"status": "START"})  # hides any later old events
 
@@ -40,7 +41,5 @@ class TensorBoardSink:
         self._writer.close()
 
     def _write(self, step: int, **fields: object) -> None:
-        from tensorboard.compat.proto.event_pb2 import Event
-
-        self._writer.write(Event(wall_time=time.time(), step=step, **fields).SerializeToString())
+        self._writer.write(self._event(wall_time=time(), step=step, **fields).SerializeToString())
         self._writer.flush()

@@ -58,9 +58,7 @@ class WandbConfig:
 
 @dataclass
 class _Link:
-    """Links a run folder to its W&B run."""
-
-    id: str
+    id: str  # of the folder's W&B run
     asked: list[str | None]  # the config's entity and project
     given: list[str | None]  # those that W&B used; under `wandb agent`, its sweep's
     step: int = -1  # the last step that was sent
@@ -130,14 +128,13 @@ class WandbSink:
         self.url = run.url if online else None
         sent = run.step - 1 if online else self._link.step
         self._link = _Link(run.id, asked, [run.entity or entity, run.project or project], sent)
-        self._save_link()
         for record in read_records(Path(folder), notice):
             self._send(record, int(record["step"]))
         self._save_link()
 
     def log(self, record: Record) -> None:
-        if self._send(record, int(record["step"])):
-            self._save_link()
+        self._send(record, int(record["step"]))
+        self._save_link()
 
     def close(self, summary: Summary) -> None:
         with tempfile.TemporaryDirectory() as scratch:
@@ -152,13 +149,11 @@ class WandbSink:
                     advice = _upload_advice(self._folder)
                     raise TimeoutError(f"the server has not received all of it. {advice}") from None
 
-    def _send(self, row: Mapping[str, Any], step: int) -> bool:
+    def _send(self, row: Mapping[str, Any], step: int) -> None:
         """Skips steps that W&B already has, which a resume after a kill repeats."""
-        if step <= self._link.step:
-            return False
-        self._link.step = step
-        self._run.log(dict(row), step=step, commit=True)
-        return True
+        if step > self._link.step:
+            self._link.step = step
+            self._run.log(dict(row), step=step, commit=True)
 
     def _save_link(self) -> None:
         write_json(Path(self._folder, _LINK_FILE), asdict(self._link))
@@ -233,7 +228,6 @@ def group_of(folder: Path) -> str:
 
 
 def problem(error: BaseException) -> str:
-    """Returns the first line of a W&B error."""
     return (str(error).strip().partition("\n")[0] or type(error).__name__).rstrip(".")
 
 

@@ -73,7 +73,6 @@ def path_at(run: Path, step: int) -> Path:
 
 
 def by_step(run: Path) -> dict[int, Path]:
-    """Returns a run's checkpoints, oldest first."""
     paths = sorted((run / CHECKPOINTS).glob("step_*"))
     return {int(match[1]): path for path in paths if (match := _NAME.fullmatch(path.name))}
 

@@ -41,7 +41,7 @@ class Destination:
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
-        """Yields a temporary path, and then moves that file into place."""
+        """Yields a temporary path, and then renames that file."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=".partial", dir=self.path.parent) as folder:

@@ -105,7 +105,6 @@ def _path(folder: Path, launch: int, suffix: str) -> Path:
 
 
 def _git_state(folder: Path, diff_path: Path, notice: Callable[[str], None]) -> object:
-    """Describes the checkout that holds `folder`, if there is one, and saves its diff."""
     if not any((place / ".git").exists() for place in (folder, *folder.parents)):
         return None
     try:

@@ -56,7 +56,6 @@ def flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def env_name(tree: Mapping[str, Any]) -> str:
-    """Also accepts a config that has not been checked."""
     keys = env if isinstance(env := tree.get("env"), Mapping) else {}
     return str(keys.get("id") or keys.get("source") or keys.get("name"))
 
@@ -78,7 +77,7 @@ def require_folder(path: Path) -> Path:
 
 
 def folders_in(path: Path, wanted: Callable[[Path], bool] = is_run) -> list[Path]:
-    """Returns the wanted folders at or below `path`, and raises if there are none."""
+    """Searches `path` and all its subfolders, and raises if it finds none."""
 
     def walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         if wanted(folder):

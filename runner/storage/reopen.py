@@ -31,13 +31,14 @@ def reopened(
     run = run.expanduser().absolute()
     named = run if run.is_file() else None
     folder = run_folder.containing(named.parent if named else run)
+    config = folder / CONFIG
     if (folder / run_folder.MULTIRUN).exists():
         raise InputError(f"{folder} holds a multirun. Resume each of its jobs' folders.")
-    if not run.exists() or not ((folder / CONFIG).exists() or checkpoint.by_step(folder)):
+    if not run.exists() or not (config.exists() or checkpoint.by_step(folder)):
         problem = "is not a run's folder" if run.exists() else "does not exist"
         raise InputError(f"{run} {problem}. Give the folder that a run printed when it ended.")
     if not (folder / CHECKPOINTS).exists():
-        read_config(folder / CONFIG)  # refuses another program's folder before locking it
+        read_config(config)  # refuses another program's folder before locking it
     if named and named not in checkpoint.by_step(folder).values():
         raise InputError(
             f"{named} is not one of a run's {CHECKPOINTS}/step_*.safetensors. Give one of those or "
@@ -45,18 +46,11 @@ def reopened(
         )
     run_folder.require_writable(folder, "Copy the run to a place that can be written.")
     with run_folder.locked(folder, notice):
-        found = _named(named) if named else _newest(folder, notice)
-        tree = (
-            found.tree if found and not (folder / CONFIG).exists() else read_config(folder / CONFIG)
-        )
+        found = checkpoint.read_file(named, check_all=True) if named else _newest(folder, notice)
+        if found and found.training is None:
+            raise InputError(f"{run} holds only the policy. Give an earlier one, or use init_from.")
+        tree = found.tree if found and not config.exists() else read_config(config)
         yield Saved(folder, tree, found, read_summary(folder))
-
-
-def _named(path: Path) -> Checkpoint:
-    found = checkpoint.read_file(path, check_all=True)
-    if found.training is None:
-        raise InputError(f"{path} holds only the policy. Give an earlier one, or use init_from.")
-    return found
 
 
 def _newest(folder: Path, notice: Callable[[str], None]) -> Checkpoint | None:

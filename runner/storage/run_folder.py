@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -30,7 +30,7 @@ Folder = os.PathLike[str]
 
 
 class TrackedFolder:
-    """Is the path of a locked run folder, and follows the folder when that is renamed."""
+    """A path that follows a locked run folder when the folder is renamed."""
 
     def __init__(self, path: Path, notice: Callable[[str], None]) -> None:
         self._path, self._identity, self._notice = path, path.stat(), notice
@@ -59,7 +59,6 @@ def containing(path: Path) -> Path:
 
 
 def require_writable(folder: Path, advice: str) -> None:
-    """The folder need not exist yet, and this does not create it."""
     try:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
@@ -68,7 +67,6 @@ def require_writable(folder: Path, advice: str) -> None:
 
 
 def require_free(folder: Path, key: str) -> None:
-    """Refuses a folder that cannot be written, or in which a run would overwrite something."""
     advice = f"Give another folder as {key}=PATH"
     for name in (MULTIRUN, CONFIG, METRICS, SUMMARY, CHECKPOINTS, PROVENANCE, CURVE):
         if os.path.lexists(folder / name):
@@ -110,7 +108,7 @@ def locked(folder: Path, notice: Callable[[str], None]) -> Iterator[None]:
 def claimed(
     folder: Path, tree: Mapping[str, Any], notice: Callable[[str], None], key: str = "hydra.run.dir"
 ) -> Iterator[Path]:
-    """Creates and locks a new run's folder, and writes its config."""
+    """Creates and locks a new run's folder."""
     require_free(folder, key)
     with refusing_unwritable(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -150,19 +148,24 @@ def to_yaml(tree: Mapping[str, Any]) -> str:
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """A reader sees either the old file or the whole new one, even after a power loss."""
     partial = path.with_name(f".{path.name}.partial")
+    # Names that are relative to the open folder stay valid if it is renamed during the write.
+    folder = os.open(path.parent, os.O_RDONLY) if os.name == "posix" else None
+    source, target = (partial, path) if folder is None else (partial.name, path.name)
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        os.replace(source, target, src_dir_fd=folder, dst_dir_fd=folder)
     except BaseException:
         with suppress(OSError):
-            partial.unlink()
+            os.unlink(source, dir_fd=folder)
         raise
-    with suppress(OSError), ExitStack() as stack:  # Windows cannot sync a folder
-        stack.callback(os.close, folder := os.open(path.parent, os.O_RDONLY))
-        os.fsync(folder)
+    finally:
+        if folder is not None:
+            with suppress(OSError):  # some file systems cannot sync a folder
+                os.fsync(folder)
+            os.close(folder)
 
 
 def write_whole(path: Path, content: bytes) -> None:

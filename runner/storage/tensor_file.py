@@ -68,7 +68,6 @@ def chunks(tensor: Tensor) -> Iterator[Tensor]:
 
 
 def bytes_of(chunk: Tensor) -> Tensor:
-    """Returns the bytes on the CPU, without a copy if possible."""
     return chunk.cpu().contiguous().as_strided([chunk.numel()], [1]).view(torch.uint8)
 
 

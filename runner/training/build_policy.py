@@ -18,7 +18,7 @@ def build_policy(config: AgentConfig, spaces: Spaces) -> Policy:
 
 
 def policy_size(config: AgentConfig, spaces: Spaces, env: str) -> Size:
-    """Refuses a network that does not fit the env. Only a user's own is built to find out."""
+    """Also refuses a network that does not fit the env."""
     try:
         if callable(getattr(config.policy.config, "size", None)):
             size: Size = config.policy.config.size(spaces)

@@ -1,4 +1,4 @@
-"""A class that the config names, with its own config. This module imports no torch."""
+"""A class that the config names, with its own config."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar

@@ -1,4 +1,4 @@
-"""Implements device=fastest, by timing a few throwaway updates on each device."""
+"""Times a few throwaway updates on each device, for device=fastest."""
 
 import time
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Implements init_from, which starts a new run from another run's policy."""
+"""Reads the policy that `init_from` names."""
 
 import json
 import textwrap
@@ -18,7 +18,6 @@ from runner.training.preflight import Plan
 def initial_policy(
     plan: Plan, tree: Mapping[str, Any], notice: Callable[[str], None]
 ) -> checkpoint.Checkpoint | None:
-    """Reads only tensors, so it imports no code that the file names."""
     if plan.config.init_from is None:
         return None
     try:

@@ -52,7 +52,6 @@ def env_seed(checkpoint: Checkpoint, tree: Mapping[str, Any]) -> int | None:
 def restore(
     checkpoint: Checkpoint, tree: Mapping[str, Any], parts: Parts, notice: Callable[[str], None]
 ) -> Progress:
-    """Every rank calls it. It also restores torch's generator."""
     backend, group = parts.backend, parts.backend.group
     try:
         training: Any = checkpoint.training

@@ -30,8 +30,6 @@ _RETRACE_AFTER = 10
 
 @dataclass
 class Loop:
-    """Runs whole updates until `total_steps` is reached, or something ends the training sooner."""
-
     config: RunConfig
     parts: Parts
     progress: Progress

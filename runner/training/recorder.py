@@ -9,7 +9,7 @@ from runner.training.build_parts import Parts
 
 @dataclass
 class Progress:
-    """The counters of a run. Each checkpoint stores them."""
+    """Each checkpoint stores these counters."""
 
     updates: int = 0
     steps: int = 0

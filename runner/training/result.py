@@ -15,9 +15,8 @@ class Result:
 
     @property
     def best(self) -> Path | None:
-        """Is the best policy's checkpoint, for `load` or `evaluate`, or None if there is none."""
+        """Returns the best policy's checkpoint, or None if there is none."""
         return self.run_dir / CHECKPOINTS / BEST if self.summary.get("best") else None
 
     def __fspath__(self) -> str:
-        """Lets a result stand for its folder."""
         return str(self.run_dir)

@@ -73,9 +73,8 @@ class _Launch:
         hardware = choose_hardware(plan, notices)
         group.agree_on_collective(hardware.collective, hardware.learner.device)
         seed = load_checkpoint.env_seed(resumed, job.tree) if resumed else None
-        self.parts = parts = build_parts(
-            plan, hardware, group, notices, resumed or job.initial, seed
-        )
+        weights = resumed or job.initial
+        self.parts = parts = build_parts(plan, hardware, group, notices, weights, seed)
         self.envs.enter_context(closing(parts.envs))
         self.progress = progress = (
             load_checkpoint.restore(resumed, job.tree, parts, notices) if resumed else Progress()
@@ -84,12 +83,10 @@ class _Launch:
         self.logger = Logger(notices)
         self.loop = Loop(config, parts, progress, self.saver, self.logger, self._evaluate, callback)
         if job.reopened:
-            group.from_leader(self._take_over_folder)
-
-    def _take_over_folder(self) -> None:
-        job = self.job
-        self.saver.read_best()
-        rewind(Path(self.folder), job.first_step, job.tree, job.recipe, self.notices)
+            group.from_leader(self.saver.read_best)
+            group.from_leader(
+                lambda: rewind(Path(self.folder), job.first_step, job.tree, job.recipe, notices)
+            )
 
     def execute(self) -> Result:
         signals = Signals(announce=self.leads)

@@ -97,8 +97,6 @@ class Saver:
         metadata = self._metadata(progress.steps, training=training)
         self.write_best()  # first, because a resume cannot recreate an earlier policy
         problem = self._write(metadata)
-        if problem and last:  # the folder may have been renamed during the write
-            problem = self._write(metadata)
         if not problem:
             self.saved_step = progress.steps
             progress.checkpoints += 1
@@ -117,7 +115,6 @@ class Saver:
         return checkpoint.path_at(Path(self.folder), self.progress.steps)
 
     def _write(self, metadata: dict[str, str]) -> str | None:
-        """Returns why the file could not be written, or None."""
         parts, group = self.parts, self.group
         owned = for_all_ranks(learner_state(parts) | episode_state(parts), group.ranks.count)
         owned |= {name: (0, t) for name, t in policy_tensors(parts.policy).items()}

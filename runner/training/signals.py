@@ -49,7 +49,6 @@ class Signals:
             raise KeyboardInterrupt
 
     def reraise(self, number: int) -> NoReturn:
-        """Delivers a deferred signal to the program's own handler."""
         if number in self._deferred:
             signal.raise_signal(number)
         raise KeyboardInterrupt(number)

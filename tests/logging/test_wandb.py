@@ -8,7 +8,7 @@ from runner.logging import wandb as sink
 from tests.storage.folders import records as metrics
 from tests.wandb_service import offline_history, offline_records, serving, values
 
-QUICK = ("total_steps=6e3", "backend=torch", "algo.minibatch_size=2048", "eval.episodes=8")
+QUICK = ("total_steps=6000", "backend=torch", "algo.minibatch_size=2048", "eval.episodes=8")
 STEPS = [2048, 4096, 6144]
 
 
@@ -19,7 +19,7 @@ def service(tmp_path, monkeypatch):
 
 
 def test_offline_files_hold_the_config_the_metrics_and_the_summary(train, service):
-    folder = train(*QUICK, "wandb=offline", "policy.num_layers=2.11327").run_dir
+    folder = train(*QUICK, "wandb=offline", "total_steps=6e3", "policy.num_layers=2.11327").run_dir
     records, history = list(offline_records(folder)), offline_history(folder)
     config = next(values(r.run.config.update) for r in records if r.HasField("run"))
     assert repr((config["total_steps"], config["policy"]["num_layers"])) == "(6000, 2)"
