@@ -1,4 +1,4 @@
-"""The lines that a run prints when it starts and when it ends."""
+"""The first and last lines that a run prints."""
 
 from pathlib import Path
 

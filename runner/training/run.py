@@ -170,7 +170,7 @@ class _Launch:
         score: Score | None = None,
         error: BaseException | None = None,
     ) -> dict[str, Any]:
-        """Writes and returns the summary. docs/runs.md explains its fields."""
+        """Writes the summary. docs/runs.md explains its fields."""
         plan, progress, policy = self.plan, self.progress, self.parts.policy
         backend, hardware = self.parts.backend, self.parts.backend.hardware
         # The CPU's kernels always compute in float32.

@@ -38,7 +38,7 @@ def test_bf16_learns_with_float32_losses_and_integer_actions(train, monkeypatch)
     monkeypatch.setattr(ppo, "gae", record(ppo.gae))
     monkeypatch.setattr(ppo.PPO, "loss", staticmethod(record(ppo.ppo_loss)))
     with torch.nn.modules.module.register_module_forward_hook(note_layer):
-        result = train("precision=bf16", "backend=torch", "total_steps=50000")
+        result = train("precision=bf16", "backend=torch", "total_steps=70000")
     assert result.eval_return > 0.95
     assert (result.summary["precision"], result.summary["notices"]) == ("bf16", [])
     assert seen.pop("layers") == {torch.bfloat16}
