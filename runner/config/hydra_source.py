@@ -1,6 +1,7 @@
 """Gives Hydra our config folders, so that each file is read by yaml_file.py."""
 
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,27 +27,31 @@ from runner.errors import InputError
 
 ROOT_CONFIG = "config"  # conf/config.yaml
 FILE_GROUP = "config"  # `config=FILE` is a group whose options are the paths of files anywhere
+HYDRA_LOCK = threading.RLock()  # Hydra keeps its state in singletons, which all threads share
 _SCHEME = "runner"
 _GLOBAL = "_global_"
 
 
 def config_loader(config_dir: Path | None) -> ConfigLoader:
     """Makes a loader that looks in `config_dir` first. A calling Hydra app keeps its own loader."""
-    version.setbase("1.3")
-    setup_globals()
-    JobRuntime().set("name", "runner")
-    Plugins.instance().register(Source)
-    search_path = create_config_search_path(f"{_SCHEME}://{CONF}")
-    if config_dir:
-        search_path.prepend("user", f"{_SCHEME}://{config_dir.absolute()}", SearchPathQuery("main"))
-    return ConfigLoaderImpl(search_path)
+    with HYDRA_LOCK:
+        version.setbase("1.3")
+        setup_globals()
+        JobRuntime().set("name", "runner")
+        Plugins.instance().register(Source)
+        search_path = create_config_search_path(f"{_SCHEME}://{CONF}")
+        if config_dir:
+            url = f"{_SCHEME}://{config_dir.absolute()}"
+            search_path.prepend("user", url, SearchPathQuery("main"))
+        return ConfigLoaderImpl(search_path)
 
 
 @contextmanager
 def hydra_errors() -> Iterator[None]:
-    """Turns an error of Hydra or OmegaConf into an `InputError` of one line."""
+    """Guards calls to Hydra or OmegaConf, and turns their errors into a one-line `InputError`."""
     try:
-        yield
+        with HYDRA_LOCK:
+            yield
     except (HydraException, OmegaConfBaseException) as error:
         causes = [error, *filter(None, [error.__cause__])]
         text = ": ".join(str(cause).split("\n\n")[0].split("\n    full_key")[0] for cause in causes)

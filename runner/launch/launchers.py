@@ -24,7 +24,7 @@ from runner.config.request import unresolved
 from runner.devices.limits import usable_cores
 from runner.errors import InputError
 from runner.storage.reading import is_run, read_summary
-from runner.storage.run_folder import SWEEP
+from runner.storage.run_folder import MULTIRUN
 
 _KEYS_OF_A_JOB = ("job", "overrides", "runtime")  # below `hydra`
 _SECONDS_TO_SAVE = 30
@@ -67,7 +67,7 @@ class HydraJobs:
         context = HydraContext(cast(ConfigLoader, self), callbacks)
         launcher = Plugins.instance().instantiate_launcher(context, task, self.config)
         self.folder.mkdir(parents=True, exist_ok=True)
-        OmegaConf.save(self.config, self.folder / SWEEP)
+        OmegaConf.save(self.config, self.folder / MULTIRUN)
         size, results = self.config.hydra.sweeper.max_batch_size or len(self._overrides), []
         for first in range(0, len(self._overrides), size):
             batch = launcher.launch(self._overrides[first : first + size], first)

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from copy import deepcopy
 from pathlib import Path
@@ -14,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from runner.config.compose import compose
 from runner.config.hydra_internals import Callbacks
-from runner.config.hydra_source import ROOT_CONFIG, hydra_errors
+from runner.config.hydra_source import HYDRA_LOCK, ROOT_CONFIG, hydra_errors
 from runner.config.request import Request
 from runner.devices.ranks import launched_ranks
 from runner.launch import slurm
@@ -65,16 +65,24 @@ def run_one(
         job = new_job(plan, tree, composed.recipe, words, claim, notices, group)
         if not ranks.leads:  # Hydra would make a folder for each rank
             return run(plan, job, notices, group, callback)
-        callbacks.on_run_start(config=config, config_name=ROOT_CONFIG)
-        returned = run_job(
-            lambda _: run(plan, job, notices, group, callback),
-            config,
-            job_dir_key="hydra.run.dir",
-            job_subdir_key=None,
-            hydra_context=HydraContext(request.loader, callbacks),
-            configure_logging=False,
-        )
-    callbacks.on_run_end(config=config, config_name=ROOT_CONFIG, job_return=returned)
+        context = HydraContext(request.loader, callbacks)
+        return _as_hydra_job(lambda: run(plan, job, notices, group, callback), config, context)
+
+
+def _as_hydra_job(train: Callable[[], Result], config: DictConfig, context: HydraContext) -> Result:
+    """Trains inside Hydra's job, so that Hydra's callbacks and `hydra.job` keys apply."""
+
+    def task(_: DictConfig) -> Result:
+        HYDRA_LOCK.release()  # other threads may start their runs meanwhile
+        try:
+            return train()
+        finally:
+            HYDRA_LOCK.acquire()
+
+    context.callbacks.on_run_start(config=config, config_name=ROOT_CONFIG)
+    with HYDRA_LOCK:
+        returned = run_job(task, config, "hydra.run.dir", None, context, configure_logging=False)
+    context.callbacks.on_run_end(config=config, config_name=ROOT_CONFIG, job_return=returned)
     if returned.status is JobStatus.FAILED:
         raise returned._return_value  # the public property would print a line of its own first
     result: Result = returned.return_value

@@ -22,7 +22,7 @@ _LONGEST_REASON = 1000  # characters
 
 
 def settle_in() -> None:
-    """Takes all that has been imported out of the collector's sight, which makes that quick."""
+    """Hides the imported objects from the garbage collector, so that each collection is quick."""
     gc.freeze()
 
 
