@@ -37,11 +37,11 @@ class ConflictError(InputError):
 
 
 class DamageError(InputError):
-    """A stored file is not what was written, or was not written by runner."""
+    """A stored file is corrupt, or was not written by runner."""
 
 
 class TrainingError(RunnerError):
-    """A run that had started could not go on."""
+    """A run failed after it had started."""
 
 
 class DivergenceError(TrainingError):
@@ -49,11 +49,11 @@ class DivergenceError(TrainingError):
 
 
 class EnvError(TrainingError):
-    """An env raised, died, hung or broke its contract. The weights are still sound."""
+    """An env raised, died, hung or broke its contract. The weights are still valid."""
 
 
 def signal_of(interrupt: KeyboardInterrupt) -> signal.Signals:
-    """Any signal that stops a command is raised as one, with its number."""
+    """Every stop signal is raised as a KeyboardInterrupt that carries the signal's number."""
     number = interrupt.args[0] if interrupt.args else None
     return next((known for known in signal.Signals if known == number), signal.SIGINT)
 
@@ -63,7 +63,7 @@ def first_line(error: BaseException) -> str:
 
 
 def imported(module: str, what: str) -> ModuleType:
-    """A module that the user has named. `what` is for the error where there is none."""
+    """Imports a module that the user named. `what` describes it in the error message."""
     try:
         if module[:1] in ("", "."):
             raise ImportError("that is not a module's full name")
@@ -75,8 +75,8 @@ def imported(module: str, what: str) -> ModuleType:
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
-    """The choice that `word` most likely meant. A key also matches by its last part, or as `lr`."""
-    choices = list(choices)[::-1]  # so that of equals, the first wins
+    """Returns the choice that `word` most likely meant. Keys also match by initials, like `lr`."""
+    choices = list(choices)[::-1]  # so that the first of equal matches wins
     last = _last_part(word)
     for text, by_text, cutoff in (
         (word.lower(), {choice.lower(): choice for choice in choices}, 0.85),
@@ -97,7 +97,7 @@ def _initials(key: str) -> str:
 
 
 def unknown(kind: str, word: str, choices: Iterable[str], listed: str | None = None) -> InputError:
-    """`listed` stands in for the list of choices, where that would be too long."""
+    """Builds the error for an unknown name. `listed` replaces the list of choices."""
     choices = list(choices)
     guess = nearest(word, choices)
     hint = f" Did you mean '{guess}'?" if guess else ""

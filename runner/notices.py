@@ -1,4 +1,4 @@
-"""What a run tells its user."""
+"""Prints messages for the user."""
 
 import os
 import shlex
@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 def say(text: str, *, stderr: bool = False) -> None:
-    """Prints a line. A reader that has gone, as after `| head`, must not cost the run."""
+    """Prints a line. A closed pipe, as after `| head`, does not end the run."""
     stream = sys.stderr if stderr else sys.stdout
     try:
         print(text, file=stream, flush=True)
@@ -26,7 +26,7 @@ def say_written(path: Path) -> None:
 
 
 def shell_line(words: Sequence[str]) -> str:
-    """A command for the user to copy, in which each word stays one word."""
+    """Quotes a command so that the user can paste it into a shell."""
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
@@ -39,7 +39,7 @@ def counted(count: int, noun: str) -> str:
 
 
 class Notices:
-    """Coercions and fallbacks. Says each once, on stderr, and keeps it for the run's summary."""
+    """Prints each note about a fallback once, on stderr, and keeps it for the run's summary."""
 
     def __init__(self, aloud: bool = True) -> None:
         self.said: list[str] = []
@@ -53,4 +53,4 @@ class Notices:
 
 
 def unsaid(text: str) -> None:
-    """For a quiet run, or a check ahead of one that will speak itself."""
+    """Discards a note, in a quiet run or in a check that the run will repeat."""

@@ -1,4 +1,4 @@
-"""Keeps a worker process from outliving the one that started it, even where that is killed."""
+"""Makes a worker process exit when its parent does, even if the parent is killed."""
 
 import multiprocessing
 import os

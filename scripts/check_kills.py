@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
-"""Kills a run at random moments, resumes it each time, and holds it against one never killed.
+"""Kills a run at random moments, resumes it each time, and compares it with an unkilled run.
 
     python scripts/check_kills.py [--kills 100] [--seed 0] [KEY=VALUE ...]
 
-A third of the kills each are aimed at start-up, at training, and at the writing of a checkpoint.
-Where the run ends before the kills do, it is checked and another begins. With `env=`, the
-overrides are the whole run, and should have a short `checkpoint.interval`.
+The kills take turns to hit start-up, training, and the writing of a checkpoint. If the run finishes
+first, it is checked and another begins. Overrides that include `env=` replace the default run, and
+should set a short `checkpoint.interval`.
 """
 
 import argparse
@@ -29,17 +29,12 @@ from runner.notices import unsaid
 
 # Checkpoints and records fall on different updates, and some on the same.
 _RUN = (
-    *("env=breakout", "policy=mingru", "policy.hidden_size=16", "env.num_envs=64"),
-    *(
-        "algo.minibatch_size=512",
-        "total_steps=1e6",
-        "log.interval=6144",
-        "checkpoint.interval=4096",
-    ),
+    "env=breakout policy=mingru policy.hidden_size=16 env.num_envs=64 algo.minibatch_size=512 "
+    "total_steps=1e6 log.interval=6144 checkpoint.interval=4096"
 )
 _CHEAP = ("device=cpu", "threads=1", "eval.episodes=4", "log.console=quiet", "log.curve=false")
 _MOMENTS = ("start-up", "training", "writing")
-# A fork of this process, which has imported everything and started no thread, is ready at once.
+# This process has imported everything and started no thread, so a fork of it starts at once.
 _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
 
@@ -49,7 +44,7 @@ def _launch(words: Sequence[str], log: Path) -> None:
 
 
 def start(folder: Path, words: Sequence[str]) -> BaseProcess:
-    """As a user would: a resume where the run has begun, and otherwise the first command again."""
+    """Resumes the run if it has begun, and otherwise repeats the first command."""
     begun = (folder / "config.yaml").exists()
     words = ["resume", str(folder)] if begun else [*words, f"hydra.run.dir={folder}"]
     process: BaseProcess = _CONTEXT.Process(target=_launch, args=(words, _log(folder)))
@@ -93,7 +88,7 @@ def compare(folder: Path, whole: Path) -> None:
 
 
 def kill_once(folder: Path, words: Sequence[str], moment: str, delay: float) -> str | None:
-    """Returns what the kill hit, or None where the run finished first."""
+    """Returns what the kill hit, or None if the run finished first."""
 
     def launches() -> int:
         return len(list(folder.glob("provenance/launch_???.json")))
@@ -122,10 +117,10 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="of the moments")
     arguments = parser.parse_args()
     own = any(word.startswith("env=") for word in arguments.overrides)
-    words = [*_CHEAP, *(() if own else _RUN), *arguments.overrides]
+    words = [*_CHEAP, *(() if own else _RUN.split()), *arguments.overrides]
     check_run(compose_tree(words), unsaid)  # which also warms the caches that each fork inherits
 
-    lots, hits = random.Random(arguments.seed), Counter[str]()
+    rng, hits = random.Random(arguments.seed), Counter[str]()
     with tempfile.TemporaryDirectory() as place:
         whole, began = Path(place, "whole"), time.perf_counter()
         summary = finish(start(whole, words), whole)
@@ -136,7 +131,7 @@ def main() -> None:
             folder, runs = Path(place, f"killed{runs}"), runs + 1
             while hits.total() < arguments.kills:
                 moment = _MOMENTS[hits.total() % len(_MOMENTS)]
-                delay = lots.uniform(0, start_up if moment == "start-up" else share)
+                delay = rng.uniform(0, start_up if moment == "start-up" else share)
                 if not (hit := kill_once(folder, words, moment, delay)):
                     break
                 hits[hit] += 1

@@ -1,8 +1,8 @@
 """Writes docs/config-reference.md: `python scripts/config_reference.py`.
 
 Types and ranges come from the dataclasses and the envs' headers, and defaults from conf/. A key's
-meaning is the comment beside it there, which deeper comment lines continue. A key that several
-options share has its comment in one file: see `homes`.
+meaning is its comment in conf/, with any further comment lines that are indented below it. A key
+that several options share has its comment in one file: see `comment_files`.
 """
 
 import re
@@ -26,7 +26,7 @@ CONF, PAGE = ROOT / "conf", ROOT / "docs" / "config-reference.md"
 COMMAND = "python scripts/config_reference.py"
 
 PYTHON_ENVS = ("gym", "envpool", "pettingzoo")
-# The files that lend their comments to a group's other options, in this order.
+# A group's other options take missing comments from these files, in this order.
 LENDERS = {
     "algo": ("dqn", "ppo"),
     "policy": ("lstm", "mlp"),
@@ -89,8 +89,8 @@ def comments(file: Path) -> dict[str, str]:
     return {prefix + key: text for key, text in comments_in(file.read_text("utf-8")).items()}
 
 
-def homes(group: str, option: str) -> list[Path]:
-    """The option's own file, those that it builds on, the group's lenders, and config.yaml."""
+def comment_files(group: str, option: str) -> list[Path]:
+    """Lists the files that may hold a key's comment, in the order in which they are tried."""
     names = []
     if group:
         own = yaml.safe_load((CONF / group / f"{option}.yaml").read_text("utf-8"))
@@ -138,7 +138,7 @@ def takes(hint: Any) -> str:
 
 
 def written(value: object) -> str:
-    """As an override would give it."""
+    """Formats a value as an override would give it."""
     if isinstance(value, list):
         return f"[{','.join(map(written, value))}]"
     if value is None or isinstance(value, bool):
@@ -147,10 +147,10 @@ def written(value: object) -> str:
 
 
 def leaves(tree: Mapping[str, Any], config: Any, prefix: str) -> Iterator[tuple[str, Any, object]]:
-    """Each key of `tree`, with its value and the type that the dataclasses in `config` give it."""
-    # An algorithm's or a policy's keys are those of the `config` that stands beside its class.
+    """Yields each key of `tree`, with its type from the dataclasses in `config` and its value."""
+    # An algorithm or a policy has its keys in the `config` that stands beside its class.
     owners = [config, *([config.config] if hasattr(config, "target") else [])]
-    late = {"ScalingConfig": ScalingConfig}  # which runs/part.py names without importing it
+    late = {"ScalingConfig": ScalingConfig}  # the config classes name it without importing it
     hints = {
         name: hint
         for owner in owners
@@ -167,7 +167,7 @@ def leaves(tree: Mapping[str, Any], config: Any, prefix: str) -> Iterator[tuple[
 
 
 def keys_of(group: str = "", option: str = "") -> Defaults:
-    """Those of one option, or with none, those that belong to no group."""
+    """Returns the keys of one option, or by default the keys that belong to no group."""
     required = REQUIRED.get(option)
     words = [*([f"{group}={option}"] if group else []), *([f"{required}=x"] if required else [])]
     if option == "cpp":  # composing it would compile a header
@@ -178,7 +178,7 @@ def keys_of(group: str = "", option: str = "") -> Defaults:
         checked = check_run(compose_tree([*words, "recipe=none"]), print)
         found = list(leaves(checked.tree, checked.config, ""))
     return {
-        Key(name, takes(hint), meaning(name, homes(group, option))): (
+        Key(name, takes(hint), meaning(name, comment_files(group, option))): (
             "required" if name == required else f"`{written(value)}`"
         )
         for name, hint, value in found
@@ -197,7 +197,7 @@ def key_table(keys: Defaults) -> str:
 
 
 def sections(group: str, by_option: Mapping[str, Defaults]) -> Iterator[str]:
-    """A table for each set of options that has keys in common, so that no key is told twice."""
+    """Yields a table for each set of options that share keys, so that no key appears twice."""
     shared: dict[tuple[str, ...], Defaults] = defaultdict(dict)
     for key in dict.fromkeys(key for keys in by_option.values() for key in keys):
         having = tuple(option for option, keys in by_option.items() if key in keys)

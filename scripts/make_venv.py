@@ -1,6 +1,6 @@
 """Makes the venv for `make`, with a torch in it: `python scripts/make_venv.py FOLDER`.
 
-Left to itself, pip would download gigabytes of CUDA on Linux, GPU or not.
+Without this, pip would download gigabytes of CUDA on Linux even if there is no GPU.
 """
 
 import importlib.metadata
@@ -10,7 +10,7 @@ import sys
 import venv
 from pathlib import Path
 
-LEAST_TORCH = (2, 11)
+MIN_TORCH = (2, 11)
 TESTED_TORCH = "2.13.0"
 
 
@@ -19,18 +19,18 @@ def succeeds(*command: str | Path, quiet: bool = False) -> bool:
 
 
 def installed_torch() -> Path | None:
-    """The folder from which this Python imports a torch that is new enough."""
+    """Returns the folder from which this Python imports torch, if that is new enough."""
     try:
         torch = importlib.metadata.distribution("torch")
     except importlib.metadata.PackageNotFoundError:
         return None
-    new_enough = tuple(map(int, torch.version.split(".")[:2])) >= LEAST_TORCH
+    new_enough = tuple(map(int, torch.version.split(".")[:2])) >= MIN_TORCH
     return Path(str(torch.locate_file(""))) if new_enough else None
 
 
 def install_cpu_torch(python: Path) -> bool:
     pip = (python, "-m", "pip", "install", "--quiet")
-    # First from the indexes that pip is set up with; uv knows where PyTorch keeps its own.
+    # Try pip's own indexes first. Failing that, uv knows where PyTorch's index is.
     if succeeds(*pip, f"torch=={TESTED_TORCH}+cpu", quiet=True):
         return True
     uv = (python, "-m", "uv", "pip", "install", "--python", python, "--torch-backend", "cpu")
@@ -47,7 +47,7 @@ def main(folder: Path) -> None:
         return
     if found := installed_torch():
         print(f"Using the torch in {found}")
-        # Behind the venv's own packages, which win.
+        # The venv's own packages still take precedence.
         packages = next(folder.glob("lib/python*/site-packages"))
         (packages / "torch_from_outside.pth").write_text(f"{found}\n")
     elif sys.platform == "linux" and not (

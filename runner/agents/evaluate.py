@@ -1,4 +1,4 @@
-"""Scores a saved run again, for `runner.evaluate` and the `eval` command."""
+"""Evaluates a saved run, for `runner.evaluate` and the `eval` command."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The public function that writes a saved agent for use without runner. See docs/agents.md."""
+"""Exports a saved agent for use without runner. See docs/agents.md."""
 
 import os
 from pathlib import Path
@@ -19,7 +19,7 @@ def export(
 ) -> Path:
     """Writes a saved agent's greedy policy, as `python -m runner export` does. Returns the file.
 
-    `format` is onnx, torch or c; the suffix of `out` says it too. `name` starts the names in C.
+    `format` is onnx, torch or c, and defaults to the suffix of `out`. `name` prefixes the C names.
     """
     from runner.agents.formats import c_file, programs
     from runner.agents.formats.greedy import require_finite

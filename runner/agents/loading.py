@@ -33,7 +33,7 @@ def restored_policy(checkpoint: Checkpoint, config: AgentConfig) -> Policy:
     """Builds the policy from the spaces in the checkpoint, so no env is needed."""
     spaces, env = _spaces(checkpoint), env_name(checkpoint.tree)
     stored = sum(tensor.numel() for tensor in checkpoint.tensors.values())
-    # Checked first, so that a damaged config cannot make us allocate a huge network.
+    # Checked first, so that a damaged config cannot allocate a huge network.
     if spaces.observations.size > stored or policy_size(config, spaces, env).weights > stored:
         raise checkpoint.misfit()
     policy = build_policy(config, spaces)

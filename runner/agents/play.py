@@ -1,4 +1,4 @@
-"""The public function that shows a saved agent. See docs/agents.md."""
+"""Records or shows a saved agent. See docs/agents.md."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _PLAY_KEYS = ("seed", "eval.greedy", "eval.max_steps")
 
 @dataclass(frozen=True)
 class Played:
-    path: Path | None  # None where it was shown live
+    path: Path | None  # None with `live`
     episodes: list[Episode]
 
 
@@ -39,16 +39,15 @@ def play(
     env: Factory | None = None,
     allow_import: bool = False,
 ) -> Played:
-    """Films a saved agent, or shows it in the terminal, as `python -m runner play` does.
+    """Records a saved agent, or shows it in the terminal, as `python -m runner play` does.
 
     `overrides` are `seed`, `eval.greedy`, `eval.max_steps` and the env's parameters.
     """
     from rich.console import Console
 
     from runner.agents.pictures import terminal
-    from runner.agents.pictures.gif import write_gif
-    from runner.agents.pictures.mp4 import write_mp4
-    from runner.agents.pictures.reel import Reel
+    from runner.agents.pictures.recording import Recording
+    from runner.agents.pictures.video_files import write_gif, write_mp4
     from runner.config.values import Checker
     from runner.storage.checkpoint import read
     from runner.storage.output_file import destination
@@ -63,29 +62,29 @@ def play(
     checker.report(notices)
     if live:
         if force or (out, seconds, width) != (None, None, None):
-            raise InputError(
-                "--live writes no file, so it takes no -o, --seconds, --width, --force."
-            )
+            raise InputError("--live writes no file. Leave out -o, --seconds, --width and --force.")
         terminal.require_terminal(console := Console())
     checkpoint = read(Path(run))
     if not live:
         target = destination(Path(run), out, "play", (".gif", ".mp4"), force)
         target.require_extra()
-    rate, perform = _stage(checkpoint, overrides, episodes, env, allow_import, notices)
+    rate, play_to = _load_player(checkpoint, overrides, episodes, env, allow_import, notices)
     if live:
         with terminal.screen(console, rate * speed) as screen:
-            return Played(None, perform(screen))
-    played = perform(reel := Reel(rate * speed, seconds := seconds or 30, width))
-    if reel.hurry > 1:
-        notices(
-            f"it plays at {reel.hurry * speed:.3g} times real time, to fit --seconds {seconds:g}"
-        )
+            return Played(None, play_to(screen))
+    played = play_to(recording := Recording(rate * speed, seconds := seconds or 30, width))
+    if recording.speedup > 1:
+        real = recording.speedup * speed
+        notices(f"the video plays at {real:.3g} times real time, to fit --seconds {seconds:g}")
     with target.writing() as path:
-        (write_gif if target.suffix == ".gif" else write_mp4)(reel, path, notices)
+        if target.suffix == ".gif":
+            write_gif(recording, path, notices)
+        else:
+            write_mp4(recording, path)
     return Played(target.path, played)
 
 
-def _stage(
+def _load_player(
     checkpoint: Checkpoint,
     overrides: Sequence[str],
     episodes: int,
@@ -93,7 +92,7 @@ def _stage(
     allow_import: bool,
     notice: Callable[[str], None],
 ) -> tuple[float, Callable[[Viewer], list[Episode]]]:
-    """The env's steps a second in real time, and a function that plays the episodes to a viewer."""
+    """Returns the env's real-time steps per second, and a function that plays the episodes."""
     from runner.agents.agent import Agent
     from runner.agents.loading import fitting_policy
     from runner.agents.pictures.camera import camera_for
@@ -113,14 +112,14 @@ def _stage(
     policy = fitting_policy(checkpoint, config)
     camera = camera_for(config.env, notice)
     agent = Agent(policy, config.env.label, config.eval.greedy, config.seed)
-    # Evaluation's first world, so that the env's random numbers are none that training saw.
-    first, most = -(-FINAL_ENVS // config.env.agents), config.eval.max_steps
+    # Start at the evaluation's first world, whose random numbers training never saw.
+    first, max_steps = -(-FINAL_ENVS // config.env.agents), config.eval.max_steps
 
-    def perform(viewer: Viewer) -> list[Episode]:
+    def play_to(viewer: Viewer) -> list[Episode]:
         with torch_defaults(), torch_threads(1):
             return [
-                play_episode(agent, camera, viewer, config.seed, first + number, most)
+                play_episode(agent, camera, viewer, config.seed, first + number, max_steps)
                 for number in range(episodes)
             ]
 
-    return camera.steps_per_second, perform
+    return camera.steps_per_second, play_to

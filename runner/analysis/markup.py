@@ -1,4 +1,4 @@
-"""HTML in which all is text, unless it was made here."""
+"""Builds HTML. Every string is escaped unless it is an `Html`."""
 
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -34,7 +34,7 @@ def figure(title: str, svg: str) -> Html:
 
 
 def table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> Html:
-    """Sorted by a click on a column's name. A column with nothing in it is left out."""
+    """Builds a sortable table, without the columns that are empty."""
     filled = [i for i in range(len(columns)) if any(row[i] is not None for row in rows)]
     worded = {i for i in filled if any(isinstance(row[i], str | list | bool) for row in rows)}
     kinds = {i: "words" if i in worded else "" for i in filled}

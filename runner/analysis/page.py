@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from runner.analysis import plots
-from runner.analysis.curves import curve
-from runner.analysis.findings import MOST_CURVES, Findings, Search
+from runner.analysis.findings import MAX_CURVES, Findings, SweepReport
 from runner.analysis.markup import Html, figure, joined, table, tag
-from runner.analysis.runs import Group, Records, Run, differing, text
-from runner.analysis.statistics import front
-from runner.analysis.sweeps import FEWEST_FOR_IMPORTANCE, Sweep, Trial
+from runner.analysis.runs import Group, Run, differing, text
+from runner.analysis.statistics import Records, curve
+from runner.analysis.sweeps import MIN_TRIALS_FOR_IMPORTANCE, Sweep, Trial
 from runner.notices import counted
+from runner.search.objective import describe, pareto_front
 
 _AXES = {"step": "env steps", "seconds": "seconds of training"}
 _RETURNS = {"episode_return": "Return in training", "eval_return": "Return in evaluation"}
@@ -40,7 +40,7 @@ def as_html(findings: Findings) -> str:
     body = [
         tag("h1", findings.title),
         *(tag("p", note, kind="note") for note in findings.notes),
-        *map(_search, findings.searches),
+        *map(_sweep, findings.sweeps),
         *(_env(env, groups) for env, groups in findings.groups.items()),
         _runs(findings.runs) if findings.runs else "",
     ]
@@ -63,7 +63,7 @@ def _grid(figures: Iterable[Html], kind: str = "") -> Html:
 
 
 def _curves(series: Sequence[_Series], more: Sequence[Html] = ()) -> Html:
-    """The returns by steps and by seconds, then `more`, and all other metrics folded away."""
+    """Plots the returns by steps and by seconds, then `more`, then the other metrics folded."""
 
     def plot(metric: str, along: str, title: str) -> Html:
         drawn = [
@@ -100,9 +100,9 @@ def _front(points: Sequence[tuple[float | None, float | None]], coloured: int = 
     known = [(time, score) for time, score in points if time is not None and score is not None]
     if len(known) < 2:
         return []
-    steps = [known[index] for index in front(*zip(*known, strict=True))]
+    steps = pareto_front(known, lambda point: point)
     svg = plots.staircase(known, steps, _AXES["seconds"], coloured=coloured)
-    return [figure("Score against time, with the front", svg)]
+    return [figure("Score against time, with the Pareto front", svg)]
 
 
 def _env(env: str, groups: Sequence[Group]) -> Html:
@@ -113,15 +113,15 @@ def _env(env: str, groups: Sequence[Group]) -> Html:
             [run.records for run in group.runs if run.status == "finished"],
             [run.records for run in group.runs if run.status != "finished"],
         )
-        for group in groups[:MOST_CURVES]
+        for group in groups[:MAX_CURVES]
     ]
     lead = _tally((run.status for run in runs), "run")
     if len(runs) > len(groups):
-        lead += " Seeds are joined by their interquartile mean, with a 95% bootstrap interval."
+        lead += " Seeds are aggregated by their interquartile mean, with a 95% bootstrap interval."
     if any(records for one in series for records in one.unfinished):
         lead += " A dashed line is one run that did not finish."
-    if len(groups) > MOST_CURVES:
-        lead += f" The curves are of the best {MOST_CURVES} of {len(groups):,} groups."
+    if len(groups) > MAX_CURVES:
+        lead += f" The curves are of the best {MAX_CURVES} of {len(groups):,} groups."
     rows = [
         [
             group.label,
@@ -136,7 +136,7 @@ def _env(env: str, groups: Sequence[Group]) -> Html:
         "section",
         tag("h2", env),
         tag("p", lead, kind="aside"),
-        _curves(series, _front([(group.seconds, group.score) for group in groups], MOST_CURVES)),
+        _curves(series, _front([(group.seconds, group.score) for group in groups], MAX_CURVES)),
         table(["group", "scored runs", "score", "95% from", "95% to", "seconds"], rows),
     )
 
@@ -151,36 +151,32 @@ def _runs(runs: Sequence[Run]) -> Html:
     return tag(
         "section",
         tag("h2", "Runs"),
-        tag("p", "With the keys in which they differ. A column's name sorts by it.", kind="aside"),
+        tag("p", "The table shows the keys that differ. Click a heading to sort.", kind="aside"),
         table(["run", "status", "score", "steps", "seconds", *keys, "note"], rows),
     )
 
 
-def _search(search: Search) -> Html:
-    sweep = search.sweep
-    goal = {
-        "score": "the best score",
-        "time": f"the least time to a score of {text(sweep.target)}",
-        "front": "the front of score against time",
-    }[sweep.objective]
+def _sweep(report: SweepReport) -> Html:
+    sweep = report.sweep
+    goal = describe(sweep.objective, sweep.target)
     trials = _tally((trial.state for trial in sweep.trials), "trial")
     if sweep.objective == "time":
         reached = sum(sweep.time_to_target(trial) is not None for trial in sweep.trials)
         trials += f" {reached:,} reached the target."
     parts = [
         tag("h2", f"Sweep {sweep.name}"),
-        tag("p", f"{search.name}, {sweep.status}. It seeks {goal}. {trials}", kind="aside"),
+        tag("p", f"{report.name}, {sweep.status}. It seeks {goal}. {trials}", kind="aside"),
         _finalists(sweep),
     ]
     if ranked := sweep.ranked():
         timed = [(trial.seconds, trial.score) for trial in ranked]
         parts += [
             tag("h3", "The search"),
-            _grid([_progress(sweep), *_front(timed), _shares(search)]),
+            _grid([_progress(sweep), *_front(timed), _shares(report)]),
         ]
-        parts += [tag("h3", "Parameters"), _parameters(search)]
-    if search.records:
-        series = [_Series(f"trial {n}", [records]) for n, records in search.records.items()]
+        parts += [tag("h3", "Parameters"), _parameters(report)]
+    if report.records:
+        series = [_Series(f"trial {n}", [records]) for n, records in report.records.items()]
         parts += [tag("h3", "The best trials"), _curves(series)]
     if sweep.trials:
         parts += [tag("h3", "Trials"), _trials(sweep)]
@@ -212,7 +208,7 @@ def _finalists(sweep: Sweep) -> Html:
 
 
 def _results(sweep: Sweep) -> tuple[str, list[tuple[Trial, float]]]:
-    """What the plots show of each trial, best first: scores, until one reaches the target."""
+    """Returns each trial's time to the target, or its score if no trial reached the target."""
     ranked = sweep.ranked()
     if timed := [(t, time) for t in ranked if (time := sweep.time_to_target(t)) is not None]:
         return "Seconds to the target", timed
@@ -222,25 +218,26 @@ def _results(sweep: Sweep) -> tuple[str, list[tuple[Trial, float]]]:
 def _progress(sweep: Sweep) -> Html:
     measure, results = _results(sweep)
     points = [(trial.number, result) for trial, result in results]
-    records = front([t.number for t, _ in results], [sweep.merit(t) or 0 for t, _ in results])
-    svg = plots.staircase(points, [points[index] for index in records], "trial", counted=True)
+    records = pareto_front(results, lambda result: (result[0].number, sweep.merit(result[0]) or 0))
+    steps = [(trial.number, result) for trial, result in records]
+    svg = plots.staircase(points, steps, "trial", counted=True)
     return figure(f"{measure} by trial, with the best so far", svg)
 
 
-def _shares(search: Search) -> Html:
+def _shares(report: SweepReport) -> Html:
     bars = [
         joined([tag("span", key), tag("i", style=f"width:{share:.1%}"), tag("b", f"{share:.0%}")])
-        for key, share in search.importance.items()
+        for key, share in report.importance.items()
     ]
-    lack = f"It takes {FEWEST_FOR_IMPORTANCE} finished trials, with results that differ."
+    lack = f"This needs {MIN_TRIALS_FOR_IMPORTANCE} finished trials, with results that differ."
     content = tag("div", *bars, kind="bars") if bars else tag("p", lack, kind="aside")
     return tag("figure", tag("figcaption", "Importance of the parameters"), content)
 
 
-def _parameters(search: Search) -> Html:
-    sweep, figures = search.sweep, []
+def _parameters(report: SweepReport) -> Html:
+    sweep, figures = report.sweep, []
     measure, results = _results(sweep)
-    for key in sorted(sweep.space, key=lambda key: -search.importance.get(key, 0)):
+    for key in sorted(sweep.space, key=lambda key: -report.importance.get(key, 0)):
         axis = sweep.space[key]
         points = [
             (trial.params[key], result)

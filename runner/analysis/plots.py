@@ -1,4 +1,4 @@
-"""Plots by matplotlib, as compact SVG elements. Titles and legends are the page's, so they wrap."""
+"""Draws plots with matplotlib as compact SVG. Titles and legends are HTML, so that they wrap."""
 
 import io
 import re
@@ -13,11 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from runner.analysis.curves import Curve
 from runner.analysis.runs import text
+from runner.analysis.statistics import Curve
 from runner.analysis.sweeps import Axis
 
-# Okabe and Ito's colours, which the colour-blind can tell apart; brown stands in for their yellow.
+# Okabe and Ito's colour-blind palette, with brown in place of yellow.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c510a", "#222222")
 _GREY = "#8a94a0"
 _STYLE: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "runner"}
@@ -35,7 +35,7 @@ class Line:
 
 def lines(drawn: Sequence[Line], x_label: str) -> str:
     axes = _axes(x_label)
-    alpha = 0.16 if len(drawn) <= 4 else 0.08  # or many bands add up to mud
+    alpha = 0.16 if len(drawn) <= 4 else 0.08  # many overlapping bands would hide the lines
     for line in reversed(drawn):  # so that the best lies on top
         curve, style = line.curve, "--" if line.dashed else "-"
         if curve.band is not None:
@@ -49,20 +49,15 @@ def lines(drawn: Sequence[Line], x_label: str) -> str:
 def staircase(
     points: Points, steps: Points, x_label: str, counted: bool = False, coloured: int = 0
 ) -> str:
-    """All `points`, and a line through the `steps` among them. The first `coloured` are keyed."""
+    """Plots `points` and a step line through `steps`. The first `coloured` points get colours."""
     axes = _axes(x_label)
     _dots(axes, points[coloured:], [] if coloured else steps)
     for point, colour in zip(points[:coloured], COLOURS, strict=False):
         axes.plot(*point, "o", color=colour, markersize=6, zorder=3)
     x, y = zip(*steps, strict=True)
     across = [place for place, _ in points]
-    axes.step(
-        [*x, max(across)],
-        [*y, y[-1]],
-        where="post",
-        color=_GREY if coloured else COLOURS[0],
-        lw=1.2,
-    )
+    colour = _GREY if coloured else COLOURS[0]
+    axes.step([*x, max(across)], [*y, y[-1]], where="post", color=colour, lw=1.2)
     if counted:
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
     elif min(across) > 0 and max(across) > 30 * min(across):
@@ -71,7 +66,7 @@ def staircase(
 
 
 def parameter(axis: Axis, points: Sequence[tuple[Any, float]], marked: int) -> str:
-    """A result against a parameter, on the scale of the search. The first `marked` stand out."""
+    """Plots results against a parameter on its search scale. The first `marked` stand out."""
     axes, values = _axes(""), [value for value, _ in points]
     if axis.choices is not None:
         spread = np.random.default_rng(0).uniform(-0.18, 0.18, len(points))
@@ -102,7 +97,7 @@ def _tick(value: float, _: object = None) -> str:
 def _logarithmic(axes: Axes, values: Sequence[float], base: int = 10) -> None:
     axes.set_xscale("log", base=base)
     span = max(values) / min(values)
-    if base == 10 and span < 10:  # too few powers lie in it
+    if base == 10 and span < 10:  # the range holds too few powers of ten
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     else:
         between = (1, 3) if base == 10 and span < 300 else (1,)
@@ -138,7 +133,7 @@ def _svg(axes: Axes) -> str:
     assert isinstance(figure, Figure)
     with matplotlib.rc_context(_STYLE):
         figure.savefig(drawn, format="svg", transparent=True)
-    # A choice's name may hold characters that XML has no place for.
+    # A choice's name may hold characters that XML forbids.
     root = ElementTree.fromstring(re.sub("[\0-\b\v\f\x0e-\x1f]", "?", drawn.getvalue()))
     root.remove(root[0])  # the metadata, with its date and its links
     root.attrib = {"viewBox": root.attrib["viewBox"]}
@@ -148,7 +143,7 @@ def _svg(axes: Axes) -> str:
 
 
 def _shrink(element: ElementTree.Element) -> None:
-    """To a third of the size, which counts with 500 points in each of a dozen plots."""
+    """Cuts the SVG to a third of its size, which matters for a sweep of 500 trials."""
     element.tag, element.tail = element.tag.rpartition("}")[2], None
     element.text = (element.text or "").strip()
     element.attrib = fields = {name.rpartition("}")[2]: v for name, v in element.attrib.items()}
@@ -158,7 +153,7 @@ def _shrink(element: ElementTree.Element) -> None:
             fields["style"] = styles.pop() or ""
             for inner in element:
                 inner.attrib.pop("style", None)
-    if element.tag == "text":  # the page's font, in place of a list of a dozen
+    if element.tag == "text":  # inherit the page's font
         fields["style"] = re.sub(r"font-family:[^;]*;?", "", fields.get("style", ""))
     for name in fields.keys() & {"d", "x", "y"}:
         fields[name] = re.sub(r"(\.\d)\d+", r"\1", " ".join(fields[name].split()))

@@ -1,4 +1,4 @@
-"""Saved runs, sorted by env, and within an env into groups that differ only in the seed."""
+"""Reads saved runs, and groups the runs of an env that differ only in the seed."""
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from runner.analysis.statistics import bootstrap_interval, interquartile_mean
+from runner.analysis.statistics import Records, bootstrap_interval, interquartile_mean
 from runner.config.saved import saved_config
 from runner.storage.reading import env_name, flat, is_number, read_records, read_summary
 from runner.storage.run_folder import CONFIG
 
-Records = Sequence[Mapping[str, float]]
-
-# These say where results go, and change none.
+# These keys do not affect results.
 _BOOKKEEPING = ("wandb.", "log.", "checkpoint.", "rank_timeout", "env.solved_at", "env.timeout")
 _FIRST = ("env", "algo", "policy", "seed")
 
@@ -35,7 +33,7 @@ class Run:
 @dataclass(frozen=True)
 class Group:
     label: str
-    settings: dict[str, Any]  # those in which its env's groups differ
+    settings: dict[str, Any]  # only the keys that differ between the env's groups
     runs: list[Run]
     score: float | None
     interval: list[float] | None
@@ -75,14 +73,14 @@ def _settings(tree: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def text(value: object) -> str:
-    """As an override would give it, with floats cut short."""
+    """Formats a value as an override would, with floats rounded."""
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
 def differing(runs: Iterable[Run]) -> list[str]:
-    """A key that only one algorithm or policy has counts where it differs among those runs."""
+    """Returns the keys that have different values among the runs that have them."""
     values: dict[str, set[str]] = {}
     for run in runs:
         for key, value in run.settings.items():
@@ -92,7 +90,7 @@ def differing(runs: Iterable[Run]) -> list[str]:
 
 
 def grouped(runs: Sequence[Run], notice: Callable[[str], None]) -> dict[str, list[Group]]:
-    """By env, since scores compare only there; the best group first."""
+    """Groups the runs by env, since scores compare only within one. The best group is first."""
     envs: dict[str, dict[str, list[Run]]] = {}
     for run in runs:
         recipe = repr(sorted(item for item in run.settings.items() if item[0] != "seed"))
@@ -102,11 +100,11 @@ def grouped(runs: Sequence[Run], notice: Callable[[str], None]) -> dict[str, lis
 
 def _ranked(recipes: Sequence[list[Run]], notice: Callable[[str], None]) -> list[Group]:
     keys = [key for key in differing(runs[0] for runs in recipes) if key != "seed"]
-    telling, groups = _telling_apart([runs[0] for runs in recipes], keys), []
-    shown = {key: _shortest([runs[0].settings.get(key) for runs in recipes]) for key in telling}
+    label_keys, groups = _distinguishing_keys([runs[0] for runs in recipes], keys), []
+    shown = {key: _shortest([runs[0].settings.get(key) for runs in recipes]) for key in label_keys}
     for runs in recipes:
         own = runs[0].settings
-        label = " ".join(f"{k}={shown[k](own[k])}" for k in telling if k in own) or own["algo"]
+        label = " ".join(f"{k}={shown[k](own[k])}" for k in label_keys if k in own) or own["algo"]
         scored = [run for run in runs if run.score is not None]
         if len({repr(run.settings.get("seed")) for run in scored}) < len(scored):
             notice(f"a seed comes twice in '{label}' on {own['env']}: its interval is too narrow")
@@ -126,12 +124,12 @@ def _ranked(recipes: Sequence[list[Run]], notice: Callable[[str], None]) -> list
 
 
 def _shortest(values: Sequence[object]) -> Callable[[object], str]:
-    """Floats are cut short only where they still differ."""
+    """Returns a formatter that rounds floats only if they stay distinct."""
     return text if len({*map(text, values)}) == len({*map(repr, values)}) else repr
 
 
-def _telling_apart(runs: Sequence[Run], keys: Sequence[str]) -> list[str]:
-    """Few keys that still give each run a label of its own: `algo` says what its recipe brings."""
+def _distinguishing_keys(runs: Sequence[Run], keys: Sequence[str]) -> list[str]:
+    """Picks a few keys that distinguish the runs, so that labels stay short."""
 
     def kinds(chosen: Sequence[str]) -> int:
         return len({repr([run.settings.get(key) for key in chosen]) for run in runs})

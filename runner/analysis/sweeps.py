@@ -1,4 +1,4 @@
-"""A sweep's sweep.json, and what follows from its trials."""
+"""Reads a sweep's sweep.json, ranks its trials, and estimates each parameter's importance."""
 
 import math
 import warnings
@@ -8,14 +8,14 @@ from typing import Any, Literal
 
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
-from runner.analysis import statistics
 from runner.errors import InputError
+from runner.search.objective import pareto_front
+from runner.search.space import INTEGER_DISTRIBUTIONS
 from runner.storage.reading import SEARCH, is_number
 from runner.storage.run_folder import require_readable_version
 
-FEWEST_FOR_IMPORTANCE = 10
-_WHOLE = ("integer", "power_of_two")
-_FEW = 10
+MIN_TRIALS_FOR_IMPORTANCE = 10
+_MAX_CATEGORIES = 10
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Axis:
     choices: list[Any] | None = None
 
     def position(self, value: Any) -> float | None:
-        """Where the value lies on the scale that the search draws on, if it does."""
+        """Returns the value on the sampler's scale, or None if it has no place there."""
         if self.choices is not None:
             return self.choices.index(value) if value in self.choices else None
         if not is_number(value):
@@ -71,7 +71,7 @@ class Sweep:
     best: int | None
 
     def merit(self, trial: Trial) -> float | None:
-        """What the search went by, with more being better. Only a finished trial has any."""
+        """Returns the objective, signed so that more is better, or None if unfinished."""
         if trial.state != "finished" or trial.score is None:
             return None
         if self.objective == "time":
@@ -79,20 +79,19 @@ class Sweep:
         return trial.score
 
     def time_to_target(self, trial: Trial) -> float | None:
-        """The value of a trial that missed is a penalty, and no time."""
+        """Returns None for a trial that missed the target, whose value is a penalty."""
         if self.objective != "time" or self.target is None or trial.score is None:
             return None
         return trial.value if trial.state == "finished" and trial.score >= self.target else None
 
     def ranked(self) -> list[Trial]:
-        """The trials with a merit, best first."""
+        """Returns the finished trials, best first."""
         judged = [trial for trial in self.trials if self.merit(trial) is not None]
         return sorted(judged, key=lambda trial: -(self.merit(trial) or 0))
 
     def front(self) -> list[Trial]:
-        timed = [t for t in self.ranked() if t.score is not None and t.seconds is not None]
-        kept = statistics.front([t.seconds or 0 for t in timed], [t.score or 0 for t in timed])
-        return [timed[index] for index in kept]
+        timed = [trial for trial in self.ranked() if trial.seconds is not None]
+        return pareto_front(timed, lambda trial: (trial.seconds or 0, trial.score or 0))
 
 
 @dataclass(frozen=True)
@@ -115,39 +114,37 @@ def read_sweep(folder: Path) -> Sweep:
 
 
 def importance(sweep: Sweep) -> dict[str, float]:
-    """Each parameter's share by PED-ANOVA, largest first. Empty where too few trials tell apart."""
+    """Returns each parameter's PED-ANOVA importance, largest first, if the trials suffice."""
     trials = sweep.ranked()
-    if len(trials) < FEWEST_FOR_IMPORTANCE or len({sweep.merit(trial) for trial in trials}) < 2:
+    if len(trials) < MIN_TRIALS_FOR_IMPORTANCE or len({sweep.merit(trial) for trial in trials}) < 2:
         return {}
     import optuna
     from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+
+    from runner.search.study import quiet_optuna
 
     positions, ranges = {}, dict[str, BaseDistribution]()
     for key, axis in sweep.space.items():
         places = {t.number: axis.position(t.params.get(key)) for t in trials}
         positions[key] = known = {n: place for n, place in places.items() if place is not None}
         if len(seen := sorted({*known.values()})) > 1:
-            # As a range, a few values would make narrow peaks, and so seem to matter most.
-            few = axis.choices is not None or (axis.distribution in _WHOLE and len(seen) <= _FEW)
-            ranges[key] = (
-                CategoricalDistribution(seen) if few else FloatDistribution(seen[0], seen[-1])
-            )
+            # Treated as a range, a few values would form narrow peaks and seem to matter most.
+            few = axis.distribution in INTEGER_DISTRIBUTIONS and len(seen) <= _MAX_CATEGORIES
+            if few or axis.choices is not None:
+                ranges[key] = CategoricalDistribution(seen)
+            else:
+                ranges[key] = FloatDistribution(seen[0], seen[-1])
     if not ranges:
         return {}
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
+    with quiet_optuna(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
         study = optuna.create_study(direction="maximize", sampler=optuna.samplers.RandomSampler())
         for trial in trials:
             own = {key: ranges[key] for key in ranges if trial.number in positions[key]}
             params = {key: positions[key][trial.number] for key in own}
             merit = sweep.merit(trial)
             study.add_trial(optuna.create_trial(params=params, distributions=own, value=merit))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-            # The best quarter, since the best tenth of a short sweep is a trial or two.
-            judge = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
-            shares = optuna.importance.get_param_importances(study, evaluator=judge)
-    finally:
-        optuna.logging.set_verbosity(verbosity)
+        # The default, the best tenth, is only a trial or two in a short sweep.
+        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
+        shares = optuna.importance.get_param_importances(study, evaluator=evaluator)
     return {key: float(share) for key, share in shares.items()}

@@ -1,1 +1,1 @@
-"""Speed and memory, measured beside the machine's own peak."""
+"""Benchmarks of speed and memory, reported relative to the machine's peak."""

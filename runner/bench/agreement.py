@@ -1,4 +1,4 @@
-"""`doctor --check`: every way to train on this machine, beside plain torch on the CPU."""
+"""`doctor --check`: trains in every way that this machine supports, and compares the results."""
 
 import contextlib
 import io
@@ -19,7 +19,7 @@ from runner.errors import first_line
 from runner.extension import native
 
 _TASK = ("env=probe", "env.length=2", "env.actions=3", "env.truncate=1", "algo.horizon=8")
-# Two updates, too gentle for Adam or Muon to magnify a difference in rounding.
+# Two updates, so that Adam or Muon cannot magnify a difference in rounding.
 _SHORT = (
     "total_steps=1024",
     "algo.minibatch_size=256",
@@ -28,7 +28,7 @@ _SHORT = (
     "eval.episodes=0",
 )
 _LONG = ("total_steps=30000", "algo.learning_rate=0.01")
-# Between them they use every GPU kernel but the envs', and each kind of graph past its capture.
+# Together these use every GPU kernel but the envs', and replay each kind of CUDA graph.
 _GPU_RUNS = (
     "algo=ppo policy=mingru algo.horizon=4 algo.normalise_rewards=true algo.priority_alpha=1",
     "algo=rainbow env.banned=1 env.actions=3 algo.storage=bfloat16",
@@ -51,13 +51,12 @@ class Outcome:
 
 def _weights(*overrides: str) -> torch.Tensor:
     with temporary_run([*_TASK, *_SHORT, *overrides]) as result:
-        return torch.cat(
-            [weights.detach().flatten() for weights in load(result).policy.parameters()]
-        )
+        parameters = load(result).policy.parameters()
+    return torch.cat([weights.detach().flatten() for weights in parameters])
 
 
 def _setups(machine: Machine) -> Iterator[tuple[list[str], bool]]:
-    """Overrides, and whether they should give the reference's weights within rounding."""
+    """Yields overrides, and whether they should reproduce the reference weights."""
     for name in native.instruction_sets():
         yield ["device=cpu", "backend=fused", f"instruction_set={name}"], True
     devices = machine.working()
@@ -82,7 +81,7 @@ def _check(setup: Sequence[str], reference: tuple[torch.Tensor, float] | None) -
         summary = result.summary
     findings.append(f"return {summary['eval_return']:.2f} of 1")
     passed &= summary["eval_return"] >= _LEAST_RETURN
-    # A step that is in torch on the CPU is there because its kernel failed the run's own check.
+    # A step falls back to torch on the CPU only if its kernel failed the run's own check.
     passed &= "backend=fused" not in setup or summary["backend"] == "fused"
     return passed, "; ".join([*findings, *summary["notices"]])
 
@@ -107,7 +106,7 @@ def _check_env(device: str, name: str) -> tuple[bool, str]:
 
 
 def _check_graphs(device: str, words: str) -> tuple[bool, str]:
-    """A run checks each kernel and graph itself, and is fused only where all have passed."""
+    """A run checks its kernels and graphs itself, and is fused only if all pass."""
     sizes = f"{_GPU_SIZES} {'' if 'algo=ppo' in words else _GPU_REPLAY} {words}".split()
     rest = ("policy.scaling.kind=none", "eval.episodes=0", f"inference_device={device}")
     with temporary_run([*sizes, *rest, f"device={device}"]) as result:
@@ -120,5 +119,5 @@ def _outcome(setup: Sequence[str], check: Callable[[], tuple[bool, str]]) -> Out
     try:
         with contextlib.redirect_stderr(io.StringIO()):  # its notices go into the outcome
             return Outcome(" ".join(setup), *check())
-    except Exception as error:  # finding such a fault is the point
+    except Exception as error:  # any failure is a result of the check
         return Outcome(" ".join(setup), False, first_line(error))

@@ -1,36 +1,32 @@
-"""`bench gpu`: the fused path beside `backend=torch`, on the first GPU that has one."""
+"""`bench gpu`: compares the fused backend with `backend=torch` on the first CUDA GPU."""
 
 import statistics
 from collections.abc import Callable, Sequence
 
 import torch
 
-from runner.bench.machine import Peaks, describe
-from runner.bench.measure import Row, temporary_run
+from runner.bench.measure import Row, pick, temporary_run
+from runner.bench.peak import Peaks
 from runner.devices.choose import kind
 from runner.devices.compute import Compute
-from runner.devices.cpu import choose_instruction_set
 from runner.devices.gpu.find import KINDS
-from runner.devices.limits import usable_cores
 from runner.devices.machine import this_machine
 from runner.errors import InputError
 
 RUNS = {
     "reference": "env=breakout policy=mingru total_steps=20_000_000 eval.episodes=0",
     "solve": "env=breakout",
-    # So many updates a round that collecting is a small part of the time.
+    # So many gradient steps that collecting is a small part of the time.
     "rainbow": "env=breakout algo=rainbow algo.minibatch_size=512 algo.updates_per_step=0.1 "
     "algo.learning_starts=0 total_steps=20_000 eval.episodes=0",
 }
 
 
 def _run(words: Sequence[str]) -> Row:
-    """Rates are of the run's second half, when every graph has been captured."""
+    """Measures rates over the run's second half, after every CUDA graph has been captured."""
     records: list[Row] = []
     with temporary_run(words, lambda record, _: records.append(record)) as result:
-        row = {
-            key: result.summary[key] for key in ("backend", "train_seconds", "solved", "notices")
-        }
+        row = pick(result.summary, "backend", "train_seconds", "solved", "notices")
     first, last = records[(len(records) - 1) // 2], records[-1]
     seconds = last["seconds"] - first["seconds"]
     row["steps_per_second"] = (last["step"] - first["step"]) / seconds
@@ -43,8 +39,7 @@ def measure_gpu(overrides: Sequence[str], seeds: range, progress: Callable[[str]
     device = next((name for name in this_machine().working() if kind(name) in KINDS), None)
     if device is None:
         raise InputError("bench gpu needs a CUDA GPU. `python -m runner doctor` shows the devices.")
-    peaks = Peaks([usable_cores()], choose_instruction_set("auto"))
-    peaks.measure()
+    peaks = Peaks.of_all_cores()
     rows = []
     for name, words in RUNS.items():
         for backend in ("fused", "torch"):
@@ -56,4 +51,4 @@ def measure_gpu(overrides: Sequence[str], seeds: range, progress: Callable[[str]
             used = "/".join(sorted({run["backend"] for run in runs}))
             rows.append({"run": name, "backend": used, **medians, "runs": runs})
     model = Compute(torch.device(device)).model()
-    return describe(peaks) | {"gpu": {"model": model, "overrides": [*overrides], "rows": rows}}
+    return peaks.header() | {"gpu": {"model": model, "overrides": [*overrides], "rows": rows}}

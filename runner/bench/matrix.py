@@ -1,4 +1,4 @@
-"""`bench matrix`: every shipped recipe that has a threshold."""
+"""`bench matrix`: trains and scores every shipped recipe that has a threshold."""
 
 import statistics
 from collections.abc import Callable, Sequence
@@ -9,8 +9,8 @@ import numpy as np
 
 from runner.api import load
 from runner.backends.backend import Backend
-from runner.bench.machine import REFERENCE_PEAK, Peaks, describe
-from runner.bench.measure import Row, config_of, env_steps_per_second, temporary_run
+from runner.bench.measure import Row, config_of, env_steps_per_second, pick, temporary_run
+from runner.bench.peak import REFERENCE_PEAK, Peaks
 from runner.config.groups import group_options
 from runner.devices.cpu import Cores
 from runner.envs.batch import EnvSource
@@ -23,20 +23,20 @@ from runner.training.preflight import make_plan
 from runner.training.result import Result
 from runner.training.run_config import RunConfig
 
-# These are scored in Gymnasium's own env, so that the figure owes nothing to our copy of its rules.
-TWINS = {
+# These are scored in Gymnasium's own env, so that the score does not depend on our port.
+GYMNASIUM_IDS = {
     "acrobot": "Acrobot-v1",
     "cartpole": "CartPole-v1",
     "mountain_car": "MountainCar-v0",
     "mountain_car_continuous": "MountainCarContinuous-v0",
     "pendulum": "Pendulum-v1",
 }
-_TWIN_EPISODES = 100
+_GYMNASIUM_EPISODES = 100
 _RANDOM_WORLDS = 256
 
 
 def shipped_recipes() -> dict[str, list[str]]:
-    """With the overrides that run each. One that is not named after an algorithm is PPO's."""
+    """Maps each recipe to its overrides. A recipe not named after an algorithm is PPO's."""
     options, found = group_options(), {}
     for recipe in options["recipe"]:
         env, *gymnasium_id, name = recipe.split("/") if "/" in recipe else ("", "")
@@ -48,7 +48,7 @@ def shipped_recipes() -> dict[str, list[str]]:
 
 
 def random_return(source: EnvSource, pool: native.Pool) -> float:
-    """Over the first episode of each env, as an evaluation counts."""
+    """Returns the mean over the first episode of each env, as an evaluation does."""
     with closing(source.make(_RANDOM_WORLDS, 0, 0, pool)) as envs:
         returns, playing = np.zeros(envs.count), np.ones(envs.count, np.bool_)
         for step in random_play(envs):
@@ -61,15 +61,15 @@ def random_return(source: EnvSource, pool: native.Pool) -> float:
 
 def _threshold(env: EnvSource) -> float:
     if env.solved_at is None:
-        raise InputError("bench matrix holds each run to env.solved_at, so that cannot be null.")
+        raise InputError("bench matrix needs env.solved_at as its threshold, so it cannot be null.")
     return env.solved_at
 
 
 def _score(result: Result, config: RunConfig, backend: Backend, seed: int) -> float:
-    if (twin := TWINS.get(config.env.label)) is None:
+    if (gymnasium_env := GYMNASIUM_IDS.get(config.env.label)) is None:
         return float(result.summary["eval_return"])
-    source = config_of("env=gym", f"env.id={twin}", "env.workers=0", "recipe=none").env
-    settings = replace(config.eval, episodes=_TWIN_EPISODES)
+    source = config_of("env=gym", f"env.id={gymnasium_env}", "env.workers=0", "recipe=none").env
+    settings = replace(config.eval, episodes=_GYMNASIUM_EPISODES)
     return evaluate(load(result).policy, source, settings, seed, backend, unsaid).mean
 
 
@@ -99,17 +99,16 @@ def measure_matrix(
             peaks.measure()
             with temporary_run([*words[name], f"seed={seed}"]) as result:
                 score = _score(result, config, Backend("auto", hardware, unsaid), seed)
-            kept = ("backend", "steps", "train_seconds", "steps_per_second")
-            runs.append({"seed": seed, "score": score} | {key: result.summary[key] for key in kept})
+            kept = pick(result.summary, "backend", "steps", "train_seconds", "steps_per_second")
+            runs.append({"seed": seed, "score": score} | kept)
         threshold = thresholds[name]
+        env_rate = max(env_steps_per_second(config.env, cores) for _ in range(3))
         medians = ("steps", "steps_per_second", "train_seconds", "score")
         rows.append(
             {
                 "recipe": name,
-                "scored_in": TWINS.get(config.env.label, config.env.label),
-                "env_steps_per_second": max(
-                    env_steps_per_second(config.env, cores) for _ in range(3)
-                ),
+                "scored_in": GYMNASIUM_IDS.get(config.env.label, config.env.label),
+                "env_steps_per_second": env_rate,
                 **{key: statistics.median(run[key] for run in runs) for key in medians},
                 "random_score": random_return(config.env, cores.pool),
                 "threshold": threshold,
@@ -119,4 +118,4 @@ def measure_matrix(
         )
     for row in rows:
         row["scaled_seconds"] = row["train_seconds"] * peaks.best[hardware.threads] / REFERENCE_PEAK
-    return describe(peaks) | {"overrides": [*overrides], "matrix": rows}
+    return peaks.header() | {"overrides": [*overrides], "matrix": rows}

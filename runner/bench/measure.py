@@ -1,4 +1,4 @@
-"""The single measurements. Training is measured by real runs, through `runner.train`."""
+"""The measurements that the benchmarks share. Training is timed in real runs."""
 
 import json
 import os
@@ -32,25 +32,32 @@ Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 _ENV_SECONDS = 0.25
-_ROUND = 64  # steps whose actions are drawn ahead
+_ROUND = 64  # steps whose actions are sampled before the clock starts
 
 
 def config_of(*words: str) -> RunConfig:
     return check_run(compose_tree(words), unsaid).config
 
 
-def in_turns(calls: Mapping[Key, Callable[[], Value]], repeats: int) -> dict[Key, list[Value]]:
-    """One of each at a time, so that a slow minute on a shared machine falls on all alike."""
+def interleaved(calls: Mapping[Key, Callable[[], Value]], repeats: int) -> dict[Key, list[Value]]:
+    """Interleaves the calls, so that a slow minute on a shared machine affects all alike."""
     turns = [{key: call() for key, call in calls.items()} for _ in range(repeats)]
     return {key: [turn[key] for turn in turns] for key in calls}
 
 
+def pick(row: Row, *keys: str) -> Row:
+    return {key: row[key] for key in keys}
+
+
+def fastest(summaries: Sequence[Row]) -> Row:
+    return max(summaries, key=lambda summary: summary["steps_per_second"])
+
+
 def speed_of(summaries: Sequence[Row]) -> Row:
-    """The fastest of the runs, and their median rate."""
-    best = max(summaries, key=lambda summary: summary["steps_per_second"])
+    """Returns the fastest run's figures, and the median rate."""
+    best = pick(fastest(summaries), "backend", "threads", "steps", "steps_per_second")
     median = statistics.median(summary["steps_per_second"] for summary in summaries)
-    kept = ("backend", "threads", "steps", "steps_per_second")
-    return {key: best[key] for key in kept} | {"median_steps_per_second": median}
+    return best | {"median_steps_per_second": median}
 
 
 def ratio(rate: float, other: float | None) -> float | None:
@@ -58,21 +65,17 @@ def ratio(rate: float, other: float | None) -> float | None:
 
 
 def env_steps_per_second(source: EnvSource, cores: Cores) -> float:
-    """Random legal actions, one call from Python a step, with observations written out."""
+    """Times random legal actions, with one Python call per step and observations written."""
     envs = source.make(source.num_envs, 0, 0, cores.pool)
     space, random = envs.spaces.actions, np.random.default_rng(0)
-    legal, arrays = (
-        np.zeros((envs.count, space.mask_size), np.bool_),
-        vars(Step.zeros(envs)).values(),
-    )
+    legal = np.zeros((envs.count, space.mask_size), np.bool_)
+    arrays, ahead = vars(Step.zeros(envs)).values(), 1 if space.masked else _ROUND
     steps, seconds = 0, 0.0
     with closing(envs), cores.given_to(kernels=True):
         while seconds < _ENV_SECONDS:
             if space.masked:
                 envs.mask(legal)
-            drawn = [
-                random_actions(space, legal, random) for _ in range(1 if space.masked else _ROUND)
-            ]
+            drawn = [random_actions(space, legal, random) for _ in range(ahead)]
             start = time.perf_counter()
             for actions in drawn:
                 envs.step(actions, *arrays)
@@ -83,15 +86,10 @@ def env_steps_per_second(source: EnvSource, cores: Cores) -> float:
 
 @contextmanager
 def temporary_run(overrides: Sequence[str], callback: Callback | None = None) -> Iterator[Result]:
-    """A quiet run, whose folder is thrown away after the block."""
+    """Trains quietly, and deletes the run's folder after the block."""
     with tempfile.TemporaryDirectory() as folder:
-        yield train(
-            *overrides,
-            "log.console=quiet",
-            "log.curve=false",
-            f"hydra.run.dir={folder}",
-            callback=callback,
-        )
+        quiet = ("log.console=quiet", "log.curve=false", f"hydra.run.dir={folder}")
+        yield train(*overrides, *quiet, callback=callback)
 
 
 def run_here(overrides: Sequence[str]) -> dict[str, Any]:
@@ -99,17 +97,17 @@ def run_here(overrides: Sequence[str]) -> dict[str, Any]:
         return result.summary
 
 
-def same_runner() -> dict[str, str]:
-    """The environment in which a process finds this `runner`, wherever this one was found."""
+def subprocess_env() -> dict[str, str]:
+    """Returns environment variables with which a subprocess imports this copy of runner."""
     paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
 
 
 def python_seconds(*words: str, status: int = 0) -> float:
-    """Of a process of its own, which must end with that status."""
+    """Times a Python subprocess, which must exit with `status`."""
     start = time.perf_counter()
     done = subprocess.run(
-        [sys.executable, *words], env=same_runner(), capture_output=True, text=True, check=False
+        [sys.executable, *words], env=subprocess_env(), capture_output=True, text=True, check=False
     )
     if done.returncode != status:
         raise TrainingError(f"python {' '.join(words)} failed: {done.stderr.strip()}")
@@ -117,7 +115,7 @@ def python_seconds(*words: str, status: int = 0) -> float:
 
 
 def run_command(overrides: Sequence[str]) -> dict[str, Any]:
-    """The whole command in a process of its own: its summary, with `command_seconds`."""
+    """Trains in a subprocess. Returns its summary, with `command_seconds` added."""
     with tempfile.TemporaryDirectory() as folder:
         seconds = python_seconds("-m", "runner", *overrides, f"hydra.run.dir={folder}")
         summary: dict[str, Any] = json.loads(Path(folder, SUMMARY).read_text(encoding="utf-8"))

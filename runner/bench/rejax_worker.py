@@ -1,4 +1,4 @@
-"""Rejax's side of `bench --only rejax`. It runs in a process of its own, which loads no torch."""
+"""Runs Rejax for `bench --only rejax`, in a separate process that does not load torch."""
 
 import os
 import time
@@ -21,7 +21,7 @@ class Workload:
 
 @cache
 def _compiled(workload: Workload) -> Callable[[], int]:
-    """A whole training with no evaluation, which returns its count of env steps."""
+    """Returns a function that trains without evaluation, and returns its env steps."""
     os.environ["JAX_PLATFORMS"] = "cpu"
     jax = import_module("jax")
     ppo = import_module("rejax").PPO.create(
@@ -37,7 +37,7 @@ def _compiled(workload: Workload) -> Callable[[], int]:
     )
     ppo = ppo.replace(eval_callback=lambda *_: None)
     start = ppo.init_state(jax.random.PRNGKey(0))
-    # It returns the whole state, so that the compiler can drop none of the work.
+    # Returning the whole state keeps the compiler from dropping any work.
     train = jax.jit(lambda state: ppo.train(train_state=state)[0]).lower(start).compile()
 
     def run() -> int:

@@ -1,4 +1,4 @@
-"""What a run in torch keeps of its speed while other runs train on the same cores."""
+"""Measures how much speed a torch run keeps while other runs use the same cores."""
 
 import statistics
 import subprocess
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from runner.bench.measure import Row, in_turns, ratio, same_runner
+from runner.bench.measure import Row, interleaved, ratio, subprocess_env
 from runner.errors import TrainingError
 from runner.notices import unsaid
 from runner.storage.reading import read_records
@@ -19,7 +19,7 @@ from runner.storage.reading import read_records
 COUNTS = (1, 2, 3)  # of runs at once
 OVERRIDES = "env=breakout device=cpu backend=torch"
 WINDOW_SECONDS = 3.0
-# The longest wait for every run's first update. A run that makes none in the window scores 0.
+# The longest wait for every run's first update. A run with none in the window scores 0.
 START_SECONDS = 30.0
 _POLL_SECONDS = 0.2
 _ENDLESS = "total_steps=1_000_000_000 eval.episodes=0 log.interval=1 log.console=quiet"
@@ -32,7 +32,7 @@ class _Training:
     stderr: Path
 
     def steps(self) -> int:
-        """So far. Only a run that is still training may count as sharing the cores."""
+        """Returns the steps so far, and fails if the run has ended."""
         records = read_records(self.folder, unsaid)
         if self.process.poll() is not None:
             said = self.stderr.read_text(encoding="utf-8", errors="replace").strip()
@@ -42,8 +42,8 @@ class _Training:
 
 @contextmanager
 def _training(overrides: Sequence[str]) -> Iterator[_Training]:
-    """A `python -m runner` that trains until the block ends."""
-    # So that it ends by itself where this process is killed.
+    """Runs `python -m runner` until the block ends."""
+    # The limit ends the run even if this process is killed.
     limit = f"stop.after_seconds={2 * (START_SECONDS + WINDOW_SECONDS)}"
     with tempfile.TemporaryDirectory() as temporary:
         folder, stderr = Path(temporary, "run"), Path(temporary, "stderr")
@@ -51,7 +51,7 @@ def _training(overrides: Sequence[str]) -> Iterator[_Training]:
         with stderr.open("wb") as file:
             process = subprocess.Popen(
                 [sys.executable, "-m", "runner", *words],
-                env=same_runner(),
+                env=subprocess_env(),
                 stdout=subprocess.DEVNULL,
                 stderr=file,
             )
@@ -63,7 +63,7 @@ def _training(overrides: Sequence[str]) -> Iterator[_Training]:
 
 
 def rates_at_once(overrides: Sequence[str], count: int) -> list[float]:
-    """Each run's steps a second, over one window that opens when all have made an update."""
+    """Measures each run's rate over one window, which opens when all have made an update."""
     with ExitStack() as stack:
         runs = [stack.enter_context(_training(overrides)) for _ in range(count)]
         deadline = time.perf_counter() + START_SECONDS
@@ -79,8 +79,8 @@ def rates_at_once(overrides: Sequence[str], count: int) -> list[float]:
 
 
 def measure_sharing(repeats: int) -> list[Row]:
-    """A turn counts by its slowest run."""
-    turns = in_turns({n: partial(rates_at_once, OVERRIDES.split(), n) for n in COUNTS}, repeats)
+    """Each repeat is scored by its slowest run."""
+    turns = interleaved({n: partial(rates_at_once, OVERRIDES.split(), n) for n in COUNTS}, repeats)
     best = {count: max(map(min, turns[count])) for count in COUNTS}
     median = {count: statistics.median(map(min, turns[count])) for count in COUNTS}
     return [

@@ -1,4 +1,4 @@
-"""Runs the measurements and relates them to each other. docs/performance.md has the method."""
+"""The sections of plain `bench`. docs/performance.md describes the method."""
 
 import statistics
 from collections.abc import Callable, Sequence
@@ -6,44 +6,47 @@ from functools import partial
 
 import psutil
 
-from runner.bench import own
-from runner.bench.beside_rejax import measure_rejax
-from runner.bench.machine import REFERENCE_PEAK, Peaks, describe
+from runner.bench import user_code_speed
 from runner.bench.measure import (
     Row,
     config_of,
     env_steps_per_second,
-    in_turns,
+    fastest,
+    interleaved,
+    pick,
     python_seconds,
     ratio,
     run_command,
     run_here,
+    speed_of,
     temporary_run,
 )
+from runner.bench.peak import REFERENCE_PEAK, Peaks
+from runner.bench.rejax_comparison import measure_rejax
 from runner.bench.sharing import measure_sharing
-from runner.bench.tracing import OFF_POLICY, measure_tracing
 from runner.devices.cpu import Cores
 from runner.notices import unsaid
 from runner.training.build_policy import policy_size
 from runner.training.preflight import make_plan
 
-# Steps a second are measured on a recipe that stays fixed while the default one is tuned.
+# Speed is measured with a fixed recipe, so that tuning the default one does not change it.
 _SPEED_RECIPES = {"breakout": "recipe=breakout/starting"}
-# Whole runs that stay the same whatever the overrides are, each long enough for a steady rate.
+# These runs ignore the user's overrides. Each is long enough for a steady rate.
 NETWORKS = {
     "MinGRU 64x2": "env=breakout policy=mingru total_steps=1_000_000",
     "LSTM 128": "env=breakout policy=lstm total_steps=250_000",
     "continuous MLP 64x2": "env=pendulum recipe=pendulum/starting",
 }
-# The fit is timed in these, by the MLP's width.
-FITS = {
+# The runs that time the gradient step, by the MLP's width.
+GRADIENT_RUNS = {
     width: f"env=breakout recipe=breakout/starting policy.hidden_size={width} total_steps={steps}"
     for width, steps in ((64, 1_000_000), (128, 400_000), (256, 130_000))
 }
 SCALING = {"default": "env=breakout", "MinGRU 64x2": NETWORKS["MinGRU 64x2"]}
+OFF_POLICY = {"cartpole DQN": "env=cartpole algo=dqn", "pendulum SAC": "env=pendulum algo=sac"}
 LONG_STEPS = 200_000_000
-# A turn of `sharing` or `tracing` starts many processes, and takes some tens of seconds.
-_MOST_SLOW_TURNS = 3
+# A repeat of `sharing` or `tracing` starts many processes, and takes tens of seconds.
+_MAX_SLOW_REPEATS = 3
 
 
 class Suite:
@@ -79,38 +82,35 @@ class Suite:
             scale = peaks[self._threads[-1]] / REFERENCE_PEAK
             solve["median_scaled_seconds"] = solve["median_seconds"] * scale
         subject = {"env_name": self._plan.config.env.label, "overrides": self._overrides}
-        return describe(self._peaks) | subject | measured
+        return self._peaks.header() | subject | measured
 
     def _measure_env(self) -> list[Row]:
         rows = []
         for threads in self._threads:
             cores = Cores(threads, self._instruction_set)
-            rates = [
+            rate = max(
                 env_steps_per_second(self._plan.config.env, cores) for _ in range(self._repeats)
-            ]
-            rows.append({"threads": threads, "steps_per_second": max(rates)})
+            )
+            rows.append({"threads": threads, "steps_per_second": rate})
         return rows
 
     def _measure_speed(self) -> list[Row]:
         recipe = _SPEED_RECIPES.get(self._plan.config.env.label)
-        return self._rates(
-            [*filter(None, [recipe]), *self._overrides], self._threads, self._backends
-        )
+        words = [recipe, *self._overrides] if recipe else self._overrides
+        return self._rates(words, self._threads, self._backends)
 
     def _measure_networks(self) -> list[Row]:
         return [
             {"network": name, "overrides": words} | row
             for name, words in NETWORKS.items()
-            for row in self._rates(
-                [*words.split(), *self._machine], self._threads[-1:], self._backends
-            )
+            for row in self._rates(self._fixed(words), self._threads[-1:], self._backends)
         ]
 
     def _measure_fit(self) -> list[Row]:
-        """Each of these runs fits a sample once."""
+        """Times the gradient step alone. Each of these runs trains on a sample once."""
         rows = []
-        for width, words in FITS.items():
-            (run,) = self._rates([*words.split(), *self._machine], self._threads[-1:], ["fused"])
+        for width, words in GRADIENT_RUNS.items():
+            (run,) = self._rates(self._fixed(words), self._threads[-1:], ["fused"])
             config = config_of(*words.split())
             size = policy_size(config, config.env.spaces, config.env.label)
             rate = run["steps"] / run["seconds_by_step"]["gradient"]
@@ -125,7 +125,7 @@ class Suite:
         return rows
 
     def _measure_scaling(self) -> list[Row]:
-        """Amdahl's law, solved for the serial share (Karp and Flatt, 1990)."""
+        """Solves Amdahl's law for the serial share (Karp and Flatt, 1990)."""
         counts = sorted({1, *self._threads})
         return [
             {
@@ -135,72 +135,77 @@ class Suite:
                 "serial_share": (threads / gain - 1) / (threads - 1),
             }
             for name, words in (SCALING if counts[1:] else {}).items()
-            for row in self._rates([*words.split(), *self._machine], counts, ["fused"])[1:]
+            for row in self._rates(self._fixed(words), counts, ["fused"])[1:]
         ]
+
+    def _fixed(self, words: str) -> list[str]:
+        return [*words.split(), *self._machine]
+
+    def _train(self, words: Sequence[str]) -> Row:
+        summary = run_here(words)
+        self._peaks.measure()
+        return summary
 
     def _rates(
         self, words: Sequence[str], thread_counts: Sequence[int], backends: Sequence[str]
     ) -> list[Row]:
-        overrides = [*words, "eval.episodes=0"]
-        runs: dict[tuple[str, int], list[Row]] = {
-            (backend, threads): [] for backend in backends for threads in thread_counts
+        calls = {
+            (backend, n): partial(
+                self._train, [*words, "eval.episodes=0", f"backend={backend}", f"threads={n}"]
+            )
+            for backend in backends
+            for n in thread_counts
         }
-        # In turns, so that a slow minute on a shared machine falls on every row alike.
-        for _ in range(self._repeats):
-            for (backend, threads), summaries in runs.items():
-                summaries.append(run_here([*overrides, f"backend={backend}", f"threads={threads}"]))
-                self._peaks.measure()
-
-        best = {key: max(found, key=lambda s: s["steps_per_second"]) for key, found in runs.items()}
+        runs = interleaved(calls, self._repeats)
+        best = {key: fastest(summaries) for key, summaries in runs.items()}
         rate = {key: summary["steps_per_second"] for key, summary in best.items()}
         return [
             {
-                "backend": summary["backend"],
-                "threads": threads,
-                "steps": summary["steps"],
-                "steps_per_second": rate[backend, threads],
-                "median_steps_per_second": statistics.median(
-                    run["steps_per_second"] for run in runs[backend, threads]
-                ),
+                **speed_of(runs[backend, threads]),
                 "operations_per_second": rate[backend, threads] * summary["operations_per_step"],
                 "over_one_thread": ratio(rate[backend, threads], rate.get((backend, 1))),
                 "over_torch": ratio(rate[backend, threads], rate.get(("torch", threads))),
                 "seconds_by_step": summary["seconds_by_step"],
+                "threads": threads,
             }
             for (backend, threads), summary in best.items()
         ]
 
     def _measure_own(self) -> list[Row]:
-        return own.measure_own(self._run_on_most_threads, self._repeats)
+        return user_code_speed.measure_own(self._run_on_most_threads, self._repeats)
 
     def _measure_rejax(self) -> Row:
         return measure_rejax(self._run_on_most_threads, self._repeats)
 
     def _run_on_most_threads(self, words: Sequence[str]) -> Row:
-        summary = run_here(
+        return self._train(
             [*words, *self._machine, f"threads={self._threads[-1]}", "eval.episodes=0"]
         )
-        self._peaks.measure()
-        return summary
 
     def _measure_sharing(self) -> list[Row]:
-        return measure_sharing(min(self._repeats, _MOST_SLOW_TURNS))
+        return measure_sharing(min(self._repeats, _MAX_SLOW_REPEATS))
 
     def _measure_tracing(self) -> list[Row]:
-        cases = {name: case.overrides for name, case in own.CASES.items()}
-        return measure_tracing(
-            {"default": "env=breakout"} | NETWORKS | cases | OFF_POLICY,
-            [*self._machine, f"threads={self._threads[-1]}"],
-            min(self._repeats, _MOST_SLOW_TURNS),
-        )
+        """Times tracing in fresh processes, so that no import or cache is warm."""
+        cases = {name: case.overrides for name, case in user_code_speed.CASES.items()}
+        short = f"threads={self._threads[-1]} total_steps=1 eval.episodes=0 log.curve=false"
+        commands = {
+            name: partial(run_command, self._fixed(f"{words} {short}"))
+            for name, words in ({"default": "env=breakout"} | NETWORKS | cases | OFF_POLICY).items()
+        }
+        rows = []
+        for name, runs in interleaved(commands, min(self._repeats, _MAX_SLOW_REPEATS)).items():
+            best = pick(min(runs, key=lambda run: run["trace_seconds"]), "backend", "trace_seconds")
+            median = statistics.median(run["trace_seconds"] for run in runs)
+            rows.append({"run": name, **best, "median_trace_seconds": median})
+        return rows
 
     def _measure_solve(self) -> Row:
         runs = []
         for seed in self._seeds:
-            summary = run_here([*self._overrides, f"seed={seed}"])
-            kept = ("backend", "steps", "train_seconds", "eval_return", "solved")
-            runs.append({"seed": seed} | {key: summary[key] for key in kept})
-            self._peaks.measure()
+            summary = self._train([*self._overrides, f"seed={seed}"])
+            kept = pick(summary, "backend", "steps", "train_seconds", "eval_return", "solved")
+            runs.append({"seed": seed} | kept)
         return {
             "solved_at": self._plan.config.env.solved_at,
             "solved": sum(bool(run["solved"]) for run in runs),
@@ -210,14 +215,14 @@ class Suite:
 
     def _measure_memory(self) -> list[Row]:
         steps = self._plan.config.total_steps
-        summaries = [
-            run_command([*self._overrides, f"total_steps={n}"]) for n in (steps, 10 * steps)
-        ]
         kept = ("steps", "peak_memory_bytes", "train_seconds", "command_seconds")
-        return [{key: summary[key] for key in kept} for summary in summaries]
+        return [
+            pick(run_command([*self._overrides, f"total_steps={n}"]), *kept)
+            for n in (steps, 10 * steps)
+        ]
 
     def _measure_start(self) -> Row:
-        """All that a command takes besides its training."""
+        """Times what a command takes besides its training."""
 
         def training() -> float:
             summary = run_command(self._overrides)
@@ -229,15 +234,16 @@ class Suite:
             "--help": partial(python_seconds, "-m", "runner", "--help"),
             "a bad value": partial(python_seconds, "-m", "runner", "algo.gamma=2", status=2),
         }
-        tries = in_turns(commands, self._repeats)
+        tries = interleaved(commands, self._repeats)
         return {name: statistics.median(seconds) for name, seconds in tries.items()}
 
     def _measure_long(self) -> Row:
-        """Memory is read at each record, from a tenth of the way on."""
+        """Reads the memory at each metric record, after the first tenth of the run."""
         process, sizes = psutil.Process(), list[int]()
         words = [f"total_steps={LONG_STEPS}", *self._overrides, "eval.episodes=0"]
         with temporary_run(words, lambda *_: sizes.append(process.memory_info().rss)) as result:
-            kept = ("steps", "train_seconds", "checkpoints", "checkpoint_seconds")
-            row = {key: result.summary[key] for key in kept}
+            row = pick(
+                result.summary, "steps", "train_seconds", "checkpoints", "checkpoint_seconds"
+            )
         later = sizes[len(sizes) // 10 :]
         return row | {"early_bytes": later[0], "most_bytes": max(later)}

@@ -1,4 +1,4 @@
-"""What a sweep costs beside its training, and whether its sampler is worth having."""
+"""`bench sweeps`: measures a sweep's overhead, and compares its sampler with random search."""
 
 import json
 import statistics
@@ -14,10 +14,8 @@ from typing import Any
 import psutil
 
 from runner.api import sweep
-from runner.bench.machine import Peaks, describe
-from runner.bench.measure import Row, same_runner
-from runner.devices.cpu import choose_instruction_set
-from runner.devices.limits import usable_cores
+from runner.bench.measure import Row, subprocess_env
+from runner.bench.peak import Peaks
 from runner.errors import TrainingError
 from runner.search.folder import SUMMARY
 from runner.search.settings import Settings
@@ -26,7 +24,7 @@ from runner.training.confidence import interval
 _SHORT_TRIALS = 50
 _MANY_TRIALS = 500
 _BUDGET = 60  # trials, for each sampler in each repeat
-_SECONDS_BETWEEN_LOOKS = 0.5
+_POLL_SECONDS = 0.5
 # No key here changes what a trial costs. Most of the space learns little.
 _FILE = """\
 overrides: [env=cartpole, device=cpu, threads=1, log.console=quiet, algo.learning_rate=1e-5]
@@ -39,13 +37,12 @@ space:
   algo.clip: {distribution: log, low: 0.01, high: 0.5}
   algo.reward_scale: {distribution: log, low: 1e-3, high: 10}
 """
-# So little that it is counted as overhead, and need not be timed.
-_TOKEN_EVALUATION = ("eval.episodes=1", "eval.max_steps=32", "sweep.finalists=0")
+# This evaluation is so short that it can count as overhead.
+_TINY_EVALUATION = ("eval.episodes=1", "eval.max_steps=32", "sweep.finalists=0")
 
 
 def measure_sweeps(seeds: range, progress: Callable[[str], None]) -> dict[str, Any]:
-    peaks = Peaks([usable_cores()], choose_instruction_set("auto"))
-    peaks.measure()
+    peaks = Peaks.of_all_cores()
     with tempfile.TemporaryDirectory() as place:
         (file := Path(place, "bench.yaml")).write_text(_FILE, encoding="utf-8")
         workers = []
@@ -57,19 +54,13 @@ def measure_sweeps(seeds: range, progress: Callable[[str], None]) -> dict[str, A
         progress(f"sweep: the default sampler and random search, {len(seeds)} times")
         compared = samplers(file, seeds, _BUDGET)
     one, two = (row["trials_per_second"] for row in workers)
-    return describe(peaks) | {
-        "sweeps": {
-            "workers": workers,
-            "speedup": two / one,
-            "memory": held,
-            "samplers": compared,
-        }
-    }
+    measured = {"workers": workers, "speedup": two / one, "memory": held, "samplers": compared}
+    return peaks.header() | {"sweeps": measured}
 
 
 def throughput(file: Path, workers: int, trials: int) -> Row:
-    """The overhead is a worker's: all of its time from its first order on that is not training."""
-    words = [f"sweep.workers={workers}", f"sweep.trials={trials}", *_TOKEN_EVALUATION]
+    """Overhead is all of a worker's time, from its first trial on, that is not training."""
+    words = [f"sweep.workers={workers}", f"sweep.trials={trials}", *_TINY_EVALUATION]
     start = time.perf_counter()
     rows = _command(file, words, lambda *_: None)["trials"]
     whole = time.perf_counter() - start
@@ -86,7 +77,7 @@ def throughput(file: Path, workers: int, trials: int) -> Row:
 
 
 def memory(file: Path, trials: int) -> list[Row]:
-    """Of the sweep and all its processes, as each fifth of the trials has ended."""
+    """Measures the memory of the sweep and its workers during each fifth of the trials."""
     seen: list[tuple[int, int]] = []
 
     def look(process: psutil.Process, folder: Path) -> None:
@@ -95,7 +86,7 @@ def memory(file: Path, trials: int) -> list[Row]:
             if (summary := json.loads((folder / SUMMARY).read_bytes()))["status"] == "running":
                 seen.append((len(summary["trials"]), size))
 
-    words = ["sweep.workers=2", f"sweep.trials={trials}", "total_steps=1", *_TOKEN_EVALUATION]
+    words = ["sweep.workers=2", f"sweep.trials={trials}", "total_steps=1", *_TINY_EVALUATION]
     _command(file, words, look)
     rows = []
     for fifth in range(1, 6):
@@ -106,7 +97,7 @@ def memory(file: Path, trials: int) -> list[Row]:
 
 
 def samplers(file: Path, seeds: range, trials: int) -> Row:
-    """A sweep is judged by its winner's mean on fresh seeds. All start from one poor recipe."""
+    """Scores each sweep by its winner's mean on fresh seeds. All start from one poor recipe."""
     scores: dict[str, list[float]] = {Settings.sampler: [], "random": []}
     for seed in seeds:
         for sampler, found in scores.items():
@@ -131,11 +122,11 @@ def samplers(file: Path, seeds: range, trials: int) -> Row:
 def _command(
     file: Path, words: Sequence[str], look: Callable[[psutil.Process, Path], None]
 ) -> dict[str, Any]:
-    """A sweep in a process of its own."""
+    """Runs a sweep in a subprocess, and calls `look` regularly until it ends."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         with subprocess.Popen(
             [sys.executable, "-m", "runner", f"sweep={file}", *words, f"hydra.sweep.dir={folder}"],
-            env=same_runner(),
+            env=subprocess_env(),
             stdout=log,
             stderr=log,
         ) as process:
@@ -144,7 +135,7 @@ def _command(
                 while process.returncode is None:
                     look(watched, Path(folder))
                     with suppress(subprocess.TimeoutExpired):
-                        process.wait(_SECONDS_BETWEEN_LOOKS)
+                        process.wait(_POLL_SECONDS)
             finally:
                 process.kill()
         if process.returncode:

@@ -1,4 +1,4 @@
-"""Networks and a loss as a user writes them: in plain torch, with nothing to help a backend."""
+"""Networks and a loss as a user would write them: in plain torch, with no hints for a backend."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -2,19 +2,17 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from runner.cli.parser import Parser, count_of
+from runner.cli.parser import Parser, add_overrides, count_of
 from runner.devices.limits import usable_cores
 from runner.errors import InputError, unknown
 from runner.notices import say
 from runner.storage.run_folder import require_writable, write_whole
-
-Measure = Callable[[], dict[str, Any]]
 
 _SECTIONS = (
     *("env", "speed", "networks", "fit", "scaling", "own", "rejax", "sharing", "tracing"),
@@ -23,8 +21,8 @@ _SECTIONS = (
 _PEERS = ("stepping", "replay", "races", "landing")
 _DESCRIPTIONS = {
     "": """\
-Measures this machine's CPU path beside its own peak of multiply-adds. Prints tables and writes
-JSON. All sections take about twenty minutes on two cores; run nothing else meanwhile.
+Measures the speed of this machine's CPU, relative to its peak. Prints tables and writes JSON.
+All sections take about twenty minutes on two cores; run nothing else meanwhile.
 
 examples:
   python -m runner bench
@@ -32,12 +30,12 @@ examples:
   python -m runner bench --only own,rejax,tracing
   python -m runner bench matrix    train every shipped recipe
   python -m runner bench peers     compare with other libraries
-  python -m runner bench sweeps    what a sweep costs beside its training
-  python -m runner bench gpu       the fused path on a CUDA GPU, beside plain torch there""",
-    "matrix": "Trains every shipped recipe, and scores it beside a random policy.",
+  python -m runner bench sweeps    measure a sweep's overhead
+  python -m runner bench gpu       compare the fused backend with plain torch on a CUDA GPU""",
+    "matrix": "Trains every shipped recipe, and compares it with a random policy.",
     "peers": "Compares with Stable-Baselines3, RLtools, EnvPool and cpprb, where installed.",
-    "sweeps": "Measures a sweep's overhead and memory, and its sampler beside random search.",
-    "gpu": "Times the fused path on a CUDA GPU, beside backend=torch on the same one.",
+    "sweeps": "Measures a sweep's overhead and memory, and compares its sampler with random.",
+    "gpu": "Compares the fused backend with backend=torch on a CUDA GPU.",
 }
 _progress = partial(say, stderr=True)
 
@@ -52,17 +50,13 @@ def _words(kind: str, text: str, choices: Sequence[str]) -> list[str]:
 def _parser(kind: str) -> Parser:
     cores = usable_cores()
     doubling = ",".join(str(n) for n in range(1, cores + 1) if n & (n - 1) == 0 or n == cores)
-    first = ("--first-seed", "1", "the first of them")
+    first = ("--first-seed", "1", "the first seed")
     own = {
         "": [
             ("--only", ",".join(_SECTIONS), "what to measure"),
             ("--backends", "fused,torch", "backends to time"),
             ("--threads", doubling, "thread counts to time"),
-            (
-                "--repeats",
-                "5",
-                "runs of each row, up to 3 for sharing and tracing; the best counts",
-            ),
+            ("--repeats", "5", "runs per row, at most 3 for sharing and tracing; the best counts"),
             ("--seeds", "10", "seeds to solve"),
             first,
         ],
@@ -79,18 +73,17 @@ def _parser(kind: str) -> Parser:
         "gpu": [("--seeds", "3", "runs of each row; the median counts"), first],
         "sweeps": [
             ("--seeds", "8", "searches by each sampler"),
-            ("--first-seed", "101", "the first of their seeds"),
+            ("--first-seed", "101", "the first seed"),
         ],
     }
     parser = Parser(f"bench {kind}", _DESCRIPTIONS[kind])
     if kind in ("", "matrix", "gpu"):
-        parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for training")
+        add_overrides(parser, "as for training")
     for option, default, meaning in own[kind]:
         metavar = "A,B" if option in ("--only", "--backends", "--threads") else "N"
         parser.add_argument(option, default=default, metavar=metavar, help=f"{meaning} ({default})")
-    parser.add_argument(
-        "--json", type=Path, metavar="FILE", help="a new file (under outputs/bench/)"
-    )
+    meaning = "a new file for the results (under outputs/bench/)"
+    parser.add_argument("--json", type=Path, metavar="FILE", help=meaning)
     return parser
 
 
@@ -100,7 +93,7 @@ def _refuse(overrides: Sequence[str], **options: str) -> None:
             raise InputError(f"bench sets {key} itself. Use {option}.")
 
 
-def _suite(arguments: Namespace, seeds: range) -> Measure:
+def _suite(arguments: Namespace, seeds: range) -> dict[str, Any]:
     _refuse(arguments.overrides, threads="--threads", seed="--first-seed", backend="--backends")
     sections = _words("section", arguments.only, _SECTIONS)
     threads = [count_of("--threads", n) for n in arguments.threads.split(",")]
@@ -108,38 +101,37 @@ def _suite(arguments: Namespace, seeds: range) -> Measure:
     repeats = count_of("--repeats", arguments.repeats)
     from runner.bench.suite import Suite
 
-    return partial(
-        Suite(arguments.overrides, threads, backends, repeats, seeds).run, sections, _progress
-    )
+    suite = Suite(arguments.overrides, threads, backends, repeats, seeds)
+    return suite.run(sections, _progress)
 
 
-def _matrix(arguments: Namespace, seeds: range) -> Measure:
+def _matrix(arguments: Namespace, seeds: range) -> dict[str, Any]:
     _refuse(arguments.overrides, env="--only", algo="--only", recipe="--only", seed="--first-seed")
     from runner.bench.matrix import measure_matrix, shipped_recipes
 
     known = {name: {"all", name, name.partition("/")[0]} for name in shipped_recipes()}
     wanted = _words("env or recipe", arguments.only, sorted(set().union(*known.values())))
     names = [name for name, words in known.items() if words.intersection(wanted)]
-    return partial(measure_matrix, names, arguments.overrides, seeds, _progress)
+    return measure_matrix(names, arguments.overrides, seeds, _progress)
 
 
-def _peers(arguments: Namespace, seeds: range) -> Measure:
-    from runner.bench.peers import measure_peers
+def _peers(arguments: Namespace, seeds: range) -> dict[str, Any]:
+    from runner.bench.peers.compare import measure_peers
 
-    return partial(measure_peers, _words("section", arguments.only, _PEERS), seeds, _progress)
+    return measure_peers(_words("section", arguments.only, _PEERS), seeds, _progress)
 
 
-def _sweeps(arguments: Namespace, seeds: range) -> Measure:
+def _sweeps(arguments: Namespace, seeds: range) -> dict[str, Any]:
     from runner.bench.sweeps import measure_sweeps
 
-    return partial(measure_sweeps, seeds, _progress)
+    return measure_sweeps(seeds, _progress)
 
 
-def _gpu(arguments: Namespace, seeds: range) -> Measure:
+def _gpu(arguments: Namespace, seeds: range) -> dict[str, Any]:
     _refuse(arguments.overrides, seed="--first-seed", device="CUDA_VISIBLE_DEVICES")
     from runner.bench.gpu import measure_gpu
 
-    return partial(measure_gpu, arguments.overrides, seeds, _progress)
+    return measure_gpu(arguments.overrides, seeds, _progress)
 
 
 def main(words: Sequence[str]) -> int:
@@ -155,7 +147,7 @@ def main(words: Sequence[str]) -> int:
     require_writable(path.parent, "Give another file to --json.")
 
     kinds = {"": _suite, "matrix": _matrix, "peers": _peers, "sweeps": _sweeps, "gpu": _gpu}
-    result = kinds[kind](arguments, seeds)()
+    result = kinds[kind](arguments, seeds)
     from runner.bench.tables import show
 
     path.parent.mkdir(parents=True, exist_ok=True)

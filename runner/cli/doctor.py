@@ -15,11 +15,8 @@ _PACKAGES = ("torch", "numpy", "hydra-core", "gymnasium", "wandb")
 
 def main(words: Sequence[str]) -> int:
     parser = Parser("doctor", _DESCRIPTION)
-    parser.add_argument(
-        "--check",
-        action="store_true",
-        help="also train briefly on every working device and pair, and compare with the CPU",
-    )
+    check = "also train briefly on every working device and pair, and compare with the CPU"
+    parser.add_argument("--check", action="store_true", help=check)
     arguments = parser.parse(words)
     for label, text in _facts():
         say(f"{label:<17}{text}")
@@ -28,13 +25,12 @@ def main(words: Sequence[str]) -> int:
 
     from runner.bench.agreement import check_machine
 
-    say("\nTraining briefly, beside plain torch on the CPU:")
+    say("\nTraining briefly, and comparing with plain torch on the CPU:")
     failures = 0
     for outcome in check_machine():
         failures += not outcome.passed
-        say(
-            f"{'ok' if outcome.passed else 'FAILED':<8}{outcome.overrides}\n{'':<8}{outcome.detail}"
-        )
+        verdict = "ok" if outcome.passed else "FAILED"
+        say(f"{verdict:<8}{outcome.overrides}\n{'':<8}{outcome.detail}")
     say(f"\n{failures} failed" if failures else "\nAll passed")
     return int(failures > 0)
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from runner.api import evaluate
-from runner.cli.parser import Parser, add_allow_import
+from runner.cli.parser import Parser, add_allow_import, add_overrides, add_run
 
 _DESCRIPTION = """\
-Scores a saved run by the first episode of each of many fresh envs. The run's folder is not changed.
+Scores a saved run on the first episode of each of many new envs. It does not change the run.
 
 examples:
   python -m runner eval outputs/DAY/TIME
@@ -18,13 +18,9 @@ examples:
 
 def main(words: Sequence[str]) -> int:
     parser = Parser("eval", _DESCRIPTION)
-    parser.add_argument("run", metavar="RUN", help="a run folder, or one checkpoint file")
-    parser.add_argument(
-        "overrides",
-        nargs="*",
-        default=[],
-        metavar="KEY=VALUE",
-        help="eval.*, the env's parameters, seed, device, backend, threads or instruction_set",
+    add_run(parser)
+    add_overrides(
+        parser, "eval.*, the env's parameters, seed, device, backend, threads or instruction_set"
     )
     parser.add_argument("--json", action="store_true", help="print the score as JSON")
     add_allow_import(parser, "the policy or env")

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from runner.agents.export import export
-from runner.cli.parser import Parser, add_allow_import
+from runner.cli.parser import Parser, add_allow_import, add_run
 from runner.notices import say_written
 
 _DESCRIPTION = """\
 Writes a saved agent for use without runner. The file takes the env's observations and gives its
-greedy actions; it has the input scaling, the action bounds and the recurrent state in it.
+greedy actions; it includes the input scaling, the action bounds and the recurrent state.
 
 examples:
   python -m runner export outputs/DAY/TIME                  writes policy.onnx into that folder
@@ -19,12 +19,11 @@ examples:
 def main(words: Sequence[str]) -> int:
     parser = Parser("export", _DESCRIPTION)
     add = parser.add_argument
-    add("run", metavar="RUN", help="a run folder, or one checkpoint file")
+    add_run(parser)
     add("-o", "--out", metavar="FILE", help="an .onnx, a .pt2 or a .c file (RUN/policy.onnx)")
     add("--format", metavar="FORMAT", help="onnx, torch or c (by the file's suffix, or else onnx)")
-    add("--name", metavar="NAME", help="what the names in a C file start with (policy)")
-    add("--force", action="store_true", help="replace the file, where it exists")
+    add("--name", metavar="NAME", help="the prefix of the names in a C file (policy)")
+    add("--force", action="store_true", help="replace the file")
     add_allow_import(parser, "the policy")
-    path = export(**vars(parser.parse(words)))
-    say_written(path)
+    say_written(export(**vars(parser.parse(words))))
     return 0

@@ -28,7 +28,7 @@ def _stop(number: int, frame: object) -> None:
 
 
 def main(words: Sequence[str]) -> int:
-    # So that these end a command as Ctrl-C does. Under nohup, a hang-up stays ignored.
+    # SIGTERM and SIGHUP end a command as Ctrl-C does. Under nohup, SIGHUP stays ignored.
     stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     before = {s: signal.signal(s, _stop) for s in stops if signal.getsignal(s) != signal.SIG_IGN}
     try:

@@ -9,7 +9,7 @@ from runner.cli.parser import Parser
 from runner.envs.headers import TEMPLATE
 from runner.errors import InputError
 
-_DESCRIPTION = "Writes NAME.hpp: a small C++ env that works, to turn into your own."
+_DESCRIPTION = "Writes NAME.hpp: a small working C++ env to start from."
 
 
 def main(words: Sequence[str]) -> int:
@@ -19,14 +19,13 @@ def main(words: Sequence[str]) -> int:
     if not re.fullmatch(r"[A-Za-z]\w*", given.name, re.ASCII):
         raise InputError(f"'{given.name}' must be letters, digits and _, with a letter first.")
     path = given.with_suffix(".hpp")
-    # With a suffix, so that it is none of the contract's own names.
+    # The suffix Env keeps the name from clashing with those of the env contract.
     struct = "".join(word.capitalize() for word in given.name.split("_")).removesuffix("Env")
     try:
+        text = TEMPLATE.read_text(encoding="utf-8").replace("MyEnv", f"{struct or 'My'}Env")
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
-            file.write(
-                TEMPLATE.read_text(encoding="utf-8").replace("MyEnv", f"{struct or 'My'}Env")
-            )
+            file.write(text)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}. Give another name.") from None
     env = f"env=cpp {shlex.quote(f'env.source={path}')}"

@@ -1,4 +1,4 @@
-"""An argument parser whose errors read like all the others."""
+"""An argument parser that raises InputError, and the arguments that commands share."""
 
 import argparse
 from collections.abc import Sequence
@@ -40,9 +40,17 @@ def add_config_dir(parser: Parser) -> None:
     )
 
 
+def add_run(parser: Parser) -> None:
+    parser.add_argument("run", metavar="RUN", help="a run folder, or one checkpoint file")
+
+
+def add_overrides(parser: Parser, keys: str) -> None:
+    parser.add_argument("overrides", nargs="*", default=[], metavar="KEY=VALUE", help=keys)
+
+
 def add_allow_import(parser: Parser, what: str) -> None:
-    told = f"import {what} from outside runner that the run names; this runs its code"
-    parser.add_argument("--allow-import", action="store_true", help=told)
+    text = f"allow importing {what} that the run names from outside runner; this runs its code"
+    parser.add_argument("--allow-import", action="store_true", help=text)
 
 
 def count_of(option: str, text: str, least: int = 1) -> int:

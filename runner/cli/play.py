@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 
 from runner.agents.play import play
-from runner.cli.parser import Parser, add_allow_import
+from runner.cli.parser import Parser, add_allow_import, add_overrides, add_run
 from runner.notices import say, say_written
 
 _DESCRIPTION = """\
-Films a saved agent as a GIF or an MP4, or shows it in the terminal.
+Records a saved agent as a GIF or an MP4, or shows it in the terminal.
 
 examples:
   python -m runner play outputs/DAY/TIME                    writes play.gif into that folder
@@ -19,24 +19,18 @@ examples:
 def main(words: Sequence[str]) -> int:
     parser = Parser("play", _DESCRIPTION)
     add = parser.add_argument
-    add("run", metavar="RUN", help="a run folder, or one checkpoint file")
-    add(
-        "overrides",
-        nargs="*",
-        default=[],
-        metavar="KEY=VALUE",
-        help="seed, eval.greedy, eval.max_steps, or the env's parameters",
-    )
+    add_run(parser)
+    add_overrides(parser, "seed, eval.greedy, eval.max_steps, or the env's parameters")
     add("-o", "--out", metavar="FILE", help="a .gif or an .mp4 (RUN/play.gif)")
     add("--live", action="store_true", help="show it in the terminal, and write no file")
     add("--episodes", default=1, metavar="N", help="how many to play (1)")
     add("--speed", default=1, metavar="X", help="as a multiple of the env's real time (1)")
-    add("--seconds", metavar="S", help="a film that would be longer plays faster (30)")
-    add("--width", metavar="PIXELS", help="of the film (the env's own, within 720 a side)")
-    add("--force", action="store_true", help="replace the file, where it exists")
+    add("--seconds", metavar="S", help="a longer video is sped up to fit (30)")
+    add("--width", metavar="PIXELS", help="the video's width (the env's own, up to 720 a side)")
+    add("--force", action="store_true", help="replace the file")
     add_allow_import(parser, "the policy or env")
     options = vars(parser.parse(words))
-    # Pygame, which many envs draw with, would look for a display and a sound card, and complain.
+    # Many envs draw with pygame, which would look for a display and a sound card.
     for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
         os.environ.setdefault(name, "dummy")
     played = play(options.pop("run"), *options.pop("overrides"), **options)

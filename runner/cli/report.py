@@ -16,7 +16,7 @@ Compares runs, or shows a sweep, in one HTML file that needs no account and no n
 examples:
   python -m runner report outputs/DAY/TIME           writes report.html into that folder
   python -m runner report outputs/DAY                every run and sweep below it
-  python -m runner report RUN RUN -o compare.html    runs that differ only in the seed are joined
+  python -m runner report RUN RUN -o compare.html    seeds of one config are aggregated
   python -m runner report outputs --format csv       a row for each run and each trial"""
 
 
@@ -26,7 +26,7 @@ def main(words: Sequence[str]) -> int:
     add("paths", nargs="+", metavar="PATH", help="a run, a multirun, a sweep, or a folder of them")
     add("-o", "--out", metavar="FILE", help="PATH/report.html; with several paths, ./report.html")
     add("--format", metavar="FORMAT", help="html, csv or json (by the file's suffix, or else html)")
-    add("--force", action="store_true", help="replace the file, where it exists")
+    add("--force", action="store_true", help="replace the file")
     arguments = parser.parse(words)
     if (wanted := arguments.format) is not None and wanted.lower() not in _FORMATS:
         raise unknown("format", wanted, _FORMATS)
@@ -35,7 +35,7 @@ def main(words: Sequence[str]) -> int:
     home = Path() if paths[1:] else paths[0]
     target = destination(home, arguments.out, "report", suffixes, arguments.force)
 
-    from runner.analysis.data import as_csv, as_json
+    from runner.analysis.csv_and_json import as_csv, as_json
     from runner.analysis.findings import gather
 
     findings = gather(paths, Notices())

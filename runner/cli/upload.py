@@ -8,7 +8,7 @@ from runner.cli.parser import Parser, add_allow_import
 from runner.notices import Notices, say
 
 _DESCRIPTION = """\
-Sends saved runs to Weights & Biases. A run that is there already gets what it lacks.
+Sends saved runs to Weights & Biases. For a run that is already there, it sends what is missing.
 
 examples:
   python -m runner upload outputs/DAY/TIME                    a run, or all of a multirun or a sweep

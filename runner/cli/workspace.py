@@ -20,7 +20,12 @@ def main(words: Sequence[str]) -> int:
     add = parser.add_argument
     add("changes", nargs="*", metavar="KEY=VALUE", help="wandb.project or wandb.entity")
     add("--name", default="runner", help="the view's name (runner)")
-    add("--keys", default=",".join(KEYS), metavar="KEY,KEY", help="of the parallel coordinates")
+    add(
+        "--keys",
+        default=",".join(KEYS),
+        metavar="KEY,KEY",
+        help="the sweep panel's axes",
+    )
     arguments = parser.parse(words)
     if not all(keys := [key.strip() for key in arguments.keys.split(",")]):
         parser.error("--keys takes config keys with commas between them")

@@ -1,1 +1,1 @@
-"""What goes to Weights & Biases outside a run: saved folders, and a workspace."""
+"""The W&B commands that work outside a run: `upload` and `workspace`."""

@@ -1,4 +1,4 @@
-"""Sends saved runs to W&B. A run that is there already gets what it lacks."""
+"""Sends saved runs to W&B. For a run that is already there, it sends only what is missing."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
@@ -12,13 +12,13 @@ from runner.storage.reading import SEARCH, folders_in, read_summary
 from runner.storage.run_folder import CONFIG, locked, require_writable
 
 _NAMES = ("project", "entity", "group", "name", "tags", "video", "checkpoint")
-_FINISH_SECONDS = 600.0  # no training waits, and a checkpoint may be large
+_FINISH_SECONDS = 600.0  # long, since no training waits and a checkpoint may be large
 
 
 def upload(
     paths: Sequence[Path], words: Sequence[str], allow_import: bool, notice: Callable[[str], None]
 ) -> Iterator[tuple[Path, str | None]]:
-    """Yields each folder with its address. All are checked before the first is sent."""
+    """Yields each folder with its URL. All runs are checked before the first is sent."""
     changes, runs = changes_in(words, _NAMES), []
     for folder in dict.fromkeys(f.resolve() for path in paths for f in folders_in(path)):
         tree = saved_config(folder / CONFIG)
@@ -27,7 +27,7 @@ def upload(
             raise InputError(f"the config of {folder} must have keys below wandb.")
         sweep = next((place for place in folder.parents if (place / SEARCH).is_file()), None)
         group = own.get("group") or (sweep and group_of(sweep))
-        with locked(folder, notice):  # refuses a run that is still going
+        with locked(folder, notice):  # refuses a run that is still training
             runs.append((folder, tree, online(own | {"group": group} | changes)))
     for folder, tree, config in runs:
         with locked(folder, notice), service(f"take {folder}"):

@@ -1,4 +1,4 @@
-"""A W&B workspace with panels for what runs log."""
+"""Creates a W&B workspace with panels for the metrics that runs log."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -19,7 +19,7 @@ _LINES = {
 
 
 def create_workspace(words: Sequence[str], name: str, keys: Sequence[str]) -> str:
-    """Adds a saved view to the project, and changes no other. Returns its address."""
+    """Adds a saved view to the project, leaves other views alone, and returns its URL."""
     config = online(changes_in(words, ("project", "entity")))
     if not find_spec("wandb_workspaces"):
         raise InputError("this needs runner's extra `workspace`: pip install wandb-workspaces")
@@ -30,7 +30,7 @@ def create_workspace(words: Sequence[str], name: str, keys: Sequence[str]) -> st
         api = wandb.Api()
         if not (entity := config.entity or api.default_entity):
             raise InputError("your W&B account has no default entity. Give wandb.entity=NAME.")
-        api.create_project(config.project, entity)  # one that exists stays as it is
+        api.create_project(config.project, entity)  # does nothing if the project exists
         settings = WorkspaceSettings(x_axis="Step")
         return str(Workspace(entity, config.project, name, _sections(keys), settings).save().url)
 

@@ -1,4 +1,4 @@
-"""Actions of any kind, as one flat row each."""
+"""The action space. Every kind of action is stored as one flat row per env."""
 
 import math
 from collections.abc import Mapping
@@ -14,12 +14,13 @@ from runner.envs.observations import MisfitError
 
 @dataclass(frozen=True)
 class Readout:
-    """What a network's outputs say about actions. The algorithm decides it, and not the env.
+    """Says how an algorithm reads the network's outputs.
 
-    odds      a logit a choice; or a log-deviation a part, and then a mean a part
-    squashed  those of a Gaussian, whose draw then goes through tanh
-    values    for each choice a value, or the logits of its `atoms`, which lie evenly from `low` to
-              `high`. With `duelling` those are advantages, and the state's own come last
+    odds      Logits, or each part's log standard deviation and then each part's mean. Checkpoints
+              store this name.
+    squashed  The same Gaussian, with tanh applied to its samples.
+    values    One Q-value per choice, or the logits of `atoms` evenly spaced from `low` to `high`.
+              With `duelling` these are advantages, and the state value comes last.
     """
 
     kind: Literal["odds", "squashed", "values"] = "odds"
@@ -31,11 +32,11 @@ class Readout:
 
 @dataclass(frozen=True)
 class Actions:
-    """Discrete where it has `choices`, and otherwise continuous. Tuples have a value a part."""
+    """An action space, which is discrete if it has `choices`. Tuples have one entry per part."""
 
-    shape: tuple[int, ...] = ()  # of one action, as the env takes it
+    shape: tuple[int, ...] = ()  # of one action
     choices: tuple[int, ...] = ()
-    firsts: tuple[int, ...] = ()  # the env's number for choice 0, where that is not 0
+    firsts: tuple[int, ...] = ()  # each part's first action, like Gymnasium's `start`
     masked: bool = False
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
@@ -48,7 +49,7 @@ class Actions:
 
     @property
     def outputs(self) -> int:
-        """How many a network gives, beside its value."""
+        """The number of network outputs, without the value."""
         return (sum(self.choices) + self.readout.duelling) * self.readout.atoms or 2 * self.parts
 
     @property
@@ -68,14 +69,14 @@ class Actions:
             return low, high, np.where(bounded, low + radius, 0), np.where(bounded, radius, 1)
 
     def inner_bounds(self) -> NDArray[np.float32]:
-        """Low, high, centre and radius, `[4, part]`. No bound is rounded to outside the env's."""
+        """Returns low, high, centre and radius, `[4, part]`, rounded to lie inside the bounds."""
         low, high, centre, radius = self._mapping
         inner_low = np.where(low < np.array(self.low), np.nextafter(low, high), low)
         inner_high = np.where(high > np.array(self.high), np.nextafter(high, low), high)
         return np.array([inner_low, inner_high, centre, radius], np.float32)
 
     def for_env(self, actions: NDArray[Any]) -> NDArray[Any]:
-        """A policy's `[env, part]` in the env's units. Continuous -1 and 1 become the bounds."""
+        """Converts actions `[env, part]` to the env's units: -1 and 1 become its bounds."""
         if self.choices:
             return actions + np.array(self.firsts) if any(self.firsts) else actions
         low, high, centre, radius = self._mapping
@@ -83,14 +84,14 @@ class Actions:
         return inside
 
     def as_declared(self, actions: NDArray[Any]) -> NDArray[Any]:
-        """A copy of what `for_env` gave, as members of the env's own space."""
+        """Copies the result of `for_env` into the shape and dtype of the env's own space."""
         declared = actions.astype(self.declared_dtype or self.dtype)
         if not self.choices:  # a bound in float64 may lie just inside its float32
             declared.clip(self.low, self.high, declared)
         return declared.reshape(-1, *self.shape)
 
     def write_mask(self, mask: Any, out: NDArray[np.bool_]) -> None:
-        """Into `[..., mask_size]`, from an array of that shape or from a tuple of one a part."""
+        """Checks a mask, or a tuple of one per part, and copies it to `out[..., mask_size]`."""
         try:
             legal = np.concatenate(mask, -1) if isinstance(mask, tuple) else np.asarray(mask)
         except ValueError:
@@ -110,7 +111,7 @@ class Actions:
 
 
 def mask_in(observation: Any, info: Mapping[str, Any]) -> Any:
-    """Where Gymnasium or PettingZoo would have it; None where neither does."""
+    """Returns the action mask of a Gymnasium or PettingZoo env, or None."""
     if isinstance(observation, dict) and "action_mask" in observation:
         return observation["action_mask"]
     return info.get("action_mask")

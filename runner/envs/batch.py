@@ -1,4 +1,4 @@
-"""What the rest of the runner knows of an env."""
+"""The interface between envs and the rest of the runner."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 Rows = NDArray[Any]  # [env, feature] or [env, part], in the space's dtype
 Factory = Callable[..., Any]  # a user's function that makes an env
-FACTORY = "custom"  # the env.id that stands for one
+FACTORY = "custom"  # the env.id of an env that comes from a Factory
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,11 @@ class Spaces:
     actions: Actions
 
     def __str__(self) -> str:
-        seen, done = self.observations, self.actions
-        fields = ", ".join(f"{f.name} is {f.kind} {[*f.shape]}" for f in seen.fields)
-        action = f"choices {[*done.choices]}" if done.choices else f"{done.parts} continuous parts"
-        return f"{fields}, and the action has {action}" + ", masked" * done.masked
+        actions, fields = self.actions, self.observations.fields
+        described = ", ".join(f"{f.name} is {f.kind} {[*f.shape]}" for f in fields)
+        choices = [*actions.choices]
+        action = f"choices {choices}" if choices else f"{actions.parts} continuous parts"
+        return f"{described}, and the action has {action}" + ", masked" * actions.masked
 
 
 def require_finite_rewards(rewards: Floats) -> None:
@@ -39,7 +40,7 @@ def require_finite_rewards(rewards: Floats) -> None:
 class Envs(Protocol):
     """Envs that step together. Results go into the caller's arrays, whose first axis is the env.
 
-    In a world with several agents, each agent counts as an env.
+    A world is one copy of the game. In a multi-agent world, each agent counts as an env.
     """
 
     name: str
@@ -47,17 +48,17 @@ class Envs(Protocol):
     goals: Goals | None
     count: int
     seed: int
-    first_index: int  # with the seed, keys the random numbers of these envs and of their actions
-    # Envs that sat the last step out, as while one resets or after an agent has died; None where
-    # none ever does. Such a step ignores its action, pays 0, terminates, and is not learnt from.
+    first_index: int  # with `seed`, it selects the random streams of these envs and their actions
+    # Flags the envs whose last step was a dummy, such as an autoreset or a dead agent's step.
+    # A dummy step has reward 0, terminates, and is left out of the loss. None if there are none.
     idle: Flags | None
-    # With `idle`: an end in the last step that is not the end of the world's episode.
+    # Flags the envs whose world goes on although their last step ended. None if `idle` is None.
     unfinished: Flags | None
 
     def observe(self, observations: Rows) -> None: ...
 
     def mask(self, legal: Flags) -> None:
-        """Called only where the actions are masked."""
+        """Writes the action masks. It is called only if the actions are masked."""
 
     def step(
         self,
@@ -68,22 +69,22 @@ class Envs(Protocol):
         truncated: Flags,
         final_observations: Rows,
     ) -> None:
-        """An env whose episode ends is reset at once; only its final observation is written.
+        """Steps every env. An env whose episode ends writes its final observation and resets.
 
         Actions are in the env's own units. An episode is never both terminated and truncated.
         """
 
     def take_totals(self) -> dict[str, float]:
-        """Since the last call: `episodes`, and their summed `return`, `length` and statistics."""
+        """Returns and zeroes `episodes`, and their summed `return`, `length` and statistics."""
 
     def state(self) -> dict[str, NDArray[Any]] | None:
-        """Live arrays: copy out of them to save, and into them to restore. None where it cannot."""
+        """Returns the live state arrays, to save or to overwrite, or None if there are none."""
 
     def close(self) -> None: ...
 
 
 class EnvSource(Protocol):
-    """An env's config: a frozen dataclass that can make any number of it."""
+    """An env's config: a frozen dataclass that can make batches of the env."""
 
     @property
     def label(self) -> str: ...
@@ -93,14 +94,14 @@ class EnvSource(Protocol):
 
     @property
     def agents(self) -> int:
-        """In each world. `num_envs`, and every count and index given here, is of worlds."""
+        """The agents in each world. `num_envs`, `count` and `first_index` count worlds."""
 
     @property
     def solved_at(self) -> float | None: ...
 
     @property
     def evaluation_envs(self) -> int:
-        """How many to make at once for an evaluation."""
+        """The number of worlds that an evaluation steps at once."""
 
     @property
     def spaces(self) -> Spaces: ...
@@ -110,10 +111,10 @@ class EnvSource(Protocol):
 
     @property
     def bounds(self) -> tuple[Floats, Floats]:
-        """What it declares of each feature of an observation: the least value and the most."""
+        """The declared low and high of each observation feature."""
 
     def check(self, notice: Callable[[str], None]) -> None:
-        """Refuses what cannot work, and announces any fallback."""
+        """Refuses settings that cannot work, and announces any fallback."""
 
     def memory(self, count: int) -> int: ...
 

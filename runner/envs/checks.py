@@ -1,4 +1,4 @@
-"""Plays any env at random, and holds what it gives to the contract."""
+"""The checks of `check-env`, which play an env with random actions."""
 
 import hashlib
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 import torch
 
-from runner.envs.batch import EnvSource, Rows, require_finite_rewards
+from runner.envs.batch import Envs, EnvSource, Rows, require_finite_rewards
 from runner.envs.goals import Goals
 from runner.envs.observations import MisfitError
 from runner.envs.random_play import random_play
@@ -27,107 +27,86 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class _Game:
-    digests: list[bytes]  # of each step
-    extremes: Rows  # [2, feature]
+class _Trajectory:
+    digests: list[bytes]  # one hash per step
+    extremes: Rows  # the minimum and the maximum, [2, feature]
     totals: dict[str, float]
 
 
-def _play(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> _Game:
-    seen, digests = source.spaces.observations, []
-    low, high = np.full(seen.size, np.inf), np.full(seen.size, -np.inf)
+def _play(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> _Trajectory:
+    space, digests = source.spaces.observations, []
+    low, high = np.full(space.size, np.inf), np.full(space.size, -np.inf)
     with closing(source.make(_WORLDS, seed, 0, pool)) as envs:
         for step in islice(random_play(envs), steps):
             played = np.ones(envs.count, np.bool_) if envs.idle is None else ~envs.idle
             finals = step.final_observations[step.truncated & played]
             rows = np.concatenate([step.observations[played], finals]).astype(np.float32)
-            seen.require_finite(rows)
+            space.require_finite(rows)
             require_finite_rewards(step.rewards)
             low = np.minimum(low, rows.min(0, initial=np.inf))
             high = np.maximum(high, rows.max(0, initial=-np.inf))
             digests.append(hashlib.sha256(rows.tobytes() + step.rewards.tobytes()).digest())
-            if seen.dtype == np.float32:  # so that a value which the env leaves unwritten shows
+            if space.dtype == np.float32:  # reveals a feature that the env never writes
                 step.observations[...] = step.final_observations[...] = np.nan
-        return _Game(digests, np.stack([low, high]), envs.take_totals())
+        return _Trajectory(digests, np.stack([low, high]), envs.take_totals())
 
 
-def _bounds(source: EnvSource, game: _Game) -> Finding:
-    (low, high), (least, most), seen = source.bounds, game.extremes, source.spaces.observations
-    for field, part in zip(seen.fields, seen.slices, strict=True):
+def _bounds(source: EnvSource, played: _Trajectory) -> tuple[bool, str]:
+    (low, high), (least, most), space = source.bounds, played.extremes, source.spaces.observations
+    for field, part in zip(space.fields, space.slices, strict=True):
         for i in part.start + np.flatnonzero((least < low)[part] | (most > high)[part]):
-            index = [int(n) for n in np.unravel_index(i - part.start, field.shape)]
             reached = least[i] if least[i] < low[i] else most[i]
             declared = f"outside its declared {low[i]:g} to {high[i]:g}"
-            return Finding(
-                "bounds", False, f"{field.name}{index or ''} reaches {reached:g}, {declared}"
-            )
-    return Finding(
-        "bounds", True, f"observations stay inside, from {least.min():g} to {most.max():g}"
-    )
+            return False, f"{field.element_name(i - part.start)} reaches {reached:g}, {declared}"
+    return True, f"observations stay inside, from {least.min():g} to {most.max():g}"
 
 
-def _repeatability(game: _Game, again: _Game, other: _Game) -> Finding:
-    for step, (first, second) in enumerate(zip(game.digests, again.digests, strict=True)):
+def _seeds(played: _Trajectory, again: _Trajectory, other: _Trajectory) -> tuple[bool, str]:
+    for step, (first, second) in enumerate(zip(played.digests, again.digests, strict=True)):
         if first != second:
             advice = "Take all randomness from the env's own generator, and keep no global state"
-            return Finding(
-                "seeds", False, f"one seed gives two games, from step {step + 1}. {advice}"
-            )
-    note = "; so does another seed" if game.digests == other.digests else ""
-    return Finding("seeds", True, f"one seed gives the same game twice{note}")
+            return False, f"one seed gives two games, from step {step + 1}. {advice}"
+    note = "; so does another seed" if played.digests == other.digests else ""
+    return True, f"one seed gives the same game twice{note}"
 
 
-def _resets(game: _Game) -> Finding:
-    if not (count := game.totals["episodes"]):
+def _resets(played: _Trajectory) -> tuple[bool, str]:
+    if not (count := played.totals["episodes"]):
         advice = "Give the env a time limit, or try more --steps"
-        return Finding("resets", False, f"no episode ends in {len(game.digests):,} steps. {advice}")
-    length, earned = game.totals["length"] / count, game.totals["return"] / count
-    return Finding(
-        "resets",
-        True,
-        f"{count:,.0f} episodes, of {length:,.1f} steps and return {earned:.4g} on average",
-    )
+        return False, f"no episode ends in {len(played.digests):,} steps. {advice}"
+    length, mean = played.totals["length"] / count, played.totals["return"] / count
+    return True, f"{count:,.0f} episodes, of {length:,.1f} steps and return {mean:.4g} on average"
 
 
-def _goals(source: EnvSource, goals: Goals, seed: int, steps: int, pool: native.Pool) -> Finding:
-    with closing(source.make(_WORLDS, seed, 0, pool)) as envs:
-        for step in islice(random_play(envs), steps):
-            ended = (step.terminated | step.truncated)[:, None]
-            after = np.where(ended, step.final_observations, step.observations).astype(np.float32)
-            judged = goals.judged(
-                *(torch.from_numpy(after[:, at]) for at in (goals.achieved, goals.desired))
+def _goals(envs: Envs, goals: Goals, steps: int) -> tuple[bool, str]:
+    for step in islice(random_play(envs), steps):
+        ended = (step.terminated | step.truncated)[:, None]
+        after = np.where(ended, step.final_observations, step.observations)
+        rows = torch.from_numpy(after).float()
+        judged = goals.judged(rows[:, goals.achieved], rows[:, goals.desired])
+        rewards, ends = (tensor.numpy() for tensor in judged)
+        wrong = ~np.isclose(rewards, step.rewards, 1e-4, 1e-5) | (ends & ~step.terminated)
+        for i in np.flatnonzero(wrong):
+            return False, (
+                f"a step has reward {step.rewards[i]:g} and terminated is {step.terminated[i]}, "
+                f"but the goal's rule says {rewards[i]:g} and {ends[i]}"
             )
-            rewards, ends = (tensor.numpy() for tensor in judged)
-            if (
-                wrong := ~np.isclose(rewards, step.rewards, 1e-4, 1e-5) | (ends & ~step.terminated)
-            ).any():
-                i = wrong.argmax()
-                return Finding(
-                    "goals",
-                    False,
-                    f"a step pays {step.rewards[i]:g} and terminated is {step.terminated[i]}, "
-                    f"but the goal's rule says {rewards[i]:g} and {ends[i]}",
-                )
-    return Finding("goals", True, "the goal's rule gives the rewards that the steps pay")
+    return True, "the goal's rule gives the same rewards as the steps"
 
 
 def check_env(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> Iterator[Finding]:
-    yield Finding(
-        "spaces", True, f"{source.spaces}" + f"; {source.agents} agents" * (source.agents > 1)
-    )
+    agents = f"; {source.agents} agents" if source.agents > 1 else ""
+    yield Finding("spaces", True, f"{source.spaces}{agents}")
     try:
-        game, again, other = (_play(source, each, steps, pool) for each in (seed, seed, seed ^ 1))
-    except (MisfitError, EnvError, native.EnvError) as misfit:
-        yield Finding(
-            "values",
-            False,
-            f"{misfit}".rstrip(".")
-            + " (nan may be a value never written)" * ("nan" in f"{misfit}"),
-        )
+        played, again, other = (_play(source, s, steps, pool) for s in (seed, seed, seed ^ 1))
+    except (MisfitError, EnvError, native.EnvError) as error:
+        hint = " (nan may be a value never written)" if "nan" in str(error) else ""
+        yield Finding("values", False, str(error).rstrip(".") + hint)
         return
     yield Finding("values", True, "observations and rewards are finite, and of the right shapes")
-    yield _bounds(source, game)
-    yield _repeatability(game, again, other)
-    yield _resets(game)
+    yield Finding("bounds", *_bounds(source, played))
+    yield Finding("seeds", *_seeds(played, again, other))
+    yield Finding("resets", *_resets(played))
     if source.goals:
-        yield _goals(source, source.goals, seed, steps, pool)
+        with closing(source.make(_WORLDS, seed, 0, pool)) as envs:
+            yield Finding("goals", *_goals(envs, source.goals, steps))

@@ -1,22 +1,22 @@
-"""What hindsight replay must know of an env: where its goals are, and what reaching one pays."""
+"""Describes an env's goals and their reward, for hindsight experience replay."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:  # make_vec does not wait for torch
+if TYPE_CHECKING:  # importing torch would slow make_vec down
     from torch import Tensor
 
-# From achieved and desired goals, numpy `[sample, size]`, to rewards and terminations `[sample]`.
-Judge = Callable[[Any, Any], tuple[Any, Any]]
+# Maps achieved and desired goals (numpy `[sample, size]`) to rewards and terminations `[sample]`.
+RewardFunction = Callable[[Any, Any], tuple[Any, Any]]
 
 
 @dataclass(frozen=True)
 class Goals:
-    """A flat observation holds the goal that has been achieved, and the one that is desired.
+    """Says where the achieved goal and the desired goal are in a flat observation.
 
-    A step hits where it ends with the two within `tolerance` of each other. For any other rule,
-    give a `judge`; that is called on the host.
+    A step is a hit if it ends with the two within `tolerance` of each other. For any other rule,
+    give a reward function as `judge`, which runs on the CPU.
     """
 
     size: int
@@ -26,7 +26,7 @@ class Goals:
     hit_reward: float = 0
     miss_reward: float = -1
     terminates: bool = True  # on a hit
-    judge: Judge | None = None
+    judge: RewardFunction | None = None
 
     @property
     def achieved(self) -> slice:
@@ -37,7 +37,7 @@ class Goals:
         return slice(self.desired_at, self.desired_at + self.size)
 
     def judged(self, achieved: "Tensor", desired: "Tensor") -> "tuple[Tensor, Tensor]":
-        """Rewards and terminations, from goals `[..., size]`."""
+        """Returns the rewards and terminations for goals `[..., size]`."""
         if self.judge is None:
             hit = (achieved - desired).square().sum(-1) <= self.tolerance**2
             rewards = achieved.new_full(hit.shape, self.miss_reward)

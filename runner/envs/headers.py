@@ -1,4 +1,4 @@
-"""A user's own C++ env: its header is compiled on first use, and cached by content."""
+"""Compiles a user's C++ env on first use, and caches the library by its content."""
 
 import hashlib
 import os
@@ -14,7 +14,7 @@ from runner.extension import INCLUDE, cache_folder
 from runner.notices import say
 
 TEMPLATE = INCLUDE / "user" / "template.hpp"
-_MOST_LINES = 30
+_MAX_ERROR_LINES = 30
 
 
 def _compiler() -> list[str]:
@@ -28,9 +28,9 @@ def _compiler() -> list[str]:
 
 
 def _commands(header: Path) -> tuple[list[str], list[str], list[str]]:
-    """The command, and its endings: to preprocess, and to build `env.library`.
+    """Returns the compiler command, its arguments to preprocess, and its arguments to build.
 
-    The flags are those of the built-in envs, so that a header plays the same game either way.
+    The flags are those of the built-in envs, so that both round alike.
     """
     compiler, unit = _compiler(), str(INCLUDE / "user" / "unit.cpp")
     if Path(compiler[0]).stem.lower() in ("cl", "clang-cl"):
@@ -45,7 +45,7 @@ def _run(command: list[str], header: Path, folder: str | None = None) -> bytes:
     done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
     if done.returncode:
         lines = (done.stderr or done.stdout).decode(errors="replace").splitlines()
-        message = "\n".join(lines[:_MOST_LINES])
+        message = "\n".join(lines[:_MAX_ERROR_LINES])
         raise InputError(f"{header} does not compile. docs/envs.md has the contract.\n{message}")
     return done.stdout
 
@@ -56,7 +56,7 @@ def library_of(header: Path) -> Path:
             f"env.source={header} is not a file. `python -m runner new-env NAME` writes one."
         )
     command, preprocess, build = _commands(header)
-    # After preprocessing, so that a change in any file that it includes counts too.
+    # Hashing the preprocessed source also covers the files that it includes.
     digest = hashlib.sha256(_run([*command, *preprocess], header))
     digest.update(repr(([w for w in command if w != str(header)], platform.machine())).encode())
     library = cache_folder() / f"{digest.hexdigest()[:32]}.library"
@@ -67,7 +67,7 @@ def library_of(header: Path) -> Path:
         with tempfile.TemporaryDirectory(dir=library.parent) as folder:
             say(f"compiling {header}", stderr=True)
             _run([*command, *build], header, folder)
-            Path(folder, "env.library").replace(library)  # whole, for runs that start together
+            Path(folder, "env.library").replace(library)  # atomic, since runs may start together
     except OSError as error:
         raise InputError(
             f"cannot write to {library.parent}: {error.strerror}. Name a folder in RUNNER_CACHE."

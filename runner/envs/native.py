@@ -1,4 +1,4 @@
-"""C++ envs: those of native/envs/, and a user's own."""
+"""C++ envs: the built-in ones in native/envs/, and a user's own."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
@@ -17,7 +17,7 @@ from runner.ranges import Count, Number, Range
 
 
 def parameter_types(name: str, library: str = "") -> dict[str, object]:
-    """The parameters that an env's header declares, as the types of config fields."""
+    """Returns the parameters that an env's header declares, as types for config fields."""
     return {
         p.name: Annotated[int if p.integer else float, Range(p.low, p.high)]
         for p in _declared(name, library)
@@ -45,14 +45,14 @@ def _declared(name: str, library: str) -> list[native.Parameter]:
 
 @dataclass(frozen=True)
 class EnvConfig:
-    """Meets `EnvSource`."""
+    """The `EnvSource` of a C++ env."""
 
     name: str
     num_envs: Count
-    parameters: Mapping[str, float] = field(metadata={"key": False})  # each is a key itself
+    parameters: Mapping[str, float] = field(metadata={"key": False})  # each is a config key itself
     solved_at: Number | None = None  # the mean return that counts as solving it
     library: str = field(default="", metadata={"key": False})  # a user's header, compiled
-    header: str = field(default="", metadata={"key": False})  # and that header
+    header: str = field(default="", metadata={"key": False})
 
     @property
     def label(self) -> str:
@@ -76,17 +76,16 @@ class EnvConfig:
     def spaces(self) -> Spaces:
         spec = self.kind().spec
         shape, choices, controls = tuple(spec.observation_shape), tuple(spec.choices), spec.controls
-        seen = (
-            Field(shape, "uint8", high=spec.observation_high)
-            if spec.observation_bytes
-            else Field(shape)
-        )
+        if spec.observation_bytes:
+            array = Field(shape, "uint8", high=spec.observation_high)
+        else:
+            array = Field(shape)
         if controls:
             low, high = (spec.control_low,) * controls, (spec.control_high,) * controls
             actions = Actions((controls,), low=low, high=high)
         else:
             actions = Actions((len(choices),) if choices[1:] else (), choices, masked=spec.masked)
-        return Spaces(Observations((seen,)), actions)
+        return Spaces(Observations((array,)), actions)
 
     @property
     def goals(self) -> Goals | None:
@@ -109,7 +108,7 @@ class EnvConfig:
 
 
 class NativeEnvs:
-    """Meets `Envs`. The fused collect takes `batch` and steps it without Python."""
+    """The `Envs` of a C++ env. The fused backend steps `batch` directly, without Python."""
 
     idle: Flags | None = None
     unfinished: Flags | None = None
@@ -124,7 +123,7 @@ class NativeEnvs:
         self.seed = seed
         self.first_index = first_index * config.agents
         self._batch = native.EnvBatch(config.kind(), self.count, seed, self.first_index, pool)
-        # Set while a GPU has the live state. It copies that into the arrays of `state`.
+        # Set while the live state is on a GPU. It copies that state back into the CPU's arrays.
         self.recall: Callable[[dict[str, NDArray[Any]]], None] | None = None
 
     @property

@@ -1,4 +1,4 @@
-"""Observations of any structure, as one flat row each."""
+"""The observation space. Every kind of observation is stored as one flat row per env."""
 
 import math
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-_LEAST_PICTURE_SIDE = 16
+_MIN_PICTURE_SIDE = 16
 
 
 class MisfitError(ValueError):
-    """A value does not fit its space. Whoever catches it knows where it came from."""
+    """A value does not fit its space. The code that catches this adds the env's name."""
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,16 @@ class Field:
     kind: Literal["float32", "uint8", "one_hot"] = "float32"
     path: tuple[str | int, ...] = ()  # the keys and positions that lead to it
     high: float = 1  # of a uint8 field
-    counts: tuple[int, ...] = ()  # one-hot: how many values each element may have,
-    firsts: tuple[int, ...] = ()  # and the least of them
+    counts: tuple[int, ...] = ()  # one_hot: the number of values of each element
+    firsts: tuple[int, ...] = ()  # one_hot: the first value of each element
 
     @property
     def name(self) -> str:
         return "observation" + "".join(f"[{key!r}]" for key in self.path)
+
+    def element_name(self, flat_index: int | np.integer[Any]) -> str:
+        index = [int(i) for i in np.unravel_index(flat_index, self.shape)]
+        return f"{self.name}{index or ''}"
 
     @property
     def size(self) -> int:
@@ -38,13 +42,13 @@ class Field:
 
     @property
     def is_image(self) -> bool:
-        """Whether convolutions can take it."""
+        """Whether a convolution can take this field."""
         return self.kind != "one_hot" and len(self.shape) in (2, 3, 4)
 
     @property
     def picture_axes(self) -> tuple[int, ...]:
-        """Of its height and width, where it is plainly a picture: bytes, with two long sides."""
-        long = tuple(axis for axis, side in enumerate(self.shape) if side >= _LEAST_PICTURE_SIDE)
+        """The height and width axes if this is clearly a picture (uint8, two long sides)."""
+        long = tuple(axis for axis, side in enumerate(self.shape) if side >= _MIN_PICTURE_SIDE)
         return long if self.kind == "uint8" and len(long) == 2 else ()
 
     def pick(self, observation: Any) -> NDArray[Any]:
@@ -64,7 +68,7 @@ class Field:
         return values
 
     def write(self, values: NDArray[Any], out: NDArray[Any]) -> None:
-        """`out` is `[..., size]`, and `values` must have the same first axes."""
+        """Checks `values[..., *shape]` and flattens them into `out[..., size]`."""
         batch = out.shape[:-1]
         if values.shape != batch + self.shape:
             raise MisfitError(
@@ -72,11 +76,11 @@ class Field:
             )
         values = values.reshape(*batch, math.prod(self.shape))
         if self.kind == "one_hot":
-            places = self._whole(values, np.array(self.firsts), np.array(self.counts))
+            places = self._indices(values, np.array(self.firsts), np.array(self.counts))
             out[...] = 0
             np.put_along_axis(out, places + np.cumsum([0, *self.counts[:-1]]), 1, -1)
         elif self.kind == "uint8":
-            out[...] = values if values.dtype == np.uint8 else self._whole(values, 0, 256)
+            out[...] = values if values.dtype == np.uint8 else self._indices(values, 0, 256)
         else:
             with np.errstate(over="ignore"):
                 out[...] = values
@@ -85,13 +89,11 @@ class Field:
     def require_finite(self, values: NDArray[Any]) -> None:
         if not (finite := np.isfinite(values)).all():
             place = np.argwhere(~finite)[0]
-            index = [int(i) for i in np.unravel_index(place[-1], self.shape)]
-            raise MisfitError(
-                f"{self.name}{index or ''} is {values[tuple(place)]}, but must be finite in float32"
-            )
+            name, value = self.element_name(place[-1]), values[tuple(place)]
+            raise MisfitError(f"{name} is {value}, but must be finite in float32")
 
-    def _whole(self, values: NDArray[Any], firsts: Any, counts: Any) -> NDArray[np.int64]:
-        """Counted from the first."""
+    def _indices(self, values: NDArray[Any], firsts: Any, counts: Any) -> NDArray[np.int64]:
+        """Returns `values - firsts`, which must be integers below `counts`."""
         places = values.astype(np.float64) - firsts
         if not (fits := (places >= 0) & (places < counts) & (places == np.floor(places))).all():
             at = tuple(np.argwhere(~fits)[0])
@@ -100,13 +102,13 @@ class Field:
                 f"{self.name} holds {values[at]}, but must hold integers from {first} to "
                 f"{first + count - 1}"
             )
-        whole: NDArray[np.int64] = places.astype(np.int64)
-        return whole
+        indices: NDArray[np.int64] = places.astype(np.int64)
+        return indices
 
 
 @dataclass(frozen=True)
 class Observations:
-    """A row holds the fields one after the other: as bytes where all fit, and else as float32."""
+    """A row is the concatenated fields. It is uint8 unless some field is float32."""
 
     fields: tuple[Field, ...]
 
@@ -124,17 +126,17 @@ class Observations:
         return np.dtype(np.float32 if any(f.kind == "float32" for f in self.fields) else np.uint8)
 
     def write(self, observation: Any, out: NDArray[Any]) -> None:
-        """One observation into `[feature]`, or a batch of them into `[env, feature]`."""
+        """Writes one observation into `out[feature]`, or a batch into `out[env, feature]`."""
         for field, part in zip(self.fields, self.slices, strict=True):
             field.write(field.pick(observation), out[..., part])
 
     def write_each(self, observations: Sequence[Any], out: NDArray[Any]) -> None:
-        """A list of single observations into `[env, feature]`."""
+        """Writes a list of single observations into `out[env, feature]`."""
         try:
             for field, part in zip(self.fields, self.slices, strict=True):
                 values = [*map(field.pick, observations)] if field.path else observations
                 field.write(Field(()).pick(values), out[:, part])
-        except MisfitError:  # again one by one, for a message about one
+        except MisfitError:  # repeat one by one, so that the message describes one observation
             for observation, row in zip(observations, out, strict=True):
                 self.write(observation, row)
 

@@ -1,4 +1,4 @@
-"""A native env as a Gymnasium vector env."""
+"""A C++ env as a Gymnasium vector env, which `runner.make_vec` returns."""
 
 import operator
 from typing import Any
@@ -24,10 +24,10 @@ def _action_space(spec: native.Spec) -> gymnasium.Space[Any]:
 
 
 class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
-    """Resets an env in the step that ends it; `info["final_obs"]` has the last observation.
+    """Resets an env in the step that ends it, and puts the last observation in `info["final_obs"]`.
 
-    Where actions are masked, `info["action_mask"]` has a flag for each choice of each part. In
-    a world with several agents, each agent is one of `num_envs`.
+    If actions are masked, `info["action_mask"]` has a flag for each choice of each part. In a
+    multi-agent world, each agent is one of `num_envs`.
     """
 
     metadata = {  # noqa: RUF012
@@ -62,7 +62,7 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Rows, dict[str, Any]]:
-        """With no seed: the one given to `make_vec` at first, and then new episodes each time."""
+        """Without a seed, the first reset uses that of `make_vec`, and later ones draw new ones."""
         if options:
             raise InputError(f"reset takes no options, but got {sorted(options)}.")
         if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed < 2**63):
@@ -76,7 +76,7 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
         return self._shaped(observations), self._mask_info()
 
     def step(self, actions: ArrayLike) -> tuple[Rows, Floats, Flags, Flags, dict[str, Any]]:
-        """A continuous action is cut to its bounds, as Gymnasium's own envs do."""
+        """Continuous actions are clipped to their bounds, as in Gymnasium's own envs."""
         actions, space = np.asarray(actions), self._spaces.actions
         if actions.dtype.kind not in ("iu" if space.choices else "iuf"):
             wanted = "integers" if space.choices else "numbers"
@@ -84,9 +84,9 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
         if actions.shape != (shape := (self.num_envs, *space.shape)):
             raise InputError(f"actions must have shape {[*shape]}, not {[*actions.shape]}.")
         rows = actions.reshape(self.num_envs, -1)
-        rows = (rows if space.choices else rows.clip(space.low, space.high)).astype(
-            space.dtype, "C"
-        )
+        if not space.choices:
+            rows = rows.clip(space.low, space.high)
+        rows = rows.astype(space.dtype, "C")
         observations, final = self._new_observations(), self._new_observations()
         rewards = np.empty(self.num_envs, np.float32)
         terminated, truncated = np.empty((2, self.num_envs), np.bool_)
@@ -104,7 +104,7 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
         return self._shaped(observations), rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
-        """One `[y, x, rgb]` picture for each world, where `render_mode` is "rgb_array"."""
+        """Returns one `[y, x, rgb]` picture per world if `render_mode` is "rgb_array"."""
         if self.render_mode is None:
             return None
         spec = self._spec

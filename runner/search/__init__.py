@@ -1,1 +1,1 @@
-"""Sweeps: a search over config keys, and a winner that is chosen on fresh seeds."""
+"""Sweeps: a hyperparameter search, whose winner is chosen on fresh seeds."""

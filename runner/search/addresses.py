@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from runner.errors import RunnerError
 
-# Up to the last @, since a password that was not escaped may hold one.
+# Matches up to the last @, since an unescaped password may contain one.
 _BEFORE_HOST = re.compile(r"(://[^:/@\s]*):.*@", re.DOTALL)
 _IN_QUERY = re.compile(r"(?<=[?&\s])\w*password=[^&]*&?", re.IGNORECASE)
 
@@ -17,7 +17,7 @@ def without_password(text: str) -> str:
 
 @contextmanager
 def hiding_passwords() -> Iterator[None]:
-    """An error may quote a mistyped word, such as storage=URL."""
+    """Removes passwords from errors, which may quote a mistyped override such as storage=URL."""
     try:
         yield
     except RunnerError as error:

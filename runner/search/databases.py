@@ -1,4 +1,4 @@
-"""Where a study is kept, and how launches that share it take turns and learn of a death."""
+"""The database of a study. Launches that share one lock it, and detect each other's exit."""
 
 import secrets
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from runner.errors import InputError, RunnerError
 from runner.search.addresses import without_password
 
-_TURN = int.from_bytes(b"runner", "big")  # the key of an advisory lock
+_LOCK_KEY = int.from_bytes(b"runner", "big")  # of the PostgreSQL advisory lock
 _EXAMPLE = "postgresql://USER@HOST:5432/DATABASE"
 
 
@@ -22,10 +22,10 @@ class Database(Protocol):
     url: str  # it may hold a password
     label: str
     shared: bool
-    owner: int  # this launch
+    owner: int  # the id of this launch
 
-    def turn(self) -> AbstractContextManager[None]:
-        """No other launch reads or writes meanwhile."""
+    def lock(self) -> AbstractContextManager[None]:
+        """Keeps other launches from reading or writing."""
 
     def is_alive(self, owner: int) -> bool: ...
 
@@ -33,7 +33,7 @@ class Database(Protocol):
 
 
 class Sqlite:
-    """For one launch at a time, which the lock on the sweep's folder sees to."""
+    """Serves one launch at a time, which the lock on the sweep's folder ensures."""
 
     shared = False
 
@@ -41,7 +41,7 @@ class Sqlite:
         self.url = sqlalchemy.URL.create("sqlite", database=str(path)).render_as_string()
         self.label, self.owner = str(path), _new_owner()
 
-    def turn(self) -> AbstractContextManager[None]:
+    def lock(self) -> AbstractContextManager[None]:
         return nullcontext()
 
     def is_alive(self, owner: int) -> bool:
@@ -52,7 +52,7 @@ class Sqlite:
 
 
 class Postgres:
-    """A launch holds a lock of its own, which the server frees when the connection ends."""
+    """Each launch holds an advisory lock, which the server frees when its connection ends."""
 
     shared = True
 
@@ -61,24 +61,24 @@ class Postgres:
         self.url = url.render_as_string(hide_password=False)
         self.label, self.owner = without_password(address), _new_owner()
         self._engine = sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT")
-        with faults(self, InputError):
+        with database_errors(self, InputError):
             self._connection = self._engine.connect()
-            # Or a machine that loses its power would count as alive for hours.
+            # Without keepalives, a machine that loses power would count as alive for hours.
             for setting in ("idle = 60", "interval = 10", "count = 6"):
                 self._connection.exec_driver_sql(f"SET tcp_keepalives_{setting}")
             self._call("pg_advisory_lock", self.owner)
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        self._call("pg_advisory_lock", _TURN)
+    def lock(self) -> Iterator[None]:
+        self._call("pg_advisory_lock", _LOCK_KEY)
         try:
             yield
         finally:
-            if not self._connection.invalidated:  # as it is after a Ctrl-C within a call
-                self._call("pg_advisory_unlock", _TURN)
+            if not self._connection.invalidated:  # a Ctrl-C during a call invalidates it
+                self._call("pg_advisory_unlock", _LOCK_KEY)
 
     def is_alive(self, owner: int) -> bool:
-        # It lasts for this one statement.
+        # This lock lasts for one statement.
         return owner == self.owner or not self._call("pg_try_advisory_xact_lock_shared", owner)
 
     def close(self) -> None:
@@ -91,7 +91,7 @@ class Postgres:
 
 
 def _new_owner() -> int:
-    return secrets.randbits(52)  # exact in any reader of JSON
+    return secrets.randbits(52)  # every JSON reader keeps 52 bits exact
 
 
 def _postgres_url(address: str) -> sqlalchemy.URL:
@@ -112,11 +112,11 @@ def _postgres_url(address: str) -> sqlalchemy.URL:
 
 
 @contextmanager
-def faults(database: Database, kind: type[RunnerError]) -> Iterator[None]:
+def database_errors(database: Database, kind: type[RunnerError]) -> Iterator[None]:
     try:
         yield
     except (SQLAlchemyError, StorageInternalError) as error:
         cause = error.__cause__ if isinstance(error, StorageInternalError) else error
-        said = str(getattr(cause, "orig", cause)).partition("\n")[0].rstrip(".")
-        advice = " Set PGPASSWORD, or give sweep.storage with it." * ("password" in said)
-        raise kind(f"cannot use the study in {database.label}: {said}.{advice}") from None
+        reason = str(getattr(cause, "orig", cause)).partition("\n")[0].rstrip(".")
+        advice = " Set PGPASSWORD, or give sweep.storage with it." * ("password" in reason)
+        raise kind(f"cannot use the study in {database.label}: {reason}.{advice}") from None

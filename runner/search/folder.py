@@ -44,10 +44,10 @@ def write_definition(folder: Path, definition: Definition) -> None:
 
 
 def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
-    # With no indent, which would take json's slow path.
+    # An indent would make json take its slow path.
     run_folder.write_whole(folder / SUMMARY, json.dumps(summary, allow_nan=False).encode() + b"\n")
 
 
 def write_best(folder: Path, tree: Tree, about: str) -> None:
-    """As a run saves its config, so that no later recipe or default changes it."""
+    """Writes the whole config, so that a later change of a recipe or default has no effect."""
     run_folder.write_whole(folder / BEST, run_folder.config_text(tree, about))

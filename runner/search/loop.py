@@ -1,4 +1,4 @@
-"""The one loop of a sweep, for local workers, for Ray, and for each launch that shares a study."""
+"""The main loop of a sweep: it hands trials to workers and records their outcomes."""
 
 import re
 import time
@@ -9,9 +9,9 @@ from runner.errors import TrainingError
 from runner.search.schedule import Schedule
 from runner.search.study import Study
 from runner.search.trials import Order, Outcome, Reply, Trial
-from runner.search.workers import Death, News, Workers
+from runner.search.workers import Death, Event, Workers
 
-_SECONDS_BETWEEN_LOOKS = 0.25
+_POLL_SECONDS = 0.25
 _FAILURES_TO_STOP = 5
 
 
@@ -22,7 +22,7 @@ class _Busy:
 
 
 class Loop:
-    """`show` is called at each look, with the trials that have ended since the last."""
+    """`show` is called after each poll, with the trials that have ended since the last one."""
 
     def __init__(
         self,
@@ -39,77 +39,77 @@ class Loop:
         self._show, self._notice = show, notice
         self._idle: list[int] = []
         self._busy: dict[int, _Busy] = {}
-        self._ended: list[Trial] = []  # since the last look
+        self._ended: list[Trial] = []  # since the last poll
         self._failures: list[Trial] = []
         self._noticed: set[str] = set()
 
     def run(self) -> None:
-        for place in range(self._workers.count):
-            self._workers.start(place)
+        for slot in range(self._workers.count):
+            self._workers.start(slot)
         while True:
-            news = self._workers.wait(_SECONDS_BETWEEN_LOOKS)
-            with self._study.turn():
-                for place, item in news:
-                    self._hear(place, item)
+            events = self._workers.wait(_POLL_SECONDS)
+            with self._study.lock():
+                for slot, item in events:
+                    self._handle(slot, item)
                 self._end_overdue()
                 self._stop_if_hopeless()
                 while self._idle and (trial := self._schedule.take()):
-                    self._busy[place := self._idle.pop()] = _Busy(trial, time.monotonic())
-                    self._workers.send(place, self._order_for(trial))
+                    self._busy[slot := self._idle.pop()] = _Busy(trial, time.monotonic())
+                    self._workers.send(slot, self._order_for(trial))
                 self._show(self._ended)
                 self._ended = []
                 if not self._busy and self._schedule.is_over():
                     return
 
-    def _hear(self, place: int, news: News) -> None:
-        if isinstance(news, Reply):
-            self._pass_on(news.notices)
-            self._end(place, news.outcome)
-        elif isinstance(news, Death) and place in self._busy:
-            self._end(place, Outcome("failed", news.reason))
-        elif isinstance(news, Death) and place not in self._idle:
+    def _handle(self, slot: int, event: Event) -> None:
+        if isinstance(event, Reply):
+            self._print_notes(event.notices)
+            self._end(slot, event.outcome)
+        elif isinstance(event, Death) and slot in self._busy:
+            self._end(slot, Outcome("failed", event.reason))
+        elif isinstance(event, Death) and slot not in self._idle:
             raise TrainingError(
-                f"a worker could not start: {news.reason}. If a script calls runner.sweep, it must "
-                'do so under `if __name__ == "__main__":`.'
+                f"a worker could not start: {event.reason}. If a script calls runner.sweep, it "
+                'must do so under `if __name__ == "__main__":`.'
             )
-        if isinstance(news, Death) or (news and news.spoilt):
-            self._replace(place)
+        if isinstance(event, Death) or (event and event.needs_restart):
+            self._replace(slot)
         else:
-            self._idle.append(place)
+            self._idle.append(slot)
 
     def _end_overdue(self) -> None:
-        for place, busy in list(self._busy.items()):
+        for slot, busy in list(self._busy.items()):
             if time.monotonic() - busy.since > self._limit:
                 outcome = Outcome("failed", f"it ran past sweep.trial_timeout={self._limit:g}")
             elif busy.trial.finalist is None and self._schedule.is_late():
                 outcome = Outcome("pruned", "the search's time ran out")
             else:
                 continue
-            self._replace(place)
-            self._end(place, outcome)
+            self._replace(slot)
+            self._end(slot, outcome)
 
-    def _replace(self, place: int) -> None:
-        self._idle = [other for other in self._idle if other != place]
-        self._workers.kill(place)
-        self._workers.start(place)
+    def _replace(self, slot: int) -> None:
+        self._idle = [other for other in self._idle if other != slot]
+        self._workers.kill(slot)
+        self._workers.start(slot)
 
-    def _end(self, place: int, outcome: Outcome) -> None:
-        busy = self._busy.pop(place)
+    def _end(self, slot: int, outcome: Outcome) -> None:
+        busy = self._busy.pop(slot)
         seconds, clock = time.monotonic() - busy.since, self._schedule.clock()
         trial = replace(busy.trial, outcome=outcome, wall_seconds=seconds, ended_at=clock)
         self._study.update(trial)
         self._ended.append(trial)
         self._failures += [trial] * (trial.state == "failed")
 
-    def _pass_on(self, notices: list[str]) -> None:
-        """Each kind once, or hundreds of trials would say the same."""
+    def _print_notes(self, notices: list[str]) -> None:
+        """Prints each kind of note once, since hundreds of trials may repeat it."""
         for text in notices:
             if (kind := _kind(text)) not in self._noticed:
                 self._noticed.add(kind)
                 self._notice(text)
 
     def _stop_if_hopeless(self) -> None:
-        """By this launch's failures alone, since the cause of earlier ones may have been mended."""
+        """Counts only this launch's failures, since earlier causes may have been fixed."""
         reasons = [str(trial.outcome.reason) for trial in self._failures[:_FAILURES_TO_STOP]]
         if (
             len(reasons) == _FAILURES_TO_STOP
@@ -122,5 +122,5 @@ class Loop:
 
 
 def _kind(text: str) -> str:
-    """Without the numbers, which differ from trial to trial."""
+    """Removes the numbers, which differ from trial to trial."""
     return re.sub(r"\d[\d.,]*(e[-+]?\d+)?", "", text)

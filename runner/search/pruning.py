@@ -1,51 +1,51 @@
-"""Ends a trial that is behind every one of the best trials.
+"""Ends a trial early if it is behind all of the best trials.
 
-The bars go out with the order, so that a worker never waits for the study.
+The thresholds are sent with the order, so that a worker never waits for the study.
 """
 
 from collections.abc import Mapping, Sequence
 
 from runner.search.objective import ranked, reached
 from runner.search.settings import Settings
-from runner.search.trials import Bars, Curve, Trial
+from runner.search.trials import Curve, Thresholds, Trial
 
 STAGES = (0.4, 0.6, 0.8)
 _LEADERS = 8
-_LEAST_FINISHED = 12
+_MIN_FINISHED = 12
 
 
-def bars(trials: Sequence[Trial], settings: Settings) -> Bars:
+def thresholds(trials: Sequence[Trial], settings: Settings) -> Thresholds:
     best = ranked(trials, settings)
-    if not settings.prune or settings.objective == "front" or len(best) < _LEAST_FINISHED:
-        return Bars()
+    if not settings.prune or settings.objective == "front" or len(best) < _MIN_FINISHED:
+        return Thresholds()
     leaders = best[:_LEADERS]
-    if settings.objective == "time":  # where a bar on the return would end just the short trials
-        return Bars(seconds=leaders[-1].result[1] if reached(leaders[-1], settings) else None)
+    if settings.objective == "time":  # a threshold on the return would prune the short trials
+        return Thresholds(seconds=leaders[-1].result[1] if reached(leaders[-1], settings) else None)
     stages = zip(*(trial.outcome.curve for trial in leaders), strict=False)
-    return Bars([None if None in returns else min(returns) for returns in stages])
+    return Thresholds([None if None in returns else min(returns) for returns in stages])
 
 
 class Pruner:
-    """Follows one run's records."""
+    """Compares one run's metric records with the thresholds."""
 
-    def __init__(self, total_steps: int, bars: Bars) -> None:
+    def __init__(self, total_steps: int, thresholds: Thresholds) -> None:
         self.curve: Curve = []
         self.reason: str | None = None
-        self._total_steps, self._bars = total_steps, bars
+        self._total_steps, self._thresholds = total_steps, thresholds
         self._latest: float | None = None
 
     def is_behind(self, record: Mapping[str, float]) -> bool:
         latest = self._latest = record.get("episode_return", self._latest)
-        bars, seconds = self._bars.returns, self._bars.seconds
+        returns, seconds = self._thresholds.returns, self._thresholds.seconds
         if seconds is not None and record["seconds"] > seconds:
             self.reason = f"it trained past the {seconds:.3g} s in which the best reach the target"
         for stage, share in enumerate(STAGES):
             if stage == len(self.curve) and record["step"] >= share * self._total_steps:
                 self.curve.append(latest)
-                bar = bars[stage] if stage < len(bars) else None
-                if bar is not None and latest is not None and latest < bar:
+                least = returns[stage] if stage < len(returns) else None
+                if least is not None and latest is not None and latest < least:
                     self.reason = (
                         f"its return was {latest:.4g} at {share:.0%} of its steps, "
-                        f"where the best trials had {bar:.4g} or more"
+                        f"where the best trials had {least:.4g} or more"
                     )
         return self.reason is not None

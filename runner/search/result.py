@@ -13,5 +13,5 @@ class SweepResult:
     summary: dict[str, Any] = field(repr=False)  # the content of sweep.json
 
     def __fspath__(self) -> str:
-        """So that a result can be passed wherever its folder can."""
+        """Lets a result be passed wherever its folder can."""
         return str(self.sweep_dir)

@@ -1,4 +1,4 @@
-"""What runs next. It follows from the study and the clock, so that all launches agree."""
+"""Decides what runs next, from the study and the clock alone, so that all launches agree."""
 
 import time
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from runner.config.schema import check_run
 from runner.errors import InputError
 from runner.notices import unsaid
 from runner.search.definition import Definition, value_at
-from runner.search.final import candidates
+from runner.search.finalists import candidates
 from runner.search.sampling import Sampler
 from runner.search.settings import MOST_TRIALS
 from runner.search.space import point_of
@@ -18,13 +18,13 @@ from runner.search.study import Study
 from runner.search.trials import Trial
 
 _SEEDS_PER_SWEEP = 1_000_000
-_LEAST_ROUNDS = 2  # an interval needs two
+_MIN_ROUNDS = 2  # a confidence interval needs two seeds
 _MARGIN = 1.15  # on the time that the finalists are expected to need
-_MOST_RESERVED = 0.5  # of the timeout
+_MAX_RESERVED = 0.5  # of the timeout
 
 
 class Schedule:
-    """All but the clock is to be called within the study's turn."""
+    """Every method but `clock` must be called with the study locked."""
 
     def __init__(
         self,
@@ -43,13 +43,13 @@ class Schedule:
         self._late = False
 
     def clock(self) -> float:
-        """The sweep's seconds, without the time between its launches."""
+        """Returns the sweep's seconds so far, without the time between launches."""
         return time.monotonic() - self._origin
 
     def is_late(self) -> bool:
-        """Whether the time that is left belongs to the finalists."""
+        """Whether the remaining time is reserved for the finalists."""
         if (timeout := self._settings.timeout) and not self._late:
-            reserved = min(self.final_seconds(), _MOST_RESERVED * timeout)
+            reserved = min(self.final_seconds(), _MAX_RESERVED * timeout)
             self._late = self.clock() + reserved >= timeout
         return self._late
 
@@ -65,10 +65,11 @@ class Schedule:
         return not (self.is_searching() or self._running() or self._next_rerun())
 
     def final_seconds(self) -> float:
-        return _MARGIN * sum(trial.wall_seconds for trial, _ in self._unrun()) / self._workers
+        seconds = sum(trial.wall_seconds for trial, _ in self._pending_reruns())
+        return _MARGIN * seconds / self._workers
 
     def seconds_left(self) -> float | None:
-        """An estimate, once there is something to go by."""
+        """Returns an estimate, or None if there is no basis for one yet."""
         settings, trials = self._settings, self._study.trials
         ended = [trial.wall_seconds for trial in trials if trial.state != "running"]
         limits = [max(0.0, settings.timeout - self.clock())] if settings.timeout else []
@@ -80,7 +81,7 @@ class Schedule:
         return min(limits, default=None)
 
     def take(self) -> Trial | None:
-        """Enters a run in the study as this launch's. None where there is none to start now."""
+        """Claims the next run in the study for this launch. Returns None if none can start."""
         database = self._study.database
         for trial in self._running():
             if not database.is_alive(trial.owner):
@@ -111,7 +112,7 @@ class Schedule:
         return Trial(number, params, self._seed(number), self._study.database.owner, point)
 
     def _coerced(self, params: dict[str, Any]) -> dict[str, Any]:
-        with suppress(InputError):  # the worker will find it too, and fail the trial
+        with suppress(InputError):  # the worker will hit the same error, and fail the trial
             tree = check_run(self._definition.tree_for(params), unsaid).tree
             groups = self._definition.bases[0].options
             coerced = {k: v if k in groups else value_at(tree, k) for k, v in params.items()}
@@ -121,8 +122,8 @@ class Schedule:
             return coerced
         return params
 
-    def _unrun(self) -> list[tuple[Trial, int]]:
-        """Each finalist with each round that it has yet to start, round by round."""
+    def _pending_reruns(self) -> list[tuple[Trial, int]]:
+        """Lists the (finalist, round) pairs that have not started, round by round."""
         begun = {(run.finalist, run.seed) for run in self._study.reruns}
         chosen = candidates(self._study.trials, self._settings)
         return [
@@ -133,17 +134,16 @@ class Schedule:
         ]
 
     def _next_rerun(self) -> Trial | None:
-        if not (unrun := self._unrun()):
+        if not (pending := self._pending_reruns()):
             return None
-        (trial, round_), reruns, timeout = unrun[0], self._study.reruns, self._settings.timeout
+        (trial, round_), reruns, timeout = pending[0], self._study.reruns, self._settings.timeout
         seed = self._seed(MOST_TRIALS + round_)
-        # Only whole rounds, so that all finalists have the same seeds.
-        if timeout and round_ >= _LEAST_ROUNDS and all(run.seed != seed for run in reruns):
-            cost = sum(each.wall_seconds for each, other in unrun if other == round_)
+        # Start only whole rounds, so that all finalists have the same seeds.
+        if timeout and round_ >= _MIN_ROUNDS and all(run.seed != seed for run in reruns):
+            cost = sum(each.wall_seconds for each, other in pending if other == round_)
             if self.clock() + cost / self._workers > timeout:
-                self._notice(
-                    f"sweep.timeout leaves the finalists {round_} seeds, not {self._settings.seeds}"
-                )
+                wanted = self._settings.seeds
+                self._notice(f"sweep.timeout leaves the finalists {round_} seeds, not {wanted}")
                 return None
         owner = self._study.database.owner
         return Trial(len(reruns), trial.params, seed, owner, None, trial.number, self._budget)

@@ -1,4 +1,4 @@
-"""The values that one key may take, and the scale on which a sampler sees them."""
+"""The search space: the values that each key may take, and the sampler's scale for them."""
 
 import json
 import math
@@ -16,8 +16,8 @@ Distribution = Literal["uniform", "log", "integer", "power_of_two", "logit", "ch
 Point = dict[str, Any]  # by axis, on the sampler's scales
 
 _EXAMPLE = "{distribution: log, low: 1e-4, high: 1e-2}"
-_WHOLE = ("integer", "power_of_two")
-_DIGITS = 6  # so that a value can be read and typed
+INTEGER_DISTRIBUTIONS = ("integer", "power_of_two")
+_DIGITS = 6  # so that a value is easy to read and type
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Dimension:
 
     @property
     def axis(self) -> str:
-        """Its name in the study, which says what scale the study's values are on."""
+        """The parameter's name in Optuna, which shows the scale of its stored values."""
         scale = {"logit": "logit", "power_of_two": "log2"}.get(self.distribution)
         return f"{scale}({self.key})" if scale else self.key
 
@@ -39,7 +39,7 @@ class Dimension:
         return self.choices or (self.low, self.high)
 
     def plain(self) -> dict[str, Any]:
-        """As a sweep file has it."""
+        """Returns the entry as a sweep file has it."""
         own = {"choices": [*self.choices]} if self.choices else {"low": self.low, "high": self.high}
         return {"distribution": self.distribution, **own}
 
@@ -49,16 +49,16 @@ class Dimension:
         if self.choices:
             return distributions.CategoricalDistribution(list(map(_label, self.choices)))
         low, high = self.coordinate(self.low), self.coordinate(self.high)
-        if self.distribution in _WHOLE:
+        if self.distribution in INTEGER_DISTRIBUTIONS:
             return distributions.IntDistribution(low, high)
         return distributions.FloatDistribution(low, high, log=self.distribution == "log")
 
     def coordinate(self, value: Any) -> Any:
-        """None for a value that lies outside."""
+        """Converts a value to the sampler's scale. Returns None if it is outside the space."""
+        if value in self.choices:
+            return _label(self.choices[self.choices.index(value)])
         if self.choices:
-            return (
-                _label(self.choices[self.choices.index(value)]) if value in self.choices else None
-            )
+            return None
         if not isinstance(value, int | float) or not self.low <= value <= self.high:
             return None
         if self.distribution == "logit":
@@ -70,17 +70,17 @@ class Dimension:
     def value(self, coordinate: Any) -> Any:
         if self.choices:
             return next(choice for choice in self.choices if _label(choice) == coordinate)
-        if self.distribution in _WHOLE:
+        if self.distribution in INTEGER_DISTRIBUTIONS:
             return 2**coordinate if self.distribution == "power_of_two" else coordinate
         exact = 1 / (1 + math.exp(-coordinate)) if self.distribution == "logit" else coordinate
-        # By the width too, or a narrow range would collapse.
+        # Round only if the change is small beside the range, or a narrow range would collapse.
         rounded = float(f"{exact:.{_DIGITS}g}")
         close = abs(rounded - exact) < 1e-4 * (self.high - self.low)
         return min(max(rounded if close else exact, self.low), self.high)
 
 
 def _label(choice: object) -> str:
-    """Optuna stores no lists, and takes 1 and true for one choice."""
+    """Optuna cannot store lists, and confuses 1 with true, so choices are stored as JSON."""
     return json.dumps(choice, allow_nan=False)
 
 
@@ -109,7 +109,8 @@ def read_dimension(key: str, entry: object) -> Dimension:
     low, high = (checker.check(f"{key}.{name}", entry[name], float) for name in needed)
     if problem := _problem(kind, low, high):
         raise InputError(f"{key} goes from {low:g} to {high:g}, {problem}.")
-    return Dimension(key, kind, *((int(low), int(high)) if kind in _WHOLE else (low, high)))
+    number = int if kind in INTEGER_DISTRIBUTIONS else float
+    return Dimension(key, kind, number(low), number(high))
 
 
 def _choices(key: str, choices: object) -> tuple[Any, ...]:
@@ -133,7 +134,7 @@ def _problem(kind: Distribution, low: float, high: float) -> str | None:
         return "but a log range must lie above 0. Raise low, or use uniform"
     if kind == "logit" and not 0 < low < high < 1:
         return "but a logit range must lie between 0 and 1, as 0.9 to 0.999 does"
-    if kind in _WHOLE and (low % 1 or high % 1):
+    if kind in INTEGER_DISTRIBUTIONS and (low % 1 or high % 1):
         return "but both must be whole numbers"
     if kind == "power_of_two" and any(end < 1 or math.log2(end) % 1 for end in (low, high)):
         return "but both must be powers of two, as 32 and 256 are"

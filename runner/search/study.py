@@ -1,7 +1,7 @@
-"""The lasting record of a sweep: one Optuna study for its trials, and one for its finalists' runs.
+"""Stores a sweep in two Optuna studies: one for its trials, and one for its finalists' runs.
 
-A trial is whole in one attribute, which is written at once or not at all. Optuna's own fields
-repeat it for Optuna's tools.
+Each trial is one user attribute, so it is written atomically. Optuna's own fields repeat it for
+Optuna's tools.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from optuna.storages import RDBStorage
 from optuna.trial import TrialState
 
 from runner.errors import InputError, TrainingError
-from runner.search.databases import Database, faults
+from runner.search.databases import Database, database_errors
 from runner.search.definition import Definition
 from runner.search.file import FORMAT_VERSION, require_readable
 from runner.search.objective import DIRECTIONS, values
@@ -42,11 +42,11 @@ class Study:
         self.database, self._settings = database, definition.settings
         self._axes = {each.axis: each.for_optuna() for each in definition.space}
         self._name = name = definition.settings.study or definition.name
-        with faults(database, InputError), database.turn():
+        with database_errors(database, InputError), database.lock():
             self._storage = _storage(database)
             try:
                 if must_exist and name not in optuna.get_all_study_names(self._storage):
-                    raise InputError(f"{database.label} has no study '{name}' to go on with.")
+                    raise InputError(f"{database.label} has no study '{name}' to resume.")
                 names = name, f"{name}/finalists"
                 self._studies = [self._open(each, definition.identity()) for each in names]
                 self._ids = list(map(self._storage.get_study_id_from_name, names))
@@ -60,9 +60,9 @@ class Study:
         self._storage.engine.dispose()
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        """Within it the lists are up to date, and may be written to."""
-        with faults(self.database, TrainingError), self.database.turn():
+    def lock(self) -> Iterator[None]:
+        """While the lock is held, `trials` and `reruns` are up to date and may be changed."""
+        with database_errors(self.database, TrainingError), self.database.lock():
             if self.database.shared:
                 self._read()
             yield
@@ -84,8 +84,8 @@ class Study:
         self._storage.set_trial_user_attr(row, _ATTRIBUTE, asdict(trial))
         known[trial.number] = trial
         if trial.state != "running":
-            told = values(trial, self._settings) if trial.state == "finished" else None
-            self._storage.set_trial_state_values(row, _STATES[trial.state], told)
+            result = values(trial, self._settings) if trial.state == "finished" else None
+            self._storage.set_trial_state_values(row, _STATES[trial.state], result)
 
     def _home(self, trial: Trial) -> tuple[int, list[Trial]]:
         part = trial.finalist is not None
@@ -124,7 +124,7 @@ class Study:
 def _storage(database: Database) -> RDBStorage:
     try:
         return RDBStorage(database.url)
-    except RuntimeError as error:  # the tables are another Optuna's
+    except RuntimeError as error:  # another version of Optuna made the tables
         raise InputError(f"cannot use the study in {database.label}: {error}") from None
 
 
@@ -132,7 +132,7 @@ def _first_change(key: str, then: Any, now: Any) -> str | None:
     if isinstance(then, list) and isinstance(now, list) and key == ".config":
         changes = (_first_change("", *pair) for pair in zip(then, now, strict=False))
     elif isinstance(then, dict) and isinstance(now, dict):
-        # A later runner may have config keys that the study knows nothing of.
+        # Ignore config keys that a later version of runner added.
         names = then | now if key.startswith((".space", ".env.kwargs")) else then
         changes = (_first_change(f"{key}.{n}", then.get(n), now.get(n)) for n in names)
     else:

@@ -1,4 +1,4 @@
-"""The fields of sweep.json, which is all that a reader of a sweep needs."""
+"""Builds sweep.json, the file that reports read."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any, Literal
 from runner import __version__
 from runner.search.definition import Definition
 from runner.search.file import FORMAT_VERSION
-from runner.search.final import standings
+from runner.search.finalists import standings
 from runner.search.objective import front, ranked, values
 from runner.search.study import Study
 from runner.search.trials import Trial
@@ -27,7 +27,7 @@ def summarise(
     settings, trials = definition.settings, study.trials
     finalists = standings(trials, study.reruns, settings)
     leaders = [each.number for each in finalists or ranked(trials, settings)[:1]]
-    # Another launch's are elsewhere, unless it shares this folder.
+    # Another launch's trials may be in another folder.
     here = {f"trials/{path.name}" for path in (folder / "trials").glob("*")}
 
     def row(trial: Trial) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A launch of a sweep from start to end: build, search, and account for it however it ends."""
+"""Runs one launch of a sweep: builds its parts, searches, and writes the results."""
 
 import time
 from contextlib import ExitStack, closing, suppress
@@ -14,32 +14,33 @@ from runner.logging.console import duration
 from runner.notices import Notices, counted, runner_line, say, unsaid
 from runner.search import folder as files
 from runner.search import pruning
-from runner.search.cluster import Cluster
+from runner.search.console import Progress, last_lines, verdict
 from runner.search.databases import Database, Postgres, Sqlite
 from runner.search.definition import Definition, with_values
 from runner.search.loop import Loop
-from runner.search.processes import Processes
+from runner.search.objective import describe
+from runner.search.processes import LocalWorkers
+from runner.search.ray_workers import RayWorkers
 from runner.search.result import SweepResult
 from runner.search.sampling import Sampler
 from runner.search.schedule import Schedule
 from runner.search.study import Study, quiet_optuna
 from runner.search.summary import Status, summarise
-from runner.search.trials import Bars, Order, Trial
-from runner.search.view import View, last_lines, verdict
+from runner.search.trials import Order, Thresholds, Trial
 from runner.search.workers import Workers
 from runner.storage.run_folder import locked, refusing_unwritable
 from runner.training.init_from import initial_policy
 from runner.training.preflight import make_plan
 
 _SECONDS_BETWEEN_SUMMARIES = 1.0
-_SUMMARY_SHARE = 0.01  # of the time, at most
-_LONGEST_GROUP = 128  # that W&B takes
+_SUMMARY_SHARE = 0.01  # the largest share of the time that writing summaries may take
+_LONGEST_GROUP = 128  # characters in a W&B group name
 
 
 def conduct(
     definition: Definition, folder: Path, existing: bool, started: float, notices: Notices
 ) -> SweepResult:
-    """An `existing` folder has a study already. `started` is when the command was given."""
+    """`existing` says that the folder has a study. `started` is when the command began."""
     settings = definition.settings
     with quiet_optuna(), ExitStack() as held:
         workers = held.enter_context(closing(_workers(definition, notices)))
@@ -51,10 +52,10 @@ def conduct(
             _make(folder)
             held.enter_context(locked(folder, notices))
             if not existing:
-                files.require_free(folder)  # again: another sweep may have been quicker
+                files.require_free(folder)  # check again, now that the folder is locked
             database = Sqlite(folder / files.STUDY)
         study = held.enter_context(closing(Study(database, definition, existing)))
-        with study.turn(), refusing_unwritable(folder):
+        with study.lock(), refusing_unwritable(folder):
             _make(folder)
             files.write_definition(folder, definition)
         schedule = Schedule(definition, study, sampler, workers.count, started, notices)
@@ -68,14 +69,16 @@ def _make(folder: Path) -> None:
 
 def _workers(definition: Definition, notices: Notices) -> Workers:
     settings, tree = definition.settings, definition.tree
-    if settings.ray:  # its machines need not be like this one
+    if settings.ray:  # the cluster's hardware may differ from this machine's
         config = check_run(tree, unsaid).config
-        return Cluster(settings.ray, settings.workers, config.threads, config.device.name, notices)
+        return RayWorkers(
+            settings.ray, settings.workers, config.threads, config.device.name, notices
+        )
     plan = make_plan(check_run(tree, unsaid).config, notices)
     initial_policy(plan, tree, unsaid)
     shared = plan.options[0].learner.device.type == "cuda" and ":" not in plan.config.device.name
     gpus = torch.cuda.device_count() * shared
-    return Processes(settings.workers, plan.config.threads, gpus, notices)
+    return LocalWorkers(settings.workers, plan.config.threads, gpus, notices)
 
 
 class _Sweep:
@@ -99,25 +102,21 @@ class _Sweep:
         try:
             self._introduce()
             self._search()
-            with self._study.turn():
+            with self._study.lock():
                 return self._conclude()
         except BaseException as error:
             stopped = isinstance(error, KeyboardInterrupt)
-            told = str(error) if isinstance(error, RunnerError) else repr(error)
-            with ExitStack() as turn:
+            reason = str(error) if isinstance(error, RunnerError) else repr(error)
+            with ExitStack() as stack:
                 with suppress(TrainingError):  # the database may be what has failed
-                    turn.enter_context(self._study.turn())
-                self._write_summary(*(("stopped", None) if stopped else ("failed", told)))
+                    stack.enter_context(self._study.lock())
+                self._write_summary(*(("stopped", None) if stopped else ("failed", reason)))
             say(f"to go on: {self._resume_command()}", stderr=True)
             raise
 
     def _introduce(self) -> None:
         settings, definition = self._settings, self._definition
-        aim = {
-            "score": "the best score",
-            "time": f"the least time to a score of {settings.target or 0:g}",
-            "front": "the front of score against time",
-        }[settings.objective]
+        aim = describe(settings.objective, settings.target)
         budget = [counted(settings.trials, "trial")] if settings.trials else []
         budget += [duration(settings.timeout)] if settings.timeout else []
         label = check_run(definition.tree, unsaid).config.env.label
@@ -131,17 +130,17 @@ class _Sweep:
             self._say(f"the study has {counted(len(self._study.trials), 'trial')} already")
 
     def _search(self) -> None:
-        with self._study.turn():
+        with self._study.lock():
             if self._schedule.is_over():
-                self._notices(
-                    "the budget is used up. For more, raise sweep.trials or sweep.timeout"
-                )
+                self._notices("the budget is used up. Raise sweep.trials or sweep.timeout for more")
                 return
             self._write_summary("running")
-        with closing(View(self._console, self._settings, self._study, self._schedule)) as view:
+        with closing(
+            Progress(self._console, self._settings, self._study, self._schedule)
+        ) as progress:
 
             def show(ended: list[Trial]) -> None:
-                view.show(ended)
+                progress.show(ended)
                 changed = self._written != (*self._study.trials, *self._study.reruns)
                 if changed and time.monotonic() > self._summary_due:
                     self._write_summary("running")
@@ -156,13 +155,13 @@ class _Sweep:
         if (wandb := tree["wandb"])["mode"] != "disabled":
             own["wandb.group"] = wandb["group"] or self._wandb_group()
             own["wandb.name"] = f"{wandb['name'] or self._definition.name} {trial.name}"
-        bars = (
-            pruning.bars(self._study.trials, self._settings) if trial.finalist is None else Bars()
-        )
-        return Order(with_values(tree, own), self._folder / trial.folder, bars)
+        thresholds = Thresholds()
+        if trial.finalist is None:
+            thresholds = pruning.thresholds(self._study.trials, self._settings)
+        return Order(with_values(tree, own), self._folder / trial.folder, thresholds)
 
     def _wandb_group(self) -> str:
-        if self._study.database.shared:  # its launches may have a folder each
+        if self._study.database.shared:  # each launch may have its own folder
             return self._settings.study or self._definition.name
         return " ".join([self._definition.name, "/".join(self._folder.parts[-2:])])[:_LONGEST_GROUP]
 
@@ -175,7 +174,7 @@ class _Sweep:
                 if failed
                 else "no trial finished in time. Raise sweep.timeout, or lower total_steps."
             )
-        about = self._judge(summary)
+        about = self._assess_winner(summary)
         params = self._study.trials[summary["best"]].params
         tree = check_run(self._definition.tree_for(params), unsaid).tree
         summary["notices"] = list(self._notices.said)
@@ -188,17 +187,15 @@ class _Sweep:
         self._say(f"to train it: {runner_line(f'config={folder / files.BEST}')}")
         return SweepResult(folder, folder / files.BEST, params, summary)
 
-    def _judge(self, summary: dict[str, Any]) -> str:
-        """Says what speaks against the winner, and returns what is known of it."""
+    def _assess_winner(self, summary: dict[str, Any]) -> str:
+        """Announces any doubts about the winner, and returns a description of its result."""
         if not summary["finalists"]:
             why = "every finalist's run failed" if self._settings.finalists else "sweep.finalists=0"
             self._notices(f"the winner is chosen by one run, which may be luck: {why}")
             return "it has not run on fresh seeds"
         winner = summary["finalists"][0]
         if self._settings.objective == "time" and not winner["reached"]:
-            self._notices(
-                "no finalist reaches the target, so the winner is the one with the best score"
-            )
+            self._notices("no finalist reaches the target, so the best score wins")
         elif self._settings.objective == "time" and winner["reached"] < len(winner["seeds"]):
             self._notices("no finalist reaches the target on every seed. Try more sweep.finalists")
         return f"on fresh seeds, {verdict(winner, summary['target'])}"
@@ -211,7 +208,7 @@ class _Sweep:
         start = time.monotonic()
         try:
             files.write_summary(self._folder, self._summary(status, error))
-        except OSError as fault:  # the study has it all
+        except OSError as fault:  # the study still has everything
             self._notices(f"{files.SUMMARY} could not be written: {fault.strerror}")
         self._written = (*self._study.trials, *self._study.reruns)
         cost = time.monotonic() - start

@@ -1,4 +1,4 @@
-"""What passes between a sweep, its workers and its study."""
+"""The data that passes between a sweep, its workers and its study."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,13 +7,13 @@ from typing import Any, Literal
 from runner.search.space import Point
 
 State = Literal["running", "finished", "pruned", "failed"]
-# The training return at each of pruning's stages; None where no episode had ended.
+# The training return at each of `pruning.STAGES`, or None if no episode had ended.
 Curve = list[float | None]
 
 
 @dataclass(frozen=True)
-class Bars:
-    """A trial is pruned where it falls below one of the returns, or lasts longer."""
+class Thresholds:
+    """A trial is pruned if it falls below one of `returns`, or trains past `seconds`."""
 
     returns: Curve = field(default_factory=list)
     seconds: float | None = None
@@ -21,11 +21,11 @@ class Bars:
 
 @dataclass(frozen=True)
 class Order:
-    """One run for a worker."""
+    """Tells a worker to do one run."""
 
     tree: dict[str, Any]
     folder: Path
-    bars: Bars
+    bars: Thresholds
 
 
 @dataclass(frozen=True)
@@ -41,22 +41,22 @@ class Outcome:
 class Reply:
     outcome: Outcome
     notices: list[str]
-    spoilt: bool = False  # an unforeseen error may have left the worker, or its GPU, unfit
+    needs_restart: bool = False  # an unexpected error may have broken the worker or its GPU
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One of the search's, or a finalist's run on a fresh seed. The two are numbered apart."""
+    """A trial of the search, or a finalist's run on a fresh seed. Each kind is numbered from 0."""
 
     number: int
     params: dict[str, Any]
     seed: int
     owner: int  # the launch that runs it
-    point: Point | None = None  # None where the sampler's space does not hold it
+    point: Point | None = None  # None if the params lie outside the sampler's space
     finalist: int | None = None  # the number of the trial that this one repeats
-    budget: list[float | None] | None = None  # the search's, which had been used up before it
+    budget: list[float | None] | None = None  # for a rerun: the search's trials and timeout
     outcome: Outcome = field(default_factory=Outcome)
-    wall_seconds: float = 0.0  # with building and evaluation
+    wall_seconds: float = 0.0  # including start-up and evaluation
     ended_at: float = 0.0  # by the sweep's clock
 
     @property
@@ -65,7 +65,7 @@ class Trial:
 
     @property
     def result(self) -> tuple[float, float]:
-        """The score and the seconds of one that has finished."""
+        """The score and the seconds of a finished trial."""
         assert self.outcome.score is not None and self.outcome.seconds is not None
         return self.outcome.score, self.outcome.seconds
 
@@ -77,7 +77,7 @@ class Trial:
 
     @property
     def folder(self) -> str:
-        """Within the sweep's."""
+        """The run's folder, relative to the sweep's."""
         if self.finalist is None:
             return f"trials/{self.number:04d}"
         return f"finalists/{self.finalist:04d}/seed_{self.seed}"

@@ -1,4 +1,4 @@
-"""What the sweep's loop knows of its workers, wherever they run."""
+"""The interface of a sweep's workers, which processes.py and ray_workers.py implement."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -12,23 +12,23 @@ class Death:
 
 
 # None says that a new worker is ready.
-News = Reply | Death | None
+Event = Reply | Death | None
 
 
 class Workers(Protocol):
-    """Each has a place, numbered from 0, in which a new one can be started."""
+    """Each worker has a slot, numbered from 0, in which a replacement can be started."""
 
     count: int
     threads: int  # of each
     description: str
 
-    def start(self, place: int) -> None: ...
+    def start(self, slot: int) -> None: ...
 
-    def send(self, place: int, order: Order) -> None: ...
+    def send(self, slot: int, order: Order) -> None: ...
 
-    def wait(self, seconds: float) -> list[tuple[int, News]]:
-        """Returns as soon as there is any."""
+    def wait(self, seconds: float) -> list[tuple[int, Event]]:
+        """Returns as soon as any worker has an event, or after `seconds`."""
 
-    def kill(self, place: int) -> None: ...
+    def kill(self, slot: int) -> None: ...
 
     def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""Headless Chromium, driven through its DevTools pipe, which takes no package."""
+"""Drives headless Chromium through its DevTools pipe, which needs no Python package."""
 
 import itertools
 import json

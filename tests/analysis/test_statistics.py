@@ -2,11 +2,8 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from runner.analysis.curves import curve
-from runner.analysis.statistics import bootstrap_interval, front, interquartile_mean
+from runner.analysis.statistics import bootstrap_interval, curve, interquartile_mean
 
 
 @pytest.mark.parametrize(
@@ -25,16 +22,7 @@ def test_the_interval_is_that_of_all_possible_draws():
     assert np.quantile(means, 0.96) <= high <= np.quantile(means, 0.99)
 
 
-@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), unique=True))
-def test_the_front_is_what_no_other_point_beats(points):
-    unbeaten = [
-        p for p in points if not any(q != p and q[0] <= p[0] and q[1] >= p[1] for q in points)
-    ]
-    kept = front([time for time, _ in points], [score for _, score in points])
-    assert [points[index] for index in kept] == sorted(unbeaten)
-
-
-def test_seeds_with_different_records_are_joined_where_all_have_begun():
+def test_seeds_with_different_records_are_aggregated_where_all_have_begun():
     early = [{"seconds": x, "return": 10 * x} for x in (1, 3)]
     late = [{"seconds": 0}, *({"seconds": x, "return": 0} for x in (2, 4))]
     joined = curve([early, late], "return", "seconds")

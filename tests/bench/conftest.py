@@ -8,7 +8,7 @@ from runner.cli.main import main
 @pytest.fixture
 def bench(tmp_path, capsys, monkeypatch):
     """Runs one section of `bench`, and returns its JSON and what it printed."""
-    monkeypatch.setattr("runner.bench.machine._TRIES", 1)
+    monkeypatch.setattr("runner.bench.peak._TRIES", 1)
 
     def run(section, repeats=1):
         path = tmp_path / "bench.json"

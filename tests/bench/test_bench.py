@@ -1,13 +1,13 @@
-"""That the figures follow from each other. How large they are is for `bench` itself to say."""
+"""Checks that the figures are consistent with each other, whatever their size."""
 
 import json
 import sys
 
 import pytest
 
-from runner.bench import races
 from runner.bench.matrix import shipped_recipes
-from runner.bench.referee import Referee
+from runner.bench.peers import races
+from runner.bench.peers.stopwatch import Stopwatch
 from runner.cli.main import main
 from runner.config.groups import group_options
 
@@ -16,9 +16,9 @@ from runner.config.groups import group_options
 def test_bench_reports_the_built_in_runs_in_tables_and_json(tmp_path, capsys, monkeypatch):
     tiny = "env=probe policy=lstm policy.hidden_size=4 total_steps=1"
     monkeypatch.setattr("runner.bench.suite.NETWORKS", {"tiny": tiny})
-    monkeypatch.setattr("runner.bench.suite.FITS", {4: "env=probe policy.hidden_size=4"})
+    monkeypatch.setattr("runner.bench.suite.GRADIENT_RUNS", {4: "env=probe policy.hidden_size=4"})
     monkeypatch.setattr("runner.bench.suite.SCALING", {"tiny": tiny})
-    monkeypatch.setattr("runner.bench.machine._TRIES", 1)
+    monkeypatch.setattr("runner.bench.peak._TRIES", 1)
     path = tmp_path / "bench.json"
     options = ["--threads", "1,2", "--repeats", "1", "--seeds", "2", "--json", str(path)]
     options += ["--only", "env,speed,networks,fit,scaling,solve,memory,start,long"]
@@ -65,16 +65,10 @@ def test_bench_reports_the_built_in_runs_in_tables_and_json(tmp_path, capsys, mo
 
 @pytest.mark.slow
 def test_the_matrix_scores_an_env_beside_a_random_policy(tmp_path, capsys):
-    options = [
-        "--only",
-        "cartpole/ppo,breakout/ppo",
-        "--seeds",
-        "1",
-        "--json",
-        str(tmp_path / "matrix.json"),
-    ]
+    path = tmp_path / "matrix.json"
+    options = ["--only", "cartpole/ppo,breakout/ppo", "--seeds", "1", "--json", str(path)]
     assert main(["bench", "matrix", "total_steps=1", *options]) == 0
-    breakout, cartpole = json.loads((tmp_path / "matrix.json").read_text())["matrix"]
+    breakout, cartpole = json.loads(path.read_text())["matrix"]
     assert cartpole["scored_in"] == "CartPole-v1"
     assert cartpole["random_score"] == pytest.approx(22, abs=3)
     assert breakout["random_score"] == pytest.approx(0.8, abs=0.3)
@@ -85,8 +79,8 @@ def test_the_matrix_scores_an_env_beside_a_random_policy(tmp_path, capsys):
 def test_peers_that_are_not_installed_are_named(tmp_path, capsys, monkeypatch):
     for module in ("envpool", "stable_baselines3", "rltools", "cpprb"):
         monkeypatch.setitem(sys.modules, module, None)
-    monkeypatch.setattr("runner.bench.replay.CAPACITIES", [1000])
-    monkeypatch.setattr("runner.bench.replay._WIDE_ROWS", 1000)
+    monkeypatch.setattr("runner.bench.peers.replay.CAPACITIES", [1000])
+    monkeypatch.setattr("runner.bench.peers.replay._WIDE_ROWS", 1000)
     assert main(["bench", "peers", "--json", str(tmp_path / "peers.json")]) == 0
     said = capsys.readouterr().err
     assert "pip install envpool" in said
@@ -102,23 +96,23 @@ def test_the_matrix_has_every_recipe_of_an_env():
     assert {name.partition("/")[0] for name in left_out} == {"none", "probe", "untuned"}
 
 
-def balance(seen):
-    return (seen @ [0.1, 0.5, 10, 2] > 0).astype(int)
+def balance(observations):
+    return (observations @ [0.1, 0.5, 10, 2] > 0).astype(int)
 
 
-def test_the_referee_looks_at_each_growth_by_a_tenth_and_leaves_its_own_time_out():
-    referee, looks = Referee("cartpole", 475), []
+def test_the_stopwatch_scores_at_each_growth_by_a_tenth_and_does_not_count_that_time():
+    stopwatch, looks = Stopwatch("cartpole", 475), []
     for steps in range(100, 1500, 100):
-        assert not referee.is_over(lambda seen: 1 - balance(seen), steps, clock=0)
-        looks.append(referee.result["steps"])
+        assert not stopwatch.is_over(lambda observations: 1 - balance(observations), steps, clock=0)
+        looks.append(stopwatch.result["steps"])
     assert sorted(set(looks)) == [0, 1000, 1100, 1300]
-    assert referee.result["seconds"] < 0
-    assert referee.is_over(balance, 1401, last=True)
-    assert referee.result["reached"]
+    assert stopwatch.result["seconds"] < 0
+    assert stopwatch.is_over(balance, 1401, last=True)
+    assert stopwatch.result["reached"]
 
 
 @pytest.mark.slow
-def test_a_race_shows_the_median_seed_and_outlives_a_rival_that_fails(
+def test_a_race_shows_the_median_seed_and_survives_a_library_that_fails(
     tmp_path, capsys, monkeypatch
 ):
     def theirs(name, task, seeds):
@@ -129,14 +123,23 @@ def test_a_race_shows_the_median_seed_and_outlives_a_rival_that_fails(
 
     monkeypatch.setattr(races, "_theirs", theirs)
     monkeypatch.setattr(races, "ZOO", [("pendulum", "sac")])
-    monkeypatch.setattr("runner.bench.peers._installed", lambda *_: True)
+    monkeypatch.setattr("runner.bench.peers.compare._installed", lambda *_: True)
     path = tmp_path / "peers.json"
     assert main(["bench", "peers", "--only", "races", "--seeds", "1", "--json", str(path)]) == 0
     (row,), said = json.loads(path.read_text())["races"], capsys.readouterr()
-    assert (row["stable_baselines3"]["seconds"], row["stable_baselines3"]["seeds_reached"]) == (
-        3e3,
-        2,
-    )
+    theirs = row["stable_baselines3"]
+    assert (theirs["seconds"], theirs["seeds_reached"]) == (3e3, 2)
     assert row["native"]["reached"] and row["gymnasium"]["reached"]
     assert f"{3e3 / row['native']['seconds']:,.0f}x" in said.out
     assert "rltools is left out on pendulum with sac, since it failed: no BLAS" in said.err
+
+
+@pytest.mark.slow
+def test_tracing_reports_each_runs_backend_and_seconds(bench, monkeypatch):
+    for runs in ("suite.NETWORKS", "user_code_speed.CASES", "suite.OFF_POLICY"):
+        monkeypatch.setattr(f"runner.bench.{runs}", {})
+    result, text = bench("tracing")
+    (row,) = result["tracing"]
+    assert (row["run"], row["backend"]) == ("default", "fused")
+    assert row["trace_seconds"] == row["median_trace_seconds"]
+    assert f"{row['trace_seconds']:.3f}" in text

@@ -7,7 +7,7 @@ from runner.errors import TrainingError
 TINY = ["env=probe", "device=cpu", "backend=torch", "threads=1"]
 
 
-def test_a_turn_counts_by_its_slowest_run_as_a_share_of_the_lone_run(bench, monkeypatch):
+def test_a_repeat_is_scored_by_its_slowest_run_as_a_share_of_the_lone_run(bench, monkeypatch):
     turns = iter([[100], [50, 30], [9, 0, 9], [60], [10, 70], [20, 25, 30]])
     monkeypatch.setattr(sharing, "rates_at_once", lambda *_: next(turns))
     result, text = bench("sharing", repeats=2)

@@ -1,4 +1,4 @@
-"""Breakout's rules with no shortcuts: every frame tries every face. All in float32."""
+"""Breakout's rules in plain float32, where every frame tests every face for a collision."""
 
 import math
 

@@ -35,7 +35,7 @@ def test_the_bits_of_the_state_and_the_goal_are_fair_and_independent(bits):
 
 
 @pytest.mark.parametrize("bits", [8, 20])
-def test_the_best_player_pays_for_all_wrong_bits_but_one(bits):
+def test_the_optimal_return_is_one_minus_the_number_of_wrong_bits(bits):
     envs = runner.make_vec("bit_flip", 1024, bits=bits)
     observations, _ = envs.reset()
     returns, playing = np.zeros(1024), np.ones(1024, bool)

@@ -1,4 +1,4 @@
-"""The chain, held to a Lagrangian that knows only where the rods are and what they weigh."""
+"""Checks the chain against a Lagrangian built from the rods' positions and masses alone."""
 
 import random
 from dataclasses import asdict, dataclass
@@ -47,8 +47,8 @@ class Model:
     def accelerations(self, q, v, push):
         """d/dt dL/dv - dL/dq + dR/dv = force, where R is Rayleigh's dissipation function."""
 
-        def gradient(value, *by):
-            return torch.autograd.grad(value.sum(), by, create_graph=True)
+        def gradient(value, *inputs):
+            return torch.autograd.grad(value.sum(), inputs, create_graph=True)
 
         q, v = q.detach().requires_grad_(), v.detach().requires_grad_()
         kinetic, potential = self.energies(q, v)
@@ -58,11 +58,11 @@ class Model:
         forces = forces - gradient(loss / 2, v)[0]
         forces[:, 0] += self.force * push
         rows = [gradient(momentum, q, v) for momentum in momenta.T]
-        by_q, mass = (torch.stack(part, 1) for part in zip(*rows, strict=True))
-        return torch.linalg.solve(mass, forces - (by_q * v[:, None]).sum(2)).detach()
+        grad_q, mass = (torch.stack(part, 1) for part in zip(*rows, strict=True))
+        return torch.linalg.solve(mass, forces - (grad_q * v[:, None]).sum(2)).detach()
 
     def step(self, q, v, push, parts=4):
-        """By Kutta's 3/8 rule, which is not the env's."""
+        """Integrates with Kutta's 3/8 rule, which the env does not use."""
 
         def rate(y):
             return torch.stack([y[1], self.accelerations(*y, push)]) * SECONDS / parts
@@ -95,7 +95,7 @@ def test_a_step_agrees_with_the_lagrangian(links):
 
 
 @pytest.mark.parametrize("links", LINKS)
-def test_energy_is_kept_without_force_or_friction(links):
+def test_energy_is_conserved_without_force_or_friction(links):
     model = Model(links, cart_friction=0, joint_friction=0)
     envs = model.make(16, start_spread=2, substeps=8)
     states = [envs.reset()[0], *(envs.step(np.zeros((16, 1)))[0] for _ in range(400))]
@@ -114,7 +114,7 @@ def test_it_starts_almost_at_rest_upright_or_hanging(swing_up, angle):
 
 
 def first_episode(act, **parameters):
-    """Its observations after each step, its rewards, whether it terminated, and its totals."""
+    """Returns the observations, the rewards, whether it terminated, and the totals."""
     envs = EnvConfig("chain", 1, parameters).make(1, 0, 0, native.Pool(1))
     now, final = np.empty((2, 1, envs.spaces.observations.size), np.float32)
     reward, (terminated, truncated) = np.empty(1, np.float32), np.zeros((2, 1), bool)

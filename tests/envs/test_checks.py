@@ -30,7 +30,7 @@ def test_every_native_env_passes(name, monkeypatch, capsys):
     assert main(["check-env", f"env={name}", "threads=1"]) == 0, capsys.readouterr().out
 
 
-def test_a_goals_rule_that_is_not_what_the_env_pays_is_found(monkeypatch, capsys):
+def test_a_goal_rule_that_disagrees_with_the_envs_rewards_is_found(monkeypatch, capsys):
     monkeypatch.setattr(EnvConfig, "goals", Goals(3, 0, 3, tolerance=1))
     assert main(["check-env", "env=bit_flip", "env.bits=3", "--steps", "30"]) == 1
-    assert "FAILED  goals   a step pays -1 and terminated is False, but" in capsys.readouterr().out
+    assert "FAILED  goals   a step has reward -1 and terminated is False" in capsys.readouterr().out

@@ -1,4 +1,4 @@
-"""The classic control envs, each held to its twin in Gymnasium."""
+"""Checks each classic control env against Gymnasium's."""
 
 import gymnasium
 import numpy as np
@@ -7,7 +7,7 @@ import pytest
 import runner
 from tests.envs.corners import corners, play_in_bounds
 
-TWINS = {
+GYMNASIUM_IDS = {
     "cartpole": "CartPole-v1",
     "acrobot": "Acrobot-v1",
     "mountain_car": "MountainCar-v0",
@@ -41,12 +41,12 @@ def follow(name, push, steps, *, tolerance=2e-6, parameters=None, attributes=Non
     """
     count, random = 8, np.random.default_rng(0)
     envs = runner.make_vec(name, count, threads=1, **parameters or {})
-    twin = gymnasium.make(TWINS[name]).unwrapped
+    reference = gymnasium.make(GYMNASIUM_IDS[name]).unwrapped
     for key, value in (attributes or {}).items():
-        assert hasattr(twin, key)
-        setattr(twin, key, value)
+        assert hasattr(reference, key)
+        setattr(reference, key, value)
     space = envs.single_action_space
-    assert space == twin.action_space
+    assert space == reference.action_space
 
     ours, theirs = [], []
     before, _ = envs.reset()
@@ -59,8 +59,8 @@ def follow(name, push, steps, *, tolerance=2e-6, parameters=None, attributes=Non
             actions = (space.low + (space.high - space.low) * share[:, None]).astype(np.float32)
         after, rewards, terminated, truncated, info = envs.step(actions)
         for i in range(count):
-            twin.state, twin.steps_beyond_terminated = state_of(name, before[i]), None
-            observation, reward, ended, _, _ = twin.step(actions[i])
+            reference.state, reference.steps_beyond_terminated = state_of(name, before[i]), None
+            observation, reward, ended, _, _ = reference.step(actions[i])
             theirs.append([*observation, reward, ended])
             last = info["final_obs"][i] if terminated[i] or truncated[i] else after[i]
             assert last in envs.single_observation_space
@@ -164,14 +164,14 @@ def test_parameters_act_as_gymnasiums_do(name, parameters, attributes):
     follow(name, along(1), 60, parameters=parameters, attributes=attributes)
 
 
-@pytest.mark.parametrize("name", TWINS)
+@pytest.mark.parametrize("name", GYMNASIUM_IDS)
 def test_starts_are_distributed_as_gymnasiums(name):
     count = 4000
     observations, _ = runner.make_vec(name, count, threads=1).reset()
-    twin = gymnasium.make(TWINS[name]).unwrapped
-    twin.reset(seed=0)
+    reference = gymnasium.make(GYMNASIUM_IDS[name]).unwrapped
+    reference.reset(seed=0)
     ours = np.array([state_of(name, o) for o in observations])
-    theirs = np.array([state_of(name, twin.reset()[0]) for _ in range(count)])
+    theirs = np.array([state_of(name, reference.reset()[0]) for _ in range(count)])
 
     span = np.ptp(theirs, axis=0)
     gaps = abs(np.sort(ours, 0) - np.sort(theirs, 0))
@@ -181,25 +181,25 @@ def test_starts_are_distributed_as_gymnasiums(name):
     np.testing.assert_allclose(correlations, np.eye(len(correlations)), atol=0.07)
 
 
-@pytest.mark.parametrize("name", TWINS)
+@pytest.mark.parametrize("name", GYMNASIUM_IDS)
 def test_the_time_limit_is_gymnasiums(name):
     envs = runner.make_vec(name, threads=1)
     observations, _ = envs.reset()
     idle = np.zeros(envs.action_space.shape, int)
-    limit = gymnasium.spec(TWINS[name]).max_episode_steps
+    limit = gymnasium.spec(GYMNASIUM_IDS[name]).max_episode_steps
     for step in range(1, limit + 1):
         actions = (observations @ [0.1, 0.3, 3, 1] > 0).astype(int) if name == "cartpole" else idle
         observations, _, terminated, truncated, _ = envs.step(actions)
         assert (terminated[0], truncated[0]) == (False, step == limit)
 
 
-@pytest.mark.parametrize("name", TWINS)
+@pytest.mark.parametrize("name", GYMNASIUM_IDS)
 def test_observations_stay_in_bounds_at_every_corner_of_the_parameters(name):
     for parameters in corners(name, skip=["max_steps"]):
         play_in_bounds(name, parameters, steps=60)
 
 
-@pytest.mark.parametrize("name", TWINS)
+@pytest.mark.parametrize("name", GYMNASIUM_IDS)
 def test_the_picture_follows_the_state(name):
     envs = runner.make_vec(name, 8, threads=1, render_mode="rgb_array")
     envs.reset()
@@ -214,7 +214,7 @@ def test_an_observed_sine_and_cosine_lie_on_the_unit_circle_to_float_rounding():
 
 def score_in_gymnasium(name, run, episodes):
     """The mean return of each env's first episode."""
-    envs, agent = gymnasium.make_vec(TWINS[name], episodes), runner.load(run, seed=0)
+    envs, agent = gymnasium.make_vec(GYMNASIUM_IDS[name], episodes), runner.load(run, seed=0)
     observations, _ = envs.reset(seed=0)
     returns, playing = np.zeros(episodes), np.ones(episodes, bool)
     while playing.any():
@@ -225,7 +225,7 @@ def score_in_gymnasium(name, run, episodes):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", TWINS)
+@pytest.mark.parametrize("name", GYMNASIUM_IDS)
 def test_the_recipe_solves_gymnasiums_own_env(name, train):
     """The median of five seeds reaches the target as soon as three of them do."""
     scores = []

@@ -5,6 +5,7 @@ import multiprocessing
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -62,8 +63,8 @@ def test_every_autoreset_mode_gives_the_same_transitions(backend, name):
     assert_close(first_twelve(rollout.final_values)[[5, 11]], finals)
 
 
-def test_a_step_that_only_resets_is_not_learnt_from(train, backend):
-    """Only its observation has step 3, which a wrapper makes a feature of its own."""
+def test_a_step_that_only_resets_is_left_out_of_the_loss(train, backend):
+    """A wrapper one-hot encodes the step, and only the reset step's observation has step 3."""
 
     def make():
         space = gymnasium.spaces.Box(0, 1, (4,))
@@ -71,13 +72,8 @@ def test_a_step_that_only_resets_is_not_learnt_from(train, backend):
             Counter(), lambda o: np.eye(4, dtype="f")[int(o[1])], space
         )
 
-    words = (
-        *HERE,
-        "policy.num_layers=0",
-        "policy.scaling.kind=none",
-        "eval.episodes=0",
-        "total_steps=320",
-    )
+    words = (*HERE, "policy.num_layers=0", "policy.scaling.kind=none", "eval.episodes=0")
+    words += ("total_steps=320",)
     factory = vector_of(make, AutoresetMode.NEXT_STEP)
     before, after = (
         runner.load(train(*words, f"backend={backend}", f"algo.learning_rate={rate}", env=factory))
@@ -140,7 +136,7 @@ def test_agents_that_leave_a_world_early_share_a_policy(train):
 
 
 class Comeback(Relay):
-    """Pays 1 a step for 4 steps. The second agent sits one out, and the third never plays."""
+    """Each of 4 steps has reward 1. The second agent misses one, and the third never plays."""
 
     def observation_space(self, agent):
         return gymnasium.spaces.Box(0, 2000, (1,))
@@ -270,8 +266,20 @@ def test_a_factory_that_cannot_be_sent_stays_in_this_process(train):
 
 def test_a_vector_env_takes_no_workers_and_says_so(train):
     result = train("total_steps=1", "eval.episodes=0", env=FACTORIES["SAME_STEP"])
-    told = "the envs run in this process: a vector env shares out its own work"
-    assert told in result.summary["notices"]
+    note = "the envs run in this process: a vector env does its own parallel stepping"
+    assert note in result.summary["notices"]
+
+
+def test_probing_constructs_one_env_for_all_configs_that_share_the_cache():
+    made = []
+
+    def factory():
+        made.append(Counter())
+        return made[-1]
+
+    config = PythonEnvConfig("gym", "toy", {}, (), 4, 0, 60, None, None, factory)
+    assert config.spaces == replace(config, num_envs=8).spaces
+    assert len(made) == 1
 
 
 @pytest.mark.parametrize(
@@ -313,7 +321,7 @@ def with_spaces(**spaces):
     ("factory", "message"),
     [
         (Counter(), "env must be a function"),
-        (lambda: 7, "what was made is a int"),
+        (lambda: 7, "returned a int"),
         (lambda one=Counter(): one, "one object each time"),  # noqa: B008
         (lambda: gymnasium.wrappers.NormalizeReward(Counter()), "algo.normalise_rewards"),
         (with_spaces(reset=lambda *_, **__: (np.zeros(2), None)), "must be a dict"),
@@ -339,7 +347,7 @@ def test_a_missing_extra_names_its_install_command(train, monkeypatch, name):
 
 
 class Latecomer(Relay):
-    """The second agent joins in the first step, and is paid for it."""
+    """The second agent joins in the first step, and gets a reward in it."""
 
     def reset(self, seed=None, options=None):
         self.agents = ["first"]
@@ -351,6 +359,6 @@ class Latecomer(Relay):
         return *each, {}
 
 
-def test_an_agent_gets_what_it_was_paid_as_it_joined():
+def test_the_reward_of_the_step_in_which_an_agent_joins_goes_to_its_first_transition():
     rollout, _ = collected(Latecomer, make_backend("torch"), 1, 4)
     assert rollout.rewards.T.tolist() == [[1, 1, 1, 1], [0, 2, 0, 2], [0, 0, 0, 0]]

@@ -65,20 +65,10 @@ def test_totals_count_each_finished_episode_once():
     envs = make_envs("breakout", 3)
     observations, flags = np.zeros((3, 118), np.float32), np.zeros((2, 3), bool)
     for _ in range(240):
-        envs.step(
-            np.zeros((3, 1), int),
-            observations,
-            np.zeros(3, np.float32),
-            *flags,
-            observations.copy(),
-        )
-    assert envs.take_totals() == {
-        "episodes": 6,
-        "return": 0,
-        "length": 696,
-        "won": 0,
-        "balls_lost": 36,
-    }
+        actions, rewards = np.zeros((3, 1), int), np.zeros(3, np.float32)
+        envs.step(actions, observations, rewards, *flags, observations.copy())
+    expected = {"episodes": 6, "return": 0, "length": 696, "won": 0, "balls_lost": 36}
+    assert envs.take_totals() == expected
     assert envs.take_totals()["episodes"] == 0
 
 

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 
 class Counter(gymnasium.Env):
-    """Shows its episode and step, and pays its step. Odd episodes are truncated."""
+    """Observes its episode and step. The reward is the step. Odd episodes are truncated."""
 
     observation_space = spaces.Box(0, np.inf, (2,))
     action_space = spaces.Discrete(2)
@@ -57,7 +57,7 @@ gymnasium.register("Counter-v0", Counter)
 
 
 class Cues(gymnasium.Env):
-    """One step, which pays for each part of the action that repeats a cue from deep inside a dict.
+    """Lasts one step, and rewards each action part that repeats a cue from a nested observation.
 
     The choice after the first cue is masked.
     """
@@ -83,7 +83,7 @@ class Cues(gymnasium.Env):
 
 
 class Relay:
-    """A PettingZoo parallel env. Agent n leaves after n + 1 steps, and each is paid for its cue."""
+    """A PettingZoo env. Agent n leaves after n + 1 steps, and is rewarded for repeating its cue."""
 
     possible_agents: ClassVar = ["first", "second", "third"]
 

@@ -1,4 +1,4 @@
-"""An algorithm that goes wrong as its config says."""
+"""An algorithm that fails in the way that its config says."""
 
 import os
 import signal
@@ -15,15 +15,15 @@ class Faulty(PPO):
     @dataclass(frozen=True)
     class Config(PPOConfig):
         fault: str = "none"
-        diary: str = ""  # a file that gets a line for each training that begins
+        start_log: str = ""  # a file that gets a line for each training that begins
         stall_after: int = 10**9  # lines of it
 
     def update(self, index, progress):
         config = self.config
-        if config.diary and not index:
-            with Path(config.diary).open("a") as file:
+        if config.start_log and not index:
+            with Path(config.start_log).open("a") as file:
                 file.write(f"{os.getpid()} {config.learning_rate}\n")
-            if len(Path(config.diary).read_text().splitlines()) == config.stall_after:
+            if len(Path(config.start_log).read_text().splitlines()) == config.stall_after:
                 time.sleep(600)
         if config.fault == "raise":
             raise ZeroDivisionError(f"at a rate of {config.learning_rate}")

@@ -1,4 +1,4 @@
-"""Tiny sweeps, and trials that never ran."""
+"""Builds tiny sweeps, and trial records without training."""
 
 import json
 
@@ -35,7 +35,7 @@ def failed(number, **fields):
 
 
 def check_faults(tmp_path, monkeypatch, *words):
-    """Each fault in turn, and then a sound trial."""
+    """Runs a trial for each fault, and then a healthy one."""
     monkeypatch.setattr(
         Sampler, "propose", lambda _, trials: {"algo.fault": json.dumps(FAULTS[len(trials) - 1])}
     )

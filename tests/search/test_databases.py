@@ -50,29 +50,33 @@ def address():
             call("pg_ctl", "-m", "immediate", "stop")
 
 
-def entries(diary):
-    return [line.split() for line in diary.read_text().splitlines()] if diary.exists() else []
+def entries(start_log):
+    return (
+        [line.split() for line in start_log.read_text().splitlines()] if start_log.exists() else []
+    )
 
 
 def test_launches_share_a_study_and_one_takes_over_the_trial_of_one_that_dies(tmp_path, address):
-    diary, folder = tmp_path / "diary", tmp_path / "out"
-    own = [TARGET, f"algo.diary='{diary}'", "algo.stall_after=1", "log.console=plain"]
+    start_log, folder = tmp_path / "start_log", tmp_path / "out"
+    own = [TARGET, f"algo.start_log='{start_log}'", "algo.stall_after=1", "log.console=plain"]
     path = write_sweep(tmp_path, overrides=own, trials=40, finalists=2, seeds=2, prune=False)
     words = [f"sweep={path}", f"sweep.storage={address}", "hydra.sweep.dir=out"]
     with started(tmp_path, words) as stalled:
-        stalled.wait_for(lambda: entries(diary))
+        stalled.wait_for(lambda: entries(start_log))
         with (
             started(tmp_path, words) as one,
             started(tmp_path, [*words[:2], "hydra.sweep.dir=own"]) as two,
         ):
-            one.wait_for(lambda: len(entries(diary)) == 40)
-            assert len({rate for _, rate in entries(diary)}) == 40  # none is taken from the living
+            one.wait_for(lambda: len(entries(start_log)) == 40)
+            assert (
+                len({rate for _, rate in entries(start_log)}) == 40
+            )  # none is taken from the living
             os.kill(stalled.pid, 9)
             assert (one.status(), two.status()) == (0, 0), one.output + two.output
             assert PASSWORD not in one.output
 
-    assert len(entries(diary)) == 1 + 40 + 4
-    assert len({pid for pid, _ in entries(diary)}) == 3
+    assert len(entries(start_log)) == 1 + 40 + 4
+    assert len({pid for pid, _ in entries(start_log)}) == 3
     ours, theirs = summary_in(folder), summary_in(tmp_path / "own")
     assert [trial["state"] for trial in ours["trials"]] == ["finished"] * 40
     assert (ours["best"], ours["finalists"]) == (theirs["best"], theirs["finalists"])

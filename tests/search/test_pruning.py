@@ -1,24 +1,28 @@
-from runner.search.pruning import Pruner, bars
+from runner.search.pruning import Pruner, thresholds
 from runner.search.settings import Settings
-from runner.search.trials import Bars
+from runner.search.trials import Thresholds
 from tests.search.sweeping import finished
 
 TRIALS = [finished(n, n, 20 - n, [n, 2 * n, None]) for n in range(12)]
 
 
-def test_the_bar_is_the_worst_of_the_best_eight():
-    assert bars(TRIALS, Settings()) == Bars([4, 8, None])
-    assert bars(TRIALS, Settings("time", target=2)) == Bars(seconds=16)
+def test_the_threshold_is_the_worst_of_the_best_eight():
+    assert thresholds(TRIALS, Settings()) == Thresholds([4, 8, None])
+    assert thresholds(TRIALS, Settings("time", target=2)) == Thresholds(seconds=16)
 
 
-def test_there_is_no_bar_too_early_or_for_a_front_or_when_it_is_off():
-    assert bars(TRIALS[:11], Settings()) == Bars()
-    assert bars(TRIALS, Settings("time", target=10)) == Bars()
-    assert bars(TRIALS, Settings("front")) == bars(TRIALS, Settings(prune=False)) == Bars()
+def test_there_is_no_threshold_too_early_or_for_a_front_or_when_it_is_off():
+    assert thresholds(TRIALS[:11], Settings()) == Thresholds()
+    assert thresholds(TRIALS, Settings("time", target=10)) == Thresholds()
+    assert (
+        thresholds(TRIALS, Settings("front"))
+        == thresholds(TRIALS, Settings(prune=False))
+        == Thresholds()
+    )
 
 
 def test_a_run_is_judged_at_each_stage_by_its_latest_return():
-    pruner = Pruner(100, Bars([4, 8, None]))
+    pruner = Pruner(100, Thresholds([4, 8, None]))
     assert not pruner.is_behind({"step": 30, "episode_return": 0})
     assert not pruner.is_behind({"step": 40, "episode_return": 4})
     assert pruner.is_behind({"step": 60})
@@ -26,8 +30,6 @@ def test_a_run_is_judged_at_each_stage_by_its_latest_return():
 
 
 def test_a_run_is_ended_once_it_is_slower_than_the_best():
-    pruner = Pruner(100, Bars(seconds=2))
-    assert [pruner.is_behind({"step": 1, "seconds": seconds}) for seconds in (2, 3)] == [
-        False,
-        True,
-    ]
+    pruner = Pruner(100, Thresholds(seconds=2))
+    assert not pruner.is_behind({"step": 1, "seconds": 2})
+    assert pruner.is_behind({"step": 1, "seconds": 3})

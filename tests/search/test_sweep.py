@@ -13,7 +13,7 @@ import runner
 from runner.cli.main import main
 from runner.errors import InputError, TrainingError
 from runner.search import pruning
-from runner.search.trials import Bars
+from runner.search.trials import Thresholds
 from tests.processes import started
 from tests.search.faulty import TARGET
 from tests.search.sweeping import RATE, check_faults, summary_in, write_sweep
@@ -79,8 +79,10 @@ def test_the_timeout_ends_a_trial_that_hangs(tmp_path):
         runner.sweep(path)
 
 
-def test_a_trial_below_the_bar_ends_early_and_cannot_win(tmp_path, monkeypatch):
-    monkeypatch.setattr(pruning, "bars", lambda trials, _: Bars([9] * (len(trials) - 1)))
+def test_a_trial_below_the_threshold_ends_early_and_cannot_win(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        pruning, "thresholds", lambda trials, _: Thresholds([9] * (len(trials) - 1))
+    )
     result = runner.sweep(write_sweep(tmp_path, trials=2), "total_steps=20480")
     assert [trial["state"] for trial in result.summary["trials"]] == ["finished", "pruned"]
     assert json.loads((result.sweep_dir / "trials/0001/summary.json").read_text())["steps"] == 8192
@@ -88,12 +90,16 @@ def test_a_trial_below_the_bar_ends_early_and_cannot_win(tmp_path, monkeypatch):
 
 
 def test_a_killed_sweep_leaves_no_worker_and_its_resume_loses_no_trial_and_repeats_none(tmp_path):
-    diary, folder = tmp_path / "diary", tmp_path / "out"
-    words = [TARGET, f"algo.diary='{diary}'", "algo.stall_after=3"]
+    start_log, folder = tmp_path / "start_log", tmp_path / "out"
+    words = [TARGET, f"algo.start_log='{start_log}'", "algo.stall_after=3"]
     path = write_sweep(tmp_path, overrides=words, trials=5)
 
     def entries():
-        return [line.split() for line in diary.read_text().splitlines()] if diary.exists() else []
+        return (
+            [line.split() for line in start_log.read_text().splitlines()]
+            if start_log.exists()
+            else []
+        )
 
     with started(tmp_path, [f"sweep={path}", "hydra.sweep.dir=out"]) as command:
         command.wait_for(lambda: len(entries()) == 3 and len(summary_in(folder)["trials"]) == 3)
@@ -157,11 +163,11 @@ def test_a_resume_refuses_a_space_that_has_been_edited(saved):
 def test_trials_share_a_wandb_group_and_each_has_a_name(saved, monkeypatch):
     orders = []
 
-    def send(_, place, order):
+    def send(_, slot, order):
         orders.append(order.tree["wandb"])
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("runner.search.processes.Processes.send", send)
+    monkeypatch.setattr("runner.search.processes.LocalWorkers.send", send)
     for words in (["wandb=offline"], ["wandb.group=mine"]):
         with pytest.raises(KeyboardInterrupt):
             runner.resume_sweep(saved, *words)

@@ -1,1 +1,1 @@
-"""Pictures of an agent that plays: as a GIF, as an MP4, or in the terminal."""
+"""Renders a playing agent as a GIF, as an MP4, or in the terminal."""

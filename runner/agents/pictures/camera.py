@@ -1,4 +1,4 @@
-"""One world of an env, and pictures of it as `[y, x, rgb]` bytes."""
+"""A camera starts one world of an env and renders it as `[y, x, rgb]` bytes."""
 
 import warnings
 from collections.abc import Callable
@@ -13,47 +13,45 @@ from numpy.typing import NDArray
 from runner.envs.batch import Envs, EnvSource, Rows
 from runner.envs.native import EnvConfig
 from runner.envs.observations import Field, MisfitError
-from runner.envs.python.adapters import Maker, adapter_for
-from runner.envs.python.blame import blaming
+from runner.envs.python.adapters import Maker
 from runner.envs.python.config import PythonEnvConfig
-from runner.envs.python.envs import PythonEnv, PythonEnvs
+from runner.envs.python.envs import PythonEnvs
+from runner.envs.python.tracebacks import user_traceback
 from runner.envs.vector import NativeVectorEnv
 from runner.errors import InputError
 from runner.extension import native
 
 Picture = NDArray[np.uint8]
-_USUAL_RATE = 30.0  # for an env that declares none
+_DEFAULT_FPS = 30.0
 _SAME_STEP = AutoresetMode.SAME_STEP
-_ENLARGED_SIDE = 320  # of an observation that stands in for a picture
+_ENLARGED_SIDE = 320  # pixels, when the observation serves as the picture
 
 
 class Camera(Protocol):
-    steps_per_second: float  # of the env in real time
-    draws_ends: bool  # false where the step that ends an episode has reset the world too
+    steps_per_second: float  # the env's real-time speed
+    draws_ends: bool  # false if the step that ends an episode also resets the world
 
     def start(self, seed: int, world: int) -> Envs:
-        """A fresh world, which the pictures are of from now on."""
+        """Starts a new world, which later pictures show."""
 
-    def picture(self, observation: Rows) -> Picture: ...
-
-    def last_picture(self, final_observation: Rows) -> Picture:
-        """Of the episode that has just ended. Called only with `draws_ends`."""
+    def picture(self, observation: Rows, final: bool = False) -> Picture:
+        """With `final`, shows the end of the episode that just ended. That needs `draws_ends`."""
 
 
 def camera_for(env: EnvSource, notice: Callable[[str], None]) -> Camera:
     try:
         if isinstance(env, PythonEnvConfig):
-            return _HostedCamera(env)
+            return _PythonCamera(env)
         assert isinstance(env, EnvConfig)
         return _NativeCamera(env)
-    except MisfitError as lack:
+    except MisfitError as error:
         seen = env.spaces.observations
         for field, part in zip(seen.fields, seen.slices, strict=True):
             if field.picture_axes:
-                notice(f"{env.label} {lack}, so this shows its {field.name}")
+                notice(f"{env.label} {error}, so this shows its {field.name}")
                 return _ObservationCamera(env, field, part)
         raise InputError(
-            f"{env.label} {lack}. `python -m runner eval` scores an agent without pictures."
+            f"{env.label} {error}. `python -m runner eval` scores an agent without pictures."
         ) from None
 
 
@@ -71,20 +69,17 @@ class _NativeCamera:
         self._envs = self._config.make(1, seed, world, native.Pool(1))
         return self._envs
 
-    def picture(self, observation: Rows) -> Picture:
+    def picture(self, observation: Rows, final: bool = False) -> Picture:
         self._envs.batch.draw(pictures := np.zeros(self._shape, np.uint8))
         picture: Picture = pictures[0]
         return picture
 
-    def last_picture(self, final_observation: Rows) -> Picture:
-        return self.picture(final_observation)
-
 
 def _rendered(env: Any) -> Picture:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of a render mode that it lacks
+        warnings.simplefilter("ignore")  # about an unsupported render mode
         drawn = env.render()
-    if isinstance(drawn, tuple | list) and drawn:  # a vector env's
+    if isinstance(drawn, tuple | list) and drawn:  # a vector env has one picture per env
         drawn = drawn[0]
     picture = np.asarray(drawn)
     picture = picture[0] if picture.ndim == 4 else picture
@@ -95,8 +90,8 @@ def _rendered(env: Any) -> Picture:
     return picture[..., :3].astype(np.uint8)
 
 
-class _Watched:
-    """Stands in for an env of any API, and draws it before an adapter resets it."""
+class _LastFrameWrapper:
+    """Wraps an env of any API, and renders its last frame before an adapter resets it."""
 
     def __init__(self, env: Any) -> None:
         self._env = env
@@ -116,18 +111,17 @@ class _Watched:
         return self._env.reset(**keywords)
 
 
-class _HostedCamera:
+class _PythonCamera:
     def __init__(self, config: PythonEnvConfig) -> None:
         self._config = config
         self._make, env = self._drawing_maker()
-        self._adapter = adapter_for(env)
         metadata = getattr(env, "metadata", {})
-        self.steps_per_second = float(metadata.get("render_fps") or _USUAL_RATE)
+        self.steps_per_second = float(metadata.get("render_fps") or _DEFAULT_FPS)
         self.draws_ends = metadata.get("autoreset_mode") not in (_SAME_STEP, _SAME_STEP.value)
         env.close()
         with closing(self.start(0, 0)):
             try:
-                _rendered(self._watched)
+                _rendered(self._env_wrapper)
             except MisfitError:
                 raise
             except (NotImplementedError, AttributeError):
@@ -136,9 +130,9 @@ class _HostedCamera:
                 raise MisfitError(f"cannot draw ({str(error).rstrip('.')})") from None
 
     def _drawing_maker(self) -> tuple[Maker, Any]:
-        """With an env from it. One that takes no `render_mode` may draw all the same."""
+        """Returns a maker and one env. An env that takes no `render_mode` may still render."""
         config = self._config
-        with blaming(config.label, InputError), warnings.catch_warnings():
+        with user_traceback(config.label, InputError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             with suppress(InputError):
                 kwargs = config.kwargs | {"render_mode": "rgb_array"}
@@ -148,27 +142,23 @@ class _HostedCamera:
             return make, make(1, 0)
 
     def start(self, seed: int, world: int) -> Envs:
-        def make(count: int, seed: int) -> _Watched:
+        def make(count: int, seed: int) -> _LastFrameWrapper:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                self._watched = _Watched(self._make(count, seed))
-            return self._watched
+                self._env_wrapper = _LastFrameWrapper(self._make(count, seed))
+            return self._env_wrapper
 
-        config = self._config
-        hosted = PythonEnv(config.label, make, self._adapter, config.spaces, config.agents)
-        return PythonEnvs(hosted, 1, seed, world)
+        return PythonEnvs(replace(self._config.probed, make=make), 1, seed, world)
 
-    def picture(self, observation: Rows) -> Picture:
-        with blaming(self._config.label):
-            return _rendered(self._watched)
-
-    def last_picture(self, final_observation: Rows) -> Picture:
-        last = self._watched.before_reset
-        return self.picture(final_observation) if last is None else last
+    def picture(self, observation: Rows, final: bool = False) -> Picture:
+        if final and self._env_wrapper.before_reset is not None:
+            return self._env_wrapper.before_reset
+        with user_traceback(self._config.label):
+            return _rendered(self._env_wrapper)
 
 
 class _ObservationCamera:
-    steps_per_second = _USUAL_RATE
+    steps_per_second = _DEFAULT_FPS
     draws_ends = True
 
     def __init__(self, env: EnvSource, field: Field, part: slice) -> None:
@@ -177,17 +167,13 @@ class _ObservationCamera:
     def start(self, seed: int, world: int) -> Envs:
         return self._env.make(1, seed, world, native.Pool(1))
 
-    def picture(self, observation: Rows) -> Picture:
+    def picture(self, observation: Rows, final: bool = False) -> Picture:
         field = self._field
-        image = np.moveaxis(
-            observation[self._part].reshape(field.shape), field.picture_axes, (0, 1)
-        )
+        pixels = observation[self._part].reshape(field.shape)
+        image = np.moveaxis(pixels, field.picture_axes, (0, 1))
         planes = image.reshape(*image.shape[:2], -1)
-        # Of stacked frames, the newest.
+        # Of stacked frames, show the newest.
         colours = planes[..., -3:] if planes.shape[2] % 3 == 0 else planes[..., [-1] * 3]
         factor = max(1, _ENLARGED_SIDE // max(image.shape[:2]))
         picture: Picture = (colours * (255 / field.high)).clip(0, 255).round().astype(np.uint8)
         return picture.repeat(factor, 0).repeat(factor, 1)
-
-    def last_picture(self, final_observation: Rows) -> Picture:
-        return self.picture(final_observation)

@@ -1,4 +1,4 @@
-"""Plays an agent for a viewer, one episode after the other."""
+"""Plays one episode and passes its pictures to a viewer."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -17,44 +17,44 @@ from runner.notices import counted
 @dataclass(frozen=True)
 class Episode:
     steps: int
-    total_reward: float  # raw; with several agents, their mean
-    finished: bool  # false where it was cut at the most steps
+    total_reward: float  # unscaled; the mean over agents if there are several
+    finished: bool  # false if eval.max_steps cut it short
 
     def __str__(self) -> str:
         return f"return {self.total_reward:.5g} in {counted(self.steps, 'step')}"
 
 
 class Viewer(Protocol):
-    def see(self, draw: Callable[[], Picture], so_far: Episode) -> None:
-        """Before each step. It calls `draw` only for a picture that it wants."""
+    def add_step(self, draw: Callable[[], Picture], so_far: Episode) -> None:
+        """Is called before each step. The viewer calls `draw` only if it wants the picture."""
 
-    def see_end(self, picture: Picture, episode: Episode) -> None: ...
+    def add_end(self, picture: Picture, episode: Episode) -> None: ...
 
 
 def play_episode(
     agent: Agent, camera: Camera, viewer: Viewer, seed: int, world: int, max_steps: int
 ) -> Episode:
     with closing(camera.start(seed, world)) as envs:
-        done, last = envs.spaces.actions, Step.zeros(envs)
-        masks = np.ones((envs.count, done.mask_size), np.bool_)
+        space, last = envs.spaces.actions, Step.zeros(envs)
+        masks = np.ones((envs.count, space.mask_size), np.bool_)
         envs.observe(observations := last.observations)
         agent.reset()
         total = 0.0
         for step in range(max_steps):
-            if done.masked:
+            if space.masked:
                 envs.mask(masks)
-            # Where the step turns out to end the episode, it may be too late to draw.
+            # Such a camera cannot draw after the last step, so it draws before every step.
             before = camera.picture(observations[0]) if not camera.draws_ends else None
             draw = partial(camera.picture, observations[0]) if before is None else before.view
-            viewer.see(draw, Episode(step, total, False))
+            viewer.add_step(draw, Episode(step, total, False))
             actions = agent.act_on_rows(observations, masks)
             envs.step(actions, *vars(last).values())
             total += float(last.rewards.mean(dtype=np.float64))
             ended = last.terminated | last.truncated
             if ended.all() and (envs.unfinished is None or not envs.unfinished.any()):
-                end = camera.last_picture(last.final_observations[0]) if before is None else before
-                viewer.see_end(end, episode := Episode(step + 1, total, True))
+                end = camera.picture(last.final_observations[0], True) if before is None else before
+                viewer.add_end(end, episode := Episode(step + 1, total, True))
                 return episode
             agent.reset(ended)
-        viewer.see_end(camera.picture(observations[0]), episode := Episode(max_steps, total, False))
+        viewer.add_end(camera.picture(observations[0]), episode := Episode(max_steps, total, False))
         return episode

@@ -1,4 +1,4 @@
-"""Pictures as coloured text, at the env's own pace."""
+"""Shows pictures in the terminal as coloured text, at the env's own speed."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -18,8 +18,8 @@ from runner.agents.pictures.camera import Picture
 from runner.agents.pictures.episodes import Episode
 from runner.errors import InputError
 
-_LEAST_COLUMNS, _LEAST_ROWS = 20, 6
-_FRAME_SECONDS = 1 / 30  # at least
+_MIN_COLUMNS, _MIN_ROWS = 20, 6
+_MIN_FRAME_SECONDS = 1 / 30
 _INSTEAD = "Without it, the pictures go into a GIF."
 
 
@@ -28,24 +28,23 @@ def require_terminal(console: Console) -> None:
         raise InputError(f"--live needs a terminal, and the output is not one. {_INSTEAD}")
     if console.color_system is None or console.no_color:
         raise InputError(f"--live needs colours, and this terminal has them off. {_INSTEAD}")
-    if console.width < _LEAST_COLUMNS or console.height < _LEAST_ROWS:
+    if console.width < _MIN_COLUMNS or console.height < _MIN_ROWS:
         raise InputError(
-            f"--live needs a terminal of {_LEAST_COLUMNS} columns and {_LEAST_ROWS} rows, and this "
+            f"--live needs a terminal of {_MIN_COLUMNS} columns and {_MIN_ROWS} rows, and this "
             f"one has {console.width} and {console.height}. {_INSTEAD}"
         )
 
 
 def as_text(picture: Picture, columns: int, rows: int, half_blocks: bool = True) -> Segments:
-    """As large as fits. A cell is twice as high as it is wide, and a half block splits it."""
+    """Scales the picture to fit. A half-block character shows two pixels in one cell."""
     height, width, _ = picture.shape
     scale = min(columns / width, 2 * rows / height)
     lines = max(1, round(height * scale / 2))
     size = max(1, round(width * scale)), lines * (2 if half_blocks else 1)
     pixels = np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BOX)).tolist()
+    rows_of_pixels = (pixels[::2], pixels[1::2]) if half_blocks else (pixels, pixels)
     segments = []
-    for upper, lower in zip(
-        *([pixels[::2], pixels[1::2]] if half_blocks else [pixels] * 2), strict=True
-    ):
+    for upper, lower in zip(*rows_of_pixels, strict=True):
         for (above, below), run in groupby(zip(upper, lower, strict=True)):
             style = Style.from_color(Color.from_rgb(*above), Color.from_rgb(*below))
             segments.append(Segment((" " if above == below else "▀") * len([*run]), style))
@@ -54,28 +53,28 @@ def as_text(picture: Picture, columns: int, rows: int, half_blocks: bool = True)
 
 
 class Screen:
-    """Meets `Viewer`. It leaves pictures out where the terminal cannot keep up."""
+    """A `Viewer` that skips pictures if the terminal cannot keep up."""
 
     def __init__(self, live: Live, steps_per_second: float) -> None:
         self._live, self._step_seconds = live, 1 / steps_per_second
         self._start = self._next_frame = 0.0
 
-    def see(self, draw: Callable[[], Picture], so_far: Episode) -> None:
+    def add_step(self, draw: Callable[[], Picture], so_far: Episode) -> None:
         now = time.monotonic()
-        # After a pause, as by Ctrl-Z or a slow env, it goes on and does not race to catch up.
+        # After a pause, such as Ctrl-Z or a slow step, do not race to catch up.
         self._start = now if not so_far.steps else max(self._start + self._step_seconds, now - 0.25)
         time.sleep(max(0, self._start - now))
         if not so_far.steps or time.monotonic() >= self._next_frame:
             began = time.monotonic()
             self._show(draw(), so_far)
-            self._next_frame = began + max(_FRAME_SECONDS, 2 * (time.monotonic() - began))
+            self._next_frame = began + max(_MIN_FRAME_SECONDS, 2 * (time.monotonic() - began))
 
-    def see_end(self, picture: Picture, episode: Episode) -> None:
+    def add_end(self, picture: Picture, episode: Episode) -> None:
         self._show(picture, episode)
         time.sleep(min(1, 15 * self._step_seconds))
 
     def _show(self, picture: Picture, episode: Episode) -> None:
-        console = self._live.console  # its size is read each time, as the window may change
+        console = self._live.console  # the window's size may have changed
         half_blocks = not console.options.ascii_only
         text = as_text(picture, console.width, max(1, console.height - 2), half_blocks)
         status = Text(str(episode), no_wrap=True, overflow="crop")

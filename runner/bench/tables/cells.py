@@ -1,4 +1,4 @@
-"""A table, and how its figures are written."""
+"""The `Table` type, and formats for its cells."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from runner.bench.measure import Row
 @dataclass(frozen=True)
 class Table:
     title: str
-    rows: Iterable[Row]  # of cells, by their column's heading
-    last_words: str = ""
+    rows: Iterable[Row]  # each maps a column's heading to its cell
+    footer: str = ""
 
 
 def times(ratio: float | None) -> str:

@@ -47,13 +47,12 @@ def _storage(rows: list[Row]) -> Iterator[Table]:
 
 def _time_taken(side: Row) -> str:
     seeds = f", {side['seeds_reached']}/{len(side['runs'])}" if "runs" in side else ""
-    return f"{side['seconds']:.3g} s, {short(side['steps'])}{seeds}" + " (missed)" * (
-        not side["reached"]
-    )
+    missed = "" if side["reached"] else " (missed)"
+    return f"{side['seconds']:.3g} s, {short(side['steps'])}{seeds}{missed}"
 
 
 def _lead(ours: Row, theirs: Row) -> str:
-    """Where they miss, their whole run is the least that they would take."""
+    """If the other library missed the threshold, its whole run is a lower bound."""
     if not ours["reached"]:
         return "none"
     return ">" * (not theirs["reached"]) + times(theirs["seconds"] / ours["seconds"])
@@ -68,7 +67,9 @@ def _races(rows: list[Row]) -> Iterator[Table]:
                 "ours, native": _time_taken(row["native"]),
                 "ours, on Gymnasium": _time_taken(row["gymnasium"]),
                 "theirs, on Gymnasium": _time_taken(row[key]),
-                "sooner": ", ".join(_lead(row[ours], row[key]) for ours in ("native", "gymnasium")),
+                "speedup": ", ".join(
+                    _lead(row[ours], row[key]) for ours in ("native", "gymnasium")
+                ),
             }
             for row in rows
             if key in row
@@ -83,7 +84,7 @@ def _landing(rows: list[Row]) -> Iterator[Table]:
             "seed": row["seed"],
             "runner": _time_taken(row["runner"]),
             "Stable-Baselines3": _time_taken(row["stable_baselines3"]),
-            "sooner": _lead(row["runner"], row["stable_baselines3"]),
+            "speedup": _lead(row["runner"], row["stable_baselines3"]),
         }
         for row in rows
     )

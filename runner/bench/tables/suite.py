@@ -24,8 +24,7 @@ def _rate(row: Row) -> Row:
     return {
         "backend": row["backend"],
         "threads": row["threads"],
-        "steps/s": short(row["steps_per_second"]),
-        "median": short(row["median_steps_per_second"]),
+        **_best_and_median(row),
         "of peak": f"{row['share_of_peak']:.1%}",
         "vs 1 thread": times(row["over_one_thread"]),
         "vs torch": times(row["over_torch"]),
@@ -45,9 +44,8 @@ def _speed(rows: list[Row]) -> Iterator[Table]:
 
 
 def _networks(rows: list[Row]) -> Iterator[Table]:
-    yield Table(
-        "Other networks, in fixed runs", ({"network": r["network"]} | _rate(r) for r in rows)
-    )
+    cells = ({"network": row["network"]} | _rate(row) for row in rows)
+    yield Table("Other networks, in fixed runs", cells)
 
 
 def _fit(rows: list[Row]) -> Iterator[Table]:
@@ -60,7 +58,7 @@ def _fit(rows: list[Row]) -> Iterator[Table]:
         }
         for row in rows
     )
-    yield Table("The fused fit alone: forward, loss and backward of an MLP on Breakout", cells)
+    yield Table("The gradient alone: fused forward, loss and backward of an MLP on Breakout", cells)
 
 
 def _scaling(rows: list[Row]) -> Iterator[Table]:

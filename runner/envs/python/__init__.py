@@ -1,1 +1,1 @@
-"""Envs that Python steps: Gymnasium, EnvPool and PettingZoo."""
+"""Python envs: Gymnasium, EnvPool and PettingZoo."""

@@ -1,4 +1,4 @@
-"""One adapter for each API. Each makes its envs, resets them, and steps them on a board."""
+"""One adapter per env API. An adapter steps its envs and writes the results into buffers."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,32 +11,32 @@ from gymnasium.vector import AutoresetMode
 from runner.envs.actions import Actions, mask_in
 from runner.envs.batch import Flags, Spaces
 from runner.envs.observations import MisfitError
-from runner.envs.python.board import Board
+from runner.envs.python.buffers import Buffers
 
-# From how many envs are wanted at once, and a seed for a library that takes one only there.
+# Takes the size of a vector env, and a seed for libraries that are seeded at construction.
 Maker = Callable[[int, int], Any]
 
 
 @dataclass(frozen=True)
-class Glimpse:
-    """What one reset shows of an env."""
+class FirstReset:
+    """An env's spaces and the result of its first reset."""
 
     observation_space: gymnasium.Space[Any]
     action_space: gymnasium.Space[Any]
     observation: Any
-    mask: Any  # None where it has none
+    mask: Any
     agents: int = 1
     batch: tuple[int, ...] = ()  # the first axes of the observation and the mask
 
 
 class Adapter(Protocol):
-    idles: bool
+    has_idle_steps: bool  # see `Envs.idle`
 
-    def __init__(self, make: Maker, seeds: Sequence[int], spaces: Spaces, board: Board) -> None:
-        """A world for each seed."""
+    def __init__(self, make: Maker, seeds: Sequence[int], spaces: Spaces, buffers: Buffers) -> None:
+        """Makes and resets one world per seed."""
 
     @staticmethod
-    def glimpse(env: Any) -> Glimpse: ...
+    def first_reset(env: Any) -> FirstReset: ...
 
     def step(self) -> None: ...
 
@@ -45,13 +45,13 @@ class Adapter(Protocol):
 
 def adapter_for(env: object) -> type[Adapter]:
     if isinstance(env, gymnasium.vector.VectorEnv):
-        return Vector
+        return VectorEnvAdapter
     if isinstance(env, gymnasium.Env):
-        return Singles
+        return SingleEnvAdapter
     if hasattr(env, "possible_agents") and not hasattr(env, "agent_iter"):
-        return Parallel
+        return ParallelEnvAdapter
     raise MisfitError(
-        f"what was made is a {type(env).__name__}. These work: a gymnasium.Env, a "
+        f"the factory returned a {type(env).__name__}. These work: a gymnasium.Env, a "
         "gymnasium.vector.VectorEnv, and a PettingZoo ParallelEnv"
     )
 
@@ -79,96 +79,91 @@ def _write_mask(space: Actions, mask: Any, out: Flags) -> None:
         space.write_mask(mask, out)
 
 
-def _write_rewards(rewards: Any, board: Board) -> None:
+def _write_rewards(rewards: Any, buffers: Buffers) -> None:
     try:
         with np.errstate(over="ignore"):
-            board.rewards[...] = np.asarray(rewards, np.float64).reshape(board.rewards.shape)
+            buffers.rewards[...] = np.asarray(rewards, np.float64).reshape(buffers.rewards.shape)
     except (TypeError, ValueError):
         raise MisfitError(f"a reward must be one number, but they are {rewards}") from None
 
 
-class Singles:
-    """Gymnasium envs, one after the other."""
+class SingleEnvAdapter:
+    """Steps single Gymnasium envs one after the other."""
 
-    idles = False
+    has_idle_steps = False
 
-    def __init__(self, make: Maker, seeds: Sequence[int], spaces: Spaces, board: Board) -> None:
+    def __init__(self, make: Maker, seeds: Sequence[int], spaces: Spaces, buffers: Buffers) -> None:
         self._envs = [make(1, seed) for seed in seeds]
-        self._spaces, self._board = spaces, board
-        # Python's own ints, which most envs check much sooner than numpy's.
-        self._plain = isinstance(self._envs[0].action_space, gymnasium.spaces.Discrete)
-        self._show([_reset(env, seed=seed) for env, seed in zip(self._envs, seeds, strict=True)])
+        self._spaces, self._buffers = spaces, buffers
+        # Most envs validate a Python int much faster than a numpy one.
+        self._int_actions = isinstance(self._envs[0].action_space, gymnasium.spaces.Discrete)
+        self._write([_reset(env, seed=seed) for env, seed in zip(self._envs, seeds, strict=True)])
 
     @staticmethod
-    def glimpse(env: Any) -> Glimpse:
+    def first_reset(env: Any) -> FirstReset:
         observation, info = _reset(env, seed=0)
-        return Glimpse(
-            env.observation_space,
-            env.action_space,
-            observation,
-            Singles._mask(env, observation, info),
-        )
+        mask = SingleEnvAdapter._mask(env, observation, info)
+        return FirstReset(env.observation_space, env.action_space, observation, mask)
 
     @staticmethod
     def _mask(env: Any, observation: Any, info: dict[str, Any]) -> Any:
-        """Or else by sb3-contrib's convention."""
+        """Falls back on the `action_masks` method of sb3-contrib."""
         if (mask := mask_in(observation, info)) is None and env.has_wrapper_attr("action_masks"):
             return env.get_wrapper_attr("action_masks")()
         return mask
 
-    def _show(self, seen: Sequence[tuple[Any, Any]]) -> None:
-        spaces, board = self._spaces, self._board
-        spaces.observations.write_each([observation for observation, _ in seen], board.observations)
-        if spaces.actions.masked or any("action_mask" in info for _, info in seen):
-            for env, shown, legal in zip(self._envs, seen, board.masks, strict=True):
-                _write_mask(spaces.actions, self._mask(env, *shown), legal)
+    def _write(self, results: Sequence[tuple[Any, Any]]) -> None:
+        spaces, buffers = self._spaces, self._buffers
+        spaces.observations.write_each([first for first, _ in results], buffers.observations)
+        if spaces.actions.masked or any("action_mask" in info for _, info in results):
+            for env, result, legal in zip(self._envs, results, buffers.masks, strict=True):
+                _write_mask(spaces.actions, self._mask(env, *result), legal)
 
     def step(self) -> None:
-        board, seen, rewards = self._board, [], []
-        actions = self._spaces.actions.as_declared(board.actions)
-        board.terminated[...] = board.truncated[...] = False
-        for i, action in enumerate(actions.tolist() if self._plain else actions):
+        buffers, results, rewards = self._buffers, [], []
+        actions = self._spaces.actions.as_declared(buffers.actions)
+        buffers.terminated[...] = buffers.truncated[...] = False
+        for i, action in enumerate(actions.tolist() if self._int_actions else actions):
             observation, reward, terminated, truncated, info = _step(self._envs[i], action)
             if terminated or truncated:
-                (board.terminated if terminated else board.truncated)[i] = True
-                self._spaces.observations.write(observation, board.final_observations[i])
+                (buffers.terminated if terminated else buffers.truncated)[i] = True
+                self._spaces.observations.write(observation, buffers.final_observations[i])
                 observation, info = _reset(self._envs[i])
-            seen.append((observation, info))
+            results.append((observation, info))
             rewards.append(
                 reward.item() if isinstance(reward, np.ndarray) and reward.size == 1 else reward
             )
-        _write_rewards(rewards, board)
-        self._show(seen)
+        _write_rewards(rewards, buffers)
+        self._write(results)
 
     def close(self) -> None:
         for env in self._envs:
             env.close()
 
 
-class Vector:
-    """A Gymnasium vector env in any autoreset mode. A step that only resets is an idle one."""
+class VectorEnvAdapter:
+    """Steps a Gymnasium vector env in any autoreset mode. A step that only resets is idle."""
 
-    def __init__(self, make: Maker, seeds: Sequence[int], spaces: Spaces, board: Board) -> None:
+    def __init__(self, make: Maker, seeds: Sequence[int], spaces: Spaces, buffers: Buffers) -> None:
         self._env = env = make(len(seeds), seeds[0])
-        self._spaces, self._board = spaces, board
+        self._spaces, self._buffers = spaces, buffers
         if env.num_envs != len(seeds):
             raise MisfitError(f"the factory made {env.num_envs} envs for num_envs={len(seeds)}")
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
-        self.idles = self._mode is AutoresetMode.NEXT_STEP
+        self.has_idle_steps = self._mode is AutoresetMode.NEXT_STEP
         self._ended = np.zeros(len(seeds), np.bool_)
-        self._show(*self._start(env, seeds[0]))
+        self._write(*self._start(env, seeds[0]))
 
     @staticmethod
     def _start(env: Any, seed: int) -> Any:
         return _reset(env) if hasattr(env, "async_reset") else _reset(env, seed=seed)  # EnvPool
 
     @staticmethod
-    def glimpse(env: Any) -> Glimpse:
-        observations, info = Vector._start(env, 0)
-        seen, done = env.single_observation_space, env.single_action_space
-        return Glimpse(
-            seen, done, observations, Vector._mask(env, observations, info), batch=(env.num_envs,)
-        )
+    def first_reset(env: Any) -> FirstReset:
+        observations, info = VectorEnvAdapter._start(env, 0)
+        spaces = env.single_observation_space, env.single_action_space
+        mask = VectorEnvAdapter._mask(env, observations, info)
+        return FirstReset(*spaces, observations, mask, batch=(env.num_envs,))
 
     @staticmethod
     def _mask(env: Any, observations: Any, info: dict[str, Any], ask: bool = True) -> Any:
@@ -178,109 +173,114 @@ class Vector:
             return np.stack(call("action_masks"))
         return mask
 
-    def _show(self, observations: Any, info: dict[str, Any], envs: Any = slice(None)) -> None:
-        board, space = self._board, self._spaces.actions
-        self._spaces.observations.write(observations, board.observations)
-        if len(legal := board.masks[envs]):
+    def _write(self, observations: Any, info: dict[str, Any], envs: Any = slice(None)) -> None:
+        buffers, space = self._buffers, self._spaces.actions
+        self._spaces.observations.write(observations, buffers.observations)
+        if len(legal := buffers.masks[envs]):
             mask = self._mask(self._env, observations, info, ask=space.masked)
             _write_mask(space, None if mask is None else np.asarray(mask)[envs], legal)
-            board.masks[envs] = legal
+            buffers.masks[envs] = legal
 
     def step(self) -> None:
-        board, env = self._board, self._env
-        actions = self._spaces.actions.as_declared(board.actions)
+        buffers, env = self._buffers, self._env
+        actions = self._spaces.actions.as_declared(buffers.actions)
         observations, rewards, terminated, truncated, info = _step(env, actions)
-        _write_rewards(rewards, board)
-        board.terminated[...] = terminated
-        board.truncated[...] = np.logical_and(truncated, ~board.terminated)
-        ended = board.terminated | board.truncated
+        _write_rewards(rewards, buffers)
+        buffers.terminated[...] = terminated
+        buffers.truncated[...] = np.logical_and(truncated, ~buffers.terminated)
+        ended = buffers.terminated | buffers.truncated
         if self._mode is AutoresetMode.SAME_STEP:
-            self._show(observations, info)
+            self._write(observations, info)
             for i in np.flatnonzero(ended):
                 if "final_obs" not in info:
                     raise MisfitError('a same-step autoreset must give info["final_obs"]')
-                self._spaces.observations.write(info["final_obs"][i], board.final_observations[i])
+                self._spaces.observations.write(info["final_obs"][i], buffers.final_observations[i])
             return
-        self._show(observations, info, ~ended)  # a final observation may have no legal action
-        board.final_observations[ended] = board.observations[ended]
-        if self.idles:
-            board.idle[...] = board.unfinished[...] = self._ended
-            board.terminated[self._ended], board.truncated[self._ended] = True, False
-            board.rewards[self._ended] = 0
+        self._write(observations, info, ~ended)  # a final observation may have no legal action
+        buffers.final_observations[ended] = buffers.observations[ended]
+        if self.has_idle_steps:
+            buffers.idle[...] = buffers.unfinished[...] = self._ended
+            buffers.terminated[self._ended], buffers.truncated[self._ended] = True, False
+            buffers.rewards[self._ended] = 0
             self._ended = ended & ~self._ended
         elif ended.any():
             observations, info = _reset(env, options={"reset_mask": ended})
-            self._show(observations, info, ended)
+            self._write(observations, info, ended)
 
     def close(self) -> None:
         self._env.close()
 
 
-class Parallel:
-    """PettingZoo's parallel envs. An agent that is not in its world is idle."""
+class ParallelEnvAdapter:
+    """Steps PettingZoo parallel envs. An agent is idle while it is absent from its world."""
 
-    idles = True
+    has_idle_steps = True
 
-    def __init__(self, make: Maker, seeds: Sequence[int], spaces: Spaces, board: Board) -> None:
+    def __init__(self, make: Maker, seeds: Sequence[int], spaces: Spaces, buffers: Buffers) -> None:
         self._envs = [make(1, seed) for seed in seeds]
-        self._spaces, self._board = spaces, board
+        self._spaces, self._buffers = spaces, buffers
         names = self._envs[0].possible_agents
         self._rows = [
             {name: i * len(names) + j for j, name in enumerate(names)} for i in range(len(seeds))
         ]
-        # What an agent was paid as it joined. That step is idle for it, so its first one pays this.
-        self._owed: dict[int, Any] = {}
-        board.masks[...] = True
+        # An agent's reward in the step in which it joins is added to its first transition.
+        self._joining_rewards: dict[int, Any] = {}
+        buffers.masks[...] = True
         for env, rows, seed in zip(self._envs, self._rows, seeds, strict=True):
-            self._show(env, rows, *_reset(env, seed=seed))
+            self._write(env, rows, *_reset(env, seed=seed))
 
     @staticmethod
-    def glimpse(env: Any) -> Glimpse:
+    def first_reset(env: Any) -> FirstReset:
         (observations, infos), (first, *others) = _reset(env, seed=0), env.possible_agents
-        seen, done = env.observation_space(first), env.action_space(first)
+        spaces = env.observation_space(first), env.action_space(first)
         for other in others:
-            if (env.observation_space(other), env.action_space(other)) != (seen, done):
+            if (env.observation_space(other), env.action_space(other)) != spaces:
                 raise MisfitError(
                     f"{first} and {other} have different spaces, but all agents share one policy. "
                     "Pad the spaces to the same size"
                 )
-        given, info = observations[env.agents[0]], infos.get(env.agents[0], {})
-        return Glimpse(seen, done, given, mask_in(given, info), 1 + len(others))
+        observation, info = observations[env.agents[0]], infos.get(env.agents[0], {})
+        return FirstReset(*spaces, observation, mask_in(observation, info), 1 + len(others))
 
-    def _show(self, env: Any, rows: dict[Any, int], observations: Any, infos: Any) -> None:
-        spaces, board = self._spaces, self._board
+    def _write(self, env: Any, rows: dict[Any, int], observations: Any, infos: Any) -> None:
+        spaces, buffers = self._spaces, self._buffers
         for name in env.agents:
             given, row = observations[name], rows[name]
-            spaces.observations.write(given, board.observations[row])
-            _write_mask(spaces.actions, mask_in(given, infos.get(name, {})), board.masks[row])
-        # The absent borrow an observation, so that a scaling measures only real ones.
+            spaces.observations.write(given, buffers.observations[row])
+            _write_mask(spaces.actions, mask_in(given, infos.get(name, {})), buffers.masks[row])
+        # Absent agents copy a real observation, so that they do not distort the input scaling.
         for name in rows.keys() - {*env.agents}:
-            board.observations[rows[name]] = board.observations[rows[env.agents[0]]]
+            buffers.observations[rows[name]] = buffers.observations[rows[env.agents[0]]]
 
     def step(self) -> None:
-        board, earned = self._board, [0.0] * len(self._board.rewards)
-        actions = self._spaces.actions.as_declared(board.actions)
-        board.idle[...], board.terminated[...], board.truncated[...] = True, True, False
+        buffers, step_rewards = self._buffers, [0.0] * len(self._buffers.rewards)
+        actions = self._spaces.actions.as_declared(buffers.actions)
+        buffers.idle[...], buffers.terminated[...], buffers.truncated[...] = True, True, False
         for env, rows in zip(self._envs, self._rows, strict=True):
             playing = {name: actions[rows[name]] for name in env.agents}
             observations, rewards, terminated, truncated, infos = _step(env, playing)
             for name in playing:
                 row, cut = rows[name], truncated.get(name) and not terminated.get(name)
-                board.idle[row], earned[row] = False, rewards.get(name, 0) + self._owed.pop(row, 0)
-                board.truncated[row] = cut
-                board.terminated[row] = not cut and (terminated.get(name) or name not in env.agents)
-                if cut or (board.terminated[row] and name in observations):
+                buffers.idle[row] = False
+                step_rewards[row] = rewards.get(name, 0) + self._joining_rewards.pop(row, 0)
+                buffers.truncated[row] = cut
+                buffers.terminated[row] = not cut and (
+                    terminated.get(name) or name not in env.agents
+                )
+                if cut or (buffers.terminated[row] and name in observations):
                     self._spaces.observations.write(
-                        observations[name], board.final_observations[row]
+                        observations[name], buffers.final_observations[row]
                     )
             over = all(terminated.get(name) or truncated.get(name) for name in env.agents)
-            board.unfinished[[*rows.values()]] = not over
+            buffers.unfinished[[*rows.values()]] = not over
             if over:
                 observations, infos = _reset(env)
             else:
-                self._owed |= {rows[n]: rewards.get(n, 0) for n in env.agents if n not in playing}
-            self._show(env, rows, observations, infos)
-        _write_rewards(earned, board)
+                self._joining_rewards |= {
+                    rows[n]: rewards.get(n, 0) for n in env.agents if n not in playing
+                }
+            self._write(env, rows, observations, infos)
+        _write_rewards(step_rewards, buffers)
 
     def close(self) -> None:
         for env in self._envs:

@@ -1,4 +1,4 @@
-"""A Gymnasium goal env's rule, for hindsight replay."""
+"""Finds the goals and the reward function of a Gymnasium goal env."""
 
 import weakref
 from functools import cached_property
@@ -11,17 +11,17 @@ from runner.envs.batch import Flags, Floats, require_finite_rewards
 from runner.envs.goals import Goals
 from runner.envs.observations import MisfitError, Observations
 from runner.envs.python.adapters import Maker
-from runner.envs.python.blame import blaming
+from runner.envs.python.tracebacks import user_traceback
 
 
-class _Asking:
-    """Meets `Judge`, with an env of its own, since those that play may be in workers."""
+class _EnvReward:
+    """A `RewardFunction` with its own env, since the training envs may be in workers."""
 
     def __init__(self, name: str, make: Maker, shape: tuple[int, ...]) -> None:
         self._name, self._make, self._shape = name, make, shape
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Asking, (self._name, self._make, self._shape)
+        return _EnvReward, (self._name, self._make, self._shape)
 
     @cached_property
     def _env(self) -> Any:
@@ -31,7 +31,7 @@ class _Asking:
         return env
 
     def __call__(self, achieved: Floats, desired: Floats) -> tuple[Floats, Flags]:
-        with blaming(self._name):
+        with user_traceback(self._name):
             rewards = self._ask("compute_reward", achieved, desired).astype(np.float32)
             require_finite_rewards(rewards)
             if not self._env.has_wrapper_attr("compute_terminated"):
@@ -51,10 +51,9 @@ class _Asking:
 
 
 def goals_of(env: Any, observations: Observations, name: str, make: Maker) -> Goals | None:
-    """By the convention of Gymnasium-Robotics: two keys of a Dict, and `compute_reward`."""
-    found = {
-        f.path: (f, at) for f, at in zip(observations.fields, observations.slices, strict=True)
-    }
+    """Follows Gymnasium-Robotics: two keys of a Dict observation, and `compute_reward`."""
+    pairs = zip(observations.fields, observations.slices, strict=True)
+    found = {field.path: (field, part) for field, part in pairs}
     if (
         not isinstance(env, gymnasium.Env)
         or isinstance(env, gymnasium.vector.VectorEnv)
@@ -65,4 +64,6 @@ def goals_of(env: Any, observations: Observations, name: str, make: Maker) -> Go
     (achieved, here), (desired, there) = found["achieved_goal",], found["desired_goal",]
     if achieved.shape != desired.shape or "one_hot" in (achieved.kind, desired.kind):
         return None
-    return Goals(achieved.size, here.start, there.start, judge=_Asking(name, make, achieved.shape))
+    return Goals(
+        achieved.size, here.start, there.start, judge=_EnvReward(name, make, achieved.shape)
+    )

@@ -1,9 +1,11 @@
-"""From a config's id to a function that makes the env, and that a worker can be sent."""
+"""Turns an env id into a `Maker`: a function that makes the env and can be sent to a worker."""
 
 import importlib
 import inspect
 import warnings
+import weakref
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from types import ModuleType
@@ -16,11 +18,12 @@ from runner.envs.python.adapters import Maker
 from runner.envs.python.wrapper_config import Wrapper, name_and_keywords
 from runner.errors import InputError, imported, unknown
 
-# Their statistics would not be saved, so the policy would be scored on other inputs.
+# A run cannot save these wrappers' statistics, so evaluation would see other inputs.
 _INSTEAD = {
     "NormalizeObservation": "policy.scaling.kind=running",
     "NormalizeReward": "algo.normalise_rewards=true",
 }
+_made: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # by id()
 
 
 def _extra(name: str) -> ModuleType:
@@ -50,7 +53,7 @@ def _wrapping(wrappers: Sequence[Wrapper]) -> list[Callable[[Any], Any]]:
 
 
 def _called(function: Callable[..., Any], what: str, /, *arguments: Any, **keywords: Any) -> Any:
-    """Tells arguments that do not fit from a fault inside the function."""
+    """Calls the function, and reports wrong arguments as the user's input error."""
     try:
         return function(*arguments, **keywords)
     except (TypeError, gymnasium.error.DependencyNotInstalled) as error:
@@ -70,6 +73,14 @@ def _refuse_unsaved(env: Any) -> None:
         _refuse_unsaved(env.env)
 
 
+def _refuse_reused(env: Any) -> None:
+    env = getattr(env, "unwrapped", env)
+    if id(env) in _made:
+        raise InputError("the env's factory returns one object each time. It must make a new env.")
+    with suppress(TypeError):  # not every object can be weakly referenced
+        _made[id(env)] = env
+
+
 def from_factory(
     factory: Callable[..., Any],
     kwargs: Mapping[str, Any],
@@ -80,11 +91,12 @@ def from_factory(
 
     def make(count: int, seed: int) -> Any:
         env = _called(factory, "the env", **kwargs, **({"num_envs": count} if counted else {}))
+        _refuse_reused(env)
         if isinstance(env, gymnasium.vector.VectorEnv) and not counted:
             raise MisfitError("the factory makes a vector env. Give it a parameter named num_envs")
         if max_steps:
             if not isinstance(env, gymnasium.Env) or isinstance(env, gymnasium.vector.VectorEnv):
-                raise InputError("env.max_steps works for a single Gymnasium env alone.")
+                raise InputError("env.max_steps works only for a single Gymnasium env.")
             env = gymnasium.wrappers.TimeLimit(env, max_steps)
         for wrap in wrapping:
             env = _called(wrap, "one of env.wrappers", env)
@@ -103,21 +115,21 @@ def from_gymnasium(
     if name not in gymnasium.registry:
         listed = "For an env that a module registers, write env.id=MODULE:ID."
         raise unknown("env.id", name, gymnasium.registry, listed)
-    # By its entry in the registry, so that a worker need not register it again.
+    # Passing the spec means that a worker need not register the env again.
     spec = gymnasium.registry[name]
     if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
         creator: Any = gymnasium.envs.registration.load_env_creator(spec.entry_point)
         spec = replace(spec, entry_point=creator)
 
     def factory(**keywords: Any) -> Any:
-        # Its checker would only warn of what we refuse.
+        # Gymnasium's checker would only warn about what the adapters refuse.
         return gymnasium.make(spec, max_steps, disable_env_checker=True, **keywords)
 
     return from_factory(factory, kwargs, wrappers, None)
 
 
 def from_pettingzoo(full_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper]) -> Maker:
-    """By an id in its registry, a module with `parallel_env`, or MODULE:FUNCTION."""
+    """Takes a registered id, a module that has `parallel_env`, or MODULE:FUNCTION."""
     zoo = _extra("pettingzoo")
     registry = getattr(zoo, "parallel_registry", {})  # older releases have none
     module, _, name = full_id.partition(":")
@@ -138,19 +150,15 @@ def from_envpool(
     envpool = _extra("envpool")
     if name not in envpool.list_all_envs():
         raise unknown("env.id", name, envpool.list_all_envs(), "envpool.list_all_envs() has all.")
-    keys = {*envpool.make_spec(name).config._fields, "render_mode"} - {
-        "num_envs",
-        "batch_size",
-        "num_threads",
-        "seed",
-    }
+    set_by_runner = {"num_envs", "batch_size", "num_threads", "seed"}
+    keys = {*envpool.make_spec(name).config._fields, "render_mode"} - set_by_runner
     for key in {*kwargs} - keys:
         raise unknown("key", f"env.kwargs.{key}", (f"env.kwargs.{known}" for known in keys))
     keywords = {**kwargs} | ({"max_episode_steps": max_steps} if max_steps else {})
 
     def make(count: int, seed: int) -> Any:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*precision lowered")  # of its own spaces
+            warnings.filterwarnings("ignore", ".*precision lowered")  # about EnvPool's own spaces
             env = envpool.make_gymnasium(
                 name, num_envs=count, num_threads=min(threads, count), seed=seed, **keywords
             )

@@ -1,4 +1,4 @@
-"""Gymnasium's spaces as ours."""
+"""Converts Gymnasium spaces to `Observations` and `Actions`."""
 
 from collections.abc import Iterator
 from functools import reduce
@@ -22,7 +22,7 @@ def _shape(space: Space[Any]) -> tuple[int, ...]:
 
 
 def _counts(space: Space[Any]) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
-    """How many values each element of a discrete space has, and the least."""
+    """Returns the number of values and the first value of each element of a discrete space."""
     if isinstance(space, spaces.Discrete):
         return _flat(space.n), _flat(space.start)
     if isinstance(space, spaces.MultiDiscrete):

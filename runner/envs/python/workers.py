@@ -1,4 +1,4 @@
-"""A share of the envs in a process of its own. Data goes by the board, and only a word by pipe."""
+"""A worker process that steps some envs. Arrays go through shared memory, commands by pipe."""
 
 import faulthandler
 import multiprocessing
@@ -17,11 +17,11 @@ from typing import Any
 import cloudpickle
 
 from runner.envs.python.adapters import Adapter
-from runner.envs.python.blame import blaming
+from runner.envs.python.tracebacks import user_traceback
 from runner.errors import EnvError, RunnerError
 from runner.orphans import end_with_parent
 
-# Not forked: a copy of a process with threads, or with a GPU in use, is not safe to go on in.
+# Forking is unsafe in a process that has threads or uses a GPU.
 CONTEXT = multiprocessing.get_context("spawn")
 _STEP, _DONE = b"s", b""
 _SECONDS_TO_CLOSE = 2
@@ -29,7 +29,7 @@ _SHOW_STACK = getattr(signal, "SIGUSR1", None)
 
 
 def _serve(name: str, packed: bytes, memory: Any, pipe: Any, stacks: str) -> None:
-    for stop in ("SIGINT", "SIGTERM", "SIGHUP"):  # they reach the run too, which ends its update
+    for stop in ("SIGINT", "SIGTERM", "SIGHUP"):  # the run handles these, and finishes its update
         if hasattr(signal, stop):
             signal.signal(getattr(signal, stop), lambda *_: None)
     multiprocessing.current_process().daemon = False  # so that the env may start processes
@@ -39,20 +39,20 @@ def _serve(name: str, packed: bytes, memory: Any, pipe: Any, stacks: str) -> Non
         if _SHOW_STACK:
             faulthandler.register(_SHOW_STACK, file, all_threads=False, chain=True)
         try:
-            with blaming(name):
+            with user_traceback(name):
                 adapter = cloudpickle.loads(packed)(memory)
             with closing(adapter):
                 while True:
                     pipe.send_bytes(_DONE)
                     pipe.recv_bytes()
-                    with blaming(name):
+                    with user_traceback(name):
                         adapter.step()
         except RunnerError as error:
             pipe.send_bytes(str(error).encode(errors="replace"))
 
 
 class Worker:
-    """`start` makes the adapter from the board's memory. It goes by value, as a notebook needs."""
+    """`start` builds the adapter on the shared memory. It is pickled by value, for notebooks."""
 
     def __init__(
         self, name: str, start: Callable[[Any], Adapter], memory: Any, timeout: float
@@ -66,33 +66,31 @@ class Worker:
         self._process = CONTEXT.Process(
             target=_serve, args=(name, packed, memory, theirs, self._stacks), daemon=True
         )
-        # Hidden, or the worker would run the user's script again.
+        # Hide __main__, or the worker would run the user's script again.
         main, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
         try:
             self._process.start()
         finally:
             sys.modules["__main__"] = main
             theirs.close()
-        # For one that is never closed: at exit, Python would send it SIGTERM and wait for ever.
+        # If the worker is never closed, Python would send it SIGTERM at exit and wait forever.
         Finalize(self, self._process.kill, exitpriority=0)
 
     def step(self) -> None:
         with suppress(ConnectionError):  # `wait` finds out why
             self._pipe.send_bytes(_STEP)
 
-    def wait(self, least_seconds: float = 0) -> None:
+    def wait(self, min_seconds: float = 0) -> None:
         try:
-            if not self._pipe.poll(max(self._timeout, least_seconds)):
-                raise self._lost(
-                    f"gave no answer in env.timeout={self._timeout:g} seconds", hung=True
-                )
+            if not self._pipe.poll(max(self._timeout, min_seconds)):
+                how = f"gave no answer in env.timeout={self._timeout:g} seconds"
+                raise self._lost(how, hung=True)
             answer = self._pipe.recv_bytes()
         except (EOFError, ConnectionError):
             self._process.join(_SECONDS_TO_CLOSE)
             code = self._process.exitcode or 0
-            raise self._lost(
-                f"died ({signal.strsignal(-code) if code < 0 else f'exit code {code}'})"
-            ) from None
+            cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+            raise self._lost(f"died ({cause})") from None
         if answer:
             raise EnvError(answer.decode())
 

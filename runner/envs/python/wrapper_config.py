@@ -1,4 +1,4 @@
-"""The ways to write one entry of `env.wrappers`."""
+"""Parses one entry of `env.wrappers`."""
 
 from typing import Any
 

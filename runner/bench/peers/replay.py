@@ -1,4 +1,4 @@
-"""The replay buffer by itself, and beside cpprb's where that is installed."""
+"""Times and sizes the replay buffer, and compares it with cpprb's if that is installed."""
 
 import importlib
 import time
@@ -13,7 +13,7 @@ from runner.devices.cpu import torch_threads
 from runner.replay import PrioritizedReplay
 
 CAPACITIES = (10**3, 10**4, 10**5, 10**6, 10**7)
-_MOST_FOR_PEER = 10**6
+_MAX_PEER_CAPACITY = 10**6
 _BATCH, _FEATURES, _ROUNDS, _TRIES = 256, 4, 500, 5
 _WIDE, _WIDE_ROWS = 512, 50_000
 
@@ -32,8 +32,8 @@ def _ours(capacity: int) -> Callable[[], None]:
 
 
 def _theirs(capacity: int) -> Callable[[], None]:
-    seen, errors = {"shape": _FEATURES}, np.linspace(0.01, 2, _BATCH, dtype=np.float32)
-    columns = {"obs": seen, "act": {"dtype": np.int64}, "rew": {}, "next_obs": seen, "done": {}}
+    array, errors = {"shape": _FEATURES}, np.linspace(0.01, 2, _BATCH, dtype=np.float32)
+    columns = {"obs": array, "act": {"dtype": np.int64}, "rew": {}, "next_obs": array, "done": {}}
     buffer = importlib.import_module("cpprb").PrioritizedReplayBuffer(capacity, columns, alpha=0.6)
     rows, zeros = np.ones((capacity, _FEATURES), np.float32), np.zeros(capacity)
     buffer.add(obs=rows, act=zeros, rew=zeros, next_obs=rows, done=zeros)
@@ -48,11 +48,11 @@ def _seconds(once: Callable[[], None]) -> float:
 
 
 def sampling_times(with_peer: bool) -> list[Row]:
-    """Seconds to sample a batch and update its priorities, from Python, on one thread."""
+    """Times sampling a batch and updating its priorities, from Python, on one thread."""
     rows: list[Row] = []
     for capacity in CAPACITIES:
         sides = {"runner": _ours(capacity)}
-        if with_peer and capacity <= _MOST_FOR_PEER:
+        if with_peer and capacity <= _MAX_PEER_CAPACITY:
             sides["cpprb"] = _theirs(capacity)
         with torch_threads(1):
             tries = [{name: _seconds(once) for name, once in sides.items()} for _ in range(_TRIES)]
@@ -61,13 +61,13 @@ def sampling_times(with_peer: bool) -> list[Row]:
 
 
 def storage_sizes() -> list[Row]:
-    """What the process grows by for a full buffer, and the observations' part of that."""
+    """Measures how much a full buffer grows the process, and the observations' part of that."""
     rows = []
     for storage in ("float32", "bfloat16", "uint8"):
         before = psutil.Process().memory_info().rss
         buffer = _filled(_WIDE_ROWS, _WIDE, storage=storage)
         grown = psutil.Process().memory_info().rss - before
-        seen = sum(t.nbytes for name, t in buffer.state().items() if "observations" in name)
-        rows.append({"storage": storage, "process_bytes": grown, "observation_bytes": seen})
+        size = sum(t.nbytes for name, t in buffer.state().items() if "observations" in name)
+        rows.append({"storage": storage, "process_bytes": grown, "observation_bytes": size})
         del buffer
     return rows

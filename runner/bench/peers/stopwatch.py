@@ -10,27 +10,27 @@ from runner.api import make_vec
 
 Act = Callable[[Any], Any]  # from `[env, feature]` observations to their actions
 
-MOST_SECONDS = 120
+MAX_SECONDS = 120
 _EPISODES = 64
-_FIRST_LOOK, _GROWTH = 1000, 1.1
+_FIRST_SCORING, _GROWTH = 1000, 1.1
 
 
-class Referee:
-    """Scores every learner on the same episodes, each time that its steps have grown by a tenth.
+class Stopwatch:
+    """Scores a learner on fixed episodes whenever its step count has grown by a tenth.
 
-    Its clock starts when it is made, and stands still while it scores.
+    The clock starts at construction, and stops during scoring.
     """
 
     def __init__(self, env: str, threshold: float) -> None:
-        self._env, self._threshold, self._due = env, threshold, float(_FIRST_LOOK)
+        self._env, self._threshold, self._due = env, threshold, float(_FIRST_SCORING)
         self.result: dict[str, Any] = {"seconds": 0.0, "steps": 0, "reached": False}
         self._start, self._paused = time.perf_counter(), 0.0
 
     def is_over(self, act: Act, steps: int, clock: float | None = None, last: bool = False) -> bool:
-        """`clock` is the learner's own seconds so far, where it has them, with our pauses in."""
+        """`clock` is the learner's own count of seconds, if it has one, including our pauses."""
         now = time.perf_counter()
         seconds = (now - self._start if clock is None else clock) - self._paused
-        last |= seconds > MOST_SECONDS
+        last |= seconds > MAX_SECONDS
         if steps < self._due and not last:
             return False
         self._due = _GROWTH * steps
@@ -41,9 +41,10 @@ class Referee:
 
     def _score(self, act: Act) -> float:
         envs = make_vec(self._env, _EPISODES, seed=2**31, threads=1)
-        returns, playing, seen = np.zeros(_EPISODES), np.ones(_EPISODES, bool), envs.reset()[0]
+        returns, playing = np.zeros(_EPISODES), np.ones(_EPISODES, bool)
+        observations, _ = envs.reset()
         while playing.any():
-            seen, rewards, terminated, truncated, _ = envs.step(act(seen))
+            observations, rewards, terminated, truncated, _ = envs.step(act(observations))
             returns += playing * rewards
             playing &= ~(terminated | truncated)
         return float(returns.mean())

@@ -1,4 +1,4 @@
-"""Seconds of training until a classic task's threshold, beside other libraries' learners."""
+"""Times runner and other libraries until they reach the threshold of a classic task."""
 
 import multiprocessing
 import statistics
@@ -7,28 +7,28 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from math import inf
 
 from runner.agents.agent import Agent
-from runner.bench.matrix import TWINS
+from runner.bench.matrix import GYMNASIUM_IDS
 from runner.bench.measure import Row, config_of, temporary_run
-from runner.bench.referee import Referee
-from runner.bench.rivals import RIVALS, ZOO, Task, run_rival
+from runner.bench.peers.learners import LEARNERS, ZOO, Task, run_learner
+from runner.bench.peers.stopwatch import Stopwatch
 from runner.config.groups import group_options
 from runner.policies.policy import Policy
 
 
 def _ours(task: Task, words: Sequence[str], seed: int) -> Row:
     words = [*words, f"algo={task.algo}", f"seed={seed}", "device=cpu", "eval.episodes=0"]
-    referee, total = Referee(task.env, task.threshold), config_of(*words).total_steps
+    stopwatch, total = Stopwatch(task.env, task.threshold), config_of(*words).total_steps
 
     def look(record: dict[str, float], policy: Policy) -> bool:
         act, steps = Agent(policy, task.env, greedy=True, seed=0).act, int(record["step"])
-        return referee.is_over(act, steps, record["seconds"], last=steps >= total)
+        return stopwatch.is_over(act, steps, record["seconds"], last=steps >= total)
 
     with temporary_run(words, look):
-        return referee.result
+        return stopwatch.result
 
 
 def _on_gymnasium(task: Task) -> list[str]:
-    """With the native env's recipe, unless the id has its own."""
+    """Returns overrides for Gymnasium's env, with the C++ env's recipe if it has none."""
     own = f"gym/{task.gymnasium_id}/{task.algo}"
     recipe = own if own in group_options()["recipe"] else f"{task.env}/{task.algo}"
     envs = config_of(f"env={task.env}", f"algo={task.algo}", f"recipe={recipe}").env.num_envs
@@ -38,25 +38,25 @@ def _on_gymnasium(task: Task) -> list[str]:
 
 def _theirs(name: str, task: Task, seeds: range) -> list[Row]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(run_rival, name, task, seeds).result()
+        return process.submit(run_learner, name, task, seeds).result()
 
 
 def _side(runs: list[Row]) -> Row:
-    """The median run, where any that misses counts as slower than all that do not."""
+    """Returns the median run. A run that misses the threshold counts as the slowest."""
     ordered = sorted(runs, key=lambda run: run["seconds"] if run["reached"] else inf)
     middle = ordered[statistics.median_high(range(len(runs)))]
     return middle | {"seeds_reached": sum(run["reached"] for run in runs), "runs": runs}
 
 
 def run_races(
-    rivals: Sequence[str], seeds: range, cores: int, progress: Callable[[str], None]
+    libraries: Sequence[str], seeds: range, cores: int, progress: Callable[[str], None]
 ) -> list[Row]:
-    """Ours trains twice: on the native env, and on Gymnasium's, as the rivals do."""
+    """Runner trains twice: on its C++ env, and on Gymnasium's env as the others do."""
     tasks = [
-        Task(env, TWINS[env], algo, threshold)
+        Task(env, GYMNASIUM_IDS[env], algo, threshold)
         for env, algo in ZOO
         if (threshold := config_of(f"env={env}").env.solved_at) is not None
-        and any((env, algo) in RIVALS[name].tasks for name in rivals)
+        and any((env, algo) in LEARNERS[name].tasks for name in libraries)
     ]
     rows: dict[Task, Row] = {}
     for task in tasks:
@@ -67,14 +67,14 @@ def run_races(
     def race(name: str, task: Task) -> None:
         try:
             rows[task][name] = _side(_theirs(name, task, seeds))
-        except Exception as error:  # one library's fault must not lose the others' figures
+        except Exception as error:  # one library's failure must not lose the others' figures
             progress(f"{name} is left out on {task.env} with {task.algo}, since it failed: {error}")
         else:
             progress(f"{name} has run on {task.env} with {task.algo}")
 
-    with ThreadPoolExecutor(cores) as lanes:  # a rival uses one core
-        for name in rivals:
+    with ThreadPoolExecutor(cores) as lanes:  # each library uses one core
+        for name in libraries:
             for task in tasks:
-                if (task.env, task.algo) in RIVALS[name].tasks:
+                if (task.env, task.algo) in LEARNERS[name].tasks:
                     lanes.submit(race, name, task)
     return list(rows.values())

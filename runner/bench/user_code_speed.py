@@ -1,19 +1,23 @@
-"""Users' own networks and losses, beside the built-in ones and the machine's peak."""
+"""`bench --only own`: times the networks and the loss of user_code.py."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
 from runner.bench import user_code
-from runner.bench.measure import Row, config_of, in_turns, ratio, speed_of
-from runner.bench.operations import operations_per_step
+from runner.bench.measure import Row, config_of, interleaved, ratio, speed_of
+from runner.training.build_policy import build_policy
+from runner.training.run_config import RunConfig
 
 
 @dataclass(frozen=True)
 class Case:
     overrides: str
     steps: int  # enough for a steady rate
-    built_in: str | None = None  # the case that does the same work with no code from a user
+    built_in: str | None = None  # the case that does the same work without user code
 
 
 _BREAKOUT = "env=breakout recipe=breakout/starting"
@@ -33,12 +37,23 @@ CASES = {
 }
 
 
+def operations_per_step(config: RunConfig) -> float:
+    """Counts PPO's FLOPs per env step: a forward pass to act, then both passes in each epoch."""
+    spaces = config.env.spaces
+    network = build_policy(config, spaces).network
+    with torch.enable_grad(), FlopCounterMode(display=False) as counter:
+        logits, values = network(torch.zeros(1, spaces.observations.size))
+        forward = counter.get_total_flops()
+        (logits.sum() + values.sum()).backward()
+    return float(forward + config.algo.config.epochs * counter.get_total_flops())
+
+
 def measure_own(run: Callable[[Sequence[str]], Row], repeats: int) -> list[Row]:
-    """`run` trains with some overrides, and returns the summary."""
+    """`run` trains with the given overrides, and returns the summary."""
     words = {
         name: [*case.overrides.split(), f"total_steps={case.steps}"] for name, case in CASES.items()
     }
-    summaries = in_turns({name: partial(run, words[name]) for name in CASES}, repeats)
+    summaries = interleaved({name: partial(run, words[name]) for name in CASES}, repeats)
     speeds = {name: speed_of(summaries[name]) for name in CASES}
     rows = []
     for name, case in CASES.items():

@@ -1,4 +1,4 @@
-"""Workers on a Ray cluster: one actor each. It joins a cluster, and never starts one."""
+"""Workers on an existing Ray cluster, one actor each."""
 
 import logging
 import os
@@ -13,14 +13,14 @@ from urllib.parse import urlsplit
 from runner.errors import InputError
 from runner.notices import counted
 from runner.search.trials import Order, Reply
-from runner.search.workers import Death, News
+from runner.search.workers import Death, Event
 
 _SECONDS_TO_CONNECT = 20
 
 
 class _Actor:
     def prepare(self, working_folder: Path) -> None:
-        with suppress(OSError):  # another machine need not have it
+        with suppress(OSError):  # the folder may not exist on another machine
             os.chdir(working_folder)
         from runner.search.running import settle_in
 
@@ -32,8 +32,8 @@ class _Actor:
         return carry_out(order)
 
 
-def _knock(address: str) -> None:
-    """Where nothing listens, Ray would keep trying for minutes, deaf to Ctrl-C."""
+def _require_listening(address: str) -> None:
+    """Fails fast if nothing listens. Ray would retry for minutes, and ignore Ctrl-C."""
     if address != "auto":
         parts = urlsplit(address if "://" in address else f"//{address}")
         if not (parts.hostname and parts.port):
@@ -41,7 +41,7 @@ def _knock(address: str) -> None:
         socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_CONNECT).close()
 
 
-class Cluster:
+class RayWorkers:
     def __init__(
         self,
         address: str,
@@ -62,7 +62,7 @@ class Cluster:
             notice("this program has already joined a Ray cluster, so the sweep runs on that one")
         else:
             try:
-                _knock(address)
+                _require_listening(address)
                 ray.init(address=address, logging_level=logging.ERROR)
             except (OSError, ValueError, RuntimeError) as error:
                 raise InputError(
@@ -76,9 +76,8 @@ class Cluster:
             self._needs["num_gpus"], room = 1, min(room, int(resources.get("GPU", 0)))
         self.count = max(room, 1) if count == "auto" else count
         if self.count > room:
-            notice(
-                f"the cluster has room for {counted(room, 'worker')}; the rest wait for it to grow"
-            )
+            workers = counted(room, "worker")
+            notice(f"the cluster has room for {workers}; the rest wait for it to grow")
         self.description = (
             f"{counted(self.count, 'Ray worker')} with {counted(self.threads, 'thread')}"
             + " and a GPU" * self._needs["num_gpus"]
@@ -87,33 +86,33 @@ class Cluster:
         self._actors: dict[int, Any] = {}
         self._calls: dict[int, Any] = {}
 
-    def start(self, place: int) -> None:
-        self._actors[place] = self._class.remote()
-        self._calls[place] = self._actors[place].prepare.remote(Path.cwd())
+    def start(self, slot: int) -> None:
+        self._actors[slot] = self._class.remote()
+        self._calls[slot] = self._actors[slot].prepare.remote(Path.cwd())
 
-    def send(self, place: int, order: Order) -> None:
-        self._calls[place] = self._actors[place].carry_out.remote(order)
+    def send(self, slot: int, order: Order) -> None:
+        self._calls[slot] = self._actors[slot].carry_out.remote(order)
 
-    def wait(self, seconds: float) -> list[tuple[int, News]]:
+    def wait(self, seconds: float) -> list[tuple[int, Event]]:
         if not self._calls:
             time.sleep(seconds)
             return []
         ready, _ = self._ray.wait(list(self._calls.values()), timeout=seconds)
-        news: list[tuple[int, News]] = []
-        for place in [place for place, call in self._calls.items() if call in ready]:
+        events: list[tuple[int, Event]] = []
+        for slot in [slot for slot, call in self._calls.items() if call in ready]:
             try:
-                news.append((place, self._ray.get(self._calls.pop(place))))
+                events.append((slot, self._ray.get(self._calls.pop(slot))))
             except self._ray.exceptions.RayError as error:
                 cause = getattr(error, "cause", None) or str(error).partition("\n")[0]
-                news.append((place, Death(f"its Ray worker was lost: {cause}")))
-        return news
+                events.append((slot, Death(f"its Ray worker was lost: {cause}")))
+        return events
 
-    def kill(self, place: int) -> None:
-        self._calls.pop(place, None)
-        self._ray.kill(self._actors.pop(place))
+    def kill(self, slot: int) -> None:
+        self._calls.pop(slot, None)
+        self._ray.kill(self._actors.pop(slot))
 
     def close(self) -> None:
-        for place in list(self._actors):
-            self.kill(place)
+        for slot in list(self._actors):
+            self.kill(slot)
         if self._joined:
             self._ray.shutdown()

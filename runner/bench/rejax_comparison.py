@@ -1,4 +1,4 @@
-"""A user's actor and critic on CartPole, beside Rejax's PPO with the same networks and batch."""
+"""Compares a user's actor and critic on CartPole with Rejax's PPO, at equal networks and batch."""
 
 import importlib.util
 import multiprocessing
@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 
 from runner.bench import user_code
-from runner.bench.measure import Row, in_turns, speed_of
+from runner.bench.measure import Row, interleaved, speed_of
 from runner.bench.rejax_worker import Workload, time_rejax
 from runner.errors import first_line
 from runner.orphans import end_with_parent
@@ -36,7 +36,7 @@ def _overrides(workload: Workload) -> list[str]:
 
 
 def measure_rejax(run: Callable[[Sequence[str]], Row], repeats: int) -> Row:
-    """`run` trains with some overrides, and returns the summary."""
+    """`run` trains with the given overrides, and returns the summary."""
     words = _overrides(WORKLOAD)
     left_out = None
     if not importlib.util.find_spec("rejax"):
@@ -49,11 +49,11 @@ def measure_rejax(run: Callable[[Sequence[str]], Row], repeats: int) -> Row:
             nonlocal left_out
             try:
                 return {} if left_out else process.submit(time_rejax, WORKLOAD).result()
-            except Exception as error:  # another library's fault must not lose our figures
+            except Exception as error:  # another library's failure must not lose our figures
                 left_out = f"it failed: {first_line(error)}"
                 return {}
 
-        runs = in_turns({"rejax": theirs, "runner": lambda: run(words)}, repeats)
+        runs = interleaved({"rejax": theirs, "runner": lambda: run(words)}, repeats)
 
     ours = speed_of(runs["runner"])
     rejax = None if left_out else speed_of(runs["rejax"])

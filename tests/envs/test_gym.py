@@ -1,4 +1,4 @@
-"""The native envs, as Gymnasium makes them."""
+"""The C++ envs, as Gymnasium makes them."""
 
 import gymnasium
 import pytest

@@ -1,4 +1,4 @@
-"""The best of many noisy trials is mostly luck, so the best few run again on fresh seeds."""
+"""Reruns the best few trials on fresh seeds, since the best of many noisy trials is mostly luck."""
 
 import statistics
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ from runner.search.settings import Settings
 from runner.search.trials import Trial
 from runner.training.confidence import interval
 
-_RUNG = 1.5  # times the seconds of the finalist before
+_MIN_TIME_RATIO = 1.5  # between one finalist's seconds and the next one's
 
 
 @dataclass(frozen=True)
 class Finalist:
-    """By its fresh runs alone."""
+    """A trial's results on fresh seeds, without its run in the search."""
 
     number: int
     seeds: list[int]
@@ -35,28 +35,26 @@ def candidates(trials: Sequence[Trial], settings: Settings) -> list[Trial]:
     if settings.objective == "score":
         return ranked(trials, settings)[: settings.finalists]
     if settings.objective == "time":
-        return _ladder(ranked(trials, settings), settings)[: settings.finalists]
+        return _spread_by_time(ranked(trials, settings), settings)[: settings.finalists]
     along = front(trials)[::-1]
     places = np.linspace(0, len(along) - 1, min(settings.finalists, len(along)))
-    return [along[round(place)] for place in places]
+    return [along[round(slot)] for slot in places]
 
 
-def _ladder(best: list[Trial], settings: Settings) -> list[Trial]:
-    """The quickest trials all lie where reaching the target takes luck, so slower ones come too."""
-    rungs: list[Trial] = []
+def _spread_by_time(best: list[Trial], settings: Settings) -> list[Trial]:
+    """Puts trials of well-spaced times first: the fastest often reach the target only by luck."""
+    spaced: list[Trial] = []
     for trial in best:
-        if reached(trial, settings) and (
-            not rungs or trial.result[1] >= _RUNG * rungs[-1].result[1]
-        ):
-            rungs.append(trial)
-    taken = {trial.number for trial in rungs}
-    return rungs + [trial for trial in best if trial.number not in taken]
+        min_seconds = _MIN_TIME_RATIO * spaced[-1].result[1] if spaced else 0
+        if reached(trial, settings) and trial.result[1] >= min_seconds:
+            spaced.append(trial)
+    return spaced + [trial for trial in best if trial not in spaced]
 
 
 def standings(
     trials: Sequence[Trial], reruns: Sequence[Trial], settings: Settings
 ) -> list[Finalist]:
-    """The winner first. A recipe that fails on some seed comes after those that never do."""
+    """Ranks the finalists. One that failed on some seed comes after those that never did."""
     found = []
     for trial in candidates(trials, settings):
         ended = [run for run in reruns if run.finalist == trial.number and run.state != "running"]

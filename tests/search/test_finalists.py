@@ -1,9 +1,11 @@
 import math
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from runner.search.final import candidates, standings
-from runner.search.objective import front, ranked
+from runner.search.finalists import candidates, standings
+from runner.search.objective import front, pareto_front, ranked
 from runner.search.settings import Settings
 from runner.training.confidence import interval
 from tests.search.sweeping import failed, finished
@@ -65,3 +67,11 @@ def test_finalists_are_spread_along_the_front():
     trials = [finished(n, n, n + 1) for n in range(5)] + [finished(5, 1, 3), finished(6, 4, 9)]
     assert numbers(front(trials)) == [0, 1, 2, 3, 4]
     assert numbers(candidates(trials, Settings("front", finalists=3))) == [4, 2, 0]
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), unique=True))
+def test_the_pareto_front_is_what_no_other_point_beats(points):
+    unbeaten = [
+        p for p in points if not any(q != p and q[0] <= p[0] and q[1] >= p[1] for q in points)
+    ]
+    assert pareto_front(points, lambda point: point) == sorted(unbeaten)

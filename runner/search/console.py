@@ -1,26 +1,28 @@
-"""A sweep's progress for a person: a live view on a terminal, and a line a trial elsewhere."""
+"""Prints a sweep's progress: a live view on a terminal, and one line per trial elsewhere."""
 
 import json
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.progress_bar import ProgressBar
+from rich.text import Text
 
 from runner.logging.console import duration, is_live
 from runner.notices import say
-from runner.search.final import candidates
+from runner.search.finalists import candidates
 from runner.search.objective import ranked
 from runner.search.schedule import Schedule
 from runner.search.settings import Settings
 from runner.search.study import Study
 from runner.search.trials import Trial
 
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-    from rich.live import Live
-
-_SECONDS_BETWEEN_VIEWS = 0.5
+_REDRAW_SECONDS = 0.5
 _ROWS = 5
 
 
@@ -40,23 +42,20 @@ def _result(trial: Trial) -> str:
     return f"{trial.state}: {' '.join(str(trial.outcome.reason).split())}"
 
 
-class View:
-    """`console` is as in log.console."""
+class Progress:
+    """`console` is the value of log.console."""
 
     def __init__(self, console: str, settings: Settings, study: Study, schedule: Schedule) -> None:
         self._settings, self._study, self._schedule = settings, study, schedule
         self._quiet = console == "quiet"
-        self._live: Live | None = None
+        self._live = Live(auto_refresh=False) if is_live(console) else None
         self._drawn = 0.0
-        if is_live(console):
-            from rich import live
-
-            self._live = live.Live(auto_refresh=False)
+        if self._live:
             self._live.start()
 
     def show(self, ended: Sequence[Trial]) -> None:
-        if self._live and time.monotonic() > self._drawn + _SECONDS_BETWEEN_VIEWS:
-            with suppress(OSError):  # a terminal that has gone must not cost the sweep
+        if self._live and time.monotonic() > self._drawn + _REDRAW_SECONDS:
+            with suppress(OSError):  # a closed terminal must not end the sweep
                 self._live.update(self._panel(self._live.console.width), refresh=True)
             self._drawn = time.monotonic()
         for trial in ended if not (self._live or self._quiet) else ():
@@ -72,15 +71,10 @@ class View:
 
     def _times(self) -> str:
         left = self._schedule.seconds_left()
-        gone = f"{duration(self._schedule.clock())} gone"
-        return f"{gone}, about {duration(left)} left" if left else gone
+        elapsed = f"{duration(self._schedule.clock())} elapsed"
+        return f"{elapsed}, about {duration(left)} left" if left else elapsed
 
-    def _panel(self, width: int) -> "RenderableType":
-        from rich.console import Group
-        from rich.panel import Panel
-        from rich.progress_bar import ProgressBar
-        from rich.text import Text
-
+    def _panel(self, width: int) -> RenderableType:
         def line(text: str, style: str = "") -> Text:
             return Text(text, style, no_wrap=True, overflow="ellipsis")
 
@@ -88,18 +82,16 @@ class View:
         counts = Counter(trial.state for trial in trials)
         states = "   ".join(f"{counts[s]} {s}" for s in ("finished", "pruned", "failed", "running"))
         of = f" of {max(settings.trials, len(trials))}" if settings.trials else ""
-        gone, left = self._schedule.clock(), self._schedule.seconds_left()
+        elapsed, left = self._schedule.clock(), self._schedule.seconds_left()
         parts: list[RenderableType] = [
-            ProgressBar(gone + (left or 0), 0 if left is None else gone),
+            ProgressBar(elapsed + (left or 0), 0 if left is None else elapsed),
             line(""),
             line(f"{len(trials) - counts['running']}{of} trials:   {states}", "bold"),
         ]
         if reruns:
             planned = len(candidates(trials, settings)) * settings.seeds
-            done = sum(run.state != "running" for run in reruns)
-            parts.append(
-                line(f"finalists on fresh seeds: {min(done, planned)} of {planned}", "bold")
-            )
+            done = min(planned, sum(run.state != "running" for run in reruns))
+            parts.append(line(f"finalists on fresh seeds: {done} of {planned}", "bold"))
         parts.append(line(self._times(), "bold"))
         if best := ranked(trials, settings)[:_ROWS]:
             parts += [line(""), *(line(f"{t.name:<10} {_result(t)}") for t in best)]
@@ -110,7 +102,6 @@ class View:
 
 
 def last_lines(summary: Mapping[str, Any]) -> list[str]:
-    """Of a sweep that has a winner."""
     counts = Counter(trial["state"] for trial in summary["trials"])
     states = ", ".join(f"{counts[state]} {state}" for state in ("finished", "pruned", "failed"))
     lines = [f"finished in {duration(summary['seconds'])}: of the trials, {states}"]
@@ -125,11 +116,10 @@ def last_lines(summary: Mapping[str, Any]) -> list[str]:
 
 def verdict(finalist: Mapping[str, Any], target: float | None) -> str:
     interval, runs = finalist["interval"], len(finalist["scores"]) + finalist["failed"]
-    text = f"{finalist['mean']:.5g}" + (
-        " (95%: {:.5g} to {:.5g})".format(*interval) if interval else ""
-    )
+    text = f"{finalist['mean']:.5g}"
+    if interval:
+        text += " (95%: {:.5g} to {:.5g})".format(*interval)
     text += f" in {duration(finalist['mean_seconds'])}, "
-    text += (
-        f"{runs} seeds" if target is None else f"{finalist['reached']} of {runs} reach {target:g}"
-    )
+    reached = finalist["reached"]
+    text += f"{runs} seeds" if target is None else f"{reached} of {runs} reach {target:g}"
     return text + f", {finalist['failed']} failed" * bool(finalist["failed"])

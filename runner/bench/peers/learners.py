@@ -1,7 +1,7 @@
-"""Other libraries' learners, each with the settings that its makers give for the task.
+"""Other libraries' learners, each with the settings that its authors give for the task.
 
-They run in processes of their own, which load no torch before they must: RLtools refuses MKL
-beside it. Each uses one thread, since more slow networks this small.
+Each runs in its own process, because RLtools cannot use MKL once torch is loaded. Each uses one
+thread, because more threads slow such small networks down.
 """
 
 import os
@@ -15,12 +15,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from runner.bench.referee import Referee
+from runner.bench.peers.stopwatch import Stopwatch
 
 
 @dataclass(frozen=True)
 class Task:
-    env: str  # the native one
+    env: str  # the C++ env
     gymnasium_id: str
     algo: str
     threshold: float
@@ -40,17 +40,17 @@ def _zoo_ppo(*values: float, **others: object) -> dict[str, Any]:
     return dict(zip(names.split(), values, strict=True)) | others
 
 
-def _falling(start: float) -> Callable[[float], float]:
+def _linear_decay(start: float) -> Callable[[float], float]:
     return lambda left: left * start
 
 
-# RL Baselines3 Zoo's.
+# The settings of RL Baselines3 Zoo.
 ZOO = {
     ("cartpole", "ppo"): _zoo_ppo(
         *(100_000, 8, 32, 0.98, 0.8, 20),
         batch_size=256,
-        learning_rate=_falling(1e-3),
-        clip_range=_falling(0.2),
+        learning_rate=_linear_decay(1e-3),
+        clip_range=_linear_decay(0.2),
     ),
     ("cartpole", "dqn"): _zoo_dqn(
         50_000, 2.3e-3, 64, 100_000, 1000, 0.99, 10, 256, 128, 0.16, 0.04
@@ -79,7 +79,7 @@ ZOO = {
     ("pendulum", "sac"): {"steps": 20_000, "learning_rate": 1e-3},
 }
 
-# Those of the Pendulum examples in RLtools' Python package, and the env steps of one of its steps.
+# The settings of RLtools' Pendulum examples, and the env steps in one call of its `step`.
 RLTOOLS: dict[tuple[str, str], tuple[dict[str, float], int]] = {
     ("pendulum", "ppo"): (
         {
@@ -97,12 +97,12 @@ RLTOOLS: dict[tuple[str, str], tuple[dict[str, float], int]] = {
 }
 
 
-def _stable_baselines3(task: Task, seeds: Sequence[int]) -> Iterator[Referee]:
+def _stable_baselines3(task: Task, seeds: Sequence[int]) -> Iterator[Stopwatch]:
     library = import_module("stable_baselines3")
     make_envs = import_module("stable_baselines3.common.env_util").make_vec_env
     normalised = import_module("stable_baselines3.common.vec_env").VecNormalize
 
-    def race(seed: int) -> Referee:
+    def race(seed: int) -> Stopwatch:
         settings = dict(ZOO[task.env, task.algo])
         steps, envs = settings.pop("steps"), make_envs(task.gymnasium_id, settings.pop("envs", 1))
         if normalise := settings.pop("normalise", False):
@@ -110,22 +110,22 @@ def _stable_baselines3(task: Task, seeds: Sequence[int]) -> Iterator[Referee]:
         kind = getattr(library, task.algo.upper())
         model = kind("MlpPolicy", envs, seed=seed, device="cpu", **settings)
 
-        def act(seen: Any) -> Any:
-            seen = envs.normalize_obs(seen) if normalise else seen
-            return model.predict(seen, deterministic=True)[0]
+        def act(observations: Any) -> Any:
+            observations = envs.normalize_obs(observations) if normalise else observations
+            return model.predict(observations, deterministic=True)[0]
 
-        def going_on(*_: object) -> bool:
+        def keep_training(*_: object) -> bool:
             done = model.num_timesteps
-            return not referee.is_over(act, done, last=done >= steps)
+            return not stopwatch.is_over(act, done, last=done >= steps)
 
-        referee = Referee(task.env, task.threshold)
-        model.learn(steps, going_on)
-        return referee
+        stopwatch = Stopwatch(task.env, task.threshold)
+        model.learn(steps, keep_training)
+        return stopwatch
 
     return map(race, seeds)
 
 
-def _rltools(task: Task, seeds: Sequence[int]) -> Iterator[Referee]:
+def _rltools(task: Task, seeds: Sequence[int]) -> Iterator[Stopwatch]:
     (settings, stride), random = RLTOOLS[task.env, task.algo], np.random.default_rng(seeds[0])
     space: Any = gymnasium.make(task.gymnasium_id).action_space
 
@@ -135,42 +135,42 @@ def _rltools(task: Task, seeds: Sequence[int]) -> Iterator[Referee]:
         env.reset(seed=int(random.integers(2**30)))
         return env
 
-    # This compiles, which no clock counts.
+    # This compiles before the clock starts.
     loop = getattr(import_module("rltools"), task.algo.upper())(
         make, interface_name="runner", enable_evaluation=False, force_blas=True, **settings
     )
 
-    def race(seed: int) -> Referee:
+    def race(seed: int) -> Stopwatch:
         state, steps = loop.State(seed), 0
 
-        def act(seen: Any) -> Any:
-            return space.high * np.clip([state.action(row) for row in seen], -1, 1)
+        def act(observations: Any) -> Any:
+            return space.high * np.clip([state.action(row) for row in observations], -1, 1)
 
-        referee = Referee(task.env, task.threshold)
+        stopwatch = Stopwatch(task.env, task.threshold)
         while True:
             last, steps = state.step(), steps + stride
-            if referee.is_over(act, steps, last=last):
-                return referee
+            if stopwatch.is_over(act, steps, last=last):
+                return stopwatch
 
     return map(race, seeds)
 
 
 @dataclass(frozen=True)
-class Rival:
-    package: str  # as pip knows it
+class Learner:
+    package: str  # for pip
     tasks: Sequence[tuple[str, str]]
-    races: Callable[[Task, Sequence[int]], Iterator[Referee]]
+    races: Callable[[Task, Sequence[int]], Iterator[Stopwatch]]
 
 
-# By module.
-RIVALS = {
-    "stable_baselines3": Rival("stable-baselines3", [*ZOO], _stable_baselines3),
-    "rltools": Rival("rltools", [*RLTOOLS], _rltools),
+# by module name
+LEARNERS = {
+    "stable_baselines3": Learner("stable-baselines3", [*ZOO], _stable_baselines3),
+    "rltools": Learner("rltools", [*RLTOOLS], _rltools),
 }
 
 
-def run_rival(name: str, task: Task, seeds: Sequence[int]) -> list[dict[str, Any]]:
-    """For a fresh process. A result for each seed."""
+def run_learner(name: str, task: Task, seeds: Sequence[int]) -> list[dict[str, Any]]:
+    """Returns a result for each seed. Call it in a fresh process."""
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"))
     with redirect_stdout(sys.stderr):
-        return [referee.result for referee in RIVALS[name].races(task, seeds)]
+        return [stopwatch.result for stopwatch in LEARNERS[name].races(task, seeds)]

@@ -1,4 +1,4 @@
-"""`bench peers`: other libraries that are installed, on the same cores and in the same run."""
+"""Compares runner with the other libraries that are installed, on the same cores."""
 
 import importlib.util
 import time
@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from runner.bench.machine import Peaks, describe
 from runner.bench.measure import Row, config_of, env_steps_per_second, temporary_run
-from runner.bench.races import run_races
-from runner.bench.replay import sampling_times, storage_sizes
-from runner.bench.rivals import RIVALS
-from runner.devices.cpu import Cores, choose_instruction_set, torch_threads
-from runner.devices.limits import usable_cores
+from runner.bench.peak import Peaks
+from runner.bench.peers.learners import LEARNERS
+from runner.bench.peers.races import run_races
+from runner.bench.peers.replay import sampling_times, storage_sizes
+from runner.devices.cpu import Cores, torch_threads
 
 _LANDER, _LANDED, _EPISODES = "LunarLander-v3", 200, 100
 # RL Baselines3 Zoo's settings for it, with 16 envs and 1M steps.
@@ -30,7 +29,7 @@ _BATCHES = (256, 4096, 32768)
 
 
 def _our_landing(seed: int) -> Row:
-    """Until the mean return of the latest 100 training episodes is 200."""
+    """Trains until the mean return of the latest 100 training episodes is 200."""
     returns: deque[float] = deque(maxlen=_EPISODES)
 
     def landed(record: dict[str, float], _: object) -> bool:
@@ -41,18 +40,14 @@ def _our_landing(seed: int) -> Row:
     start = time.perf_counter()  # so that starting the workers counts
     with temporary_run([*words, f"seed={seed}"], landed) as result:
         seconds = time.perf_counter() - start
-    return {
-        "seconds": seconds,
-        "steps": result.summary["steps"],
-        "reached": landed({"episodes": 0}, None),
-    }
+    reached = landed({"episodes": 0}, None)
+    return {"seconds": seconds, "steps": result.summary["steps"], "reached": reached}
 
 
 def _their_landing(seed: int) -> Row:
     sb3 = importlib.import_module("stable_baselines3")
-    envs = importlib.import_module("stable_baselines3.common.env_util").make_vec_env(
-        _LANDER, 16, seed
-    )
+    env_util = importlib.import_module("stable_baselines3.common.env_util")
+    envs = env_util.make_vec_env(_LANDER, 16, seed)
     model = sb3.PPO("MlpPolicy", envs, seed=seed, device="cpu", stats_window_size=_EPISODES, **_ZOO)
 
     def flying(*_: Any) -> bool:
@@ -62,11 +57,8 @@ def _their_landing(seed: int) -> Row:
     with torch_threads(1):  # more threads slow a network this small
         start = time.perf_counter()
         model.learn(1_000_000, flying)
-        return {
-            "seconds": time.perf_counter() - start,
-            "steps": model.num_timesteps,
-            "reached": not flying(),
-        }
+        seconds = time.perf_counter() - start
+    return {"seconds": seconds, "steps": model.num_timesteps, "reached": not flying()}
 
 
 def _our_cartpole(count: int, cores: Cores) -> float:
@@ -74,7 +66,7 @@ def _our_cartpole(count: int, cores: Cores) -> float:
 
 
 def _their_cartpole(count: int, cores: Cores) -> float:
-    """By its own API, so that our adapter costs it nothing."""
+    """Uses EnvPool's own API, so that our adapter does not slow it down."""
     envs = importlib.import_module("envpool").make_gymnasium(
         "CartPole-v1", num_envs=count, num_threads=cores.threads
     )
@@ -87,19 +79,16 @@ def _their_cartpole(count: int, cores: Cores) -> float:
 
 
 def _installed(modules: dict[str, str], progress: Callable[[str], None]) -> bool:
-    missing = [
-        package for module, package in modules.items() if not importlib.util.find_spec(module)
-    ]
+    missing = [package for name, package in modules.items() if not importlib.util.find_spec(name)]
     if missing:
-        progress(f"left out, for want of: pip install {' '.join(missing)}")
+        progress(f"a comparison is left out. It needs: pip install {' '.join(missing)}")
     return not missing
 
 
 def measure_peers(sections: Sequence[str], seeds: range, progress: Callable[[str], None]) -> Row:
-    cores = Cores(usable_cores(), instruction_set := choose_instruction_set("auto"))
-    peaks = Peaks([cores.threads], instruction_set)
+    peaks = Peaks.of_all_cores()
+    cores = Cores(max(peaks.best), peaks.instruction_set)
     measured: dict[str, list[Row]] = {}
-    peaks.measure()
     if "stepping" in sections and _installed({"envpool": "envpool"}, progress):
         progress("stepping CartPole")
         measured["stepping"] = [
@@ -115,10 +104,12 @@ def measure_peers(sections: Sequence[str], seeds: range, progress: Callable[[str
         measured["storage"] = storage_sizes()
         measured["sampling"] = sampling_times(_installed({"cpprb": "cpprb"}, progress))
     if "races" in sections and (
-        rivals := [name for name in RIVALS if _installed({name: RIVALS[name].package}, progress)]
+        libraries := [
+            name for name in LEARNERS if _installed({name: LEARNERS[name].package}, progress)
+        ]
     ):
         progress("training on the classic tasks, which takes some minutes for each seed")
-        measured["races"] = run_races(rivals, seeds, cores.threads, progress)
+        measured["races"] = run_races(libraries, seeds, cores.threads, progress)
     if "landing" in sections and _installed(
         {"stable_baselines3": "stable-baselines3", "Box2D": "gymnasium[box2d]"}, progress
     ):
@@ -128,4 +119,4 @@ def measure_peers(sections: Sequence[str], seeds: range, progress: Callable[[str
             for seed in seeds
         ]
     peaks.measure()
-    return describe(peaks) | measured
+    return peaks.header() | measured

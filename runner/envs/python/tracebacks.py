@@ -1,4 +1,4 @@
-"""What goes wrong inside a user's env, as a message that shows their code and not ours."""
+"""Turns an exception inside a user's env into an error that shows only their stack frames."""
 
 import traceback
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _PACKAGE = Path(__file__).parents[2]
 
 
 @contextmanager
-def blaming(name: str, kind: type[RunnerError] = EnvError) -> Iterator[None]:
+def user_traceback(name: str, kind: type[RunnerError] = EnvError) -> Iterator[None]:
     try:
         yield
     except MisfitError as misfit:
@@ -21,8 +21,8 @@ def blaming(name: str, kind: type[RunnerError] = EnvError) -> Iterator[None]:
         raise
     except (Exception, SystemExit) as error:
         report = traceback.TracebackException.from_exception(error)
-        theirs = [frame for frame in report.stack if _PACKAGE not in Path(frame.filename).parents]
-        report.stack[:] = [frame for frame in theirs if "contextlib" not in frame.filename]
+        frames = [frame for frame in report.stack if _PACKAGE not in Path(frame.filename).parents]
+        report.stack[:] = [frame for frame in frames if "contextlib" not in frame.filename]
         raise kind(
             f"the env {name} raised an exception:\n{''.join(report.format()).rstrip()}"
         ) from error

@@ -9,7 +9,7 @@ from runner.bench.rejax_worker import Workload
 @pytest.fixture(autouse=True)
 def small_workload(monkeypatch):
     workload = Workload(num_envs=4, horizon=8, minibatch_size=16, epochs=2, total_steps=64)
-    monkeypatch.setattr("runner.bench.beside_rejax.WORKLOAD", workload)
+    monkeypatch.setattr("runner.bench.rejax_comparison.WORKLOAD", workload)
 
 
 def test_the_table_says_that_rejax_is_not_installed(bench, monkeypatch):

@@ -1,4 +1,4 @@
-"""The report's numbers for programs and spreadsheets. docs/reports.md lists the fields."""
+"""Writes the report as JSON or CSV. docs/reports.md lists the fields."""
 
 import csv
 import io
@@ -28,10 +28,10 @@ def as_json(findings: Findings) -> str:
             for group in groups
         ],
         "sweeps": [
-            {"folder": search.name}
-            | asdict(search.sweep)
-            | {"importance": search.importance, "front": [t.number for t in search.sweep.front()]}
-            for search in findings.searches
+            {"folder": report.name}
+            | asdict(report.sweep)
+            | {"importance": report.importance, "front": [t.number for t in report.sweep.front()]}
+            for report in findings.sweeps
         ],
         "notes": findings.notes,
     }
@@ -39,12 +39,12 @@ def as_json(findings: Findings) -> str:
 
 
 def as_csv(findings: Findings) -> str:
-    """A row for each run and each trial."""
+    """Writes a row for each run and each trial."""
     keys = differing(findings.runs)
     rows = [_fields(run) | {key: run.settings.get(key) for key in keys} for run in findings.runs]
-    for search in findings.searches:
-        for trial in search.sweep.trials:
-            name = f"{search.name}#{trial.number}"
+    for report in findings.sweeps:
+        for trial in report.sweep.trials:
+            name = f"{report.name}#{trial.number}"
             run = Run(name, trial.state, trial.reason, {}, trial.score, None, trial.seconds, [])
             rows.append(trial.params | _fields(run))
     columns = dict.fromkeys([*_COLUMNS, *(key for row in rows for key in row)])

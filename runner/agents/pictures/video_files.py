@@ -1,0 +1,49 @@
+"""Writes a recording as a GIF with Pillow, or as an H.264 MP4 with PyAV."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from runner.agents.pictures.recording import TICKS, Recording
+
+MAX_GIF_BYTES = 20_000_000
+MAX_GIF_PIXELS = 500_000_000  # Pillow holds all frames in memory, at a byte per pixel
+
+
+def write_gif(recording: Recording, path: Path, notice: Callable[[str], None]) -> None:
+    width, height = recording.size
+    while True:
+        if recording.frames * width * height <= MAX_GIF_PIXELS:
+            _save_gif(recording, path)
+            if path.stat().st_size <= MAX_GIF_BYTES or not recording.thin():
+                return None
+        elif not recording.thin():
+            return _save_gif(recording, path)
+        notice("the GIF leaves frames out to limit its size; an MP4 or a smaller width keeps more")
+
+
+def _save_gif(recording: Recording, path: Path) -> None:
+    # With one palette entry to spare, Pillow makes unchanged pixels transparent.
+    frames = (image.quantize(255, dither=Image.Dither.NONE) for image, _ in recording)
+    durations = [ticks * 1000 // TICKS for _, ticks in recording.timeline()]
+    next(frames).save(path, "GIF", save_all=True, append_images=frames, duration=durations, loop=0)
+
+
+def write_mp4(recording: Recording, path: Path) -> None:
+    import av
+
+    width, height = recording.size
+    with path.open("wb") as file, av.open(file, "w", format="mp4") as video:
+        stream = video.add_stream("h264", rate=TICKS)
+        # Every player supports this format. It needs even sides.
+        stream.pix_fmt = "yuv420p"
+        stream.width, stream.height = width + width % 2, height + height % 2
+        time = 0
+        for image, ticks in recording:
+            even = ImageOps.expand(image, (0, 0, width % 2, height % 2))
+            frame = av.VideoFrame.from_image(even).reformat(format=stream.pix_fmt)
+            for frame.pts in range(time, time + ticks):
+                video.mux(stream.encode(frame))
+            time += ticks
+        video.mux(stream.encode())

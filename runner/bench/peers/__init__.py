@@ -1,0 +1,1 @@
+"""`bench peers`: comparisons with other libraries. compare.py runs them all."""
