@@ -92,7 +92,7 @@ def temporary_run(overrides: Sequence[str], callback: Callback | None = None) ->
         yield train(*overrides, *quiet, callback=callback)
 
 
-def run_here(overrides: Sequence[str]) -> dict[str, Any]:
+def run_here(overrides: Sequence[str]) -> Row:
     with temporary_run(overrides) as result:
         return result.summary
 
@@ -114,9 +114,9 @@ def python_seconds(*words: str, status: int = 0) -> float:
     return time.perf_counter() - start
 
 
-def run_command(overrides: Sequence[str]) -> dict[str, Any]:
+def run_command(overrides: Sequence[str]) -> Row:
     """Trains in a subprocess. Returns its summary, with `command_seconds` added."""
     with tempfile.TemporaryDirectory() as folder:
         seconds = python_seconds("-m", "runner", *overrides, f"hydra.run.dir={folder}")
-        summary: dict[str, Any] = json.loads(Path(folder, SUMMARY).read_text(encoding="utf-8"))
+        summary: Row = json.loads(Path(folder, SUMMARY).read_text(encoding="utf-8"))
     return summary | {"command_seconds": seconds}

@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -41,7 +40,7 @@ space:
 _TINY_EVALUATION = ("eval.episodes=1", "eval.max_steps=32", "sweep.finalists=0")
 
 
-def measure_sweeps(seeds: range, progress: Callable[[str], None]) -> dict[str, Any]:
+def measure_sweeps(seeds: range, progress: Callable[[str], None]) -> Row:
     peaks = Peaks.of_all_cores()
     with tempfile.TemporaryDirectory() as place:
         (file := Path(place, "bench.yaml")).write_text(_FILE, encoding="utf-8")
@@ -119,9 +118,7 @@ def samplers(file: Path, seeds: range, trials: int) -> Row:
     }
 
 
-def _command(
-    file: Path, words: Sequence[str], look: Callable[[psutil.Process, Path], None]
-) -> dict[str, Any]:
+def _command(file: Path, words: Sequence[str], look: Callable[[psutil.Process, Path], None]) -> Row:
     """Runs a sweep in a subprocess, and calls `look` regularly until it ends."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         with subprocess.Popen(
@@ -141,5 +138,5 @@ def _command(
         if process.returncode:
             log.seek(0)
             raise TrainingError(f"a sweep failed: {log.read().decode(errors='replace').strip()}")
-        summary: dict[str, Any] = json.loads(Path(folder, SUMMARY).read_bytes())
+        summary: Row = json.loads(Path(folder, SUMMARY).read_bytes())
     return summary

@@ -49,22 +49,18 @@ def conduct(
         if settings.storage:
             database = held.enter_context(closing(Postgres(settings.storage)))
         else:
-            _make(folder)
+            with refusing_unwritable(folder):
+                folder.mkdir(parents=True, exist_ok=True)
             held.enter_context(locked(folder, notices))
             if not existing:
                 files.require_free(folder)  # check again, now that the folder is locked
             database = Sqlite(folder / files.STUDY)
         study = held.enter_context(closing(Study(database, definition, existing)))
         with study.lock(), refusing_unwritable(folder):
-            _make(folder)
+            folder.mkdir(parents=True, exist_ok=True)
             files.write_definition(folder, definition)
         schedule = Schedule(definition, study, sampler, workers.count, started, notices)
         return _Sweep(definition, folder, study, schedule, workers, notices).run()
-
-
-def _make(folder: Path) -> None:
-    with refusing_unwritable(folder):
-        folder.mkdir(parents=True, exist_ok=True)
 
 
 def _workers(definition: Definition, notices: Notices) -> Workers:

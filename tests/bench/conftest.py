@@ -5,10 +5,15 @@ import pytest
 from runner.cli.main import main
 
 
-@pytest.fixture
-def bench(tmp_path, capsys, monkeypatch):
-    """Runs one section of `bench`, and returns its JSON and what it printed."""
+@pytest.fixture(autouse=True)
+def brief_timings(monkeypatch):
     monkeypatch.setattr("runner.bench.peak._TRIES", 1)
+    monkeypatch.setattr("runner.bench.measure._ENV_SECONDS", 1e-6)
+
+
+@pytest.fixture
+def bench(tmp_path, capsys):
+    """Runs one section of `bench`, and returns its JSON and what it printed."""
 
     def run(section, repeats=1):
         path = tmp_path / "bench.json"

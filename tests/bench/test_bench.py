@@ -2,14 +2,24 @@
 
 import json
 import sys
+from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
+from runner.bench import suite
 from runner.bench.matrix import shipped_recipes
+from runner.bench.measure import run_here
 from runner.bench.peers import races
 from runner.bench.peers.stopwatch import Stopwatch
 from runner.cli.main import main
 from runner.config.groups import group_options
+
+
+def seconds_in_this_process(*words, status=0):
+    with suppress(SystemExit):  # --help
+        assert words[0] == "-c" or main(words[2:]) == status
+    return 2.0
 
 
 @pytest.mark.slow
@@ -18,7 +28,11 @@ def test_bench_reports_the_built_in_runs_in_tables_and_json(tmp_path, capsys, mo
     monkeypatch.setattr("runner.bench.suite.NETWORKS", {"tiny": tiny})
     monkeypatch.setattr("runner.bench.suite.GRADIENT_RUNS", {4: "env=probe policy.hidden_size=4"})
     monkeypatch.setattr("runner.bench.suite.SCALING", {"tiny": tiny})
-    monkeypatch.setattr("runner.bench.peak._TRIES", 1)
+    # The tracing test starts a real process.
+    monkeypatch.setattr(
+        suite, "run_command", lambda words: run_here(words) | {"command_seconds": 9}
+    )
+    monkeypatch.setattr(suite, "python_seconds", seconds_in_this_process)
     path = tmp_path / "bench.json"
     options = ["--threads", "1,2", "--repeats", "1", "--seeds", "2", "--json", str(path)]
     options += ["--only", "env,speed,networks,fit,scaling,solve,memory,start,long"]
@@ -67,7 +81,7 @@ def test_bench_reports_the_built_in_runs_in_tables_and_json(tmp_path, capsys, mo
 def test_the_matrix_scores_an_env_beside_a_random_policy(tmp_path, capsys):
     path = tmp_path / "matrix.json"
     options = ["--only", "cartpole/ppo,breakout/ppo", "--seeds", "1", "--json", str(path)]
-    assert main(["bench", "matrix", "total_steps=1", *options]) == 0
+    assert main(["bench", "matrix", "total_steps=1", "threads=1", "eval.episodes=8", *options]) == 0
     breakout, cartpole = json.loads(path.read_text())["matrix"]
     assert cartpole["scored_in"] == "CartPole-v1"
     assert cartpole["random_score"] == pytest.approx(22, abs=3)
@@ -122,7 +136,8 @@ def test_a_race_shows_the_median_seed_and_survives_a_library_that_fails(
         return [{"seconds": s, "steps": 9, "reached": reached} for s, reached in times]
 
     monkeypatch.setattr(races, "_theirs", theirs)
-    monkeypatch.setattr(races, "ZOO", [("pendulum", "sac")])
+    monkeypatch.setattr(races, "ZOO", tasks := [("cartpole", "ppo")])
+    monkeypatch.setitem(races.LEARNERS, "rltools", replace(races.LEARNERS["rltools"], tasks=tasks))
     monkeypatch.setattr("runner.bench.peers.compare._installed", lambda *_: True)
     path = tmp_path / "peers.json"
     assert main(["bench", "peers", "--only", "races", "--seeds", "1", "--json", str(path)]) == 0
@@ -131,7 +146,7 @@ def test_a_race_shows_the_median_seed_and_survives_a_library_that_fails(
     assert (theirs["seconds"], theirs["seeds_reached"]) == (3e3, 2)
     assert row["native"]["reached"] and row["gymnasium"]["reached"]
     assert f"{3e3 / row['native']['seconds']:,.0f}x" in said.out
-    assert "rltools is left out on pendulum with sac, since it failed: no BLAS" in said.err
+    assert "rltools is left out on cartpole with ppo, since it failed: no BLAS" in said.err
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@ import psutil
 import pytest
 
 from runner.bench import sharing
+from runner.bench.measure import speed_of
 from runner.errors import TrainingError
 
 TINY = ["env=probe", "device=cpu", "backend=torch", "threads=1"]
@@ -16,9 +17,15 @@ def test_a_repeat_is_scored_by_its_slowest_run_as_a_share_of_the_lone_run(bench,
     assert "30.0%" in text and "12.5%" in text
 
 
+def test_repeats_are_reported_by_the_fastest_and_the_median():
+    runs = [{"backend": "", "threads": 1, "steps": 1, "steps_per_second": n} for n in (2, 9, 1)]
+    speed = speed_of(runs)
+    assert (speed["steps_per_second"], speed["median_steps_per_second"]) == (9, 2)
+
+
 @pytest.mark.slow
 def test_runs_train_through_one_window_and_none_is_left_behind(monkeypatch):
-    monkeypatch.setattr(sharing, "WINDOW_SECONDS", 1.0)
+    monkeypatch.setattr(sharing, "WINDOW_SECONDS", 0.5)
     before = set(psutil.Process().children())
     first, second = sharing.rates_at_once(TINY, 2)
     assert first > 0 and second > 0

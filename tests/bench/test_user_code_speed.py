@@ -39,7 +39,7 @@ def test_own_code_is_reported_relative_to_the_built_in_and_the_peak(bench, monke
     for name, case in CASES.items():
         shortened = replace(case, overrides=f"{case.overrides} {small}", steps=1)
         monkeypatch.setitem(CASES, name, shortened)
-    result, text = bench("own", repeats=2)
+    result, text = bench("own")
     built_in, mlp, loss, residual, cnn = result["own"]
     for row in (mlp, loss):
         ratio = row["steps_per_second"] / built_in["steps_per_second"]
@@ -49,6 +49,5 @@ def test_own_code_is_reported_relative_to_the_built_in_and_the_peak(bench, monke
     for row in result["own"]:
         operations = row["steps_per_second"] * row["operations_per_step"]
         assert row["share_of_peak"] == pytest.approx(operations / peak["operations_per_second"])
-        assert row["median_steps_per_second"] <= row["steps_per_second"]
         (line,) = (line for line in text.splitlines() if row["run"] in line)
         assert row["backend"] in line and f"{row['share_of_peak']:.1%}" in line

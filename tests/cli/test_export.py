@@ -27,9 +27,8 @@ def test_an_export_plays_whole_episodes_as_the_agent_does(run, capfd, words, nam
     (observations, info), episodes = envs.reset(), np.zeros(6)
     state = np.zeros((6, exported.state_size), np.float32)
     while episodes.min() < 4:
-        actions = exported(
-            {"observation": observations, "mask": info["action_mask"]}, state
-        ).ravel()
+        inputs = {"observation": observations, "mask": info["action_mask"]}
+        actions = exported(inputs, state).ravel()
         assert (actions == agent.act(observations, greedy=True, mask=info["action_mask"])).all()
         observations, _, terminated, truncated, info = envs.step(actions)
         agent.reset(ended := terminated | truncated)

@@ -18,8 +18,8 @@ def run(tmp_path, monkeypatch):
 def test_play_writes_a_gif_into_the_run_and_replaces_it_only_when_asked(run, capsys):
     assert main([str(run), "env.length=3", "--episodes", "2", "--width", "256"]) == 0
     assert "in 3 steps\nwrote " in capsys.readouterr().out
-    with Image.open(run / "play.gif") as film:
-        assert (film.size, film.n_frames) == ((256, 64), 8)
+    with Image.open(run / "play.gif") as gif:
+        assert (gif.size, gif.n_frames) == ((256, 64), 2 * 3)  # an end repeats the last frame
     with pytest.raises(InputError, match="--force"):
         main([str(run)])
     assert main([str(run), "env.length=5", "eval.max_steps=2", "--force"]) == 0
@@ -40,8 +40,8 @@ def test_an_env_from_outside_is_imported_only_when_that_is_allowed(train, tmp_pa
     with pytest.raises(InputError, match="--allow-import"):
         runner.play(result)
     played = runner.play(result, out=tmp_path / "new" / "a.GIF", allow_import=True)
-    with Image.open(played.path) as film:
-        assert film.n_frames == played.episodes[0].total_reward + 1
+    with Image.open(played.path) as gif:
+        assert gif.n_frames == played.episodes[0].total_reward
 
 
 @pytest.mark.parametrize(

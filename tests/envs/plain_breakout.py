@@ -47,7 +47,7 @@ class PlainBreakout:
         position, speed = (self.x, self.vx) if sideways else (self.y, self.vy)
         if speed == 0:
             return []
-        things, stop, start = np.broadcast_arrays(things, np.atleast_1d(F(stop)), F(start))
+        things, stop, start = np.atleast_1d(things, F(stop), F(start))
         time = (stop - position) / speed
         along = self.y + self.vy * time if sideways else self.x + self.vx * time
         overlap = np.minimum(start + length, along + 32) - np.maximum(start, along)

@@ -21,9 +21,8 @@ def test_random_flips_follow_the_plain_rules(bits):
         assert np.array_equal(terminated, equal)
         assert np.array_equal(truncated, ~equal & (steps == bits))
         for env, ended in enumerate(terminated | truncated):
-            assert np.array_equal(
-                (info["final_obs"] if ended else observations)[env], expected[env]
-            )
+            after = info["final_obs"] if ended else observations
+            assert np.array_equal(after[env], expected[env])
         steps[terminated | truncated] = 0
 
 

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import runner
+from runner.envs.random_play import Step
+from tests.building import make_envs
 from tests.envs.plain_breakout import PlainBreakout
 
 
@@ -10,21 +12,22 @@ def tracker(epsilon):
 
     def act(o):
         gap = (576 * o[:, 2] + 16) - (576 * o[:, 0] + 31 * o[:, 9])
-        actions = np.select([gap > 20, gap < -20], [2, 1], 0)
+        actions = 2 * (gap > 20) + (gap < -20)
         return np.where(random.random(len(o)) < epsilon, random.integers(3, size=len(o)), actions)
 
     return act
 
 
 def first_episodes(act, count):
-    envs = runner.make_vec("breakout", num_envs=count, seed=0)
-    observations, _ = envs.reset()
+    envs = make_envs("breakout", count)
+    step = Step.zeros(envs)
+    envs.observe(step.observations)
     scores, steps, playing = np.zeros(count), np.zeros(count), np.ones(count, bool)
     while playing.any():
-        observations, rewards, terminated, truncated, _ = envs.step(act(observations))
-        scores += rewards * playing
+        envs.step(act(step.observations)[:, None], *vars(step).values())
+        scores += step.rewards * playing
         steps += playing
-        playing &= ~(terminated | truncated)
+        playing &= ~(step.terminated | step.truncated)
     return scores, steps
 
 
@@ -60,7 +63,7 @@ def test_scripted_players_match_the_reference_statistics(epsilon, score, steps):
 def test_a_whole_game_equals_the_plain_rules_bit_for_bit(epsilon, won):
     scores, _ = first_episodes(tracker(epsilon), 64)
     env = np.flatnonzero((scores == 864) == won)[0]
-    envs, plain, act = runner.make_vec("breakout", 64), PlainBreakout(), tracker(epsilon)
+    envs, plain, act = runner.make_vec("breakout", 64, threads=1), PlainBreakout(), tracker(epsilon)
     observations, _ = envs.reset()
     while not plain.over:
         assert np.array_equal(observations[env], plain.observation())

@@ -1,6 +1,7 @@
 import pytest
 
 from runner.cli.main import main
+from runner.envs.checks import check_env
 from runner.envs.goals import Goals
 from runner.envs.native import EnvConfig
 from runner.extension import native
@@ -25,9 +26,10 @@ def test_check_env_reports_what_it_finds(capsys, words, line):
 
 
 @pytest.mark.parametrize("name", native.env_names())
-def test_every_native_env_passes(name, monkeypatch, capsys):
-    monkeypatch.setattr("runner.bench.measure._ENV_SECONDS", 1e-6)
-    assert main(["check-env", f"env={name}", "threads=1"]) == 0, capsys.readouterr().out
+def test_every_native_env_passes(name):
+    config = EnvConfig(name, 8, {})
+    steps = min(1200, config.kind().spec.max_steps)
+    assert [f for f in check_env(config, 1, steps, native.Pool(1)) if not f.passed] == []
 
 
 def test_a_goal_rule_that_disagrees_with_the_envs_rewards_is_found(monkeypatch, capsys):

@@ -5,15 +5,9 @@ import numpy as np
 import pytest
 
 import runner
+from runner.bench.matrix import GYMNASIUM_IDS
 from tests.envs.corners import corners, play_in_bounds
 
-GYMNASIUM_IDS = {
-    "cartpole": "CartPole-v1",
-    "acrobot": "Acrobot-v1",
-    "mountain_car": "MountainCar-v0",
-    "mountain_car_continuous": "MountainCarContinuous-v0",
-    "pendulum": "Pendulum-v1",
-}
 TARGETS = {
     "cartpole": 475,
     "acrobot": -100,

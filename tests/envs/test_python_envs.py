@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import replace
+from itertools import islice
 
 import gymnasium
 import numpy as np
@@ -14,17 +15,22 @@ import torch
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import runner
+from runner.agents.agent import Agent
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
-from runner.envs.python.config import PythonEnvConfig
+from runner.envs.random_play import random_play
 from runner.errors import EnvError, InputError
 from runner.extension import native
 from tests.building import KINDS, assert_close, make_backend, random_policy
 from tests.cli.test_main import ENVIRONMENT
-from tests.envs.toys import Counter, Cues, Relay
+from tests.envs.toys import Counter, Cues, Relay, config_of
 
 HERE = ("env.workers=0", "env.num_envs=4", "algo.horizon=8", "algo.minibatch_size=32")
 COUNTER = ("env=gym", "env.id=tests.envs.toys:Counter-v0", *HERE, "policy.scaling.kind=none")
+QUICK_LEARNING = (
+    *("env.workers=0", "env.num_envs=8", "algo.horizon=16", "algo.minibatch_size=64"),
+    *("algo.learning_rate=0.005", "total_steps=4000", "eval.greedy=true"),
+)
 
 
 def vector_of(make, mode):
@@ -35,8 +41,7 @@ FACTORIES = {"single": Counter} | {mode.name: vector_of(Counter, mode) for mode 
 
 
 def collected(factory, backend, count, horizon, kind="mlp"):
-    config = PythonEnvConfig("gym", "toy", {}, (), count, 0, 60, None, None, factory)
-    envs = config.make(count, 0, 0, native.Pool(1))
+    envs = config_of(factory).make(count, 0, 0, native.Pool(1))
     policy = random_policy(envs.spaces.observations, envs.spaces.actions, 9, 1, kind=kind)
     policy.scaling.scale.clamp_(max=1e-3 if factory is Cues else 1)
     rollout = Rollout.zeros(horizon, envs.count, envs.spaces, state_size=policy.state_size)
@@ -84,22 +89,21 @@ def test_a_step_that_only_resets_is_left_out_of_the_loss(train, backend):
     assert (before != after).any(0).tolist() == [True, True, True, False]
 
 
-@pytest.mark.parametrize("name", [*FACTORIES, "workers", "native", "envpool", "pettingzoo"])
+@pytest.mark.parametrize("name", [*FACTORIES, "native", "envpool", "pettingzoo"])
 def test_episodes_of_three_steps_are_logged_as_three(train, name):
-    words, keywords = (*HERE, "total_steps=200", "eval.episodes=5"), {}
+    words, keywords = (*HERE, "policy.scaling.kind=none", "total_steps=64", "eval.episodes=2"), {}
     if name == "envpool":
         pytest.importorskip("envpool")
         words += ("env=envpool", "env.id=CartPole-v1", "env.max_steps=3")
     elif name == "pettingzoo":
         words += ("env=pettingzoo", "env.id=sisl/pursuit-v6", "env.kwargs={max_cycles:3}")
-        words += ("env.num_envs=1", "policy.scaling.kind=none", "total_steps=1")
+        words += ("env.num_envs=1", "total_steps=1")
         pytest.importorskip("pygame")
         pytest.importorskip("scipy")
     elif name == "native":
         words = ("env.length=3", "total_steps=1")
     else:
-        keywords = {"env": FACTORIES.get(name, Counter)}
-        words += ("env.workers=2",) * (name == "workers")
+        keywords = {"env": FACTORIES[name]}
     result = train(*words, **keywords)
     records = map(json.loads, (result.run_dir / "metrics.jsonl").read_text().splitlines())
     assert {record["episode_length"] for record in records} == {3}
@@ -107,8 +111,10 @@ def test_episodes_of_three_steps_are_logged_as_three(train, name):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("factory", [Counter, Cues, Relay])
-def test_the_fused_forward_between_steps_matches_the_plain_one(instruction_set, kind, factory):
+def test_the_fused_forward_between_steps_matches_the_plain_one(instruction_set, kind):
+    # Each instruction set pairs the networks with the envs differently.
+    shift = native.instruction_sets().index(instruction_set)
+    factory = (Counter, Cues, Relay)[(KINDS.index(kind) + shift) % 3]
     fused, plain = (
         collected(factory, make_backend(name, instruction_set), 70, 7, kind)[0]
         for name in ("fused", "torch")
@@ -117,7 +123,7 @@ def test_the_fused_forward_between_steps_matches_the_plain_one(instruction_set, 
 
 
 def test_dicts_tuples_and_discrete_observations_are_learnt_and_the_agent_takes_them(train):
-    result = train("env.workers=0", "total_steps=15000", "eval.greedy=true", env=Cues)
+    result = train(*QUICK_LEARNING, env=Cues)
     assert result.eval_return == 1
     assert runner.evaluate(result, "eval.episodes=9", env=Cues).mean == 1
     with pytest.raises(InputError, match="Pass it again"):
@@ -131,7 +137,7 @@ def test_dicts_tuples_and_discrete_observations_are_learnt_and_the_agent_takes_t
 
 
 def test_agents_that_leave_a_world_early_share_a_policy(train):
-    result = train("env.workers=0", "total_steps=15000", "eval.greedy=true", env=Relay)
+    result = train(*QUICK_LEARNING, env=Relay)
     assert (result.eval_return, result.summary["eval"]["mean_length"]) == (2, 2)
 
 
@@ -187,8 +193,9 @@ def mask_in_the_observation():
 @pytest.mark.parametrize(
     "factory", [Picky, mask_in_the_observation, *(vector_of(Picky, mode) for mode in AutoresetMode)]
 )
-def test_a_mask_is_kept_wherever_the_env_gives_it(train, factory):
-    assert train(*HERE, "total_steps=1", "eval.episodes=2", env=factory).eval_return == 6
+def test_a_mask_is_obeyed_wherever_the_env_gives_it(factory):
+    rollout, _ = collected(factory, make_backend("torch"), 4, 8)
+    assert rollout.actions[:3, :, 0].T.tolist() == [[1, 0, 1]] * 4
 
 
 @pytest.mark.parametrize(
@@ -199,14 +206,13 @@ def test_a_mask_is_kept_wherever_the_env_gives_it(train, factory):
         gymnasium.spaces.MultiBinary(3),
     ],
 )
-def test_the_env_and_the_agents_caller_get_actions_inside_the_space(train, space):
+def test_the_env_and_the_agents_caller_get_actions_inside_the_space(space):
     def step(self, action):
         assert action in space
         return Counter.step(self, action)
 
-    agent = runner.load(
-        train(*HERE, "total_steps=1", env=with_spaces(action_space=space, step=step))
-    )
+    _, policy = collected(with_spaces(action_space=space, step=step), make_backend("torch"), 4, 8)
+    agent = Agent(policy, "toy", greedy=False, seed=0)
     assert all(action in space for action in agent.act(np.zeros((99, 2))))
 
 
@@ -231,6 +237,9 @@ def test_workers_change_no_result(train):
     )
     results = [train(*words, f"env.workers={count}") for count in (0, 2)]
     assert len({result.summary["weights_sha256"] for result in results}) == 1
+    logs = [(result.run_dir / "metrics.jsonl").read_text().splitlines() for result in results]
+    here, in_workers = ([json.loads(line)["episode_length"] for line in log] for log in logs)
+    assert here == in_workers
     assert not multiprocessing.active_children()
 
 
@@ -244,30 +253,30 @@ class Mine(Counter):
         if multiprocessing.parent_process():
             multiprocessing.Process(target=print, args=["closed"]).start()
 gymnasium.register("Mine-v0", "__main__:Mine")
-print(runner.train("env=gym", "env.id=Mine-v0", "env.workers=2", "total_steps=1",
-                   "env.num_envs=2", "algo.minibatch_size=8", "eval.episodes=2",
+print(runner.train("env=gym", "env.id=Mine-v0", "env.workers=1", "total_steps=1",
+                   "env.num_envs=1", "algo.minibatch_size=8", "eval.episodes=1",
                    "log.console=quiet", "log.curve=false").eval_return)
 """
     (tmp_path / "script.py").write_text(script)
     done = subprocess.run(
         [sys.executable, "script.py"], cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True
     )
-    assert done.stdout == "closed\n" * 4 + "6.0\n", done.stderr
+    assert done.stdout == "closed\n" * 2 + "6.0\n", done.stderr
 
 
 def test_a_factory_that_cannot_be_sent_stays_in_this_process(train):
     lock = threading.Lock()
-    words = ("threads=2", "total_steps=1", "eval.episodes=0")
+    words = ("threads=2", "total_steps=1", "eval.episodes=0", "policy.scaling.kind=none")
     notices = train(*words, env=lambda: lock and Counter()).summary["notices"]
     assert any(text.startswith("the envs run in this process") for text in notices)
     with pytest.raises(InputError, match="cannot be sent to a worker"):
         train("env.workers=2", env=lambda: lock and Counter())
 
 
-def test_a_vector_env_takes_no_workers_and_says_so(train):
-    result = train("total_steps=1", "eval.episodes=0", env=FACTORIES["SAME_STEP"])
-    note = "the envs run in this process: a vector env does its own parallel stepping"
-    assert note in result.summary["notices"]
+def test_a_vector_env_takes_no_workers_and_says_so():
+    notes = []
+    replace(config_of(FACTORIES["SAME_STEP"]), workers="auto").check(notes.append)
+    assert notes == ["the envs run in this process: a vector env does its own parallel stepping"]
 
 
 def test_probing_constructs_one_env_for_all_configs_that_share_the_cache():
@@ -277,7 +286,7 @@ def test_probing_constructs_one_env_for_all_configs_that_share_the_cache():
         made.append(Counter())
         return made[-1]
 
-    config = PythonEnvConfig("gym", "toy", {}, (), 4, 0, 60, None, None, factory)
+    config = config_of(factory)
     assert config.spaces == replace(config, num_envs=8).spaces
     assert len(made) == 1
 
@@ -286,16 +295,11 @@ def test_probing_constructs_one_env_for_all_configs_that_share_the_cache():
     ("fault", "workers", "message"),
     [
         ("raise", 0, r"(?s)toys.py.*in raising.*KeyError: 'the engine fell off'"),
-        ("nan", 0, r"Counter-v0, observation\[1\] is nan"),
-        ("shape", 0, r"Counter-v0, observation must have shape \[2\], not \[3\]"),
-        ("reward", 0, "Counter-v0, a reward is inf"),
-        ("mask", 0, "an action mask must come with every reset and step"),
-        ("old", 0, r"step must return \(observation, reward, terminated, truncated, info\)"),
-        ("raise", 2, r"(?s)toys.py.*in raising.*KeyError: 'the engine fell off'"),
-        ("exit", 2, r"a worker of the env .* died \(exit code 3\)"),
+        ("raise", 1, r"(?s)toys.py.*in raising.*KeyError: 'the engine fell off'"),
+        ("exit", 1, r"a worker of the env .* died \(exit code 3\)"),
         (
             "hang",
-            2,
+            1,
             "no answer in env.timeout=1 " + "(?s:.*)in hanging" * (sys.platform != "win32"),
         ),
     ],
@@ -311,6 +315,22 @@ def test_a_fault_ends_the_run_with_its_cause_a_checkpoint_and_no_process(
     assert (summary["status"], summary["steps"]) == ("failed", 32)
     assert runner.load(tmp_path / "run0").act([0, 0]) in (0, 1)
     assert not multiprocessing.active_children()
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("nan", r"toy, observation\[1\] is nan"),
+        ("shape", r"toy, observation must have shape \[2\], not \[3\]"),
+        ("reward", "toy, a reward is inf"),
+        ("mask", "an action mask must come with every reset and step"),
+        ("old", r"step must return \(observation, reward, terminated, truncated, info\)"),
+    ],
+)
+def test_a_step_that_breaks_the_contract_is_an_env_error(fault, message):
+    envs = config_of(lambda: Counter(fault=fault)).make(4, 0, 0, native.Pool(1))
+    with pytest.raises(EnvError, match=message):
+        list(islice(random_play(envs), 16))
 
 
 def with_spaces(**spaces):

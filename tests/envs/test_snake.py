@@ -100,6 +100,5 @@ def test_food_falls_evenly_on_the_free_cells():
 def test_the_picture_shows_the_food_where_the_observation_has_it():
     envs = runner.make_vec("snake", render_mode="rgb_array")
     food = PlainSnake(10, 3, envs.reset()[0][0]).food
-    assert np.argwhere(envs.render()[0][12::24, 12::24, 0] > 200).tolist() == [
-        [food.imag, food.real]
-    ]
+    red = envs.render()[0][12::24, 12::24, 0] > 200
+    assert np.argwhere(red).tolist() == [[food.imag, food.real]]

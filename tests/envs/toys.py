@@ -8,6 +8,12 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from runner.envs.python.config import PythonEnvConfig
+
+
+def config_of(factory):
+    return PythonEnvConfig("gym", "toy", {}, (), 1, 0, 60, None, None, factory)
+
 
 class Counter(gymnasium.Env):
     """Observes its episode and step. The reward is the step. Odd episodes are truncated."""

@@ -11,6 +11,11 @@ from runner.algos.ppo import PPO, PPOConfig
 TARGET = "algo._target_=tests.search.faulty.Faulty"
 
 
+def entries(start_log):
+    lines = start_log.read_text().splitlines() if start_log.exists() else []
+    return [line.split() for line in lines]
+
+
 class Faulty(PPO):
     @dataclass(frozen=True)
     class Config(PPOConfig):
@@ -23,7 +28,7 @@ class Faulty(PPO):
         if config.start_log and not index:
             with Path(config.start_log).open("a") as file:
                 file.write(f"{os.getpid()} {config.learning_rate}\n")
-            if len(Path(config.start_log).read_text().splitlines()) == config.stall_after:
+            if len(entries(Path(config.start_log))) == config.stall_after:
                 time.sleep(600)
         if config.fault == "raise":
             raise ZeroDivisionError(f"at a rate of {config.learning_rate}")

@@ -13,7 +13,7 @@ import runner
 from runner.cli.main import main
 from runner.errors import InputError
 from tests.processes import started
-from tests.search.faulty import TARGET
+from tests.search.faulty import TARGET, entries
 from tests.search.sweeping import summary_in, write_sweep
 
 pytest.importorskip("psycopg")
@@ -48,12 +48,6 @@ def address():
             yield f"postgresql://me:{PASSWORD}@127.0.0.1:{port}/postgres"
         finally:
             call("pg_ctl", "-m", "immediate", "stop")
-
-
-def entries(start_log):
-    return (
-        [line.split() for line in start_log.read_text().splitlines()] if start_log.exists() else []
-    )
 
 
 def test_launches_share_a_study_and_one_takes_over_the_trial_of_one_that_dies(tmp_path, address):
@@ -91,10 +85,8 @@ def test_a_resume_needs_the_password_again_and_another_config_cannot_join(
     tmp_path, address, monkeypatch, capsys
 ):
     monkeypatch.delenv("PGPASSWORD", raising=False)
-    path, words = (
-        write_sweep(tmp_path, trials=1),
-        [f"sweep.storage={address}", "sweep.study=second"],
-    )
+    path = write_sweep(tmp_path, trials=1)
+    words = [f"sweep.storage={address}", "sweep.study=second"]
     folder = runner.sweep(path, *words).sweep_dir
     assert main(["resume", str(folder)]) == 2
     assert main(["resume", str(folder), words[0].replace("secret", "wrong")]) == 2

@@ -15,7 +15,7 @@ from runner.errors import InputError, TrainingError
 from runner.search import pruning
 from runner.search.trials import Thresholds
 from tests.processes import started
-from tests.search.faulty import TARGET
+from tests.search.faulty import TARGET, entries
 from tests.search.sweeping import RATE, check_faults, summary_in, write_sweep
 
 pytestmark = pytest.mark.slow
@@ -94,18 +94,15 @@ def test_a_killed_sweep_leaves_no_worker_and_its_resume_loses_no_trial_and_repea
     words = [TARGET, f"algo.start_log='{start_log}'", "algo.stall_after=3"]
     path = write_sweep(tmp_path, overrides=words, trials=5)
 
-    def entries():
-        return (
-            [line.split() for line in start_log.read_text().splitlines()]
-            if start_log.exists()
-            else []
-        )
-
     with started(tmp_path, [f"sweep={path}", "hydra.sweep.dir=out"]) as command:
-        command.wait_for(lambda: len(entries()) == 3 and len(summary_in(folder)["trials"]) == 3)
+        command.wait_for(
+            lambda: len(entries(start_log)) == 3 and len(summary_in(folder)["trials"]) == 3
+        )
         with pytest.raises(InputError, match="in use"):
             runner.resume_sweep(folder, allow_import=True)
-        (worker,) = {psutil.Process(int(pid)) for pid, _ in entries()}  # it has stayed warm
+        (worker,) = {
+            psutil.Process(int(pid)) for pid, _ in entries(start_log)
+        }  # it has stayed warm
     assert not psutil.wait_procs([worker], timeout=60)[1]
     before = summary_in(folder)["trials"]
 
@@ -117,7 +114,7 @@ def test_a_killed_sweep_leaves_no_worker_and_its_resume_loses_no_trial_and_repea
     assert summary["trials"][:2] == before[:2]
     assert [trial["state"] for trial in summary["trials"]] == ["finished"] * 5
     rates = [trial["params"]["algo.learning_rate"] for trial in summary["trials"]]
-    assert [float(rate) for _, rate in entries()] == [*rates[:3], *rates[2:]]
+    assert [float(rate) for _, rate in entries(start_log)] == [*rates[:3], *rates[2:]]
     assert len(set(rates)) == 5
 
 

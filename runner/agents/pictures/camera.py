@@ -45,8 +45,8 @@ def camera_for(env: EnvSource, notice: Callable[[str], None]) -> Camera:
         assert isinstance(env, EnvConfig)
         return _NativeCamera(env)
     except MisfitError as error:
-        seen = env.spaces.observations
-        for field, part in zip(seen.fields, seen.slices, strict=True):
+        space = env.spaces.observations
+        for field, part in zip(space.fields, space.slices, strict=True):
             if field.picture_axes:
                 notice(f"{env.label} {error}, so this shows its {field.name}")
                 return _ObservationCamera(env, field, part)

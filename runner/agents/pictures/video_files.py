@@ -1,5 +1,6 @@
 """Writes a recording as a GIF with Pillow, or as an H.264 MP4 with PyAV."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,15 +13,13 @@ MAX_GIF_PIXELS = 500_000_000  # Pillow holds all frames in memory, at a byte per
 
 
 def write_gif(recording: Recording, path: Path, notice: Callable[[str], None]) -> None:
-    width, height = recording.size
-    while True:
-        if recording.frames * width * height <= MAX_GIF_PIXELS:
-            _save_gif(recording, path)
-            if path.stat().st_size <= MAX_GIF_BYTES or not recording.thin():
-                return None
-        elif not recording.thin():
-            return _save_gif(recording, path)
-        notice("the GIF leaves frames out to limit its size; an MP4 or a smaller width keeps more")
+    note = "the GIF leaves frames out to limit its size; an MP4 or a smaller width keeps more"
+    while recording.frames * math.prod(recording.size) > MAX_GIF_PIXELS and recording.thin():
+        notice(note)
+    _save_gif(recording, path)
+    while path.stat().st_size > MAX_GIF_BYTES and recording.thin():
+        notice(note)
+        _save_gif(recording, path)
 
 
 def _save_gif(recording: Recording, path: Path) -> None:

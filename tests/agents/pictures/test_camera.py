@@ -11,10 +11,9 @@ from runner.agents.agent import Agent
 from runner.agents.pictures.camera import camera_for
 from runner.agents.pictures.episodes import Episode, play_episode
 from runner.envs.native import EnvConfig
-from runner.envs.python.config import PythonEnvConfig
 from runner.errors import InputError
 from tests.building import random_policy
-from tests.envs.toys import Counter, Relay
+from tests.envs.toys import Counter, Relay, config_of
 
 
 class Drawn(Counter):
@@ -48,10 +47,6 @@ def vector(mode):
     )
 
 
-def python_env(factory=None, name="gym", env_id="custom"):
-    return PythonEnvConfig(name, env_id, {}, (), 1, 0, 60, None, None, factory)
-
-
 class Album(list):
     def add_step(self, draw, so_far):
         self.append(draw())
@@ -77,15 +72,15 @@ def watched(env, notice=pytest.fail, max_steps=99):
     ],
 )
 def test_an_episode_ends_on_its_own_last_picture_and_never_on_the_next_ones_first(factory, last):
-    episode, album = watched(python_env(factory))
+    episode, album = watched(config_of(factory))
     assert (episode.steps, episode.finished) == (3, True)
     np.testing.assert_array_equal(album, [np.full((4, 6, 3), n) for n in (0, 1, 2, last)])
 
 
 def test_an_episode_is_cut_at_max_steps_with_its_return_so_far():
-    episode, album = watched(python_env(Drawn), max_steps=2)
+    episode, album = watched(config_of(Drawn), max_steps=2)
     assert (episode, album[-1].max()) == (Episode(2, 1 + 2, False), 2)
-    assert camera_for(python_env(Drawn), pytest.fail).steps_per_second == 7
+    assert camera_for(config_of(Drawn), pytest.fail).steps_per_second == 7
 
 
 def test_a_native_episode_ends_on_the_board_before_its_last_move():
@@ -98,12 +93,12 @@ def test_a_native_episode_ends_on_the_board_before_its_last_move():
 
 def test_an_env_that_cannot_draw_shows_the_image_that_it_observes_and_says_so():
     said = []
-    _, album = watched(python_env(Seeing), said.append)
-    assert said == ["custom draws no pictures: it has no `render`, so this shows its observation"]
+    _, album = watched(config_of(Seeing), said.append)
+    assert said == ["toy draws no pictures: it has no `render`, so this shows its observation"]
     np.testing.assert_array_equal(album, [np.full((256, 320, 3), n) for n in range(4)])
 
 
 @pytest.mark.parametrize("factory", [Counter, Relay, lambda: Drawn()])
 def test_an_env_with_nothing_to_show_is_refused(factory):
     with pytest.raises(InputError, match=r"draws no pictures.*runner eval"):
-        camera_for(python_env(factory), pytest.fail)
+        camera_for(config_of(factory), pytest.fail)
