@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
@@ -97,17 +97,28 @@ def run_here(overrides: Sequence[str]) -> Row:
         return result.summary
 
 
-def subprocess_env() -> dict[str, str]:
+def _subprocess_env() -> dict[str, str]:
     """Returns environment variables with which a subprocess imports this copy of runner."""
     paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+
+
+@contextmanager
+def background_command(words: Sequence[str], log: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
+    """Starts `python -m runner`, and kills it when the block ends."""
+    command = [sys.executable, "-m", "runner", *words]
+    with subprocess.Popen(command, env=_subprocess_env(), stdout=log, stderr=log) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def python_seconds(*words: str, status: int = 0) -> float:
     """Times a Python subprocess, which must exit with `status`."""
     start = time.perf_counter()
     done = subprocess.run(
-        [sys.executable, *words], env=subprocess_env(), capture_output=True, text=True, check=False
+        [sys.executable, *words], env=_subprocess_env(), capture_output=True, text=True, check=False
     )
     if done.returncode != status:
         raise TrainingError(f"python {' '.join(words)} failed: {done.stderr.strip()}")

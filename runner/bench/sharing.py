@@ -2,7 +2,6 @@
 
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from runner.bench.measure import Row, interleaved, ratio, subprocess_env
+from runner.bench.measure import Row, background_command, interleaved, ratio
 from runner.errors import TrainingError
 from runner.notices import unsaid
 from runner.storage.reading import read_records
@@ -42,24 +41,13 @@ class _Training:
 
 @contextmanager
 def _training(overrides: Sequence[str]) -> Iterator[_Training]:
-    """Runs `python -m runner` until the block ends."""
     # The limit ends the run even if this process is killed.
     limit = f"stop.after_seconds={2 * (START_SECONDS + WINDOW_SECONDS)}"
     with tempfile.TemporaryDirectory() as temporary:
         folder, stderr = Path(temporary, "run"), Path(temporary, "stderr")
         words = [*overrides, *_ENDLESS.split(), limit, f"hydra.run.dir={folder}"]
-        with stderr.open("wb") as file:
-            process = subprocess.Popen(
-                [sys.executable, "-m", "runner", *words],
-                env=subprocess_env(),
-                stdout=subprocess.DEVNULL,
-                stderr=file,
-            )
-        try:
+        with stderr.open("wb") as log, background_command(words, log) as process:
             yield _Training(process, folder, stderr)
-        finally:
-            process.kill()
-            process.wait()
 
 
 def rates_at_once(overrides: Sequence[str], count: int) -> list[float]:

@@ -3,7 +3,6 @@
 import json
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -13,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from runner.api import sweep
-from runner.bench.measure import Row, subprocess_env
+from runner.bench.measure import Row, background_command
 from runner.bench.peak import Peaks
 from runner.errors import TrainingError
 from runner.search.folder import SUMMARY
@@ -121,20 +120,13 @@ def samplers(file: Path, seeds: range, trials: int) -> Row:
 def _command(file: Path, words: Sequence[str], look: Callable[[psutil.Process, Path], None]) -> Row:
     """Runs a sweep in a subprocess, and calls `look` regularly until it ends."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
-        with subprocess.Popen(
-            [sys.executable, "-m", "runner", f"sweep={file}", *words, f"hydra.sweep.dir={folder}"],
-            env=subprocess_env(),
-            stdout=log,
-            stderr=log,
-        ) as process:
-            try:
-                watched = psutil.Process(process.pid)
-                while process.returncode is None:
-                    look(watched, Path(folder))
-                    with suppress(subprocess.TimeoutExpired):
-                        process.wait(_POLL_SECONDS)
-            finally:
-                process.kill()
+        words = [f"sweep={file}", *words, f"hydra.sweep.dir={folder}"]
+        with background_command(words, log) as process:
+            watched = psutil.Process(process.pid)
+            while process.returncode is None:
+                look(watched, Path(folder))
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_POLL_SECONDS)
         if process.returncode:
             log.seek(0)
             raise TrainingError(f"a sweep failed: {log.read().decode(errors='replace').strip()}")

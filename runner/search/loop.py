@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from runner.errors import TrainingError
 from runner.search.schedule import Schedule
 from runner.search.study import Study
-from runner.search.trials import Order, Outcome, Reply, Trial
-from runner.search.workers import Death, Event, Workers
+from runner.search.trials import Death, Event, Order, Outcome, Reply, Trial, Workers
 
 _POLL_SECONDS = 0.25
 _FAILURES_TO_STOP = 5

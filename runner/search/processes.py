@@ -14,8 +14,7 @@ from typing import Any, Literal
 from runner.devices.limits import usable_cores
 from runner.notices import counted
 from runner.orphans import end_with_parent
-from runner.search.trials import Order
-from runner.search.workers import Death, Event
+from runner.search.trials import Death, Event, Order
 
 # A fork server that has imported torch starts a worker in milliseconds. That is safe only on Linux.
 _CONTEXT: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")

@@ -12,8 +12,7 @@ from urllib.parse import urlsplit
 
 from runner.errors import InputError
 from runner.notices import counted
-from runner.search.trials import Order, Reply
-from runner.search.workers import Death, Event
+from runner.search.trials import Death, Event, Order, Reply
 
 _SECONDS_TO_CONNECT = 20
 

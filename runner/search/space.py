@@ -73,7 +73,7 @@ class Dimension:
         if self.distribution in INTEGER_DISTRIBUTIONS:
             return 2**coordinate if self.distribution == "power_of_two" else coordinate
         exact = 1 / (1 + math.exp(-coordinate)) if self.distribution == "logit" else coordinate
-        # Round only if the change is small beside the range, or a narrow range would collapse.
+        # Round only if the change is small relative to the range, or a narrow range would collapse.
         rounded = float(f"{exact:.{_DIGITS}g}")
         close = abs(rounded - exact) < 1e-4 * (self.high - self.low)
         return min(max(rounded if close else exact, self.low), self.high)

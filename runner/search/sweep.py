@@ -26,8 +26,7 @@ from runner.search.sampling import Sampler
 from runner.search.schedule import Schedule
 from runner.search.study import Study, quiet_optuna
 from runner.search.summary import Status, summarise
-from runner.search.trials import Order, Thresholds, Trial
-from runner.search.workers import Workers
+from runner.search.trials import Order, Thresholds, Trial, Workers
 from runner.storage.run_folder import locked, refusing_unwritable
 from runner.training.init_from import initial_policy
 from runner.training.preflight import make_plan

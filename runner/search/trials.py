@@ -1,8 +1,8 @@
-"""The data that passes between a sweep, its workers and its study."""
+"""Trials, the messages that carry them, and the interface of the workers that run them."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from runner.search.space import Point
 
@@ -81,3 +81,31 @@ class Trial:
         if self.finalist is None:
             return f"trials/{self.number:04d}"
         return f"finalists/{self.finalist:04d}/seed_{self.seed}"
+
+
+@dataclass(frozen=True)
+class Death:
+    reason: str
+
+
+# None says that a new worker is ready.
+Event = Reply | Death | None
+
+
+class Workers(Protocol):
+    """Each worker has a slot, numbered from 0, in which a replacement can be started."""
+
+    count: int
+    threads: int  # of each
+    description: str
+
+    def start(self, slot: int) -> None: ...
+
+    def send(self, slot: int, order: Order) -> None: ...
+
+    def wait(self, seconds: float) -> list[tuple[int, Event]]:
+        """Returns as soon as any worker has an event, or after `seconds`."""
+
+    def kill(self, slot: int) -> None: ...
+
+    def close(self) -> None: ...

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import runner
-from runner.envs.native import EnvConfig
-from runner.extension import native
+from runner.envs.random_play import Step
+from tests.building import make_envs
 from tests.envs.corners import corners, play_in_bounds
 
 LINKS = range(1, 7)
@@ -115,17 +115,16 @@ def test_it_starts_almost_at_rest_upright_or_hanging(swing_up, angle):
 
 def first_episode(act, **parameters):
     """Returns the observations, the rewards, whether it terminated, and the totals."""
-    envs = EnvConfig("chain", 1, parameters).make(1, 0, 0, native.Pool(1))
-    now, final = np.empty((2, 1, envs.spaces.observations.size), np.float32)
-    reward, (terminated, truncated) = np.empty(1, np.float32), np.zeros((2, 1), bool)
-    envs.observe(now)
-    seen, rewards = [], []
-    while not (terminated[0] or truncated[0]):
-        action = np.float32([[np.clip(act(len(seen), now[0]), -1, 1)]])
-        envs.step(action, now, reward, terminated, truncated, final)
-        seen.append((final if terminated[0] or truncated[0] else now)[0].copy())
-        rewards.append(reward.item())
-    return np.array(seen), np.array(rewards), terminated[0], envs.take_totals()
+    envs = make_envs("chain", 1, **parameters)
+    step, seen, rewards, ended = Step.zeros(envs), [], [], False
+    envs.observe(step.observations)
+    while not ended:
+        action = np.float32([[np.clip(act(len(seen), step.observations[0]), -1, 1)]])
+        envs.step(action, *vars(step).values())
+        ended = step.terminated[0] or step.truncated[0]
+        seen.append((step.final_observations if ended else step.observations)[0].copy())
+        rewards.append(step.rewards.item())
+    return np.array(seen), np.array(rewards), step.terminated[0], envs.take_totals()
 
 
 def test_leaving_the_track_ends_the_episode():

@@ -22,9 +22,14 @@ def write_gif(recording: Recording, path: Path, notice: Callable[[str], None]) -
         _save_gif(recording, path)
 
 
+def _with_palette(image: Image.Image) -> Image.Image:
+    """Leaves one palette entry free, with which Pillow makes unchanged pixels transparent."""
+    fast = image.quantize(255, Image.Quantize.FASTOCTREE)  # exact for most drawings
+    return fast if fast.convert("RGB").tobytes() == image.tobytes() else image.quantize(255)
+
+
 def _save_gif(recording: Recording, path: Path) -> None:
-    # With one palette entry to spare, Pillow makes unchanged pixels transparent.
-    frames = (image.quantize(255, dither=Image.Dither.NONE) for image, _ in recording)
+    frames = (_with_palette(image) for image, _ in recording)
     durations = [ticks * 1000 // TICKS for _, ticks in recording.timeline()]
     next(frames).save(path, "GIF", save_all=True, append_images=frames, duration=durations, loop=0)
 
