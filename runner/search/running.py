@@ -1,5 +1,6 @@
-"""Carries out one order, in a worker of any kind."""
+"""Runs one trial of a sweep, in a local worker or on Ray."""
 
+import atexit
 import gc
 import json
 import math
@@ -24,10 +25,11 @@ _LONGEST_REASON = 1000  # characters
 def settle_in() -> None:
     """Hides the imported objects from the garbage collector, so that each collection is quick."""
     gc.freeze()
+    atexit.register(gc.unfreeze)  # a library built with nanobind would report them as leaks
 
 
 def carry_out(order: Order) -> Reply:
-    gc.collect()  # the last trial's buffers, which cycles may hold
+    gc.collect()  # reference cycles may still hold the last trial's buffers
     notices = Notices(aloud=False)
     try:
         summary, pruner = _finished_earlier(order) or _train(order, notices)
@@ -35,9 +37,9 @@ def carry_out(order: Order) -> Reply:
         with suppress(OSError):
             order.folder.mkdir(parents=True, exist_ok=True)
             (order.folder / TRACEBACK).write_text(traceback.format_exc(), "utf-8", "replace")
-        foreseen = isinstance(error, RunnerError)
-        told = str(error) if foreseen else f"{type(error).__name__}: {error}"
-        return Reply(Outcome("failed", told[:_LONGEST_REASON]), notices.said, not foreseen)
+        expected = isinstance(error, RunnerError)
+        reason_text = str(error) if expected else f"{type(error).__name__}: {error}"
+        return Reply(Outcome("failed", reason_text[:_LONGEST_REASON]), notices.said, not expected)
     score, seconds = summary["eval_return"], summary["train_seconds"]
     if score is None or not math.isfinite(score):
         return Reply(Outcome("failed", f"its score is {score}"), notices.said)
@@ -50,15 +52,15 @@ def carry_out(order: Order) -> Reply:
 def _train(order: Order, notices: Notices) -> tuple[dict[str, Any], Pruner]:
     checked = check_run(order.tree, notices)
     plan = make_plan(checked.config, notices)
-    pruner = Pruner(checked.config.total_steps, order.bars)
-    if order.folder.exists():  # of this same trial, which was interrupted
+    pruner = Pruner(checked.config.total_steps, order.thresholds)
+    if order.folder.exists():  # this same trial was interrupted earlier
         shutil.rmtree(order.folder)
     words = [f"config={order.folder}"]
     result = run_in(
         order.folder,
         plan,
         checked.tree,
-        None,
+        order.recipe,
         words,
         notices,
         lambda record, _: pruner.is_behind(record),
@@ -67,11 +69,11 @@ def _train(order: Order, notices: Notices) -> tuple[dict[str, Any], Pruner]:
 
 
 def _finished_earlier(order: Order) -> tuple[dict[str, Any], Pruner] | None:
-    """A sweep may be killed after a run has ended and before the study has heard of it."""
+    """A sweep may be killed after a run has ended and before the study has recorded it."""
     with suppress(OSError, ValueError):
         summary = json.loads((order.folder / SUMMARY).read_bytes())
         if summary["status"] == "finished":
-            pruner = Pruner(order.tree["total_steps"], order.bars)
+            pruner = Pruner(order.tree["total_steps"], order.thresholds)
             for line in (order.folder / METRICS).read_bytes().splitlines():
                 pruner.is_behind(json.loads(line))
             return summary, pruner

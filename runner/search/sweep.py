@@ -107,7 +107,7 @@ class _Sweep:
                 with suppress(TrainingError):  # the database may be what has failed
                     stack.enter_context(self._study.lock())
                 self._write_summary(*(("stopped", None) if stopped else ("failed", reason)))
-            say(f"to go on: {self._resume_command()}", stderr=True)
+            say(f"to resume: {self._resume_command()}", stderr=True)
             raise
 
     def _introduce(self) -> None:
@@ -154,7 +154,8 @@ class _Sweep:
         thresholds = Thresholds()
         if trial.finalist is None:
             thresholds = pruning.thresholds(self._study.trials, self._settings)
-        return Order(with_values(tree, own), self._folder / trial.folder, thresholds)
+        recipe = self._definition.base_for(trial.params).recipe
+        return Order(with_values(tree, own), self._folder / trial.folder, thresholds, recipe)
 
     def _wandb_group(self) -> str:
         if self._study.database.shared:  # each launch may have its own folder

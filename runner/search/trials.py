@@ -25,7 +25,8 @@ class Order:
 
     tree: dict[str, Any]
     folder: Path
-    bars: Thresholds
+    thresholds: Thresholds
+    recipe: str | None
 
 
 @dataclass(frozen=True)
