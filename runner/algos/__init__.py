@@ -1,1 +1,25 @@
-"""One file an algorithm."""
+"""The algorithms. Start reading at ppo.py, dqn.py or sac.py.
+
+The code below only keeps the imports of earlier releases working.
+"""
+
+import sys
+from functools import partial
+from types import ModuleType
+
+from runner.algos import dqn, noise, ppo, sac, target_network
+from runner.backends import steps
+
+
+def _find_moved_name(algorithm: ModuleType, name: str) -> object:
+    """Serves imports such as `from runner.algos.ppo import Rollout`."""
+    for suffix in ("_config", "_wiring"):
+        if name in (names := vars(sys.modules[algorithm.__name__ + suffix]) | vars(steps)):
+            return names[name]
+    raise AttributeError(name)
+
+
+sys.modules[f"{__name__}.copies"] = target_network
+sys.modules[f"{__name__}.noisy"] = noise
+for _algorithm in (ppo, dqn, sac):
+    vars(_algorithm)["__getattr__"] = partial(_find_moved_name, _algorithm)

@@ -1,4 +1,4 @@
-"""What the training loop knows of an algorithm."""
+"""The interface between the training loop and an algorithm."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -12,9 +12,9 @@ from runner.policies.size import Size
 
 @dataclass(frozen=True)
 class Task:
-    """What an algorithm's config is held against, before anything is built."""
+    """The facts that an algorithm's config is checked against, before anything is built."""
 
-    num_envs: int  # with each agent of a world as one
+    num_envs: int  # each agent of a multi-agent env counts as one
     spaces: Spaces
     policy: Size
     goals: Goals | None = None
@@ -24,37 +24,34 @@ class Task:
 
 @dataclass(frozen=True)
 class Cost:
-    """Known before anything is built."""
-
     memory: int  # bytes
-    operations_per_step: int  # the policy's own floating-point operations, to act and to learn
+    operations_per_step: int  # the networks' FLOPs for each env step, to act and to learn
 
 
 class Algorithm(Protocol):
-    """Built as `cls(config, policy, envs, backend)`.
+    """An algorithm is built as `cls(config, policy, envs, backend)`. These methods are optional:
 
-    Its `Config` may have `check(task, notice)`, which refuses what cannot work; `cost(task)`; and
-    `readout(spaces)`, where the policy's outputs are not an action distribution's.
-
-    It may have `restart_episodes()`, which is called where a resume could not restore the envs, to
-    forget the episodes that were under way.
+    Config.check(task, notice)  refuses settings that cannot work
+    Config.cost(task)           returns a `Cost`
+    Config.readout(spaces)      says how the policy's outputs are read, such as Q-values
+    restart_episodes()          forgets the running episodes if a resume cannot restore the envs
     """
 
-    steps_per_update: int  # of its own envs
+    steps_per_update: int  # env steps on this rank
 
     def update(self, index: int, progress: float) -> None:
         """Collects and learns once. `index` counts updates; `progress` goes from 0 toward 1."""
 
     def diagnostics(self) -> dict[str, float]:
-        """Latest values, beside those that the backend takes from the loss and the optimiser."""
+        """Returns metrics to log. The loss's scalar results are logged without this."""
 
     def state(self) -> dict[str, Tensor]:
-        """Its live tensors, apart from the policy's: all that one update leaves to the next.
+        """Returns every tensor that must survive between updates, except the policy's.
 
         A resume copies saved values into them. Their shapes are the same on every rank.
         """
 
 
 def joined(**parts: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The states of several parts, as one."""
+    """Merges state dicts, and prefixes each key with its part's name."""
     return {f"{part}.{name}": t for part, state in parts.items() for name, t in state.items()}

@@ -15,18 +15,16 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from runner.algos import dqn_config, dqn_wiring, moved_names
+from runner.algos import dqn_wiring
 from runner.algos.dqn_config import DQNConfig as DQNConfig
 from runner.algos.experience import Experience
 from runner.algos.noise import Normals
-from runner.algos.noisy import Spread
-from runner.backends import steps
 from runner.backends.backend import Backend
 from runner.backends.steps import Apply, Network, Optimise, Step
 from runner.envs.actions import Actions
 from runner.envs.batch import Envs
 from runner.optim.optimiser import Optimiser
-from runner.policies.choices import ActionValues
+from runner.policies.distributions import ActionValues
 from runner.policies.policy import Policy
 
 
@@ -46,29 +44,29 @@ def td_loss(
 ) -> dict[str, Tensor]:
     """The temporal-difference loss of DQN and double DQN (van Hasselt et al., 2016).
 
-        a'     = argmax Q_choosing(s', .)
-        target = R + discount Q_later(s', a')
+        a'     = argmax Q(s', .)
+        target = R + discount Q_target(s', a')
         loss   = (Q(s, a) - target)^2 / 2, which grows linearly beyond `huber_limit`
 
     The first three arguments are network outputs, each `[sample, output]`:
 
-        outputs   the online network's at the observations s
-        later     the target network's at the next observations s'
-        choosing  the online network's at s' in double DQN, and otherwise `later` again
+        outputs   Q(s, .), from the online network
+        later     Q_target(s', .), from the target network
+        choosing  Q(s', .), from the online network in double DQN, and otherwise `later` again
 
     `actions` is `[sample, part]`, and `next_masks`, `[sample, choice]`, marks the legal actions at
     s'. The n-step `returns`, their `discounts` (0 after a termination) and the importance `weights`
     are `[sample]`. If an action has several parts, the target uses the mean of their Q-values.
     """
     next_actions = ActionValues(space, choosing, next_masks).likeliest()
-    next_values = ActionValues(space, later).taken(next_actions).mean((1, 2))
-    target = reward_scale * returns + discounts * next_values
-    q_values = ActionValues(space, outputs).taken(actions)[..., 0]  # [sample, part]
-    td_errors = q_values - target[:, None]
+    target_q = ActionValues(space, later).taken(next_actions).mean((1, 2))
+    td_target = reward_scale * returns + discounts * target_q
+    q = ActionValues(space, outputs).taken(actions)[..., 0]  # [sample, part]
+    td_errors = q - td_target[:, None]
     clipped = td_errors.clamp(-huber_limit, huber_limit)
     return {
         "loss": (weights * (clipped * (td_errors - clipped / 2)).mean(1)).mean(),
-        "q_value": q_values.mean(),
+        "q_value": q.mean(),
         "errors": td_errors.abs().mean(1),
     }
 
@@ -106,8 +104,8 @@ def c51_loss(
 ) -> dict[str, Tensor]:
     """The distributional loss of C51 (Bellemare et al., 2017).
 
-        a'   = argmax mean Z_choosing(s', .)
-        loss = KL(project(R + discount Z_later(s', a')) || Z(s, a))
+        a'   = argmax mean Z(s', .)
+        loss = KL(project(R + discount Z_target(s', a')) || Z(s, a))
 
     The arguments are those of `td_loss`, but the networks output a logit for each action and atom.
     """
@@ -126,26 +124,32 @@ def c51_loss(
 
 
 class DQN:
-    """A subclass may replace `objective`."""
+    """To add a term to the loss, edit `objective`, or override it in a subclass:
+
+    def objective(self, online, target, observations, **batch):
+        results = super().objective(online, target, observations, **batch)
+        penalty = online(observations).square().mean()
+        return results | {"loss": results["loss"] + 0.01 * penalty, "penalty": penalty}
+    """
 
     Config = DQNConfig
 
     def __init__(self, config: DQNConfig, policy: Policy, envs: Envs, backend: Backend) -> None:
         self.config, self.policy = config, policy
-        noisy_layers = dqn_wiring.build(self, envs, backend)  # sets the attributes at the end
+        noisy_layers = dqn_wiring.build(self, envs, backend)  # sets the attributes listed below
         self.learn = backend.repeat(*self._gradient_step(noisy_layers))
 
     def update(self, index: int, progress: float) -> None:
         """Collects transitions and learns from replay. `progress` goes from 0 toward 1."""
         config = self.config
         start, end = config.exploration_start, config.exploration_end
-        left = max(0, 1 - progress / config.exploration_share) if config.exploration_share else 0
-        epsilon = 1 if self.experience.warming_up(index) else end + left * (start - end)
-        self.policy.exploration.fill_(epsilon)
+        remaining = 1 - progress / config.exploration_share if config.exploration_share else 0
+        epsilon = end + max(0, remaining) * (start - end)
+        self.policy.exploration.fill_(1 if self.experience.warming_up(index) else epsilon)
         self.optimiser.learning_rate.fill_(config.rate(progress))
 
-        self.shake(1)  # Noisy layers, if there are any, get new noise to act with.
-        num_gradient_steps = self.experience.play(index, progress)  # collect, epsilon-greedily
+        self.resample_noise(1)  # Noisy layers, if there are any, get new noise to act with.
+        num_gradient_steps = self.experience.collect(index, progress)  # acts epsilon-greedily
         self.learn(num_gradient_steps)
 
     def _gradient_step(self, noisy_layers: dqn_wiring.NoisyLayerSteps) -> list[Step]:
@@ -158,7 +162,7 @@ class DQN:
             *noisy_layers.backward,
             Optimise(self.optimiser),
             *self.experience.prioritise,  # With prioritised replay, the errors become priorities.
-            self.follow,  # Update the target network, once in `target_interval` steps.
+            self.update_target,  # It takes effect once in `target_interval` gradient steps.
         ]
 
     def objective(
@@ -198,11 +202,10 @@ class DQN:
     experience: Experience  # the envs and the replay buffer
     online: Policy  # the network that acts and learns
     target: Policy
-    follow: Apply  # the target network's update
+    update_target: Apply
     optimiser: Optimiser
-    learning: Spread  # what the optimiser trains: the policy, and its noisy layers' deviations
     normals: Normals  # the noisy layers' noise
-    shake: Callable[[int], None]  # resamples the online network's noise
+    resample_noise: Callable[[int], None]
     steps_per_update: int  # env steps
 
 
@@ -210,6 +213,3 @@ class Rainbow(DQN):
     """Rainbow is DQN with every switch on. conf/algo/rainbow.yaml sets the switches."""
 
     Config = DQNConfig
-
-
-__getattr__ = moved_names.look_in(dqn_config, dqn_wiring, steps)

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 from torch import Tensor
 
 from runner.algos.algorithm import joined
-from runner.algos.copies import copy_of, lag
 from runner.algos.experience import Experience
-from runner.algos.noise import Normals
-from runner.algos.noisy import Noisy, Spread
+from runner.algos.noise import Noisy, Normals, Spread
+from runner.algos.target_network import copy_of, lag
 from runner.backends.backend import Backend
 from runner.backends.steps import Apply, Differentiate
 from runner.envs.batch import Envs
@@ -31,10 +30,10 @@ class NoisyLayerSteps:
 def build(dqn: "DQN", envs: Envs, backend: Backend) -> NoisyLayerSteps:
     """Sets the attributes that `DQN` declares."""
     config, policy = dqn.config, dqn.policy
-    dqn.learning = online = Spread(policy, config.noisy_deviation * config.noisy)
+    online = Spread(policy, config.noisy_deviation * config.noisy)
     target = copy_of(online)
     dqn.optimiser = Optimiser(config.optimiser, online, policy.hidden_matrices())
-    dqn.follow = lag(target, dqn.optimiser, config.target_share, config.target_interval)
+    dqn.update_target = lag(target, dqn.optimiser, config.target_share, config.target_interval)
     dqn.normals = Normals(2 * sum(online.sides), envs.seed, backend)
 
     dqn.online, dqn.target, noisy_layers = online.policy, target.policy, NoisyLayerSteps()
@@ -46,28 +45,24 @@ def build(dqn: "DQN", envs: Envs, backend: Backend) -> NoisyLayerSteps:
             resample_target=noisy_target.perturb,
             backward=noisy_online.back,
         )
-    dqn.shake = backend.repeat(*noisy_layers.resample_online)
+    dqn.resample_noise = backend.repeat(*noisy_layers.resample_online)
 
     dqn.experience = Experience(config, dqn.online, envs, backend)
     dqn.steps_per_update = dqn.experience.steps
+    # Subclasses from earlier releases use these names.
+    vars(dqn).update(learning=online, follow=dqn.update_target, shake=dqn.resample_noise)
     return noisy_layers
 
 
 def gradient(dqn: "DQN") -> Differentiate:
-    """Returns the step that differentiates `dqn.objective` with respect to the online network."""
-    return Differentiate(
-        dqn.objective,
-        networks={"online": dqn.online, "target": dqn.target},
-        learn=["online"],
-        tensors=dqn.experience.batch,
-        outputs={"errors": dqn.experience.errors},
-    )
+    networks = {"online": dqn.online, "target": dqn.target}
+    outputs = {"errors": dqn.experience.errors}
+    return Differentiate(dqn.objective, networks, ["online"], dqn.experience.batch, outputs)
 
 
 def state(dqn: "DQN") -> dict[str, Tensor]:
-    """Returns the tensors that a checkpoint saves beside the policy."""
     return {
         "weights": dqn.optimiser.flat.parameters,  # with the noisy layers' deviations
-        "target": dqn.follow.inputs["target"],
+        "target": dqn.update_target.inputs["target"],
         "noise": dqn.normals.key,
     } | joined(optimiser=dqn.optimiser.state(), replay=dqn.experience.buffer.state())

@@ -16,7 +16,7 @@ from runner.policies.policy import Policy
 class Experience:
     """The envs and their replay buffer.
 
-    `play` collects transitions. The step `sample` fills `batch` with a minibatch of them. The steps
+    `collect` adds transitions. The step `sample` fills `batch` with a minibatch of them. The steps
     in `prioritise` set that minibatch's priorities from `errors`, which is `[sample]`.
     """
 
@@ -24,14 +24,11 @@ class Experience:
         self, config: OffPolicyConfig, policy: Policy, envs: Envs, backend: Backend
     ) -> None:
         self._config, ranks = config, backend.group.ranks
-        seen, done, size = (
-            envs.spaces.observations,
-            envs.spaces.actions,
-            ranks.share(config.minibatch_size),
-        )
+        actions, size = envs.spaces.actions, ranks.share(config.minibatch_size)
         self.steps = config.horizon * envs.count
-        self._all_steps = self.steps * ranks.count
-        self._first = -(-max(config.learning_starts, size * ranks.count) // self._all_steps) - 1
+        self._steps_of_all_ranks = self.steps * ranks.count
+        warmup_steps = max(config.learning_starts, size * ranks.count)
+        self._first_learning_round = -(-warmup_steps // self._steps_of_all_ranks) - 1
         self._rollout = rollout = Rollout.zeros(
             config.horizon, envs.count, envs.spaces, backend.device, sequels=True
         )
@@ -39,11 +36,11 @@ class Experience:
         self._rescale = backend.rescale(policy.scaling, rollout.samples().observations)
         self.buffer = backend.replay(
             capacity=ranks.share(config.capacity),
-            observation_shape=seen.size,
-            action_shape=done.parts,
+            observation_shape=envs.spaces.observations.size,
+            action_shape=actions.parts,
             action_dtype=rollout.actions.dtype,
             storage=config.storage_for(envs.spaces),
-            mask_size=done.mask_size,
+            mask_size=actions.mask_size,
             num_envs=envs.count,
             max_batch_size=size,
             alpha=config.priority_alpha,
@@ -57,17 +54,17 @@ class Experience:
             memory_budget=config.memory_budget,
             seed=envs.seed,
         )
-        steps = (
+        transitions = (
             rollout.observations[:-1],
             rollout.actions,
             rollout.rewards,
             rollout.next_observations,
             rollout.terminated,
             rollout.truncated,
-            rollout.next_masks if done.masked else None,
+            rollout.next_masks if actions.masked else None,
             rollout.idle,
         )
-        insert = self.buffer.inserting(*(t if t is None else t.flatten(0, 1) for t in steps))
+        insert = self.buffer.inserting(*(t if t is None else t.flatten(0, 1) for t in transitions))
         self._insert = backend.meters.timed("insert", insert)
 
         batch, sample = self.buffer.sampling(size)
@@ -78,10 +75,10 @@ class Experience:
         self.prioritise = [prioritise] if config.priority_alpha else []
 
     def warming_up(self, index: int) -> bool:
-        """Returns whether this round is collected before the first gradient step."""
-        return index <= self._first
+        """Returns whether this round comes before the first gradient step."""
+        return index <= self._first_learning_round
 
-    def play(self, index: int, progress: float) -> int:
+    def collect(self, index: int, progress: float) -> int:
         """Adds `horizon` steps of each env to the buffer. Returns the gradient steps now due."""
         config = self._config
         self._collect(index * config.horizon)
@@ -93,10 +90,13 @@ class Experience:
             self.buffer.anneal(progress)
         return self._updates_before(index + 1) - self._updates_before(index)
 
+    play = collect  # its name in earlier releases
+
     def _updates_before(self, index: int) -> int:
         """A fraction of a gradient step is carried over to the next round."""
-        rounds = max(0, index - self._first)
-        return math.ceil(round(rounds * self._all_steps * self._config.updates_per_step, 6))
+        rounds = max(0, index - self._first_learning_round)
+        updates = rounds * self._steps_of_all_ranks * self._config.updates_per_step
+        return math.ceil(round(updates, 6))
 
     def diagnostics(self) -> dict[str, float]:
         values = {"replay_size": float(len(self.buffer))}

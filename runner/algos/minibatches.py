@@ -27,28 +27,28 @@ def minibatches_due(index: int, epochs: float, per_epoch: int) -> int:
 class Shuffled:
     """Draws each sample once in an epoch, so the last minibatch may be shorter.
 
-    In a large minibatch, a few neighbouring envs stay together: they are independent samples
-    anyway, and their memory is read in one sweep.
+    In a large minibatch, a few neighbouring envs stay together. They are independent samples
+    anyway, and reading adjacent memory is faster.
     """
 
     def __init__(
         self, backend: Backend, envs: Envs, horizon: int, size: int, segments: bool
     ) -> None:
         steps = horizon if segments else 1
-        longest = max(1, size // steps // 64)
-        run = max(n for n in (1, 2, 4, 8, 16) if envs.count % n == 0 and n <= longest)
+        max_block = max(1, size // steps // 64)
+        block = max(n for n in (1, 2, 4, 8, 16) if envs.count % n == 0 and n <= max_block)
         order = zeros([horizon * envs.count // steps], torch.int64, backend.device)
-        self._shuffle = backend.draws().shuffle(order, envs.seed, envs.first_index, run)
-        self._times = envs.count * torch.arange(horizon).to(backend.device) if segments else None
-        self._pieces = torch.split(order, backend.group.ranks.share(size // steps))
-        self.per_epoch = len(self._pieces)
+        self._shuffle = backend.draws().shuffle(order, envs.seed, envs.first_index, block)
+        self._offsets = envs.count * torch.arange(horizon).to(backend.device) if segments else None
+        self._minibatches = torch.split(order, backend.group.ranks.share(size // steps))
+        self.per_epoch = len(self._minibatches)
         self.weights = torch.ones((), device=backend.device)
 
     def __call__(self, epoch: int, number: int, progress: float) -> Tensor:
         if number == 0:
             self._shuffle(epoch)
-        piece = self._pieces[number]
-        return piece if self._times is None else (piece[:, None] + self._times).flatten()
+        indices = self._minibatches[number]
+        return indices if self._offsets is None else (indices[:, None] + self._offsets).flatten()
 
 
 def prioritise(
@@ -62,8 +62,10 @@ def prioritise(
     """
     times, envs = advantages.shape
     priorities = (advantages.abs().sum(0) + 1e-6).pow(alpha)
-    upto = priorities.cumsum(0)
-    drawn = torch.searchsorted(upto, uniforms * upto[-1], right=True).clamp_(0, envs - 1)
+    cumulative = priorities.cumsum(0)
+    drawn = torch.searchsorted(cumulative, uniforms * cumulative[-1], right=True).clamp_(
+        0, envs - 1
+    )
     return {
         "rows": drawn[:, None] + envs * torch.arange(times, device=drawn.device),
         "weights": (priorities / priorities.mean()).pow(-beta).expand(times, envs),
@@ -81,14 +83,14 @@ class Prioritised:
         self.per_epoch = -(-envs.count // draws)
         self.weights = torch.ones_like(advantages)
         uniforms, self._beta = advantages.new_zeros(draws), advantages.new_zeros(())
-        self._lots = backend.draws().uniforms(uniforms, envs.seed, envs.first_index)
+        self._draw_uniforms = backend.draws().uniforms(uniforms, envs.seed, envs.first_index)
         self._rows = advantages.new_zeros((draws, len(advantages)), dtype=torch.int64)
         inputs = {"advantages": advantages, "uniforms": uniforms, "beta": self._beta}
         outputs = {"rows": self._rows, "weights": self.weights}
         self._draw = backend.apply(Apply(prioritise, inputs, outputs, {"alpha": alpha}))
 
     def __call__(self, epoch: int, number: int, progress: float) -> Tensor:
-        self._lots(epoch * self.per_epoch + number)
+        self._draw_uniforms(epoch * self.per_epoch + number)
         self._beta.fill_(self._first_beta + (1 - self._first_beta) * progress)
         self._draw()
         return self._rows.view(-1)

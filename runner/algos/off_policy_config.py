@@ -46,7 +46,7 @@ class OffPolicyConfig:
     def check(self, task: Task, notice: Callable[[str], None]) -> None:
         if task.policy.state:
             raise InputError(
-                "replay draws single transitions, so the policy cannot be recurrent. Use "
+                "replay samples single transitions, so the policy cannot be recurrent. Use "
                 "policy=mlp or policy=cnn, or algo=ppo."
             )
         if self.hindsight != "none" and task.goals is None:
@@ -57,8 +57,8 @@ class OffPolicyConfig:
             )
         if self.hindsight != "none" and self.reward_clip:
             raise InputError(
-                "algo.reward_clip would not reach the rewards that algo.hindsight makes. Set it to "
-                "null, and use algo.reward_scale."
+                "algo.reward_clip does not apply to the rewards that algo.hindsight computes. "
+                "Set it to null, and use algo.reward_scale."
             )
         if self.storage == "uint8" and task.spaces.observations.dtype.name != "uint8":
             raise ConflictError(
@@ -77,7 +77,7 @@ class OffPolicyConfig:
                 f"nothing is learnt: total_steps={task.total_steps} ends before "
                 f"algo.learning_starts={self.learning_starts}"
             )
-        # What is free on the device is checked when the buffer is made.
+        # The device's free memory is checked later, when the buffer is allocated.
         if self.memory_budget:
             envs, actions = -(-task.num_envs // task.ranks), task.spaces.actions
             Layout(
@@ -97,13 +97,12 @@ class OffPolicyConfig:
         return "uint8" if spaces.observations.dtype.name == "uint8" else "float32"
 
     def cost_of(self, task: Task, networks: Size, update: int) -> Cost:
-        """`update` counts one sample's multiply-adds. The buffer checks its own memory."""
+        """`update` is one sample's multiply-adds in a gradient step. The buffer is not counted."""
+        learning = self.updates_per_step * self.minibatch_size * update
         return Cost(
             memory=2 * Rollout.memory(self.horizon, task.num_envs, task.spaces, 0)
             + 3 * Backend.memory(networks, self.minibatch_size, task.num_envs),
-            operations_per_step=round(
-                2 * (task.policy.forward + self.updates_per_step * self.minibatch_size * update)
-            ),
+            operations_per_step=round(2 * (task.policy.forward + learning)),
         )
 
     def rate(self, progress: float) -> float:

@@ -15,7 +15,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from runner.algos import moved_names, ppo_config, ppo_wiring
+from runner.algos import ppo_wiring
+from runner.algos.algorithm import joined
 from runner.algos.minibatches import Prioritised, Shuffled, minibatches_due
 from runner.algos.ppo_config import PPOConfig as PPOConfig
 from runner.algos.rewards import RewardNormaliser
@@ -119,14 +120,22 @@ def ppo_loss(
 
 
 class PPO:
-    """A subclass may replace `loss`, and extend `columns` to give it more of the rollout."""
+    """To add a term to the loss, edit `ppo_loss`, or override `loss` in a subclass:
+
+        def loss(self, choice, values, **batch):
+            results = ppo_loss(choice, values, **batch)
+            penalty = choice.outputs.square().mean()
+            return results | {"loss": results["loss"] + 0.01 * penalty, "penalty": penalty}
+
+    If the term needs more of the rollout, such as the rewards, add that tensor to `columns`.
+    """
 
     Config = PPOConfig
     loss = staticmethod(ppo_loss)
 
     def __init__(self, config: PPOConfig, policy: Policy, envs: Envs, backend: Backend) -> None:
         self.config, self.policy, self.backend = config, policy, backend
-        ppo_wiring.build(self, envs, gae)  # sets the attributes that are listed at the end
+        ppo_wiring.build(self, envs, gae)  # sets the attributes listed below
 
     def update(self, index: int, progress: float) -> None:
         """Collects a rollout and learns from it. `progress` goes from 0 toward 1 over the run."""
@@ -168,11 +177,7 @@ class PPO:
                     torch.mul(self.minibatch.weights, ~self.rollout.idle, out=self.weights)
 
                 self.gradient(indices)  # the forward pass, `self.loss` and the backward pass
-                if (
-                    config.kl_limit
-                    and steps
-                    and self.backend.mean_over_ranks(self.kl) > config.kl_limit
-                ):
+                if steps and self._exceeds_kl_limit():
                     return
                 self.optimise()  # gradient clipping and the optimiser step
                 steps += 1
@@ -182,6 +187,10 @@ class PPO:
         self.estimate()  # `gae` fills `self.advantages` and `self.returns`.
         if self.config.normalise_advantages:
             self.normalise()
+
+    def _exceeds_kl_limit(self) -> bool:
+        limit = self.config.kl_limit
+        return limit is not None and self.backend.mean_over_ranks(self.kl) > limit
 
     def columns(self) -> dict[str, Tensor]:
         """Returns `[time, env, ...]` tensors. `loss` gets a minibatch of each, by these names."""
@@ -204,10 +213,15 @@ class PPO:
         }
 
     def state(self) -> dict[str, Tensor]:
-        return ppo_wiring.state(self)
+        parts = {"optimiser": self.optimiser.state(), "rollout": {"states": self.rollout.states}}
+        if self.reward_normaliser:
+            parts["rewards"] = self.reward_normaliser.state
+        return joined(**parts)
 
     def restart_episodes(self) -> None:
-        ppo_wiring.restart_episodes(self)
+        self.rollout.states.zero_()
+        if self.reward_normaliser:
+            self.reward_normaliser.state["returns"].zero_()
 
     # The steps, which read and write the tensors below in place.
     collect: Callable[[int], None]  # takes the number of steps that each env has made so far
@@ -231,7 +245,4 @@ class PPO:
     explained_variance: Tensor
     optimiser: Optimiser
     steps_per_update: int  # env steps
-    epochs: float  # how many the latest update made
-
-
-__getattr__ = moved_names.look_in(ppo_config, ppo_wiring)
+    epochs: float  # of the latest update

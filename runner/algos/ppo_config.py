@@ -44,7 +44,7 @@ class PPOConfig:
         if size > (batch := task.num_envs * horizon):
             raise ConflictError(
                 f"algo.minibatch_size={size} is larger than the batch of {batch} "
-                f"({task.num_envs} agents by env.num_envs, times algo.horizon={horizon}). "
+                f"({task.num_envs} agents from env.num_envs, times algo.horizon={horizon}). "
                 f"Set it to {batch} or less, or raise one of those.",
                 {"algo.minibatch_size": batch},
             )
@@ -60,11 +60,10 @@ class PPOConfig:
 
     def cost(self, task: Task) -> Cost:
         policy = task.policy
+        learning = self.epochs * (policy.forward + policy.backward)
         return Cost(
             memory=Rollout.memory(self.horizon, task.num_envs, task.spaces, policy.state)
             + 28 * self.horizon * task.num_envs  # advantages, returns, and so on
             + Backend.memory(policy, self.minibatch_size, task.num_envs),
-            operations_per_step=round(
-                2 * (policy.forward + self.epochs * (policy.forward + policy.backward))
-            ),
+            operations_per_step=round(2 * (policy.forward + learning)),
         )

@@ -1,7 +1,4 @@
-"""Allocates PPO's tensors, binds its steps to them, and lists those that a checkpoint saves.
-
-A step is bound once, and from then on it reads and writes the same tensors in place.
-"""
+"""Allocates PPO's tensors, and binds its steps to them."""
 
 import math
 from collections.abc import Callable
@@ -9,9 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import torch
-from torch import Tensor
 
-from runner.algos.algorithm import joined
 from runner.algos.minibatches import Prioritised, Shuffled
 from runner.algos.rewards import RewardNormaliser
 from runner.backends.rollout import Rollout
@@ -114,29 +109,7 @@ def _bind_gradient(ppo: "PPO") -> None:
     if ppo.config.vtrace:
         outputs |= {"ratios": ppo.ratios.flatten(), "values": ppo.values[:-1].flatten()}
     columns = {name: column.flatten(0, 1) for name, column in ppo.columns().items()}
+    samples, size = ppo.rollout.samples(), ppo.config.minibatch_size
     ppo.gradient = ppo.backend.gradient(
-        Gradient(
-            ppo.policy,
-            ppo.loss,
-            ppo.rollout.samples(),
-            columns,
-            ppo.coefficients,
-            outputs,
-            ppo.config.minibatch_size,
-        )
+        Gradient(ppo.policy, ppo.loss, samples, columns, ppo.coefficients, outputs, size)
     )
-
-
-def state(ppo: "PPO") -> dict[str, Tensor]:
-    """Returns the tensors that a checkpoint saves beside the policy."""
-    parts = {"optimiser": ppo.optimiser.state(), "rollout": {"states": ppo.rollout.states}}
-    if ppo.reward_normaliser:
-        parts["rewards"] = ppo.reward_normaliser.state
-    return joined(**parts)
-
-
-def restart_episodes(ppo: "PPO") -> None:
-    """Forgets the episodes under way, after a resume that could not restore the envs."""
-    ppo.rollout.states.zero_()
-    if ppo.reward_normaliser:
-        ppo.reward_normaliser.state["returns"].zero_()

@@ -1,4 +1,4 @@
-"""Reward normalisation: by the running deviation of the discounted return."""
+"""Normalises rewards by the running standard deviation of the discounted return."""
 
 import torch
 from torch import Tensor
@@ -18,9 +18,9 @@ def discounted_moments(
     gamma: float,
     reward_clip: float,
 ) -> dict[str, Tensor]:
-    """Of G[t] = gamma G[t-1] + r[t] over `[time, env]`, which starts anew with each episode.
+    """Returns the mean and variance of G[t] = gamma G[t-1] + r[t] over `[time, env]`.
 
-    `before` and `after` are each env's G at the rollout's two ends.
+    G restarts with each episode. `before` and "after" are each env's G at the rollout's two ends.
     """
     returns, carried = rewards.clamp(-reward_clip, reward_clip), before
     for row, ended in zip(returns, terminated | truncated, strict=True):
@@ -53,10 +53,10 @@ class RewardNormaliser:
         )
 
     def __call__(self) -> Tensor:
-        """Takes in the rollout, and returns the factor for its rewards."""
+        """Updates the statistics from the rollout, and returns the factor for its rewards."""
         self._measure()
         self._group.pool_moments(*self._latest)
         mean, variance, count = (self.state[name] for name in ("mean", "variance", "count"))
         merge_moments(mean, variance, count, *self._latest, self._samples)
-        # A return that hardly varies would otherwise be blown up without limit.
+        # The floor keeps the factor bounded when the return hardly varies.
         return (torch.maximum(variance, mean.square() / 100) + 1e-8).rsqrt()

@@ -12,17 +12,16 @@ sac_config.py has the config, and sac_wiring.py builds the networks and binds th
 import torch
 from torch import Tensor
 
-from runner.algos import moved_names, sac_config, sac_wiring
+from runner.algos import sac_wiring
 from runner.algos.experience import Experience
 from runner.algos.noise import Normals
 from runner.algos.sac_config import SACConfig as SACConfig
-from runner.backends import steps
 from runner.backends.backend import Backend
 from runner.backends.steps import Apply, Network, Optimise, Step
 from runner.envs.actions import Actions
 from runner.envs.batch import Envs
 from runner.optim.optimiser import Optimiser
-from runner.policies.choices import Squashed
+from runner.policies.distributions import Squashed
 from runner.policies.estimator import Critics
 from runner.policies.policy import Policy
 
@@ -58,9 +57,9 @@ def critic_loss(
     Both are `[sample, 2]`, and `log_temperature` is `[sample, 1]`. The `log_probs` of a', the
     n-step `returns`, their `discounts` and the importance `weights` are `[sample]`.
     """
-    next_values = later.amin(1) - log_temperature[:, 0].exp() * log_probs
-    target = reward_scale * returns + discounts * next_values
-    td_errors = values - target[:, None]
+    soft_values = later.amin(1) - log_temperature[:, 0].exp() * log_probs
+    td_target = reward_scale * returns + discounts * soft_values
+    td_errors = values - td_target[:, None]
     return {
         "loss": (weights * td_errors.square().sum(1) / 2).mean(),
         "q_value": values.mean(),
@@ -91,13 +90,19 @@ def actor_loss(
 
 
 class SAC:
-    """A subclass may replace `critic_objective` and `actor_objective`."""
+    """To add a loss term, edit or override `critic_objective` or `actor_objective`:
+
+    def actor_objective(self, policy, observations, **batch):
+        results = super().actor_objective(policy=policy, observations=observations, **batch)
+        penalty = policy(observations).square().mean()
+        return results | {"policy_loss": results["policy_loss"] + 0.01 * penalty}
+    """
 
     Config = SACConfig
 
     def __init__(self, config: SACConfig, policy: Policy, envs: Envs, backend: Backend) -> None:
         self.config, self.space = config, policy.spaces.actions
-        gradients = sac_wiring.build(self, policy, envs, backend)  # sets the attributes at the end
+        gradients = sac_wiring.build(self, policy, envs, backend)  # sets the attributes below
         self.learn = backend.repeat(*self._gradient_step(*gradients))
 
     def update(self, index: int, progress: float) -> None:
@@ -105,7 +110,7 @@ class SAC:
         for optimiser in (self.critic_optimiser, self.actor_optimiser):
             optimiser.learning_rate.fill_(self.config.rate(progress))
 
-        num_gradient_steps = self.experience.play(index, progress)  # collect
+        num_gradient_steps = self.experience.collect(index, progress)
         self.learn(num_gradient_steps)
 
     def _gradient_step(self, critic_gradient: Step, actor_gradient: Step) -> list[Step]:
@@ -118,7 +123,7 @@ class SAC:
             *self.experience.prioritise,  # With prioritised replay, the errors become priorities.
             actor_gradient,  # Compute `self.actor_objective` and its gradient.
             Optimise(self.actor_optimiser),
-            self.follow,  # Move the target critics toward the critics (Polyak averaging).
+            self.update_target,  # Move the target critics toward the critics (Polyak averaging).
         ]
 
     def critic_objective(
@@ -179,11 +184,8 @@ class SAC:
 
     experience: Experience  # the envs and the replay buffer
     critics: Critics  # both Q-networks
-    follow: Apply  # the target critics' update
+    update_target: Apply
     critic_optimiser: Optimiser
     actor_optimiser: Optimiser  # trains the policy, and the temperature if that is learnt
     normals: Normals  # the noise of the reparameterisation trick
     steps_per_update: int  # env steps
-
-
-__getattr__ = moved_names.look_in(sac_config, sac_wiring, steps)

@@ -35,14 +35,13 @@ class SACConfig(OffPolicyConfig):
             )
         if not all(map(math.isfinite, actions.low + actions.high)):
             raise InputError(
-                "SAC needs actions with finite bounds. Give the env some, or use algo=ppo."
+                "SAC needs actions with finite bounds. Bound the env's actions, or use algo=ppo."
             )
         return Readout("squashed")
 
     def cost(self, task: Task) -> Cost:
         policy, inputs = task.policy, task.spaces.observations.size + task.spaces.actions.parts
-        critics = (
-            self.critic.hidden_layers_size(inputs, True) + Size.linear(self.critic_hidden_size, 1)
-        ) * 2
+        head = Size.linear(self.critic_hidden_size, 1)
+        critics = (self.critic.hidden_layers_size(inputs, True) + head) * 2
         update = 2 * policy.forward + policy.backward + 4 * critics.forward + critics.backward
         return self.cost_of(task, policy + critics, update)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from torch import Tensor, nn
 
 from runner.algos.algorithm import joined
-from runner.algos.copies import copy_of, lag
 from runner.algos.experience import Experience
 from runner.algos.noise import Normals
+from runner.algos.target_network import copy_of, lag
 from runner.backends.backend import Backend
 from runner.backends.steps import Differentiate
 from runner.envs.batch import Envs
@@ -43,7 +43,8 @@ def build(
         policy.hidden_matrices(),
         "policy_gradient_norm",
     )
-    sac.follow = lag(target, sac.critic_optimiser, config.target_share, config.target_interval)
+    update_target = lag(target, sac.critic_optimiser, config.target_share, config.target_interval)
+    sac.update_target = vars(sac)["follow"] = update_target  # Earlier releases named it `follow`.
 
     sac.experience = experience = Experience(config, policy, envs, backend)
     sac.steps_per_update = experience.steps
@@ -69,11 +70,10 @@ def build(
 
 
 def state(sac: "SAC") -> dict[str, Tensor]:
-    """Returns the tensors that a checkpoint saves beside the policy."""
     return {
         "actor": sac.actor_optimiser.flat.parameters,
         "critics": sac.critic_optimiser.flat.parameters,
-        "target": sac.follow.inputs["target"],
+        "target": sac.update_target.inputs["target"],
         "noise": sac.normals.key,
     } | joined(
         actor_optimiser=sac.actor_optimiser.state(),

@@ -1,1 +1,1 @@
-"""What carries out an algorithm's steps: plain torch, or fused C++."""
+"""Runs an algorithm's steps: in plain torch (eager), in C++ (fused), or as CUDA graphs (gpu)."""

@@ -1,4 +1,4 @@
-"""Collecting with a copy of the policy: on another device, or while the learner fits."""
+"""Collects rollouts with a copy of the policy, on another device or during the update."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,54 +10,54 @@ from torch import Tensor
 from runner.backends.steps import Collect
 from runner.devices.transfer import Replica, transfer
 
-Play = Callable[[int], dict[str, float]]  # from the first step to the totals of ended episodes
+# Takes the first step's number, fills a rollout, and returns the totals of the finished episodes.
+Collector = Callable[[int], dict[str, float]]
+_Bind = Callable[[Collect], Collector]
 
 
 class Actor:
-    """Fills the learner's rollout, as the step itself would.
+    """Collects into a rollout of its own, and copies that into the learner's.
 
-    With `overlap`, each call hands over the rollout that the call before it started, and starts the
-    next. So a rollout is exactly one update stale, however long either side takes.
+    With `overlap`, each call returns the rollout that the previous call started, and starts the
+    next. A rollout is therefore exactly one update stale, however long either side takes.
     """
 
-    def __init__(
-        self, step: Collect, device: torch.device, bind: Callable[[Collect], Play], overlap: bool
-    ) -> None:
+    def __init__(self, step: Collect, device: torch.device, bind: _Bind, overlap: bool) -> None:
         self._target = step.rollout
-        self._own = step.rollout.counterpart(device)
+        self._own = step.rollout.zeros_on(device)
         self._replica = Replica(step.policy, device)
-        self._play = bind(replace(step, policy=self._replica.module, rollout=self._own))
+        self._collect = bind(replace(step, policy=self._replica.module, rollout=self._own))
         self._thread = ThreadPoolExecutor(1, "actor") if overlap else None
-        self._ahead: Future[dict[str, float]] | None = None
-        self._begun = False
+        self._pending: Future[dict[str, float]] | None = None
+        self._started = False
 
     def __call__(self, first_step: int) -> dict[str, float]:
-        if not self._begun:  # a recurrent state goes on from the learner's, as a resume left it
+        if not self._started:  # After a resume, the learner holds the recurrent state.
             transfer([self._own.states], [self._target.states])
-            self._begun = True
-        if self._ahead is None:
+            self._started = True
+        if self._pending is None:
             self._replica.refresh()
-            totals = self._play(first_step)
+            totals = self._collect(first_step)
         else:
-            totals = self._ahead.result()
+            totals = self._pending.result()
         transfer(self._target.tensors(), self._own.tensors())
         if self._thread is not None:
             self._replica.refresh()
-            self._ahead = self._thread.submit(self._play, first_step + len(self._own.actions))
+            self._pending = self._thread.submit(self._collect, first_step + len(self._own.actions))
         return totals
 
     def settle(self) -> dict[str, float] | None:
-        """Waits for the rollout in flight, if there is one, and returns its totals."""
-        return None if self._ahead is None else self._ahead.result()
+        """Waits for the pending rollout, if there is one, and returns its episode totals."""
+        return None if self._pending is None else self._pending.result()
 
     def state(self) -> dict[str, Tensor]:
-        """The live tensors of the rollout in flight. `settle` first."""
+        """Returns the pending rollout's tensors. Call `settle` first."""
         return {} if self._thread is None else dict(vars(self._own))
 
     def go_on(self, totals: dict[str, float]) -> None:
-        """Takes what has been copied into `state` as the rollout in flight."""
-        self._ahead, self._begun = Future(), True
-        self._ahead.set_result(totals)
+        """Makes the values that a resume copied into `state` the pending rollout."""
+        self._pending, self._started = Future(), True
+        self._pending.set_result(totals)
 
     def close(self) -> None:
         if self._thread is not None:

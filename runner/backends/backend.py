@@ -1,4 +1,4 @@
-"""Carries out an algorithm's steps: fused or in torch, on the chosen devices and ranks."""
+"""The interface through which an algorithm runs its steps on the chosen devices and ranks."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from runner.backends.actor import Actor, Play
-from runner.backends.choice import BackendName, Chooser
+from runner.backends.actor import Actor
+from runner.backends.choice import BackendName, Dispatcher
 from runner.backends.draws import Draws
-from runner.backends.fused.bind import name_of
+from runner.backends.fused.kernels import name_of
 from runner.backends.meters import Meters
 from runner.backends.program import Program
 from runner.backends.steps import Apply, Bound, Collect, Differentiate, Gradient, Optimise, Step
@@ -24,12 +24,14 @@ from runner.policies.scaling import Scaling, moments, standardise
 from runner.policies.size import Size
 from runner.replay import PrioritizedReplay
 
+_SLOW_MUON_FLOPS = 1e10  # in one optimiser step, which then takes a CPU core 0.1 s or more
+
 
 class Backend:
-    """Each method binds a step of runner/backends/steps.py, and returns what runs it.
+    """Each method binds a step of steps.py to its tensors, and returns a function that runs it.
 
-    Over several ranks, each has a share of the envs and of each minibatch, and the steps together
-    compute what one rank would on the whole.
+    With several ranks, each has a share of the envs and of each minibatch. Together they compute
+    what one rank would compute on all the data.
     """
 
     def __init__(
@@ -39,7 +41,7 @@ class Backend:
         notice: Callable[[str], None],
         group: Group | None = None,
     ) -> None:
-        self.hardware, self.wanted = hardware, wanted
+        self.hardware, self.wanted, self._notice = hardware, wanted, notice
         self.device = hardware.learner.device  # where an algorithm keeps its tensors
         self.group = group or Group()
         self.meters = Meters(nvtx=self.device.type == "cuda")
@@ -47,24 +49,18 @@ class Backend:
         if hardware.overlap:
             shares = hardware.thread_shares()
             self.cores, self.actor_cores = (Cores(n, hardware.instruction_set) for n in shares)
-        self._chooser = Chooser(
-            wanted, self.meters, notice, hardware.overlap and not hardware.actor.on_host
-        )
+        self._dispatcher = Dispatcher(wanted, hardware, self.cores, self.meters, notice)
+        self.chosen = self._dispatcher.chosen  # "fused" or "torch", by the step's name
         self.actors: list[Actor] = []
 
     @staticmethod
     def memory(policy: Size, minibatch_size: int, num_envs: int) -> int:
-        """Bytes to fit a policy on either backend: a step may fall back to torch."""
-        # Gradient, optimiser state, Muon's scratch, packed weights and the self-check's copies.
+        """Returns the bytes needed to train a policy, even if a step falls back to torch."""
+        # These are the gradient, optimiser state, Muon's scratch, packed weights and self-checks.
         copies = 16 + native.gradient_shards(minibatch_size)
         return 4 * (
             copies * policy.weights + 3 * max(minibatch_size, num_envs) * policy.activations
         )
-
-    @property
-    def chosen(self) -> dict[str, str]:
-        """ "fused" or "torch", by step."""
-        return self._chooser.chosen
 
     @property
     def name(self) -> str:
@@ -73,96 +69,93 @@ class Backend:
 
     @property
     def trace_seconds(self) -> float:
-        """How long it took to record and check the fused steps."""
-        return self._chooser.trace_seconds
+        return self._dispatcher.trace_seconds
 
     def record_again(self) -> None:
-        """Records each step on the engine again, and moves one that has changed to torch."""
-        for actor in self.actors:  # its thread may be inside a step
+        """Moves to torch any engine step whose Python has changed unnoticed."""
+        for actor in self.actors:  # Its thread may be inside a step.
             actor.settle()
-        for step in self._chooser.recorded:
+        for step in self._dispatcher.recorded:
             step.record_again()
 
     def release(self) -> None:
-        """Once no step will run again: frees their memory without waiting for the collector."""
-        while self._chooser.recorded:
-            self._chooser.recorded.pop().release()
+        """Frees the engine's memory without waiting for the GC. No step can run afterwards."""
+        while self._dispatcher.recorded:
+            self._dispatcher.recorded.pop().release()
 
     def arithmetic(self) -> str:
-        """What decides the last bits of the learner's results."""
-        hardware = self.hardware
-        return str(
-            (hardware.learner.model(), hardware.instruction_set, hardware.threads, self.chosen)
-        )
+        """Describes everything that affects how the learner's results are rounded."""
+        hardware, model = self.hardware, self.hardware.learner.model()
+        return str((model, hardware.instruction_set, hardware.threads, self.chosen))
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Run the bound steps inside this."""
+        """Sets up the devices and threads. Run the bound steps inside this block."""
         with ExitStack() as stack:
             for compute in dict.fromkeys([self.hardware.actor, self.hardware.learner]):
                 stack.enter_context(compute.active())
-            stack.enter_context(self.cores.given_to(kernels=not self._chooser.torch_on_host))
+            stack.enter_context(self.cores.given_to(kernels=not self._dispatcher.torch_on_host))
             for actor in self.actors:
                 stack.callback(actor.close)
             yield
             self.meters.require_sound_envs()
 
     def collect(self, step: Collect) -> Callable[[int], None]:
-        hardware = self.hardware
-
-        def bind(own: Collect) -> Play:
-            return self._chooser.collect(own, hardware.actor, self.actor_cores.engine)
-
-        if hardware.actor.device == self.device and not hardware.overlap:
-            play = bind(step)
+        device, overlap = self.hardware.actor.device, self.hardware.overlap
+        bind = partial(self._dispatcher.collect, engine=self.actor_cores.engine)
+        if device == self.device and not overlap:
+            run = bind(step)
         else:
-            play = Actor(step, hardware.actor.device, bind, hardware.overlap)
-            self.actors.append(play)
-        return self.meters.timed("collect", lambda first: self.meters.episodes.update(play(first)))
+            run = Actor(step, device, bind, overlap)
+            self.actors.append(run)
+        return self.meters.timed("collect", lambda first: self.meters.episodes.update(run(first)))
 
     def apply(self, step: Apply) -> Callable[[], None]:
-        (bound,) = self._chooser.joined([*self._bind(step)], self.hardware.learner)
+        (bound,) = self._dispatcher.as_graphs([*self._bind(step)])
         return self.meters.timed(bound.name, bound.run)
 
     def draws(self) -> Draws:
-        """For tensors on the learner's device."""
-        return self._chooser.draws(self.hardware.learner, self.cores.pool)
+        return self._dispatcher.draws()
 
     def gradient(self, step: Gradient) -> Callable[[Tensor], None]:
-        run = self._chooser.gradient(step, self.hardware.learner, self.cores.engine)
-        return self.meters.timed("gradient", run)
+        return self.meters.timed("gradient", self._dispatcher.gradient(step))
 
     def optimise(self, optimiser: Optimiser) -> Callable[[], None]:
         return partial(self.repeat(Optimise(optimiser)), 1)
 
     def repeat(self, *steps: Step) -> Callable[[int], None]:
-        """Called with how many times to run them all, in turn."""
+        """Returns a function that runs the steps in order, a given number of times."""
         bound = [each for step in steps for each in self._bind(step)]
-        return Program(self._chooser.joined(bound, self.hardware.learner), self.meters)
+        return Program(self._dispatcher.as_graphs(bound), self.meters)
 
     def replay(self, **options: Any) -> PrioritizedReplay:
-        """This rank's buffer, on the learner's device."""
-        options |= {"rank": self.group.ranks.index}
-        return self._chooser.replay(options, self.hardware.learner, self.cores.pool)
+        return self._dispatcher.replay(options | {"rank": self.group.ranks.index})
 
     def _bind(self, step: Step) -> Iterator[Bound]:
-        chooser, on = self._chooser, (self.hardware.learner, self.cores.engine)
         match step:
             case Apply():
-                yield Bound(name_of(step.function), chooser.apply(step, *on))
+                yield Bound(name_of(step.function), self._dispatcher.apply(step))
             case Differentiate():
-                yield Bound(step.name, chooser.differentiate(step, *on))
+                yield Bound(step.name, self._dispatcher.differentiate(step))
             case Optimise(optimiser):
+                self._note_slow_muon(optimiser)
                 if self.group.ranks.count > 1:
                     average = partial(self.group.average, optimiser.flat.gradients)
                     yield Bound("reduce", average, on_device=False)
                 self.meters.guards.append(optimiser.describe_fault)
-                yield Bound("optimise", chooser.optimise(optimiser, *on))
+                yield Bound("optimise", self._dispatcher.optimise(optimiser))
             case Bound():
                 yield step
 
+    def _note_slow_muon(self, optimiser: Optimiser) -> None:
+        if self.hardware.learner.on_host and (flops := optimiser.muon_flops()) > _SLOW_MUON_FLOPS:
+            self._notice(
+                f"Muon needs {flops / 1e9:,.0f} GFLOP in each gradient step of a network this "
+                "wide, which is slow on a CPU. Adam is much faster: set algo.optimiser.name=adam"
+            )
+
     def standardise(self, values: Tensor, mean: Tensor, variance: Tensor) -> Callable[[], None]:
-        """In place, over all ranks, from this rank's mean and variance."""
+        """Binds a step that standardises `values` in place, by the moments of all ranks."""
         inputs = {"values": values.view(-1), "mean": mean, "variance": variance}
         apply = self.apply(Apply(standardise, inputs, {"standardised": values.view(-1)}))
 
@@ -173,22 +166,21 @@ class Backend:
         return run
 
     def rescale(self, scaling: Scaling, observations: Tensor) -> Callable[[], None]:
-        """Brings running scaling up to date with `[sample, feature]`; other kinds stay put."""
+        """Binds a step that updates a running scaling from `[sample, feature]` observations."""
         if not scaling.running:
             return lambda: None
         mean, variance = torch.zeros_like(scaling.offset), torch.zeros_like(scaling.offset)
-        measure = self.apply(
-            Apply(moments, {"rows": observations}, {"mean": mean, "variance": variance})
-        )
+        outputs = {"mean": mean, "variance": variance}
+        measure = self.apply(Apply(moments, {"rows": observations}, outputs))
 
         def run() -> None:
             measure()
             self.group.pool_moments(mean, variance)
-            scaling.absorb(mean, variance, len(observations) * self.group.ranks.count)
+            scaling.add_moments(mean, variance, len(observations) * self.group.ranks.count)
 
         return run
 
     def mean_over_ranks(self, scalar: Tensor) -> float:
-        """The same on every rank, so that all decide alike. It waits for the device."""
+        """This waits for the device."""
         self.group.average(scalar)
         return scalar.item()

@@ -1,209 +1,192 @@
-"""Chooses, step by step, between the CPU's kernels, a GPU's kernels and graphs, and plain torch."""
+"""Chooses an implementation for each step: CPU kernels, GPU kernels and graphs, or plain torch."""
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from torch import Tensor
 
-from runner.backends.actor import Play
+from runner.backends.actor import Collector
 from runner.backends.draws import Draws, HostDraws
-from runner.backends.eager.act import eager_collect
-from runner.backends.eager.fit import EagerApply, EagerDifferentiate, EagerGradient, EagerOptimise
+from runner.backends.eager import fit as update
+from runner.backends.eager.collect import eager_collect
 from runner.backends.faults import env_faults
-from runner.backends.fused import bind, patterns, recorded, verify
-from runner.backends.fused.recorded import RecordedStep
+from runner.backends.fused import kernels, patterns, recorded, verify
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Bound, Collect, Differentiate, Gradient
 from runner.devices.compute import PLAIN, Compute
-from runner.devices.gpu.find import find_gpu
-from runner.devices.gpu.unit import Gpu, GpuError
-from runner.devices.transfer import CPU, transfer, zeros
+from runner.devices.cpu import Cores
+from runner.devices.gpu.find import Gpu, GpuError, find_gpu
+from runner.devices.hardware import Hardware
+from runner.devices.transfer import CPU
 from runner.engine.refusal import UnsupportedError
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
 from runner.replay import PrioritizedReplay
 
 if TYPE_CHECKING:
-    from runner.backends.gpu.choice import OnGpu
+    from runner.backends.gpu.dispatch import GpuDispatcher
 
 BackendName = Literal["auto", "torch", "fused"]
 Run = TypeVar("Run")
 
 
-class Chooser:
+class Dispatcher:
     def __init__(
-        self, wanted: BackendName, meters: Meters, notice: Callable[[str], None], gpu_overlaps: bool
+        self,
+        wanted: BackendName,
+        hardware: Hardware,
+        cores: Cores,
+        meters: Meters,
+        notice: Callable[[str], None],
     ) -> None:
         self.chosen: dict[str, str] = {}
         self.torch_on_host = False  # whether any step needs torch's CPU threads
-        self.recorded: list[RecordedStep] = []
-        self.trace_seconds = 0.0  # to record and check the fused steps
-        self._wanted = wanted
-        self._meters = meters
-        self._notice = notice
-        self._gpu_overlaps = gpu_overlaps
-        self._gpus: dict[Compute, OnGpu | None] = {}
+        self.recorded: list[recorded.RecordedStep] = []
+        self.trace_seconds = 0.0
+        self._wanted, self._hardware, self._learner = wanted, hardware, hardware.learner
+        self._cores, self._meters, self._notice = cores, meters, notice
+        # Only the networks use bf16 or torch.compile. The other steps are always float32.
+        self._float32 = Compute(hardware.learner.device)
+        self._gpus: dict[Compute, GpuDispatcher | None] = {}
 
-    def collect(self, step: Collect, compute: Compute, engine: native.Engine) -> Play:
-        def on_host() -> Play:
+    def collect(self, step: Collect, engine: native.Engine) -> Collector:
+        actor = self._hardware.actor
+
+        def with_host_envs() -> Collector:
             run = self._record(
                 "collect",
-                compute,
-                lambda leave: recorded.Acting(step, engine, leave),
-                lambda: eager_collect(step, compute, self._notice),
+                actor,
+                lambda fall_back: recorded.RecordedCollect(step, engine, fall_back),
+                lambda: eager_collect(step, actor, self._notice),
             )
 
-            def play(first_step: int) -> dict[str, float]:
+            def collect(first_step: int) -> dict[str, float]:
                 with env_faults(step.envs, step.rollout):
                     run(first_step)
                 return step.envs.take_totals()
 
-            return play
+            return collect
 
-        gpu = self._gpu(compute)
-        return (gpu and gpu.collect(step, on_host)) or on_host()
+        gpu = self._gpu(actor)
+        return (gpu and gpu.collect(step, with_host_envs)) or with_host_envs()
 
-    def draws(self, compute: Compute, pool: native.Pool) -> Draws:
-        gpu = self._gpu(compute)
-        return gpu.draws if gpu else HostDraws(pool)
+    def draws(self) -> Draws:
+        gpu = self._gpu(self._learner)
+        return gpu.draws if gpu else HostDraws(self._cores.pool)
 
-    def joined(self, steps: list[Bound], compute: Compute) -> list[Bound]:
-        """On a GPU, as graphs."""
-        if gpu := self._gpu(compute):
-            return gpu.joined(steps)
-        return steps
+    def as_graphs(self, steps: list[Bound]) -> list[Bound]:
+        gpu = self._gpu(self._learner)
+        return gpu.as_graphs(steps) if gpu else steps
 
-    def apply(self, step: Apply, compute: Compute, engine: native.Engine) -> Callable[[], None]:
-        if gpu := self._gpu(compute):
+    def apply(self, step: Apply) -> Callable[[], None]:
+        if gpu := self._gpu(self._learner):
             return gpu.apply(step)
-        if step.serial and not compute.on_host and self._wanted != "torch":
-            return self._round_trip(step, engine)
+        if step.serial and not self._learner.on_host and self._wanted != "torch":
+            return update.apply_on(CPU, partial(self._apply, compute=PLAIN), step)
+        return self._apply(step, self._float32)
 
-        def checked() -> Callable[[], None]:
-            kernel = patterns.kernel_for(step)
-            run = bind.apply(step, kernel, engine)
-            verify.apply(step, lambda small: bind.apply(small, kernel, engine))
-            return run
-
-        # A function is always in float32, and never compiled.
-        fused = self._fuse(bind.name_of(step.function), Compute(compute.device), checked)
-        return fused or EagerApply(step)
-
-    def gradient(
-        self, step: Gradient, compute: Compute, engine: native.Engine
-    ) -> Callable[[Tensor], None]:
-        if gpu := self._gpu(compute):
+    def gradient(self, step: Gradient) -> Callable[[Tensor], None]:
+        if gpu := self._gpu(self._learner):
             return gpu.gradient(step)
         return self._record(
             "gradient",
-            compute,
-            lambda leave: recorded.PolicyGradient(step, engine, self._meters, leave),
-            lambda: EagerGradient(step, self._meters, compute, self._notice),
+            self._learner,
+            partial(recorded.RecordedGradient, step, self._cores.engine, self._meters),
+            partial(update.EagerGradient, step, self._meters, self._learner, self._notice),
         )
 
-    def differentiate(
-        self, step: Differentiate, compute: Compute, engine: native.Engine
-    ) -> Callable[[], None]:
-        if gpu := self._gpu(compute):
-            return EagerDifferentiate(step, self._meters, gpu.compute)
+    def differentiate(self, step: Differentiate) -> Callable[[], None]:
+        if gpu := self._gpu(self._learner):
+            return update.EagerDifferentiate(step, self._meters, gpu.compute)
         return self._record(
             step.name,
-            compute,
-            lambda leave: recorded.Objective(step, engine, self._meters, leave),
-            lambda: EagerDifferentiate(step, self._meters, compute, self._notice),
+            self._learner,
+            partial(recorded.RecordedDifferentiate, step, self._cores.engine, self._meters),
+            partial(update.EagerDifferentiate, step, self._meters, self._learner, self._notice),
         )
 
-    def replay(
-        self, options: dict[str, Any], compute: Compute, pool: native.Pool
-    ) -> PrioritizedReplay:
-        kernels = self._replay_kernels(options, Compute(compute.device), self._gpu(compute), pool)
-        return PrioritizedReplay(**options, device=compute.device, kernels=kernels or False)
+    def replay(self, options: dict[str, Any]) -> PrioritizedReplay:
+        runs_on = self._replay_kernels(options) or False
+        return PrioritizedReplay(**options, device=self._learner.device, kernels=runs_on)
 
-    def optimise(
-        self, optimiser: Optimiser, compute: Compute, engine: native.Engine
-    ) -> Callable[[], None]:
-        if self._gpu(compute):
-            return EagerOptimise(optimiser, self._meters)
-
+    def optimise(self, optimiser: Optimiser) -> Callable[[], None]:
         def checked() -> Callable[[], None]:
             patterns.require_plain_optimiser(optimiser)
-            verify.optimise(optimiser, engine)
-            return bind.optimise(optimiser, engine, self._meters)
+            verify.optimise(optimiser, self._cores.engine)
+            return kernels.optimise(optimiser, self._cores.engine, self._meters)
 
-        fused = self._fuse("optimise", Compute(compute.device), checked)
-        return fused or EagerOptimise(optimiser, self._meters)
+        fused = not self._gpu(self._learner) and self._fuse("optimise", self._float32, checked)
+        return fused or update.EagerOptimise(optimiser, self._meters)
 
-    def _replay_kernels(
-        self, options: dict[str, Any], compute: Compute, gpu: "OnGpu | None", pool: native.Pool
-    ) -> native.Pool | Gpu | None:
+    def _apply(self, step: Apply, compute: Compute) -> Callable[[], None]:
+        def checked() -> Callable[[], None]:
+            bind = partial(kernels.apply, patterns.kernel_for(step), self._cores.engine)
+            run = bind(step)
+            verify.apply(step, bind)
+            return run
+
+        fused = self._fuse(kernels.name_of(step.function), compute, checked)
+        return fused or partial(update.run_apply, step)
+
+    def _replay_kernels(self, options: dict[str, Any]) -> native.Pool | Gpu | None:
+        gpu = self._gpu(self._learner)
         if options["goals"] and options["goals"].judge:
-            if gpu or self._fuses_on(compute):
+            if gpu or self._fuses_on(self._learner):
                 self._notice(
                     "the replay step runs in torch, because the env's compute_reward is Python"
                 )
-            self._mark("replay", compute, fused=False)
+            self._mark("replay", self._learner, fused=False)
             return None
         if gpu and gpu.takes_replay(options):
             return gpu.gpu
 
         def checked() -> native.Pool:
             verify.replay(options)
-            return pool
+            return self._cores.pool
 
-        return self._fuse("replay", compute, checked)
+        return self._fuse("replay", self._float32, checked)
 
-    def _gpu(self, compute: Compute) -> "OnGpu | None":
+    def _gpu(self, compute: Compute) -> "GpuDispatcher | None":
+        """Returns None unless this is a GPU whose kernels and graphs are in use."""
         if compute.on_host or self._wanted == "torch":
             return None
         if compute not in self._gpus:
-            from runner.backends.gpu.choice import OnGpu  # late: a run on the CPU needs none of it
+            from runner.backends.gpu.dispatch import GpuDispatcher  # A CPU run never imports it.
 
             self._gpus[compute] = None
             try:
                 gpu = find_gpu(compute.device)
-                if self._gpu_overlaps:
-                    raise GpuError("overlap=true has two threads use the GPU; switch it off")
-                self._gpus[compute] = OnGpu(gpu, compute, self._meters, self._notice, self.chosen)
+                if self._hardware.overlap and not self._hardware.actor.on_host:
+                    raise GpuError("overlap=true makes two threads use the GPU; switch it off")
+                dispatcher = GpuDispatcher(gpu, compute, self._meters, self._notice, self.chosen)
+                self._gpus[compute] = dispatcher
             except GpuError as reason:
                 self._notice(f"steps on {compute.device} run in torch, because {reason}")
         found = self._gpus[compute]
         return found if found and found.trusted else None
 
-    def _round_trip(self, step: Apply, engine: native.Engine) -> Callable[[], None]:
-        inputs, outputs = (
-            {name: zeros(t.shape, t.dtype, CPU, t.device) for name, t in tensors.items()}
-            for tensors in (step.inputs, step.outputs)
-        )
-        on_host = self.apply(replace(step, inputs=inputs, outputs=outputs), PLAIN, engine)
-
-        def run() -> None:
-            transfer(inputs.values(), step.inputs.values())
-            on_host()
-            transfer(step.outputs.values(), outputs.values())
-
-        return run
-
     def _record(
         self,
         name: str,
         compute: Compute,
-        make: Callable[[recorded.Leave], RecordedStep],
-        plain: Callable[[], Callable[..., None]],
+        make: Callable[[recorded.FallBack], recorded.RecordedStep],
+        eager: Callable[[], Callable[..., None]],
     ) -> Callable[..., None]:
-        """On the engine where it can be. Such a step may still leave for torch during the run."""
+        """Puts a step on the engine if possible. It may still fall back to torch during the run."""
 
-        def leave(reason: str) -> Callable[..., None]:
+        def fall_back(reason: str) -> Callable[..., None]:
             self._notice(f"the {name} step runs in torch from now on, because {reason}")
             self._mark(name, compute, fused=False)
-            return plain()
+            return eager()
 
-        if step := self._fuse(name, compute, lambda: make(leave)):
+        if step := self._fuse(name, compute, lambda: make(fall_back)):
             self.recorded.append(step)
-        return step or plain()
+        return step or eager()
 
     def _fuse(self, name: str, compute: Compute, make: Callable[[], Run]) -> Run | None:
+        """Returns the fused step that `make` builds, or None if the step must run in torch."""
         run, start = None, time.perf_counter()
         if self._fuses_on(compute):
             try:

@@ -1,6 +1,6 @@
-"""Random numbers that the host's kernels draw for a tensor on any device.
+"""Fills tensors on any device with random numbers from the CPU's kernels.
 
-Each fills its tensor for a step, which with the seed and the stream decides the numbers.
+Each method returns a function of a step number. The seed, stream and step determine the numbers.
 """
 
 from collections.abc import Callable
@@ -17,17 +17,15 @@ Fill = Callable[[int], None]
 
 class Draws(Protocol):
     def shuffle(self, out: Tensor, seed: int, stream: int, run: int) -> Fill:
-        """A permutation, in which each `run` neighbours stay together."""
+        """Binds a permutation in which each block of `run` neighbours stays together."""
 
     def uniforms(self, out: Tensor, seed: int, stream: int) -> Fill: ...
 
     def action_uniforms(self, out: Tensor, seed: int, stream: int) -> Fill:
-        """`[time, env, part]`. The stream is the first env's index."""
+        """Binds uniforms of shape `[time, env, part]`. `stream` is the first env's index."""
 
 
 class HostDraws:
-    """Meets `Draws`."""
-
     def __init__(self, pool: native.Pool | None = None) -> None:
         self._pool = pool
 

@@ -1,4 +1,4 @@
-"""An env that breaks its contract in the middle of a rollout, put in the user's terms."""
+"""Turns an env's broken contract during a rollout into an error that names the env."""
 
 import math
 from collections.abc import Iterator
@@ -13,10 +13,10 @@ from runner.extension import native
 
 @contextmanager
 def env_faults(envs: Envs, rollout: Rollout | None = None) -> Iterator[None]:
-    """Around steps of `envs`, which may fill `rollout`."""
+    """Wraps code that steps `envs`. If it fills a `rollout`, that is checked for NaN and inf."""
     try:
         yield
-        # An observation that is not finite spoils its value, and the values are far fewer.
+        # A non-finite observation gives a non-finite value, and values are cheaper to check.
         if rollout and not math.isfinite((rollout.values.sum() + rollout.rewards.sum()).item()):
             envs.spaces.observations.require_finite(rollout.observations.cpu().numpy())
             require_finite_rewards(rollout.rewards.cpu().numpy())

@@ -1,4 +1,4 @@
-"""Diagnostics and seconds. Diagnostics add up on their device and are read once a log interval."""
+"""Accumulates metrics on their device, and times the steps. Both are read once a log interval."""
 
 import time
 from collections import Counter
@@ -15,12 +15,10 @@ Result = TypeVar("Result")
 
 
 class DeferredEnvError(EnvError):
-    """Found some updates after it arose, so it may have spoilt the gradients since."""
+    """An env error that is found some updates late, so recent gradients may be wrong."""
 
 
 class Totals:
-    """Running sums of named scalars, and how many went into them."""
-
     def __init__(self, names: Sequence[str], device: torch.device) -> None:
         self.names = names
         self.sums = torch.zeros(len(names), device=device)
@@ -32,10 +30,10 @@ class Meters:
         self._nvtx = nvtx
         self.seconds: dict[str, float] = {}  # by step, since the start
         self.episodes: Counter[str] = Counter()  # as `Envs.take_totals` gives them
-        self.guards: list[Callable[[], str | None]] = []
-        # Of envs that a GPU steps, which are asked only here: their faults, and their episodes.
+        self.guards: list[Callable[[], str | None]] = []  # each describes an optimiser's fault
+        # Envs on a GPU report their faults and their episode totals only through these two.
         self.env_guards: list[Callable[[], str | None]] = []
-        self.tallies: list[Callable[[], dict[str, float]]] = []
+        self.episode_sources: list[Callable[[], dict[str, float]]] = []
         self._totals: list[Totals] = []
 
     def totals(self, names: Sequence[str], device: torch.device) -> Totals:
@@ -43,7 +41,7 @@ class Meters:
         return self._totals[-1]
 
     def fault(self) -> str | None:
-        """What has stopped an optimiser, if anything has. It waits for the device."""
+        """Returns why an optimiser has stopped, if one has. This waits for the device."""
         return next(filter(None, (guard() for guard in self.guards)), None)
 
     def require_sound_envs(self) -> None:
@@ -52,13 +50,13 @@ class Meters:
 
     def forget_envs(self) -> None:
         self.env_guards.clear()
-        self.tallies.clear()
+        self.episode_sources.clear()
 
     def counts(self) -> dict[Totals, int]:
         return {totals: totals.count for totals in self._totals}
 
     def take_means(self) -> dict[str, float]:
-        """Since the last call."""
+        """Returns each scalar's mean since the last call."""
         means = {}
         for totals in self._totals:
             if totals.count:
@@ -69,25 +67,25 @@ class Meters:
         return means
 
     def take_episodes(self) -> dict[str, float]:
-        """Since the last call."""
-        for tally in self.tallies:
-            self.episodes.update(tally())
+        """Returns the totals of the episodes that ended since the last call."""
+        for source in self.episode_sources:
+            self.episodes.update(source())
         totals, self.episodes = self.episodes, Counter()
         return dict(totals)
 
     def timed(self, name: str, step: Callable[Arguments, None]) -> Callable[Arguments, None]:
-        seconds, now, ranged = self.seconds, time.perf_counter, self.ranged(name, step)
+        seconds, now, profiled = self.seconds, time.perf_counter, self.profiled(name, step)
         seconds.setdefault(name, 0.0)
 
         def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
             start = now()
-            ranged(*args, **kwargs)
+            profiled(*args, **kwargs)
             seconds[name] += now() - start
 
         return run
 
-    def ranged(self, name: str, step: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-        """The step as a range for torch's profiler, while that is on, and for NVTX on CUDA."""
+    def profiled(self, name: str, step: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        """Wraps the step in a range for torch's profiler while that is on, and for NVTX."""
 
         def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
             if not (self._nvtx or torch.autograd.profiler._is_profiler_enabled):

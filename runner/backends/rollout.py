@@ -1,4 +1,4 @@
-"""What collecting leaves behind."""
+"""The tensors that collecting a rollout fills."""
 
 from dataclasses import dataclass
 
@@ -11,34 +11,34 @@ from runner.envs.batch import Spaces
 
 @dataclass(frozen=True)
 class Samples:
-    """What a policy saw and did. The first axis is `time * env`, but for `states`."""
+    """A rollout's policy inputs and actions, with `[time, env]` flattened into one axis."""
 
     observations: Tensor
     masks: Tensor
     actions: Tensor
     starts: Tensor
-    states: Tensor  # [env, state], from before the first time
+    states: Tensor  # [env, state]: the recurrent state before the first step
 
 
 @dataclass(frozen=True)
 class Rollout:
-    """Each tensor is `[time, env]`. Observations and values have one time more, to bootstrap."""
+    """Each tensor starts with `[time, env]`. Observations and values have a bootstrap step too."""
 
     observations: Tensor  # [time + 1, env, feature], as the env gave them
-    masks: Tensor  # [time, env, choice]; with no choice where the env has no mask
+    masks: Tensor  # [time, env, choice]; the last axis is empty if the env has no mask
     actions: Tensor  # [time, env, part], as the policy chose them
-    log_probs: Tensor  # where the policy gives odds
+    log_probs: Tensor  # 0 for DQN and SAC
     values: Tensor
     rewards: Tensor  # as the env gave them
     terminated: Tensor
     truncated: Tensor
-    starts: Tensor  # an episode ended in the step before, within this rollout
-    idle: Tensor  # no step was played: see `Envs.idle`
-    unfinished: Tensor  # and `Envs.unfinished`
+    starts: Tensor  # the previous step of this rollout ended an episode
+    idle: Tensor  # the agent did not act: see `Envs.idle`
+    unfinished: Tensor  # see `Envs.unfinished`
     final_values: Tensor  # of the final observation where truncated, and 0 elsewhere
-    states: Tensor  # [2, env, state]: a recurrent policy's, before and after; the next goes on
-    # For replay, and otherwise of no width: what each step led to. After an end, those are the
-    # final observation and, since an env gives none there, the step's own mask.
+    states: Tensor  # [2, env, state]: the recurrent state before and after the rollout
+    # These two are for replay, and are empty unless `zeros` gets `sequels=True`. At an episode's
+    # end they hold the final observation and, since the env gives no mask there, the step's own.
     next_observations: Tensor
     next_masks: Tensor
 
@@ -54,11 +54,11 @@ class Rollout:
         def steps(*width: int, dtype: str = "float32", times: int = horizon) -> Tensor:
             return zeros((times, envs, *width), getattr(torch, dtype), device)
 
-        seen, done = spaces.observations, spaces.actions
+        observations, actions = spaces.observations, spaces.actions
         return Rollout(
-            observations=steps(seen.size, dtype=seen.dtype.name, times=horizon + 1),
-            masks=steps(done.mask_size, dtype="bool"),
-            actions=steps(done.parts, dtype=done.dtype.name),
+            observations=steps(observations.size, dtype=observations.dtype.name, times=horizon + 1),
+            masks=steps(actions.mask_size, dtype="bool"),
+            actions=steps(actions.parts, dtype=actions.dtype.name),
             log_probs=steps(),
             values=steps(times=horizon + 1),
             rewards=steps(),
@@ -69,18 +69,19 @@ class Rollout:
             unfinished=steps(dtype="bool"),
             final_values=steps(),
             states=steps(state_size, times=2),
-            next_observations=steps(sequels * seen.size, dtype=seen.dtype.name),
-            next_masks=steps(sequels * done.mask_size, dtype="bool"),
+            next_observations=steps(sequels * observations.size, dtype=observations.dtype.name),
+            next_masks=steps(sequels * actions.mask_size, dtype="bool"),
         )
 
     @staticmethod
     def memory(horizon: int, envs: int, spaces: Spaces, state_size: int) -> int:
-        seen, done = spaces.observations, spaces.actions
-        step = seen.size * seen.dtype.itemsize + done.mask_size + 8 * done.parts + 21
+        observations, actions = spaces.observations, spaces.actions
+        step = observations.size * observations.dtype.itemsize
+        step += actions.mask_size + 8 * actions.parts + 21  # 21: the scalars and flags
         return envs * ((horizon + 1) * step + 8 * state_size)
 
     @property
-    def sequels(self) -> bool:
+    def has_next_observations(self) -> bool:
         return self.next_observations.shape[2] > 0
 
     def samples(self) -> Samples:
@@ -91,6 +92,5 @@ class Rollout:
     def tensors(self) -> list[Tensor]:
         return list(vars(self).values())
 
-    def counterpart(self, device: torch.device) -> "Rollout":
-        """An empty one on `device`, to be copied into this one."""
+    def zeros_on(self, device: torch.device) -> "Rollout":
         return Rollout(*(zeros(t.shape, t.dtype, device, t.device) for t in self.tensors()))

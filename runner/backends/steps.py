@@ -1,4 +1,4 @@
-"""The steps that an algorithm is written in, described apart from what carries them out.
+"""The steps that an algorithm is written in. Each describes work, and a `Backend` runs it.
 
 A step is bound once to its tensors, and from then on reads and writes them in place.
 """
@@ -15,21 +15,20 @@ from runner.optim.optimiser import Optimiser
 from runner.policies.policy import Policy
 
 Tensors = Mapping[str, Tensor]
-# From observations, and any further inputs, to its outputs. A policy also takes `extras={}` to
-# fill.
+# Maps observations and any further inputs to outputs. A policy also fills an `extras` dict.
 Network = Callable[..., Tensor]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
 class Collect:
-    """Plays until the rollout is full. Called with the count of steps that each env has taken."""
+    """Steps the envs until the rollout is full. Call it with each env's step count so far."""
 
     policy: Policy
     envs: Envs
     rollout: Rollout
     greedy: bool = False
-    # `[env]`, read at each call. A backend may leave the others unplayed, and their rows stale.
+    # `[env]`, read at each call. A backend may skip the other envs, and leave their rows stale.
     needed: Flags | None = None
 
 
@@ -41,17 +40,17 @@ class Apply:
     inputs: Tensors
     outputs: Tensors
     settings: Mapping[str, float | bool] = field(default_factory=dict)
-    # A long chain of small operations: the host does it sooner than a device without a kernel.
+    # Marks a long chain of small operations, which the CPU runs faster than a device's torch ops.
     serial: bool = False
 
 
 @dataclass(frozen=True)
 class Gradient:
-    """Sets each parameter's `.grad` for a minibatch. Called with the minibatch's row indices.
+    """Sets each parameter's `.grad` for a minibatch. Call it with the minibatch's row indices.
 
-    `loss(distribution, values, actions=..., **columns, **coefficients)` gives named results. "loss"
-    is differentiated, and every scalar is logged. For a recurrent policy the rows must be whole
-    segments: all times of one env, and then of the next.
+    `loss(distribution, values, actions=..., **columns, **coefficients)` returns a dict. Its "loss"
+    is differentiated, and every scalar in it is logged. For a recurrent policy, the rows must be
+    whole segments: all steps of one env, and then all steps of the next.
     """
 
     policy: Policy
@@ -59,23 +58,21 @@ class Gradient:
     samples: Samples
     columns: Tensors  # each [sample, ...]
     coefficients: Tensors  # scalars, which a schedule may change in place
-    # Results to keep: a scalar is replaced, and of a `[sample]` tensor the minibatch's rows are.
+    # Results to store. A scalar is overwritten, and a `[sample]` tensor at the minibatch's rows.
     outputs: Tensors = field(default_factory=dict)
-    minibatch_size: int | None = None  # the largest, where it is less than all the samples
+    minibatch_size: int | None = None  # the largest minibatch; None means all the samples
 
 
 @dataclass(frozen=True)
 class Differentiate:
-    """Sets the `.grad` of the networks that `learn`, for one batch.
+    """Sets the `.grad` of the networks that `learn` names, for one batch.
 
-    `objective(**networks, **tensors)` gives named results. The first is minimised, and every scalar
-    is logged. The networks that learn are in training mode, and the others in evaluation mode.
+    `objective(**networks, **tensors)` returns a dict. Its first entry is minimised, and every
+    scalar is logged. The networks in `learn` are in training mode, and the others in eval mode.
     """
 
     objective: Callable[..., Tensors]
-    networks: Mapping[
-        str, nn.Module
-    ]  # each returns its outputs first; the objective gets `Network`s
+    networks: Mapping[str, nn.Module]  # each returns a tuple, of which `objective` sees the first
     learn: Sequence[str]
     tensors: Tensors  # each [sample, ...]
     outputs: Tensors = field(default_factory=dict)  # results to keep, each [sample]
@@ -89,18 +86,18 @@ def head(function: Function) -> Function:
 
 @dataclass(frozen=True)
 class Optimise:
-    """Averages the gradient over the ranks, and steps."""
+    """Averages the gradient over the ranks, and takes an optimiser step."""
 
     optimiser: Optimiser
 
 
 @dataclass(frozen=True)
 class Bound:
-    """A step that is bound already, as a replay buffer's are."""
+    """A step that is already bound to its tensors, such as a replay buffer's sampling."""
 
     name: str
     run: Callable[[], None]
-    on_device: bool = True  # it needs no host, so a graph may hold it
+    on_device: bool = True  # it does not need the host, so a CUDA graph can capture it
 
 
 Step = Apply | Differentiate | Optimise | Bound

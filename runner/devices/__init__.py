@@ -1,1 +1,1 @@
-"""What the machine has, and which of it a run uses."""
+"""Finds the machine's devices, cores and memory, and chooses which a run uses."""

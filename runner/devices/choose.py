@@ -1,4 +1,4 @@
-"""From the names in the config to devices, as a pure function of the machine's facts."""
+"""Maps the config's device names to real devices. It is a pure function of a `Machine`."""
 
 import re
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class DeviceConfig:
 class Placement:
     learner: str
     actor: str
-    collective: str  # what this rank would reduce gradients over: nccl or gloo
+    collective: str  # this rank's choice for reducing gradients: nccl or gloo
     notices: tuple[str, ...] = ()
 
 
@@ -29,72 +29,72 @@ def kind(name: str) -> str:
 
 
 def choose(machine: Machine, device: str, inference_device: str, ranks: Ranks = ALONE) -> Placement:
-    chooser = _Chooser(machine, ranks)
-    learner = chooser.learner(device)
-    actor = chooser.actor(inference_device, learner)
-    collective = chooser.collective(device, learner)
-    return Placement(learner, actor, collective, tuple(dict.fromkeys(chooser.notices)))
+    placer = _Placer(machine, ranks)
+    learner = placer.learner(device)
+    actor = placer.actor(inference_device, learner)
+    collective = placer.collective(device, learner)
+    return Placement(learner, actor, collective, tuple(dict.fromkeys(placer.notices)))
 
 
 def candidates(machine: Machine, inference_device: str, ranks: Ranks = ALONE) -> list[Placement]:
-    """What `device=fastest` times: each kind of device that works, and the CPU as its actor."""
-    chooser, found = _Chooser(machine, ranks), {}
+    """Returns the placements that `device=fastest` times, for each kind of working device."""
+    placer, found = _Placer(machine, ranks), {}
     kinds = dict.fromkeys(map(kind, machine.accelerators))
-    learners = [*filter(None, (chooser.first_working(k) for k in kinds)), "cpu"]
+    learners = [*filter(None, (placer.first_working(k) for k in kinds)), "cpu"]
     for learner in learners:
-        for name in (inference_device, "cpu")[: 1 + (inference_device == "auto")]:
-            found[learner, chooser.actor(name, learner)] = chooser.collective("auto", learner)
-    notices = tuple(dict.fromkeys(chooser.notices))
+        for name in ("auto", "cpu") if inference_device == "auto" else (inference_device,):
+            found[learner, placer.actor(name, learner)] = placer.collective("auto", learner)
+    notices = tuple(dict.fromkeys(placer.notices))
     return [Placement(*pair, collective, notices) for pair, collective in found.items()]
 
 
-class _Chooser:
+class _Placer:
     def __init__(self, machine: Machine, ranks: Ranks) -> None:
-        self._machine = machine
-        self._ranks = ranks
+        self._machine, self._ranks = machine, ranks
         self.notices: list[str] = []
 
     def learner(self, name: str) -> str:
         if name == "auto":
             return self.first_working(*_GPU_KINDS) or "cpu"
-        return self._named("device", name, (*_NAMES, "fastest"))
+        return self._resolve("device", name, (*_NAMES, "fastest"))
 
     def actor(self, name: str, learner: str) -> str:
         if name in ("auto", "gpu") and kind(learner) == "cuda":
-            # With several ranks, the other GPUs are theirs.
-            spare = self.first_working("cuda", but=learner) if self._ranks.count == 1 else None
+            # With several ranks, the other GPUs belong to the other ranks.
+            spare = self._ranks.count == 1 and self.first_working("cuda", excluding=learner)
             return spare or learner
         if name == "auto":
-            # Each step would wait for MPS longer than the CPU takes to do it all.
+            # Waiting for MPS at each env step takes longer than acting on the CPU.
             return "cpu" if learner == "mps" else learner
-        return self._named("inference_device", name, _NAMES)
+        return self._resolve("inference_device", name, _NAMES)
 
     def collective(self, device: str, learner: str) -> str:
         machine, ranks = self._machine, self._ranks
         if kind(learner) != "cuda" or machine.system != "Linux" or not machine.has_nccl:
             return "gloo"
-        if ranks.local_count > 1 and (":" in device or ranks.local_count > len(self._own("cuda"))):
+        too_few = ranks.local_count > len(self._of_kind("cuda"))
+        if ranks.local_count > 1 and (":" in device or too_few):
             self.notices.append("ranks share a GPU, which NCCL refuses: they reduce over gloo")
             return "gloo"
         return "nccl"
 
-    def first_working(self, *kinds: str, but: str | None = None) -> str | None:
+    def first_working(self, *kinds: str, excluding: str | None = None) -> str | None:
         for wanted in kinds:
-            own = [name for name in self._own(wanted) if name != but]
-            # One of several ranks may not move on to a GPU that is another's.
+            own = [name for name in self._of_kind(wanted) if name != excluding]
+            # A rank must not fall back to another rank's GPU.
             for name in own[:1] if self._ranks.local_count > 1 else own:
                 if (fault := self._machine.fault(name)) is None:
                     return name
-                self.notices.append(f"{name} is passed over, because it does not work: {fault}")
+                self.notices.append(f"{name} is skipped, because it does not work: {fault}")
         return None
 
-    def _own(self, wanted: str) -> list[str]:
-        """The devices of a kind, from the one that falls to this rank."""
+    def _of_kind(self, wanted: str) -> list[str]:
+        """Returns the devices of one kind, starting with this rank's own."""
         names = [name for name in self._machine.accelerators if kind(name) == wanted]
         first = self._ranks.local_index % max(len(names), 1)
         return names[first:] + names[:first]
 
-    def _named(self, key: str, name: str, known: tuple[str, ...]) -> str:
+    def _resolve(self, key: str, name: str, known: tuple[str, ...]) -> str:
         machine = self._machine
         others = [other for other in machine.accelerators if kind(other) not in _GPU_KINDS]
         parts = re.fullmatch(r"([a-z]+)(?::([0-9]+))?", name)
@@ -106,9 +106,8 @@ class _Chooser:
             found, fault = ("cpu" if int(parts[2] or 0) == 0 else None), "there is one CPU device"
         else:
             index = parts[2] and int(parts[2])
-            matching = [
-                n for n in self._own(parts[1]) if index in (None, int(n.partition(":")[2] or 0))
-            ]
+            names = self._of_kind(parts[1])
+            matching = [n for n in names if index in (None, int(n.partition(":")[2] or 0))]
             problem = machine.fault(matching[0]) if matching else "torch does not find it"
             found, fault = None if problem else matching[0], problem or ""
         if found is None:

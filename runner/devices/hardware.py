@@ -1,4 +1,4 @@
-"""All that has been chosen for one process to run on."""
+"""The devices and threads that were chosen for one process."""
 
 from dataclasses import dataclass, replace
 
@@ -18,7 +18,7 @@ class Hardware:
         return replace(self, learner=self.actor, overlap=False)
 
     def thread_shares(self) -> tuple[int, int]:
-        """For the learner and the actor, where they work at the same time."""
+        """Returns the learner's and the actor's thread counts for overlap=true."""
         # A learner on another device needs only the thread that feeds it.
         learner = (self.threads + 1) // 2 if self.learner.on_host else 1
         return learner, max(1, self.threads - learner)

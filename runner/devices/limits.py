@@ -1,6 +1,5 @@
-"""The cores and memory that this process may use, which in a container are not the host's."""
+"""The cores and memory that this process may use. A container's limits are respected."""
 
-import math
 import os
 import sys
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from runner.errors import InputError
 
 
 def _cgroup_folders(controller: str, root: Path) -> Iterator[Path]:
-    """This process's cgroup and its ancestors, in versions 1 and 2: each one's limit applies."""
+    """Yields this process's cgroup (v1 or v2) and its ancestors, whose limits all apply."""
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if controllers and controller not in controllers.split(","):
@@ -28,25 +27,23 @@ def _read(path: Path) -> str:
 
 
 def _numbers(*paths: Path) -> list[int]:
-    """No limit is written as `max` or -1, and so drops out."""
+    """Returns the files' integers. A missing limit is written as `max` or -1, and is skipped."""
     return [int(word) for path in paths for word in _read(path).split() if word.isdigit()]
 
 
 def usable_cores(root: Path = Path("/")) -> int:
-    """The CPU affinity, cut to the cgroup's quota."""
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
     for folder in _cgroup_folders("cpu", root):
         names = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
         match _numbers(*(folder / name for name in names)):
             case [quota, period]:
-                # Down, because threads that spin past the quota get the whole process throttled.
-                cores = min(cores, max(1, math.floor(quota / period)))
+                # Round down: threads that spin past the quota get the whole process throttled.
+                cores = min(cores, max(1, quota // period))
     return cores
 
 
 def usable_memory(root: Path = Path("/")) -> int:
-    """Bytes that are free, cut to the cgroup's limit."""
     import psutil
 
     limits = [int(psutil.virtual_memory().available)]
@@ -65,7 +62,6 @@ def require_memory(needed: int, keys: str, free: int | None = None, what: str = 
 
 
 def peak_memory() -> int:
-    """The most bytes that this process has had in memory."""
     if sys.platform == "win32":
         import psutil
 

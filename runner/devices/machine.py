@@ -1,4 +1,4 @@
-"""The facts of a machine that the choice of devices depends on."""
+"""Lists the machine's accelerators, and says which of them work."""
 
 import functools
 import platform
@@ -15,7 +15,7 @@ from runner.devices.probe import probe
 class Machine:
     system: str  # Linux, Darwin or Windows
     accelerators: tuple[str, ...]  # those that torch reports, as cuda:0 or mps
-    # Why one does not work, or None. A function, since a probe starts a context on its GPU.
+    # Returns why a device does not work, or None. It is lazy: a probe starts a GPU context.
     fault: Callable[[str], str | None]
     has_nccl: bool = False
 
@@ -40,7 +40,6 @@ def this_machine() -> Machine:
 
 
 def describe_devices(machine: Machine) -> dict[str, str]:
-    """For each device, whether it works; and for CUDA and MPS, why torch finds none."""
     found = {}
     for name in ("cpu", *machine.accelerators):
         if fault := machine.fault(name):
@@ -48,10 +47,8 @@ def describe_devices(machine: Machine) -> dict[str, str]:
         else:
             found[name] = f"works ({Compute(torch.device(name)).model()})"
     for kind in ("cuda", "mps"):
-        built = getattr(torch.backends, kind).is_built()
         if not any(name.startswith(kind) for name in found):
-            reason = (
-                "torch finds no device or driver" if built else "this torch is built without it"
-            )
-            found[kind] = f"absent: {reason}"
+            built = getattr(torch.backends, kind).is_built()
+            why = "torch finds no device or driver" if built else "this torch is built without it"
+            found[kind] = f"absent: {why}"
     return found

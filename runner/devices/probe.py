@@ -1,4 +1,4 @@
-"""Whether a device really works. Some say that they are available and fail on first use."""
+"""Tests whether a device works. Some report that they are available, and fail on first use."""
 
 import warnings
 from contextlib import nullcontext
@@ -8,11 +8,11 @@ from torch.nn.functional import linear
 
 from runner.errors import first_line
 
-_TOLERANCE = 0.02  # of the step's size: far above bf16's rounding, and far below any real fault
+_TOLERANCE = 0.02  # relative to the step: far above bf16's rounding, and far below any real fault
 
 
 def _one_step(device: torch.device, bf16: bool = False) -> torch.Tensor:
-    """Three layers, backward and an Adam-like step, with no use of torch's random state."""
+    """Returns the weight change from one Adam-like step. It leaves torch's random state alone."""
     generator = torch.Generator().manual_seed(0)
     shapes = ((32, 8), (16, 8), (16, 16), (4, 16))
     hidden, *start = (torch.randn(s, generator=generator, device="cpu") / 3 for s in shapes)
@@ -27,16 +27,15 @@ def _one_step(device: torch.device, bf16: bool = False) -> torch.Tensor:
     with torch.no_grad():
         for weight, gradient in zip(weights, gradients, strict=True):
             weight.addcdiv_(gradient, gradient.square().add(1).sqrt(), value=-1)
-        return torch.cat(
-            [(new.cpu() - old).flatten() for new, old in zip(weights, start, strict=True)]
-        )
+        changes = (new.cpu() - old for new, old in zip(weights, start, strict=True))
+        return torch.cat([change.flatten() for change in changes])
 
 
 def probe(device: torch.device, bf16: bool = False) -> str | None:
-    """Why the device does not work, or None where it does."""
+    """Returns why the device does not work, or None if it works."""
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the reason that we return says it
+            warnings.simplefilter("ignore")  # The returned reason says the same.
             step = _one_step(device, bf16)
     except Exception as error:  # a driver can raise anything
         return first_line(error)

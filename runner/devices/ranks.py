@@ -1,4 +1,4 @@
-"""A process's place among those that torchrun started."""
+"""This process's rank among those that torchrun started."""
 
 import os
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ class Ranks:
 
     @property
     def leads(self) -> bool:
-        """The leader alone prints and writes."""
+        """Rank 0 is the leader. Only the leader prints and writes files."""
         return self.index == 0
 
     def share(self, total: int) -> int:

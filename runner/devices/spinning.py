@@ -1,11 +1,10 @@
-"""Keeps torch's threads from spinning while other programs want the same cores.
+"""Keeps torch's threads from spinning while other programs need the same cores.
 
-Between two operations, a thread of GNU OpenMP spins for some milliseconds. On idle cores that is
-fastest. On shared ones, it spins away its time slice while the thread that it waits for has no
-core, so that each small operation takes a slice. The variables that shorten the spin slow a lone
-run down, and are read only when torch is imported. But OpenMP also shortens it whenever it has more
-threads than there are cores. So, for as long as the cores are contended, idle teams of threads are
-kept.
+A GNU OpenMP thread spins for some milliseconds between operations, which is fastest on idle cores.
+On shared cores it wastes its time slice while the thread that it waits for has no core. The
+environment variables that shorten the spin would slow a lone run, and are read only when torch is
+imported. OpenMP also shortens the spin when it has more threads than cores, so this module keeps
+idle thread teams alive while the cores are contended.
 """
 
 import os
@@ -19,13 +18,13 @@ from functools import partial
 import torch
 
 _WINDOW_SECONDS = 0.1
-_CONTENDED = 6  # preemptions of one thread in a window. With a core of its own it has hardly any
+_CONTENDED = 6  # preemptions per thread and window; a thread with its own core has hardly any
 _CALM_WINDOWS = 10
 
 
 def _usage() -> tuple[int, float, float]:
-    """This process's preemptions and CPU seconds so far, and the clock."""
-    import resource  # late, because Windows has none
+    """Returns this process's preemptions and CPU seconds so far, and the wall clock."""
+    import resource  # Windows has no such module.
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_nivcsw, time.process_time(), time.monotonic()
 
@@ -68,7 +67,7 @@ def _follow_contention(threads: int, done: threading.Event) -> None:
 
 @contextmanager
 def spinning_only_alone(threads: int) -> Iterator[None]:
-    """Around work on so many of torch's threads. Only torch for Linux has GNU OpenMP."""
+    """Only the Linux build of torch has GNU OpenMP."""
     with ExitStack() as stack:
         if threads > 1 and sys.platform == "linux":
             stack.enter_context(_in_thread(partial(_follow_contention, threads)))

@@ -1,4 +1,4 @@
-"""Copies between devices. Each is complete on return: its result may be read, its source reused."""
+"""Copies between devices. Each copy is complete when its function returns."""
 
 import copy
 import math
@@ -22,16 +22,15 @@ def zeros(
         return torch.zeros(shape, dtype=dtype, device=device)
     if partner.type == "cuda":
         return torch.zeros(shape, dtype=dtype, device=CPU, pin_memory=True)
-    # numpy asks Linux for huge pages and torch does not; a fit reads its rollout at random.
+    # numpy asks Linux for huge pages and torch does not; minibatches read at random.
     memory = np.full(math.prod(shape) * dtype.itemsize + _CACHE_LINE, 0, np.uint8)
     aligned = memory[-memory.ctypes.data % _CACHE_LINE :][: len(memory) - _CACHE_LINE]
-    return torch.from_numpy(
-        aligned.view(torch.empty(0, dtype=dtype, device=CPU).numpy().dtype).reshape(shape)
-    )
+    numpy_dtype = torch.empty(0, dtype=dtype, device=CPU).numpy().dtype
+    return torch.from_numpy(aligned.view(numpy_dtype).reshape(shape))
 
 
 def transfer(targets: Iterable[Tensor], sources: Iterable[Tensor]) -> None:
-    """To and from CUDA the copies are queued, and waited for once. Elsewhere that is not safe."""
+    """CUDA copies are queued and awaited together. On other devices that is not safe."""
     queued_on = set()
     for target, source in zip(targets, sources, strict=True):
         if target is source or not target.numel():
@@ -45,7 +44,7 @@ def transfer(targets: Iterable[Tensor], sources: Iterable[Tensor]) -> None:
 
 
 def _state(module: nn.Module) -> list[Tensor]:
-    """What acting depends on. Integer buffers are counters, which only training reads."""
+    """Returns the tensors that acting reads. Integer buffers are only training's counters."""
     return [t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point()]
 
 
@@ -64,5 +63,4 @@ class Replica(Generic[Module]):
 
     @torch.no_grad()
     def refresh(self) -> None:
-        """Weights and scaling, in one transfer."""
         transfer([self._flat], [torch.cat([tensor.flatten() for tensor in self._sources])])

@@ -10,7 +10,7 @@ from runner.errors import InputError
 
 
 def pin(parameter: Tensor) -> None:
-    """A kernel holds its memory, so it must not be moved into another buffer."""
+    """Marks a parameter whose address a kernel holds, so that `Flat` refuses to move it."""
     vars(parameter)["pinned_by_kernel"] = True
 
 
@@ -21,7 +21,7 @@ class Flat:
         for name, member in module.named_parameters():
             if "pinned_by_kernel" in vars(member):
                 raise InputError(
-                    f"a step has been bound to {name} already, and would not see it change. "
+                    f"a backend step already uses {name}, and would not see it change. "
                     "Make each Optimiser before the steps that use its module."
                 )
         self.parameters = torch.cat([member.detach().flatten() for member in self._members])
@@ -34,12 +34,11 @@ class Flat:
         position = next(i for i, other in enumerate(self._members) if other is member)
         return sum(other.numel() for other in self._members[:position])
 
-    def name_at(self, place: int) -> str:
-        """Of the parameter that this place in the flat buffers belongs to."""
+    def name_at(self, index: int) -> str:
         ends = list(accumulate(member.numel() for member in self._members))
-        return str(self._names[bisect_right(ends, place)])
+        return str(self._names[bisect_right(ends, index)])
 
     def view(self, buffer: Tensor, member: Tensor) -> Tensor:
-        """The part of a flat buffer that belongs to one parameter, in its shape."""
+        """Returns one parameter's slice of a flat buffer."""
         start = self.offset(member)
         return buffer[start : start + member.numel()].view(member.shape)

@@ -1,7 +1,7 @@
-"""Gradient clipping, Adam and Muon on flat buffers. The twin is native/kernels/optimiser.cpp.
+"""Gradient clipping, Adam and Muon on flat buffers. The kernel is native/kernels/optimiser.cpp.
 
-torch.optim is not used: making one of its optimisers imports the compiler, which takes longer than
-a whole run, and its Muon works in bf16, which most CPUs emulate.
+torch.optim is not used, for two reasons. Creating one of its optimisers imports the compiler, which
+takes longer than a short run. Its Muon computes in bf16, which most CPUs only emulate.
 """
 
 import math
@@ -38,7 +38,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 
 
 class Optimiser:
-    """Muon on the hidden matrices, where the config asks for it, and Adam on all else."""
+    """Applies Muon to the `hidden` matrices if the config asks for it, and Adam to the rest."""
 
     def __init__(
         self,
@@ -47,14 +47,14 @@ class Optimiser:
         hidden: Sequence[Tensor],
         norm_name: str = "gradient_norm",
     ) -> None:
-        self.norm_name = norm_name  # in the metrics
+        self.norm_name = norm_name  # the name of the gradient norm in the metrics
         self.config = config
         self.flat = flat = Flat(module)
         self.matrices = sorted(hidden, key=flat.offset) if config.name == "muon" else []
         self.max_gradient_norm = config.max_gradient_norm or math.inf
         self.learning_rate = flat.parameters.new_zeros(())
         self.steps = flat.parameters.new_zeros((), dtype=torch.int64)
-        self.fault = torch.full_like(self.steps, -1)  # where a gradient was first not finite
+        self.fault = torch.full_like(self.steps, -1)  # index of the first non-finite gradient
         self.first = torch.zeros_like(flat.parameters)  # Adam's first moment; Muon's velocity
         self.second = torch.zeros_like(flat.parameters)
 
@@ -65,27 +65,31 @@ class Optimiser:
         self._adam = [[b[i:j] for b in buffers] for i, j in zip(starts, ends, strict=True) if i < j]
 
     def state(self) -> dict[str, Tensor]:
-        """The live tensors: copy out of them to save, and into them to restore."""
+        """Returns the tensors themselves, so a resume can copy into them."""
         return {"first": self.first, "second": self.second, "steps": self.steps}
 
     def describe_fault(self) -> str | None:
-        """It waits for the device."""
-        place = int(self.fault)
-        return None if place < 0 else f"the gradient of {self.flat.name_at(place)} is not finite"
+        """Names the parameter whose gradient was not finite. This waits for the device."""
+        index = int(self.fault)
+        return None if index < 0 else f"the gradient of {self.flat.name_at(index)} is not finite"
+
+    def muon_flops(self) -> int:
+        """Returns the FLOPs of `orthogonalise` in one step: five rounds of three products."""
+        shapes = (sorted(matrix.shape) for matrix in self.matrices)
+        return sum(5 * 2 * short**2 * (2 * long + short) for short, long in shapes)
 
     def step(self) -> Tensor:
-        """Returns the gradient's norm from before clipping.
+        """Updates the weights, and returns the gradient norm before clipping.
 
-        From the first gradient that is not finite, no step changes the weights.
+        Once a gradient has not been finite, no further step changes the weights.
         """
         config, gradients = self.config, self.flat.gradients
         norm: Tensor = torch.linalg.vector_norm(gradients)
         keep = norm.isfinite() | (self.fault >= 0)
         self.fault.copy_(self.fault.where(keep, gradients.abs().argmax()))
         halted = self.fault >= 0
-        gradients.mul_((self.max_gradient_norm / (norm + 1e-6)).clamp_(max=1)).masked_fill_(
-            halted, 0
-        )
+        clip_factor = (self.max_gradient_norm / (norm + 1e-6)).clamp_(max=1)
+        gradients.mul_(clip_factor).masked_fill_(halted, 0)
         rate = self.learning_rate.masked_fill(halted, 0)
 
         self.steps.add_(1)
@@ -94,8 +98,8 @@ class Optimiser:
         for weights, gradient, first, second in self._adam:
             first.lerp_(gradient, 1 - config.beta1)
             second.lerp_(gradient.square(), 1 - config.beta2)
-            size = second.sqrt().mul_(second_correction).add_(config.epsilon)
-            weights.addcdiv_(first * step_size, size, value=-1)
+            denominator = second.sqrt().mul_(second_correction).add_(config.epsilon)
+            weights.addcdiv_(first * step_size, denominator, value=-1)
 
         for weights, gradient, velocity in self._muon:
             velocity.mul_(config.muon_momentum).add_(gradient)

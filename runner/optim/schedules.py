@@ -1,4 +1,4 @@
-"""Factors that fall from 1 as a run's progress goes from 0 to 1."""
+"""Schedules for the learning rate and the entropy weight."""
 
 import math
 from typing import Literal
@@ -7,10 +7,7 @@ Schedule = Literal["constant", "linear", "cosine"]
 
 
 def decay(schedule: Schedule, progress: float) -> float:
-    match schedule:
-        case "constant":
-            return 1.0
-        case "linear":
-            return 1 - progress
-        case "cosine":
-            return (1 + math.cos(math.pi * progress)) / 2
+    """Returns the factor for a `progress` from 0 to 1."""
+    if schedule == "cosine":
+        return (1 + math.cos(math.pi * progress)) / 2
+    return 1 - progress if schedule == "linear" else 1.0

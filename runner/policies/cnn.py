@@ -1,8 +1,8 @@
-"""Convolutions on each image of the observation, and an MLP on those and on all other fields."""
+"""A CNN policy: convolutions on each image field, and an MLP on their outputs and other fields."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -23,24 +23,31 @@ def channels_last(field: Field) -> bool:
     return len(field.shape) >= 3 and field.shape[-1] <= field.shape[-3]
 
 
-def planes(field: Field) -> tuple[int, ...]:
-    """Channels, height and width. Channels are the shorter end of the last three axes, times any
-    axis of stacked frames before those.
-    """
+def image_shape(field: Field) -> tuple[int, ...]:
+    """Returns the channels, height and width. Stacked frames count as more channels."""
     height, width = field.shape[-3:-1] if channels_last(field) else field.shape[-2:]
     return field.size // (height * width), height, width
+
+
+class ConvShape(NamedTuple):
+    in_channels: int
+    out_channels: int
+    kernel: int
+    stride: int
+    out_pixels: int
 
 
 @dataclass(frozen=True)
 class CNNConfig(MLPConfig):
     convolutions: Literal["auto"] | tuple[tuple[Count, ...], ...]
 
-    def plan(self, field: Field) -> list[tuple[int, ...]]:
-        """For each convolution: channels in and out, kernel, stride, and pixels out."""
-        before, height, width = planes(field)
-        usual = _LARGE if min(height, width) >= 36 else _SMALL
-        layers: list[tuple[int, ...]] = []
-        for layer in usual if self.convolutions == "auto" else self.convolutions:
+    def conv_shapes(self, field: Field) -> list[ConvShape]:
+        if not field.is_image:
+            return []
+        in_channels, height, width = image_shape(field)
+        default = _LARGE if min(height, width) >= 36 else _SMALL
+        shapes = []
+        for layer in default if self.convolutions == "auto" else self.convolutions:
             if len(layer) != 3 or layer[1] > min(height, width):
                 raise MisfitError(
                     f"{field.name} of shape {[*field.shape]} does not fit policy.convolutions. "
@@ -48,58 +55,54 @@ class CNNConfig(MLPConfig):
                 )
             channels, kernel, stride = layer
             height, width = ((side - kernel) // stride + 1 for side in (height, width))
-            layers.append((before, channels, kernel, stride, height * width))
-            before = channels
-        return layers
+            shapes.append(ConvShape(in_channels, channels, kernel, stride, height * width))
+            in_channels = channels
+        return shapes
 
     def features(self, observations: Observations) -> int:
-        plans = {f: self.plan(f) for f in observations.fields if f.is_image}
-        if not any(plans.values()):
+        last = {f: convs[-1] for f in observations.fields if (convs := self.conv_shapes(f))}
+        if not last:
             shapes = ", ".join(f"{f.name} is {[*f.shape]}" for f in observations.fields)
             raise MisfitError(
                 f"policy=cnn needs a convolution, and an image of 2 to 4 axes, but {shapes}. "
                 "Use policy=mlp"
             )
-        return sum(
-            plans[f][-1][1] * plans[f][-1][4] if f in plans else f.size for f in observations.fields
-        )
+        others = sum(f.size for f in observations.fields if f not in last)
+        return others + sum(conv.out_channels * conv.out_pixels for conv in last.values())
 
     def size(self, spaces: Spaces) -> Size:
         features = self.features(spaces.observations)
         trunk = self.hidden_layers_size(features, False)
-        for field in (f for f in spaces.observations.fields if f.is_image):
-            for i, (before, channels, kernel, _, pixels) in enumerate(self.plan(field)):
-                one = Size.linear(before * kernel**2, channels, first=i == 0)
-                trunk += replace(one * pixels, weights=one.weights)
+        for field in spaces.observations.fields:
+            for i, conv in enumerate(self.conv_shapes(field)):
+                patch = conv.in_channels * conv.kernel**2
+                pixel = Size.linear(patch, conv.out_channels, first=i == 0)
+                trunk += replace(pixel * conv.out_pixels, weights=pixel.weights)
         return self.with_heads(trunk, self.width(features), spaces)
 
 
-class Images(nn.Module):
-    """From rows of observations to rows of features."""
-
+class ImageEncoder(nn.Module):
     def __init__(self, config: CNNConfig, observations: Observations) -> None:
         super().__init__()
         self.observations = observations
         self.towers = nn.ModuleList()
         for field in observations.fields:
             self.towers.append(tower := nn.Sequential())
-            for before, channels, kernel, stride, _ in config.plan(field) if field.is_image else []:
-                convolution = nn.Conv2d(before, channels, kernel, stride)
+            for in_channels, out_channels, kernel, stride, _ in config.conv_shapes(field):
+                convolution = nn.Conv2d(in_channels, out_channels, kernel, stride)
                 nn.init.orthogonal_(convolution.weight, math.sqrt(2))
                 assert convolution.bias is not None
                 nn.init.zeros_(convolution.bias)
                 tower.extend([convolution, *activation_layers(config.activation)])
 
     def forward(self, rows: Tensor) -> Tensor:
-        features, observations = [], self.observations
-        for field, part, tower in zip(
-            observations.fields, observations.slices, self.towers, strict=True
-        ):
+        features, space = [], self.observations
+        for field, part, tower in zip(space.fields, space.slices, self.towers, strict=True):
             values = rows[:, part]
             if field.is_image and channels_last(field):
                 values = values.reshape(-1, *field.shape).movedim(-1, -3)
             if field.is_image:
-                values = values.reshape(-1, *planes(field))
+                values = values.reshape(-1, *image_shape(field))
             features.append(tower(values).flatten(1))
         return torch.cat(features, 1)
 
@@ -111,6 +114,6 @@ class CNN(Stack):
         features = config.features(spaces.observations)
 
         def trunk() -> list[nn.Module]:
-            return [Images(config, spaces.observations), *config.hidden_layers(features)]
+            return [ImageEncoder(config, spaces.observations), *config.hidden_layers(features)]
 
         super().__init__(config, spaces, trunk, config.width(features))

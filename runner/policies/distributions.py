@@ -1,7 +1,7 @@
-"""What a network's outputs say about actions.
+"""Turns a network's outputs into actions: distributions for PPO and SAC, and Q-values for DQN.
 
-Actions and uniforms are `[sample, part]`; log-probabilities and entropies are `[sample]`, summed
-over the parts, which are independent.
+An action has one or more independent parts. Actions and uniforms are `[sample, part]`.
+Log-probabilities and entropies are `[sample]`, summed over the parts.
 """
 
 import math
@@ -10,20 +10,23 @@ from typing import Protocol
 
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from runner.envs.actions import Actions
 
-_ILLEGAL = -1e9  # a logit; minus infinity would make the entropy NaN
+_MASKED_LOGIT = -1e9  # -inf would make the entropy NaN
+_LOG_STD_BOUNDS = (-20.0, 2.0)  # of a squashed Gaussian
 
 
-class Choice(Protocol):
+class ActionSampler(Protocol):
     def sample(self, uniforms: Tensor) -> Tensor:
-        """Inverts the distribution function at `uniforms`, which are in [0, 1)."""
+        """Samples by inverting the cumulative distribution at `uniforms`, which are in [0, 1)."""
 
-    def likeliest(self) -> Tensor: ...
+    def likeliest(self) -> Tensor:
+        """Returns the mode, which is the greedy action."""
 
 
-class Distribution(Choice, Protocol):
+class Distribution(ActionSampler, Protocol):
     outputs: Tensor  # the network's, `[sample, output]`
     extras: Mapping[str, Tensor]  # the network's extra outputs, each `[sample, ...]`
 
@@ -40,12 +43,12 @@ def distribution(space: Actions, outputs: Tensor, masks: Tensor | None = None) -
 
 
 class Categorical:
-    """Arrays are turned to `[choice, sample]`: torch is much slower along a short last axis."""
+    """Logits are transposed to `[choice, sample]`: torch is slow on a short last axis."""
 
     def __init__(self, outputs: Tensor, choices: tuple[int, ...], masks: Tensor | None) -> None:
         self.outputs = outputs
         self.extras: Mapping[str, Tensor] = {}
-        logits = outputs if masks is None else outputs.where(masks, _ILLEGAL)
+        logits = outputs if masks is None else outputs.where(masks, _MASKED_LOGIT)
         self._logits = torch.split(logits.T.contiguous(), list(choices))
         self._log_probs = [part.log_softmax(0) for part in self._logits]
         self._masks = None if masks is None else torch.split(masks.T, list(choices))
@@ -58,14 +61,12 @@ class Categorical:
         return self._legal([part.argmax(0) for part in self._logits])
 
     def _legal(self, parts: list[Tensor]) -> Tensor:
-        """Rounding can land on a masked choice, and some devices' kernels have left the range."""
+        """Makes each index a legal action, despite rounding or a faulty device kernel."""
         for i, chosen in enumerate(parts):
             last = len(self._logits[i]) - 1
             if self._masks is not None:  # the nearest legal choice below, or else the first
-                legal, numbers = (
-                    self._masks[i],
-                    torch.arange(last + 1, device=chosen.device)[:, None],
-                )
+                legal = self._masks[i]
+                numbers = torch.arange(last + 1, device=chosen.device)[:, None]
                 first = numbers.where(legal, last).amin(0)
                 chosen = numbers.where(legal & (numbers <= chosen), first).amax(0)
             parts[i] = chosen.clamp_(0, last)
@@ -82,27 +83,100 @@ class Categorical:
 
 
 def normal_quantile(uniforms: Tensor) -> Tensor:
-    """At the middle of a uniform's step, so that 0 does not give an infinity."""
+    """The inverse normal CDF. The uniforms move by half a step, so that 0 gives no infinity."""
     return math.sqrt(2) * torch.erfinv(2 * uniforms - 1 + 2**-24)
 
 
 class Gaussian:
-    """In units where the env's bounds are -1 and 1. The env gets an action cut to those."""
+    """A diagonal Gaussian. The env's action bounds map to -1 and 1."""
 
     def __init__(self, outputs: Tensor) -> None:
         self.outputs = outputs
         self.extras: Mapping[str, Tensor] = {}
-        self._log_deviations, self._means = outputs.chunk(2, 1)
+        self._log_stds, self._means = outputs.chunk(2, 1)
 
     def sample(self, uniforms: Tensor) -> Tensor:
-        return self._means + normal_quantile(uniforms) * self._log_deviations.exp()
+        return self._means + normal_quantile(uniforms) * self._log_stds.exp()
 
     def likeliest(self) -> Tensor:
         return self._means
 
     def log_prob(self, actions: Tensor) -> Tensor:
-        z = (actions - self._means) * torch.exp(-self._log_deviations)
-        return -torch.sum(z.square() / 2 + self._log_deviations + math.log(2 * math.pi) / 2, 1)
+        z = (actions - self._means) * torch.exp(-self._log_stds)
+        return -torch.sum(z.square() / 2 + self._log_stds + math.log(2 * math.pi) / 2, 1)
 
     def entropy(self) -> Tensor:
-        return torch.sum(self._log_deviations + math.log(2 * math.pi * math.e) / 2, 1)
+        return torch.sum(self._log_stds + math.log(2 * math.pi * math.e) / 2, 1)
+
+
+class ActionValues:
+    """Q-values, or C51's distributions. Each part has its own (Tavakoli et al., 2018)."""
+
+    def __init__(
+        self,
+        space: Actions,
+        outputs: Tensor,
+        masks: Tensor | None = None,
+        exploration: Tensor | float = 0,
+    ) -> None:
+        readout, choices = space.readout, list(space.choices)
+        rows = outputs.reshape(outputs.shape[0], -1, readout.atoms)
+        parts = torch.split(rows[:, : sum(choices)], choices, 1)
+        if readout.duelling:
+            parts = tuple(part - part.mean(1, keepdim=True) + rows[:, -1:] for part in parts)
+        self.logits = parts  # each [sample, choice, atom]
+        step = (readout.high - readout.low) / max(1, readout.atoms - 1)
+        self.support = readout.low + step * torch.arange(readout.atoms, device=outputs.device)
+        self._masks = torch.split(masks, choices, 1) if space.masked and masks is not None else None
+        self._exploration = exploration
+
+    def values(self) -> list[Tensor]:
+        """Returns the Q-values of each part, as `[sample, choice]`."""
+        if len(self.support) == 1:
+            return [part[..., 0] for part in self.logits]
+        return [(part.softmax(2) * self.support).sum(2) for part in self.logits]
+
+    def likeliest(self) -> Tensor:
+        """Returns the first legal action with the highest Q-value."""
+        best = []
+        for i, values in enumerate(self.values()):
+            values = values.nan_to_num(0)
+            legal = values.where(self._masks[i], -math.inf) if self._masks else values
+            best.append(legal.argmax(1).clamp(0, values.shape[1] - 1))
+        return torch.stack(best, 1)
+
+    def sample(self, uniforms: Tensor) -> Tensor:
+        """Epsilon-greedy: a uniform below `exploration` picks a random legal action."""
+        drawn = []
+        for i, (part, u) in enumerate(zip(self.logits, uniforms.T, strict=True)):
+            legal = self._masks[i].float() if self._masks else torch.ones_like(part[..., 0])
+            cumulative = legal.cumsum(1)
+            place = torch.minimum(u / self._exploration * cumulative[:, -1], cumulative[:, -1] - 1)
+            drawn.append((cumulative <= place[:, None]).sum(1).clamp(0, part.shape[1] - 1))
+        return torch.stack(drawn, 1).where(uniforms < self._exploration, self.likeliest())
+
+    def taken(self, actions: Tensor) -> Tensor:
+        """Returns the outputs for `actions`, as `[sample, part, atom]`."""
+        index = actions[..., None, None].expand(-1, -1, 1, len(self.support))
+        return torch.cat([part.gather(1, index[:, i]) for i, part in enumerate(self.logits)], 1)
+
+
+class Squashed:
+    """A tanh-squashed Gaussian (Haarnoja et al., 2018). The action bounds map to -1 and 1."""
+
+    def __init__(self, outputs: Tensor) -> None:
+        log_stds, self._means = outputs.chunk(2, 1)
+        self._log_stds = log_stds.clamp(*_LOG_STD_BOUNDS)
+
+    def likeliest(self) -> Tensor:
+        return self._means.tanh()
+
+    def sample(self, uniforms: Tensor) -> Tensor:
+        return self.at(normal_quantile(uniforms))[0]
+
+    def at(self, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the actions for standard normals `[sample, part]`, and their log-probs."""
+        pre_tanh = self._means + noise * self._log_stds.exp()
+        log_jacobian = 2 * (math.log(2) - pre_tanh - softplus(-2 * pre_tanh))  # log(1 - tanh^2)
+        log_densities = -noise.square() / 2 - self._log_stds - math.log(2 * math.pi) / 2
+        return pre_tanh.tanh(), (log_densities - log_jacobian).sum(1)

@@ -11,7 +11,7 @@ from runner.policies.scaling import Scaling
 
 
 class Estimator(nn.Module):
-    """Layers on the observations, as a policy scales them, and then on any further inputs."""
+    """Runs `layers` on the scaled observations, concatenated with any further inputs."""
 
     def __init__(self, policy: Policy, layers: nn.Module) -> None:
         super().__init__()
@@ -24,7 +24,7 @@ class Estimator(nn.Module):
 
 
 class Critics(Estimator):
-    """Two MLPs that value an observation and a continuous action: `[sample, 2]`."""
+    """SAC's two Q-networks. They map observations and actions to `[sample, 2]`."""
 
     def __init__(self, policy: Policy, shape: MLPConfig) -> None:
         inputs = policy.spaces.observations.size + policy.spaces.actions.parts

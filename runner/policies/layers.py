@@ -1,4 +1,4 @@
-"""The pieces that networks are put together from."""
+"""The layers and containers that the built-in networks are made of."""
 
 from typing import Literal
 
@@ -22,12 +22,12 @@ def orthogonal(inputs: int, outputs: int, gain: float, bias: bool = True) -> nn.
     return linear
 
 
-class Memory:
-    """Hands each recurrent layer in turn its part of the state, and takes its new one."""
+class RecurrentState:
+    """Splits the flat `[env, state]` tensor among the layers, and collects their next states."""
 
     def __init__(self, state: Tensor, starts: Tensor) -> None:
-        self.starts = starts[..., None]  # [time, env, 1]: the state is zero before such a step
-        self.kept: list[Tensor] = []
+        self.starts = starts[..., None]  # [time, env, 1]: the state is reset before these steps
+        self.next_parts: list[Tensor] = []
         self._rest = state
 
     def take(self, size: int) -> Tensor:
@@ -36,13 +36,13 @@ class Memory:
 
 
 class Stateful(nn.Module):
-    """Its `forward` takes the memory too. With any state, inputs are `[time, env, in]`."""
+    """A layer whose `forward` also takes a `RecurrentState`."""
 
     state_size: int
 
 
-def through(layer: nn.Module, inputs: Tensor, memory: Memory | None) -> Tensor:
-    outputs: Tensor = layer(inputs, memory) if isinstance(layer, Stateful) else layer(inputs)
+def _call(layer: nn.Module, inputs: Tensor, state: RecurrentState | None) -> Tensor:
+    outputs: Tensor = layer(inputs, state) if isinstance(layer, Stateful) else layer(inputs)
     return outputs
 
 
@@ -53,23 +53,21 @@ class _Composite(Stateful, nn.ModuleList):
 
 
 class Chain(_Composite):
-    """One layer after the other."""
-
-    def forward(self, inputs: Tensor, memory: Memory | None = None) -> Tensor:
+    def forward(self, inputs: Tensor, state: RecurrentState | None = None) -> Tensor:
         for layer in self:
-            inputs = through(layer, inputs, memory)
+            inputs = _call(layer, inputs, state)
         return inputs
 
 
 class Branches(_Composite):
-    """Layers side by side: each gets the inputs, and their outputs are joined."""
+    """Runs each of its layers on the same inputs, and concatenates their outputs."""
 
-    def forward(self, inputs: Tensor, memory: Memory | None = None) -> Tensor:
-        return torch.cat([through(layer, inputs, memory) for layer in self], -1)
+    def forward(self, inputs: Tensor, state: RecurrentState | None = None) -> Tensor:
+        return torch.cat([_call(layer, inputs, state) for layer in self], -1)
 
 
 class Constants(nn.Module):
-    """Outputs that are learnt, and are the same for any input."""
+    """Learnt outputs that do not depend on the input."""
 
     def __init__(self, count: int, value: float) -> None:
         super().__init__()

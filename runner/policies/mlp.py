@@ -19,7 +19,7 @@ class MLPConfig(StackConfig):
     def hidden_layers(self, inputs: int) -> list[nn.Module]:
         layers: list[nn.Module] = []
         for _ in range(self.num_layers):
-            layers += [orthogonal(inputs, self.hidden_size, math.sqrt(2))]
+            layers.append(orthogonal(inputs, self.hidden_size, math.sqrt(2)))
             layers += activation_layers(self.activation)
             inputs = self.hidden_size
         return layers

@@ -1,18 +1,17 @@
-"""What the rest of the runner knows of a policy. docs/extending.md has a network's protocol."""
+"""The wrapper around every policy network. docs/extending.md says what a network must provide."""
 
 import torch
 from torch import Tensor, nn
 
 from runner.envs.batch import Spaces
-from runner.policies.choices import ActionValues, Squashed
-from runner.policies.distributions import Choice, distribution
+from runner.policies.distributions import ActionSampler, ActionValues, Squashed, distribution
 from runner.policies.scaling import Scaling
 
 
 class Policy(nn.Module):
     """Scales observations, and runs any network on them."""
 
-    exploration: Tensor  # with action values: the share of sampled actions that are random
+    exploration: Tensor  # DQN's epsilon
 
     def __init__(self, scaling: Scaling, network: nn.Module, spaces: Spaces) -> None:
         super().__init__()
@@ -30,10 +29,10 @@ class Policy(nn.Module):
         starts: Tensor | None = None,
         extras: dict[str, Tensor] | None = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """`[sample, feature]` to outputs `[sample, output]`, values `[sample]` and the next state.
+        """Maps `[sample, feature]` to outputs `[sample, output]`, values and the next state.
 
-        With a state `[env, state]`, the samples are `[time * env]`, and the state is zero before
-        those that `starts` flags. Without one, each sample is the first of an episode.
+        With a `[env, state]` state, the samples are `[time * env]`, and the state is reset before
+        each sample that `starts` marks. Without one, each sample starts an episode.
         The network's extra outputs are put into `extras`, each as `[sample, ...]`.
         """
         scaled = self.scaling(observations)
@@ -53,8 +52,8 @@ class Policy(nn.Module):
         extras.update({name: extra.flatten(0, 1) for name, extra in dict(*more).items()})
         return outputs.flatten(0, 1), values.flatten(0, 1), state
 
-    def choice(self, outputs: Tensor, masks: Tensor | None = None) -> Choice:
-        """What chooses actions from the outputs. `masks` is `[sample, choice]`."""
+    def choice(self, outputs: Tensor, masks: Tensor | None = None) -> ActionSampler:
+        """Returns the action distribution or the Q-values. `masks` is `[sample, choice]`."""
         space = self.spaces.actions
         if space.readout.kind == "values":
             return ActionValues(space, outputs, masks, self.exploration)
@@ -63,13 +62,11 @@ class Policy(nn.Module):
         return distribution(space, outputs, masks)
 
     def hidden_matrices(self) -> list[Tensor]:
-        """What Muon may take: the network's own list, or each linear layer that is no head."""
+        """Returns Muon's matrices: the network's own list, or each hidden linear layer's."""
         if callable(own := getattr(self.network, "hidden_matrices", None)):
             return list(own())
         actions = self.spaces.actions
         heads = {1, actions.outputs, actions.outputs + 1}
         heads |= set() if actions.choices else {actions.parts, actions.parts + 1}
         linears = (layer for layer in self.network.modules() if type(layer) is nn.Linear)
-        return list(
-            {id(x.weight): x.weight for x in linears if x.out_features not in heads}.values()
-        )
+        return list(dict.fromkeys(x.weight for x in linears if x.out_features not in heads))

@@ -1,17 +1,79 @@
-"""A linear layer, and then recurrent ones."""
+"""Recurrent policies: a linear encoder, and then minGRU or LSTM layers.
+
+A layer maps `[time, env, width]` to the same shape. Gates and states are float32 at any
+precision, because rounding errors would add up over an episode.
+"""
 
 import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from runner.envs.batch import Spaces
-from runner.policies.cells import LSTM, MinGRU
-from runner.policies.layers import activation_layers, orthogonal
+from runner.policies.layers import RecurrentState, Stateful, activation_layers, orthogonal
 from runner.policies.size import Size
 from runner.policies.stack import Stack, StackConfig
 from runner.ranges import Range
+
+
+class MinGRU(Stateful):
+    """The minGRU of Feng et al. (2024), with a highway gate that lets the input through.
+
+    g(c) = c + 0.5 where c >= 0, else sigmoid(c)
+    h    = (1 - sigmoid(z)) h_before + sigmoid(z) g(c)
+    out  = sigmoid(p) h + (1 - sigmoid(p)) input
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.state_size = width
+        self.gates = orthogonal(width, 3 * width, 1, bias=False)
+
+    @staticmethod
+    def size(width: int) -> Size:
+        return Size.linear(width, 3 * width, bias=False) + Size(activations=9 * width, state=width)
+
+    def forward(self, inputs: Tensor, state: RecurrentState) -> Tensor:
+        h, hidden = state.take(self.state_size), []
+        c, z, p = self.gates(inputs).to(h.dtype).chunk(3, -1)
+        update = z.sigmoid()
+        increments = update * torch.where(c >= 0, c + 0.5, c.sigmoid())
+        decays = (1 - update).masked_fill(state.starts, 0)
+        for increment, decay in zip(increments.unbind(), decays.unbind(), strict=True):
+            h = torch.addcmul(increment, decay, h)
+            hidden.append(h)
+        state.next_parts.append(h)
+        return torch.lerp(inputs.to(h.dtype), torch.stack(hidden), p.sigmoid())
+
+
+class LSTM(Stateful):
+    """Computes what torch.nn.LSTM does, but can reset its state (h, c) within a sequence."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.state_size = 2 * width
+        self.from_input = orthogonal(width, 4 * width, 1)
+        self.from_state = orthogonal(width, 4 * width, 1, bias=False)
+
+    @staticmethod
+    def size(width: int) -> Size:
+        products = Size.linear(width, 4 * width) + Size.linear(width, 4 * width, bias=False)
+        return products + Size(activations=6 * width, state=2 * width)
+
+    def forward(self, inputs: Tensor, state: RecurrentState) -> Tensor:
+        h, c = state.take(self.state_size).chunk(2, -1)
+        outputs = []
+        for gates, starts in zip(self.from_input(inputs).unbind(), state.starts, strict=True):
+            h, c = h.masked_fill(starts, 0), c.masked_fill(starts, 0)
+            i, f, g, o = (gates + self.from_state(h)).to(c.dtype).chunk(4, -1)
+            c = torch.addcmul(f.sigmoid() * c, i.sigmoid(), g.tanh())
+            h = o.sigmoid() * c.tanh()
+            outputs.append(h)
+        state.next_parts += [h, c]
+        return torch.stack(outputs)
+
 
 _CELLS: dict[str, type[MinGRU | LSTM]] = {"mingru": MinGRU, "lstm": LSTM}
 

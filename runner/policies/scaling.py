@@ -1,4 +1,4 @@
-"""Scaling of observations. It is part of the policy, and so is saved with it."""
+"""Observation scaling. It is part of the policy, so checkpoints include it."""
 
 import math
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from runner.envs.observations import Observations
 from runner.errors import ConflictError
 from runner.ranges import Count, Number
 
-# A scaling that was measured cuts here: a feature that hardly varied has a huge scale.
+# An estimated scaling clips here, because a feature that hardly varied gets a huge scale.
 _LIMIT = 10.0
 
 
@@ -44,7 +44,6 @@ class ScalingConfig:
 
 
 def moments(rows: Tensor) -> dict[str, Tensor]:
-    """Each feature's mean and variance over `[sample, feature]`."""
     mean = rows.mean(0, dtype=torch.float32)
     return {"mean": mean, "variance": (rows - mean).square_().mean(0)}
 
@@ -52,11 +51,11 @@ def moments(rows: Tensor) -> dict[str, Tensor]:
 def merge_moments(
     mean: Tensor, variance: Tensor, count: Tensor, new_mean: Tensor, new_variance: Tensor, more: int
 ) -> None:
-    """Into the first three, in place, from the moments of `more` samples (Chan et al., 1979)."""
+    """Adds `more` samples to the running mean, variance and count (Chan et al., 1979)."""
     share = more / count.add_(more)
-    gap = new_mean - mean
-    variance.lerp_(new_variance, share).add_(gap.square() * share * (1 - share))
-    mean.add_(gap * share)
+    delta = new_mean - mean
+    variance.lerp_(new_variance, share).add_(delta.square() * share * (1 - share))
+    mean.add_(delta * share)
 
 
 def standardise(values: Tensor, mean: Tensor, variance: Tensor) -> dict[str, Tensor]:
@@ -64,7 +63,7 @@ def standardise(values: Tensor, mean: Tensor, variance: Tensor) -> dict[str, Ten
 
 
 class Scaling(nn.Module):
-    """(observations - offset) * scale, cut to +-limit. Bytes start out scaled to at most 1."""
+    """Computes clip((observations - offset) * scale). Bytes start with a scale of 1 / high."""
 
     offset: Tensor
     scale: Tensor
@@ -94,7 +93,6 @@ class Scaling(nn.Module):
         scaled = (observations - self.offset).mul_(self.scale)
         return scaled.clamp_(-self.limit, self.limit) if self.limited else scaled
 
-    def absorb(self, mean: Tensor, variance: Tensor, count: int) -> None:
-        """Merges the moments of `count` more observations into the running ones."""
+    def add_moments(self, mean: Tensor, variance: Tensor, count: int) -> None:
         merge_moments(self.offset, self.variance, self.count, mean, variance, count)
         self.scale.copy_((self.variance + 1e-8).rsqrt())

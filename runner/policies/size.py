@@ -1,4 +1,4 @@
-"""What a network costs. It is known before the network is built, so one too large is refused."""
+"""A network's memory and arithmetic, which are checked before it is built."""
 
 from dataclasses import astuple, dataclass
 
@@ -13,7 +13,7 @@ class Size:
 
     @staticmethod
     def linear(inputs: int, outputs: int, bias: bool = True, first: bool = False) -> "Size":
-        """The `first` layer needs no gradient by its inputs."""
+        """The `first` layer does not compute the gradient of its inputs."""
         product = inputs * outputs
         return Size(product + bias * outputs, outputs, product, product * (1 if first else 2))
 

@@ -1,4 +1,4 @@
-"""Holds a network from outside the package to the protocol, and measures it, before a run."""
+"""Checks a user's network against the policy interface, and measures it, before a run."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -21,7 +21,7 @@ def _shapes(returned: object) -> object:
 
 @torch.no_grad()
 def try_network(network: nn.Module, spaces: Spaces) -> Size:
-    """Its arithmetic is estimated from its matrices, as if each were used once a sample."""
+    """Returns the network's size. The arithmetic assumes one use of each matrix per sample."""
     name, state = type(network).__name__, getattr(network, "state_size", 0)
     parameters = list(network.parameters())
     if {p.dtype for p in parameters} != {torch.float32}:
@@ -32,13 +32,13 @@ def try_network(network: nn.Module, spaces: Spaces) -> Size:
     if state:
         inputs += [torch.zeros(_ENVS, state), torch.zeros(batch, dtype=torch.bool)]
         wanted += [[_ENVS, state]]
-    floats = []
+    output_sizes = []
 
     def count(module: nn.Module, _: Any, output: object) -> None:
-        floats.append(output.numel() if isinstance(output, Tensor) else 0)
+        output_sizes.append(output.numel() if isinstance(output, Tensor) else 0)
 
     for module in network.modules():
-        if not isinstance(module, torch.jit.ScriptModule):  # which takes no hooks
+        if not isinstance(module, torch.jit.ScriptModule):  # A scripted module takes no hooks.
             module.register_forward_hook(count)
     given = f"For inputs of shapes {_shapes(inputs)}".replace(",)", ")")
     try:
@@ -60,5 +60,5 @@ def try_network(network: nn.Module, spaces: Spaces) -> Size:
             "Extra outputs go last, in one dict"
         )
     products = sum(p.numel() for p in parameters if p.dim() > 1)
-    activations = sum(floats) // inputs[0][..., 0].numel() + spaces.observations.size
+    activations = sum(output_sizes) // inputs[0][..., 0].numel() + spaces.observations.size
     return Size(sum(p.numel() for p in parameters), activations, products, 2 * products, state)

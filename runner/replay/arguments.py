@@ -1,4 +1,4 @@
-"""What a user gives a replay buffer, checked and in the form that it works on."""
+"""Checks and converts the arguments that a user passes to a replay buffer."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from runner.errors import InputError
 
 
 def number(name: str, value: Any, hint: Any) -> Any:
-    """`hint` is one of runner/ranges.py."""
+    """`hint` is an annotated type from runner/ranges.py."""
     kind, allowed = get_args(hint)
     whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if not (whole if kind is int else isinstance(value, Real)) or value not in allowed:
@@ -43,8 +43,8 @@ def check_goals(goals: Goals, features: int) -> None:
         and 0 <= min(starts) <= max(starts) <= features - goals.size
     ):
         raise InputError(
-            f"goals of size {goals.size} at {starts[0]} and {starts[1]} must lie apart, and inside "
-            f"the {features} values of an observation."
+            f"goals of size {goals.size} at {starts[0]} and {starts[1]} must not overlap, and must "
+            f"lie inside the {features} values of an observation."
         )
 
 
@@ -60,7 +60,7 @@ def tensor_of(name: str, value: Any) -> Tensor:
 def rows_of(
     name: str, value: Any, shape: Sequence[int], dtype: torch.dtype, device: torch.device
 ) -> Tensor:
-    """With all axes but the first made one. A tensor that needs no change is not copied."""
+    """Returns a contiguous tensor with all axes after the first flattened. It may be a view."""
     tensor = tensor_of(name, value)
     if tensor.shape != tuple(shape):
         raise InputError(f"{name} must have shape {[*shape]}, not {[*tensor.shape]}.")

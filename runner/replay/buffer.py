@@ -1,4 +1,4 @@
-"""The buffer's one interface, over kernels or tensor operations."""
+"""The replay buffer's interface. Kernels or torch operations do the work."""
 
 import math
 import warnings
@@ -10,23 +10,31 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runner.devices.gpu.unit import Gpu
-from runner.devices.streams import Purpose, new_key
+from runner.devices.gpu.find import Gpu
+from runner.devices.philox import Purpose, new_key
 from runner.envs.goals import Goals
-from runner.errors import InputError
+from runner.errors import InputError, first_line
 from runner.extension import native
 from runner.ranges import Count, Fraction, NonNegative, Positive, Range, Seed
 from runner.replay.arguments import check_goals, number, one_of, rows_of, shape_of, tensor_of
-from runner.replay.kernels import KernelReplay
-from runner.replay.storage import Batch, Layout, Rules, Storage, StorageName, Transitions, allocate
-from runner.replay.tensors import TensorReplay
+from runner.replay.cpu_kernels import CpuReplay
+from runner.replay.storage import (
+    Batch,
+    Layout,
+    Settings,
+    Storage,
+    StorageName,
+    Transitions,
+    allocate,
+)
+from runner.replay.torch_ops import TorchReplay
 
 Alpha = Annotated[float, Range(0, 2)]
 Steps = Annotated[int, Range(1, 1000)]
 
 
 class Operations(Protocol):
-    """Each binds to its tensors, and returns what runs on them in place."""
+    """Each method binds to its tensors, and returns a function that runs on them in place."""
 
     def inserting(self, new: Transitions) -> Callable[[], None]: ...
 
@@ -36,11 +44,11 @@ class Operations(Protocol):
 
 
 class PrioritizedReplay:
-    """A ring of transitions, sampled by priority (Schaul et al., 2016). See docs/replay.md.
+    """A ring buffer that samples by priority (Schaul et al., 2016). See docs/replay.md.
 
-    With `num_envs`, an insert holds whole times: a step of each env in turn. `goals` switches on
-    hindsight (Andrychowicz et al., 2017). `memory_budget` is in bytes. `kernels` may be False, for
-    tensor operations on the CPU too, or the threads or the GPU to run on.
+    With `num_envs`, each insert holds whole time steps, ordered `[time * env]`. `goals` switches on
+    hindsight replay (Andrychowicz et al., 2017). `memory_budget` is in bytes. `kernels` is False
+    for plain torch operations, or else the thread pool or the GPU that runs the kernels.
     """
 
     def __init__(
@@ -68,15 +76,15 @@ class PrioritizedReplay:
         rank: int = 0,
         kernels: bool | native.Pool | Gpu = True,
     ) -> None:
-        self._seen = shape_of("observation_shape", observation_shape)
-        self._done = shape_of("action_shape", action_shape)
+        self._observation_shape = shape_of("observation_shape", observation_shape)
+        self._action_shape = shape_of("action_shape", action_shape)
         envs = number("num_envs", num_envs, Count)
         self._layout = layout = Layout(
             -(-number("capacity", capacity, Count) // envs) * envs,
             envs,
-            math.prod(self._seen),
+            math.prod(self._observation_shape),
             one_of("storage", str(storage).removeprefix("torch."), get_args(StorageName)),
-            math.prod(self._done),
+            math.prod(self._action_shape),
             one_of("action_dtype", action_dtype, (torch.int64, torch.float32)),
             mask_size and number("mask_size", mask_size, Count),
             number("max_batch_size", max_batch_size, Count),
@@ -85,7 +93,7 @@ class PrioritizedReplay:
             check_goals(goals, layout.features)
         elif hindsight:
             raise InputError(f"hindsight={hindsight!r} needs goals. Give goals=Goals(...).")
-        self._rules = rules = Rules(
+        settings = Settings(
             number("alpha", alpha, Alpha),
             number("epsilon", epsilon, NonNegative),
             number("gamma", gamma, Fraction),
@@ -94,17 +102,17 @@ class PrioritizedReplay:
             one_of("hindsight", hindsight, ("future", "final", None)) == "final",
             number("hindsight_share", hindsight_share, Fraction),
         )
-        self._first_beta = number("beta", beta, Fraction)
+        self._initial_beta = number("beta", beta, Fraction)
         self.device = _usable(device)
         key = new_key(number("seed", seed, Seed), Purpose.REPLAY, rank, self.device)
         budget = None if memory_budget is None else number("memory_budget", memory_budget, Positive)
         layout.require_room(self.device, budget)
 
-        self._storage = Storage(**allocate(layout.kept(), self.device))
-        self._outputs = allocate(layout.sampled(), self.device)
-        self._inserted = np.zeros((), np.int64)  # the host's own count, so that it need not ask
+        self._storage = Storage(**allocate(layout.storage_shapes(), self.device))
+        self._outputs = allocate(layout.batch_shapes(), self.device)
+        self._inserted = np.zeros((), np.int64)  # a host copy, so `len` need not wait
         self._samplers: dict[tuple[int, bool], tuple[Batch, Callable[[], None]]] = {}
-        self._operations = _operations(self._storage, rules, kernels)
+        self._operations = _operations(self._storage, settings, kernels)
         self._storage.key.copy_(key)
         self.clear()
         self.anneal(0)
@@ -114,7 +122,7 @@ class PrioritizedReplay:
 
     @property
     def capacity(self) -> int:
-        """As given, or rounded up to whole times."""
+        """The requested capacity, rounded up to a multiple of `num_envs`."""
         return self._layout.capacity
 
     @property
@@ -123,12 +131,11 @@ class PrioritizedReplay:
 
     @property
     def priorities(self) -> Tensor:
-        """A copy, by index."""
         return self._storage.tree[: len(self)].clone()
 
     @property
     def rejected(self) -> int:
-        """How many priorities have been left out. It waits for the device."""
+        """The number of invalid priorities that were ignored. This waits for the device."""
         return int(self._storage.rejected)
 
     def insert(
@@ -143,9 +150,9 @@ class PrioritizedReplay:
         next_masks: Any = None,
         idle: Any = None,
     ) -> None:
-        """A batch of transitions, which get the largest priority so far; `idle` ones get 0.
+        """Adds a batch of transitions with the largest priority so far. `idle` ones get 0.
 
-        Where an episode ends, the next observation is its final one.
+        If an episode ends, its `next_observations` row must be its final observation.
         """
         given = (observations, actions, rewards, next_observations, terminated, truncated)
         self.inserting(*given, next_masks, idle)()
@@ -154,32 +161,31 @@ class PrioritizedReplay:
         return 1 <= batch_size <= min(len(self), self._layout.max_batch_size)
 
     def sample(self, batch_size: int) -> Batch:
-        """One from each of `batch_size` equal shares of the priorities.
+        """Draws one transition from each of `batch_size` equal strata of the total priority.
 
-        The tensors are the buffer's own, and the next sample overwrites them.
+        The tensors belong to the buffer, and the next sample overwrites them.
         """
         return self._sample(batch_size, gather=True)
 
     def sample_indices(self, batch_size: int) -> Tensor:
-        """As `sample`, without reading the transitions."""
         return self._sample(batch_size, gather=False).indices
 
     def update_priorities(self, indices: Any, errors: Any) -> None:
-        """To (|error| + epsilon)^alpha. Where an index comes twice, the larger wins."""
+        """Sets priorities to (|error| + epsilon)^alpha. A repeated index keeps the largest."""
         self._prioritise(indices, "errors", errors)
 
     def set_priorities(self, indices: Any, priorities: Any) -> None:
-        """As they are given, with no epsilon and no alpha."""
+        """Sets priorities as they are given, without epsilon and alpha."""
         self._prioritise(indices, "priorities", priorities)
 
     def anneal(self, progress: float) -> None:
-        """Moves beta from its first value, at 0, to 1, at 1."""
+        """Moves beta from its initial value to 1 as `progress` goes from 0 to 1."""
         if not progress >= 0:
             raise InputError(f"progress={progress} is not allowed. It goes from 0 to 1.")
-        self._storage.beta.fill_(self._first_beta + (1 - self._first_beta) * min(progress, 1))
+        self._storage.beta.fill_(self._initial_beta + (1 - self._initial_beta) * min(progress, 1))
 
     def clear(self) -> None:
-        """Forgets the transitions and their priorities. Beta and the random numbers go on."""
+        """Removes all transitions and priorities. Beta and the random state are kept."""
         storage, self._inserted[...] = self._storage, 0
         for tensor in (storage.tree, storage.inserted, storage.rejected):
             tensor.zero_()
@@ -187,7 +193,7 @@ class PrioritizedReplay:
         storage.playing.copy_(torch.arange(self._layout.envs, device=self.device))
 
     def end_episodes(self) -> None:
-        """As if each env's newest transition had been truncated."""
+        """Marks each env's newest transition as truncated."""
         if inserted := int(self._inserted):
             envs = self._layout.envs
             newest = self._storage.ended[(inserted - envs) % self.capacity :][:envs]
@@ -195,24 +201,24 @@ class PrioritizedReplay:
             newest.fill_(True)
 
     def state(self) -> dict[str, Tensor]:
-        """The live tensors, as safetensors can save them."""
+        """Returns the buffer's tensors themselves, in a form that safetensors can save."""
         return vars(self._storage) | {"inserted_on_host": torch.from_numpy(self._inserted)}
 
     def load_state(self, state: Mapping[str, Tensor]) -> None:
-        """From a buffer of the same sizes, on any device."""
+        """Copies in the `state` of a buffer with the same sizes, from any device."""
         own = self.state()
         for name, tensor in own.items():
             given = state.get(name)
             if given is None or (given.shape, given.dtype) != (tensor.shape, tensor.dtype):
                 found = "missing" if given is None else f"{given.dtype} {[*given.shape]}"
                 raise InputError(
-                    f"this state is of another buffer: its {name} is {found}, and this one's is "
+                    f"this state is from another buffer: its {name} is {found}, and this one's is "
                     f"{tensor.dtype} {[*tensor.shape]}. Make the buffer with the same arguments."
                 )
         for name, tensor in own.items():
             tensor.copy_(state[name])
 
-    # The three below check their arguments once, and return what runs on them again and again.
+    # The next three methods check their arguments once, and return a function to call many times.
 
     def inserting(
         self,
@@ -233,34 +239,31 @@ class PrioritizedReplay:
             )
         if (next_masks is None) == bool(layout.choices):
             raise InputError(
-                f"give next_masks just where mask_size is above 0; it is {layout.choices}."
+                f"give next_masks if and only if mask_size is above 0. It is {layout.choices}."
             )
         count = shape[0]
 
         def rows(name: str, value: Any, dtype: torch.dtype, *row: int) -> Tensor:
             return rows_of(name, value, (count, *row), dtype, self.device)
 
-        def seen(name: str, value: Any) -> Tensor:
-            whole = tensor_of(name, value).dtype == torch.uint8
-            return rows(name, value, torch.uint8 if whole else torch.float32, *self._seen).view(
-                count, -1
-            )
+        def observation_rows(name: str, value: Any) -> Tensor:
+            dtype = torch.uint8 if tensor_of(name, value).dtype == torch.uint8 else torch.float32
+            return rows(name, value, dtype, *self._observation_shape).view(count, -1)
 
-        ends = rows("terminated", terminated, torch.bool)
-        run = self._operations.inserting(
-            Transitions(
-                seen("observations", observations),
-                rows("actions", actions, layout.action_dtype, *self._done).view(count, -1),
-                rows("rewards", rewards, torch.float32),
-                seen("next_observations", next_observations),
-                ends,
-                ends if truncated is None else rows("truncated", truncated, torch.bool),
-                rows("next_masks", next_masks, torch.bool, layout.choices)
-                if layout.choices
-                else None,
-                None if idle is None else rows("idle", idle, torch.bool),
-            )
+        def flags(name: str, value: Any, *row: int) -> Tensor:
+            return rows(name, value, torch.bool, *row)
+
+        transitions = Transitions(
+            observation_rows("observations", observations),
+            rows("actions", actions, layout.action_dtype, *self._action_shape).view(count, -1),
+            rows("rewards", rewards, torch.float32),
+            observation_rows("next_observations", next_observations),
+            terminated := flags("terminated", terminated),
+            terminated if truncated is None else flags("truncated", truncated),
+            None if next_masks is None else flags("next_masks", next_masks, layout.choices),
+            None if idle is None else flags("idle", idle),
         )
+        run = self._operations.inserting(transitions)
 
         def insert() -> None:
             run()
@@ -270,18 +273,18 @@ class PrioritizedReplay:
 
     def sampling(self, batch_size: int, gather: bool = True) -> tuple[Batch, Callable[[], None]]:
         if (batch_size, gather) not in self._samplers:
-            size, most = number("batch_size", batch_size, Count), self._layout.max_batch_size
-            if size > most:
+            size, limit = number("batch_size", batch_size, Count), self._layout.max_batch_size
+            if size > limit:
                 raise InputError(
-                    f"batch_size={size} is above max_batch_size={most}. Give a larger "
+                    f"batch_size={size} is above max_batch_size={limit}. Give a larger "
                     "max_batch_size when the buffer is made."
                 )
             flat = Batch(**{name: tensor[:size] for name, tensor in self._outputs.items()})
             shaped = replace(
                 flat,
-                observations=flat.observations.view(size, *self._seen),
-                next_observations=flat.next_observations.view(size, *self._seen),
-                actions=flat.actions.view(size, *self._done),
+                observations=flat.observations.view(size, *self._observation_shape),
+                next_observations=flat.next_observations.view(size, *self._observation_shape),
+                actions=flat.actions.view(size, *self._action_shape),
             )
             self._samplers[size, gather] = shaped, self._operations.sampling(flat, gather)
         return self._samplers[batch_size, gather]
@@ -289,9 +292,7 @@ class PrioritizedReplay:
     def prioritising(self, indices: Any, values: Any, name: str = "errors") -> Callable[[], None]:
         shape = tensor_of("indices", indices).shape
         if len(shape) != 1 or not shape[0]:
-            raise InputError(
-                f"indices must have one axis and not be empty, but have shape {[*shape]}."
-            )
+            raise InputError(f"indices must be a non-empty vector, not of shape {[*shape]}.")
         return self._operations.prioritising(
             rows_of("indices", indices, shape, torch.int64, self.device),
             rows_of(name, values, shape, torch.float32, self.device),
@@ -314,28 +315,29 @@ class PrioritizedReplay:
         run()
         if on_host and (count := self.rejected - before):
             warnings.warn(
-                f"{count} of the {name} were left out: each must be finite, give a priority from 0 "
+                f"{count} of the {name} were ignored: each must be finite, give a priority from 0 "
                 "to 1e28, and have the index of a stored transition",
                 RuntimeWarning,
                 stacklevel=3,
             )
 
 
-def _operations(storage: Storage, rules: Rules, kernels: bool | native.Pool | Gpu) -> Operations:
-    if kernels is False or (rules.goals and rules.goals.judge):
-        return TensorReplay(storage, rules)
+def _operations(
+    storage: Storage, settings: Settings, kernels: bool | native.Pool | Gpu
+) -> Operations:
+    if kernels is False or (settings.goals and settings.goals.judge):
+        return TorchReplay(storage, settings)
     if kernels is not True and not isinstance(kernels, native.Pool):
-        from runner.replay.gpu import GpuReplay
+        from runner.replay.gpu_kernels import GpuReplay
 
-        return GpuReplay(storage, rules, kernels)
+        return GpuReplay(storage, settings, kernels)
     if not storage.tree.is_cpu:
-        return TensorReplay(storage, rules)
-    return KernelReplay(storage, rules, native.Pool(1) if kernels is True else kernels)
+        return TorchReplay(storage, settings)
+    return CpuReplay(storage, settings, native.Pool(1) if kernels is True else kernels)
 
 
 def _usable(device: str | torch.device) -> torch.device:
     try:
         return torch.empty(0, device=device).device
     except (RuntimeError, AssertionError, TypeError) as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"device={device} does not work ({reason}). Try cpu.") from None
+        raise InputError(f"device={device} does not work ({first_line(error)}). Try cpu.") from None

@@ -1,1 +1,1 @@
-"""Each step in plain torch: the oracle, and the path for any device and module."""
+"""The steps in plain torch. They run on any device, and the kernels are checked against them."""

@@ -1,7 +1,8 @@
-"""The steps of an update, by autograd. The engine records these same functions."""
+"""The steps of an update in torch, with autograd. The engine records these same functions."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -9,21 +10,39 @@ from torch import Tensor, nn
 
 from runner.backends.meters import Meters, Totals
 from runner.backends.steps import Apply, Differentiate, Gradient, Tensors
-from runner.devices.compute import PLAIN, Compiled, Compute
+from runner.devices.compute import Compiled, Compute
+from runner.devices.transfer import transfer, zeros
+from runner.engine.refusal import unrecorded
 from runner.notices import unsaid
 from runner.optim.optimiser import Optimiser
 from runner.policies.distributions import distribution
 
+Notice = Callable[[str], None]
 
-class EagerApply:
-    def __init__(self, step: Apply) -> None:
-        self._step = step
 
-    @torch.no_grad()
-    def __call__(self) -> None:
-        results = self._step.function(**self._step.inputs, **self._step.settings)
-        for name, output in self._step.outputs.items():
-            output.copy_(results[name])
+@torch.no_grad()
+def run_apply(step: Apply) -> None:
+    results = step.function(**step.inputs, **step.settings)
+    for name, output in step.outputs.items():
+        output.copy_(results[name])
+
+
+def apply_on(
+    device: torch.device, bind: Callable[[Apply], Callable[[], None]], step: Apply
+) -> Callable[[], None]:
+    """Runs the step on another device, and copies its inputs there and its outputs back."""
+    inputs, outputs = (
+        {name: zeros(t.shape, t.dtype, device, t.device) for name, t in tensors.items()}
+        for tensors in (step.inputs, step.outputs)
+    )
+    there = bind(replace(step, inputs=inputs, outputs=outputs))
+
+    def run() -> None:
+        transfer(inputs.values(), step.inputs.values())
+        there()
+        transfer(step.outputs.values(), outputs.values())
+
+    return run
 
 
 def set_mode(module: nn.Module, training: bool) -> None:
@@ -32,30 +51,28 @@ def set_mode(module: nn.Module, training: bool) -> None:
 
 
 def set_gradients(
-    modules: Sequence[nn.Module], loss: Tensor, also_by: Sequence[Tensor] = ()
+    modules: Sequence[nn.Module], loss: Tensor, inputs: Sequence[Tensor] = ()
 ) -> Sequence[Tensor]:
-    """Sets each parameter's `.grad`, and returns the gradients by `also_by`."""
+    """Sets each parameter's `.grad`, and returns the gradients with respect to `inputs`."""
     parameters = [*dict.fromkeys(p for module in modules for p in module.parameters())]
     learning = [parameter for parameter in parameters if parameter.requires_grad]
-    gradients = torch.autograd.grad(loss, [*learning, *also_by], materialize_grads=True)
-    by_parameter = dict(zip(learning, gradients, strict=False))
+    gradients = torch.autograd.grad(loss, [*learning, *inputs], materialize_grads=True)
+    grad_of = dict(zip(learning, gradients, strict=False))
     with torch.no_grad():
         for parameter in parameters:
             assert parameter.grad is not None, "the optimiser gives each parameter a gradient"
-            gradient = by_parameter.get(parameter)
+            gradient = grad_of.get(parameter)
             parameter.grad.zero_() if gradient is None else parameter.grad.copy_(gradient)
     return gradients[len(learning) :]
 
 
 class ScalarLog:
-    """Adds a function's scalar results to the meters. The caller counts them, in `latest`."""
+    """Adds a function's scalar results to the meters. The caller increments `latest.count`."""
 
     latest: Totals
 
-    def __init__(
-        self, meters: Meters, allocating: Callable[[], AbstractContextManager[object]] = nullcontext
-    ) -> None:
-        self._meters, self._allocating = meters, allocating
+    def __init__(self, meters: Meters, recorded: bool = False) -> None:
+        self._meters, self._allocating = meters, unrecorded if recorded else nullcontext
         self._totals: dict[tuple[str, ...], Totals] = {}  # a result may appear during the run
 
     def add(self, results: Tensors) -> None:
@@ -72,39 +89,37 @@ def objective_results(step: Differentiate, compute: Compute, batch: Tensors) -> 
         if extras is None:
             return compute.forward(module, *inputs)[0]
         outputs = compute.forward(module, *inputs, None, None, extras)[0]
-        extras.update(_widened(extras))
+        extras.update(_to_float32(extras))
         return outputs
 
     networks = {name: partial(run, module) for name, module in step.networks.items()}
     return step.objective(**networks, **batch)
 
 
-def learning_networks(step: Differentiate) -> list[nn.Module]:
-    """Puts each of the step's networks into its mode."""
+def set_modes(step: Differentiate) -> list[nn.Module]:
+    """Puts each network into training or eval mode, and returns those that learn."""
     for name, module in step.networks.items():
         set_mode(module, name in step.learn)
     return [step.networks[name] for name in step.learn]
 
 
-def _widened(extras: Tensors) -> Tensors:
+def _to_float32(extras: Tensors) -> Tensors:
     return {name: x.float() if x.is_floating_point() else x for name, x in extras.items()}
 
 
 def loss_results(step: Gradient, compute: Compute, batch: Tensors) -> tuple[Tensors, Tensor]:
-    """The loss's results and the last state, for a minibatch of `sample_columns`."""
+    """Returns the loss's results and the last state, for a minibatch of `sample_columns`."""
     space, extras = step.policy.spaces.actions, dict[str, Tensor]()
     inputs = (batch["observations"], batch.get("state"), batch.get("starts"), extras)
     outputs, values, state = compute.forward(step.policy, *inputs)
     choice = distribution(space, outputs, batch.get("masks"))
-    choice.extras = _widened(extras)
+    choice.extras = _to_float32(extras)
     columns = {name: batch[f"column {name}"] for name in step.columns}
-    return step.loss(
-        choice, values, actions=batch["actions"], **columns, **step.coefficients
-    ), state
+    results = step.loss(choice, values, actions=batch["actions"], **columns, **step.coefficients)
+    return results, state
 
 
 def sample_columns(step: Gradient) -> dict[str, Tensor]:
-    """All that has a row for each sample."""
     samples = step.samples
     columns = {"observations": samples.observations, "actions": samples.actions}
     columns |= {"masks": samples.masks} if step.policy.spaces.actions.masked else {}
@@ -114,20 +129,15 @@ def sample_columns(step: Gradient) -> dict[str, Tensor]:
 
 class EagerDifferentiate:
     def __init__(
-        self,
-        step: Differentiate,
-        meters: Meters,
-        compute: Compute = PLAIN,
-        notice: Callable[[str], None] = unsaid,
+        self, step: Differentiate, meters: Meters, compute: Compute, notice: Notice = unsaid
     ) -> None:
         self._step, self._log = step, ScalarLog(meters)
-        self._objective = Compiled(
-            partial(objective_results, step, compute, step.tensors), compute, notice
-        )
+        objective = partial(objective_results, step, compute, step.tensors)
+        self._objective = Compiled(objective, compute, notice)
 
     @torch.enable_grad()
     def __call__(self) -> None:
-        learning = learning_networks(self._step)
+        learning = set_modes(self._step)
 
         def differentiate(objective: Callable[[], Tensors]) -> Tensors:
             results = objective()
@@ -143,11 +153,7 @@ class EagerDifferentiate:
 
 class EagerGradient:
     def __init__(
-        self,
-        step: Gradient,
-        meters: Meters,
-        compute: Compute = PLAIN,
-        notice: Callable[[str], None] = unsaid,
+        self, step: Gradient, meters: Meters, compute: Compute, notice: Notice = unsaid
     ) -> None:
         self._step, self._compute, self._log = step, compute, ScalarLog(meters)
         self._loss = Compiled(self._forward, compute, notice)

@@ -1,1 +1,1 @@
-"""Each step as a C++ kernel on torch's own tensors, checked against the plain one before use."""
+"""The steps as C++ kernels on torch's tensors. Each is checked against torch before use."""

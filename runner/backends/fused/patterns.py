@@ -1,9 +1,9 @@
-"""Finds the special kernel for a function, by the torch calls that the function is seen to make.
+"""Finds a function's hand-written kernel from the torch calls that the function makes.
 
-A pattern is a hash of those calls, with their numbers and the flow of tensors between them, on a
-fixed small input. Names, comments and layout do not enter it, and any change to the arithmetic
-does. After changing one of these functions, change its kernel to match, and then the pattern here:
-tests/backends/test_patterns.py prints the new one.
+A pattern is a hash of those calls, their constants and their data flow, on a small fixed input.
+Names, comments and layout do not affect it, and any change to the arithmetic does. After changing
+one of these functions, change its kernel to match, and then its pattern here.
+tests/backends/test_patterns.py prints the new pattern.
 """
 
 import hashlib
@@ -14,19 +14,19 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from runner.backends.fused.bind import name_of
+from runner.backends.fused.kernels import name_of
 from runner.backends.steps import Apply
 from runner.engine.refusal import UnsupportedError
 from runner.engine.watch import PLAIN, Watch
 from runner.optim.optimiser import Optimiser, OptimiserConfig
 
-_SIDE = 4  # of each axis of the fixed input
+_SIDE = 4  # the length of each axis of the fixed input
 
 
 class Kernel(NamedTuple):
     inputs: str
     pattern: str
-    shapes: Mapping[str, tuple[int, ...]] = {}  # of the inputs that have other sides
+    shapes: Mapping[str, tuple[int, ...]] = {}  # for inputs with other lengths
 
 
 KERNELS = {
@@ -47,38 +47,38 @@ KERNELS = {
 OPTIMISER = "fe1fd757fc09"
 
 
-class _Calls(TorchFunctionMode):
+class _CallRecorder(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.calls: list[object] = []
-        self._tensors: dict[int, tuple[int, Tensor]] = {}  # kept, so that no id is used again
+        self._tensors: dict[int, tuple[int, Tensor]] = {}  # held, so that no id is reused
 
-    def described(self, value: Any) -> object:
+    def describe(self, value: Any) -> object:
         if isinstance(value, Tensor):
             return f"tensor {self._tensors.setdefault(id(value), (len(self._tensors), value))[0]}"
         if isinstance(value, Mapping):
-            return {key: self.described(value[key]) for key in sorted(value)}
-        if isinstance(value, float):  # a C library may round its last digit otherwise
+            return {key: self.describe(value[key]) for key in sorted(value)}
+        if isinstance(value, float):  # a C library may round the last digit differently
             return f"{value:.12g}"
         if isinstance(value, torch.device):
             return "device"
-        return [*map(self.described, value)] if isinstance(value, list | tuple) else value
+        return [*map(self.describe, value)] if isinstance(value, list | tuple) else value
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = function(*args, **(kwargs or {}))
-        self.calls.append(self.described([name_of(function), args, kwargs or {}, result]))
+        self.calls.append(self.describe([name_of(function), args, kwargs or {}, result]))
         return result
 
 
 def _pattern(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> str | None:
-    calls = _Calls()
-    calls.described(keywords)
+    calls = _CallRecorder()
+    calls.describe(keywords)
     try:
         with torch.no_grad(), calls:
-            calls.calls.append(calls.described(function(*arguments, **keywords)))
-    except Exception:  # it is some other function, which torch will run
+            calls.calls.append(calls.describe(function(*arguments, **keywords)))
+    except Exception:  # It is a different function, so it runs in torch.
         return None
     return hashlib.sha256(repr(calls.calls).encode()).hexdigest()[:12]
 
@@ -98,11 +98,9 @@ def optimiser_pattern(kind: type[Optimiser]) -> str | None:
     return _pattern(kind.step, Optimiser(config, module, [*module][::2]))
 
 
-def may_have_kernel(step: Apply) -> str | None:
-    """The one kernel that takes such inputs."""
-    return next(
-        (name for name, k in KERNELS.items() if {*k.inputs.split()} == {*step.inputs}), None
-    )
+def candidate_kernel(step: Apply) -> str | None:
+    names = {*step.inputs}
+    return next((name for name, k in KERNELS.items() if {*k.inputs.split()} == names), None)
 
 
 def _require(function: Callable[..., Any], pattern: str | None, wanted: str) -> None:
@@ -111,11 +109,11 @@ def _require(function: Callable[..., Any], pattern: str | None, wanted: str) -> 
         raise UnsupportedError(f"{name} does not make the calls that its kernel stands for")
     for place in Watch([function]).places:
         if place.is_users and place.is_variable and isinstance(place.value, PLAIN):
-            raise UnsupportedError(f"{name} reads {place.name}, which its kernel would not follow")
+            raise UnsupportedError(f"{name} reads {place.name}, which its kernel would ignore")
 
 
 def kernel_for(step: Apply) -> str:
-    if not (name := may_have_kernel(step)):
+    if not (name := candidate_kernel(step)):
         raise UnsupportedError(f"{name_of(step.function)} has no kernel")
     _require(step.function, function_pattern(step, KERNELS[name]), KERNELS[name].pattern)
     return name

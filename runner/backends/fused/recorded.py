@@ -1,6 +1,6 @@
-"""The steps that run on the engine: acting, a policy's gradient, and an off-policy objective.
+"""The steps that run on the engine: `Collect`, `Gradient` and `Differentiate`.
 
-Each gives the engine the functions that the torch backend calls.
+Each gives the engine the same functions that the torch backend calls.
 """
 
 from collections.abc import Callable
@@ -9,24 +9,24 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from runner.backends.eager.act import choose
+from runner.backends.eager.collect import select_actions
 from runner.backends.eager.fit import (
     ScalarLog,
-    learning_networks,
     loss_results,
     objective_results,
     sample_columns,
     set_gradients,
     set_mode,
+    set_modes,
 )
-from runner.backends.fused.bind import Counted
+from runner.backends.env_loop import EnvLoop
+from runner.backends.fused.kernels import CountedKernel
 from runner.backends.meters import Meters
 from runner.backends.steps import Collect, Differentiate, Gradient, Tensors
-from runner.backends.stepwise import Stepwise
 from runner.devices.compute import PLAIN
 from runner.engine.computation import GRAD_STATE, STATE, Computation
 from runner.engine.executable import Executable, shared
-from runner.engine.refusal import UnsupportedError, unrecorded
+from runner.engine.refusal import UnsupportedError
 from runner.engine.traced import Traced
 from runner.envs.actions import Actions
 from runner.envs.native import NativeEnvs
@@ -35,11 +35,11 @@ from runner.extension import native
 from runner.optim.flat import pin
 from runner.policies.policy import Policy
 
-# Is told why a step cannot stay on the engine, and returns the same step in torch.
-Leave = Callable[[str], Callable[..., None]]
+# Takes the reason why a step cannot stay on the engine, and returns the same step in torch.
+FallBack = Callable[[str], Callable[..., None]]
 
 
-def failed_checks(error: native.CheckError) -> TrainingError:
+def check_failure(error: native.CheckError) -> TrainingError:
     return TrainingError(f"{error}. With backend=torch, the error shows the values.")
 
 
@@ -48,52 +48,57 @@ def _highest_action(space: Actions) -> int:
 
 
 def _reseed(batch: native.Batch) -> None:
-    """From torch's generator, which the run's seed starts and its checkpoints save."""
+    """Seeds from torch's generator, which follows the run's seed and is in its checkpoints."""
     batch.reseed(int(torch.randint(2**62, ())))
 
 
 class RecordedStep:
-    def __init__(self, computation: Computation, engine: native.Engine, leave: Leave) -> None:
+    _run: Callable[..., None]
+    _bind: Callable[..., Callable[..., None]]  # takes an `Executable`, and returns its kernel
+
+    def __init__(
+        self, computation: Computation, engine: native.Engine, fall_back: FallBack
+    ) -> None:
         for module in computation.code:
             for parameter in module.parameters() if isinstance(module, nn.Module) else ():
                 pin(parameter)
-        self._engine, self._leave = engine, leave
-        self._plain: Callable[..., None] | None = None
+        self._engine, self._fall_back = engine, fall_back
+        self._eager: Callable[..., None] | None = None
         self._traced = Traced(computation, engine, self._bind)
 
     def __call__(self, *arguments: Any) -> None:
-        raise NotImplementedError
-
-    def _bind(self, executable: Executable) -> Any:
-        raise NotImplementedError
-
-    def _kernel(self, rows: int) -> Any:
-        """None, once the step has left for torch."""
         try:
-            return None if self._plain else self._traced.kernel(rows)
+            self._run(*arguments)
+        except native.CheckError as error:
+            raise check_failure(error) from None
+
+    def _current(self, rows: int) -> Callable[..., None]:
+        """Returns the kernel for this many rows, or the torch step after a fallback."""
+        try:
+            return self._eager or self._traced.kernel(rows)
         except UnsupportedError as reason:
-            self._plain = self._leave(str(reason))
-            return None
+            self._eager = self._fall_back(str(reason))
+            return self._eager
 
     def release(self) -> None:
-        """Ends its cycles of references. It cannot run after this."""
+        """Breaks the step's reference cycles. The step cannot run afterwards."""
         vars(self).clear()
 
     def record_again(self) -> None:
         try:
-            if not self._plain:
+            if not self._eager:
                 self._traced.record_again()
         except UnsupportedError as reason:
-            self._plain = self._leave(f"{reason}. Warning: the latest updates have missed that")
+            self._eager = self._fall_back(f"{reason}. Warning: recent updates ignored that")
 
 
-class Acting(RecordedStep):
-    """A native env is stepped inside the kernel, and any other between its calls."""
+class RecordedCollect(RecordedStep):
+    """A C++ env is stepped inside the kernel, and a Python env between calls of the kernel."""
 
     # In the order of Actor's columns, in native/kernels/actor.hpp.
     _RESULTS = ("actions", "log_probs", "values", "next_state")
 
-    def __init__(self, step: Collect, engine: native.Engine, leave: Leave) -> None:
+    def __init__(self, step: Collect, engine: native.Engine, fall_back: FallBack) -> None:
         self._step, rollout = step, step.rollout
         inputs = {
             "observations": rollout.observations[0],
@@ -111,46 +116,43 @@ class Acting(RecordedStep):
             rows_apart=True,
         )
         step.policy.eval()
-        super().__init__(computation, engine, leave)
+        super().__init__(computation, engine, fall_back)
 
     @torch.no_grad()
     def _act(self, inputs: Tensors) -> Tensors:
         self._step.policy.eval()
-        return dict(zip(self._RESULTS, choose(self._step, PLAIN, *inputs.values()), strict=True))
+        results = select_actions(self._step, PLAIN, *inputs.values())
+        return dict(zip(self._RESULTS, results, strict=True))
 
     def _bind(self, executable: Executable) -> Callable[[int], None]:
         step, plan, columns = self._step, executable.native, executable.columns({})
         arrays = {name: shared(tensor) for name, tensor in vars(step.rollout).items()}
         del arrays["idle"], arrays["unfinished"]
-        following = native.Sequels(arrays.pop("next_observations"), arrays.pop("next_masks"))
+        next_step = native.Sequels(arrays.pop("next_observations"), arrays.pop("next_masks"))
         rollout = native.Rollout(**arrays)
         if not isinstance(step.envs, NativeEnvs):
-            return Stepwise(
-                step.envs, step.rollout, native.Actor(self._engine, plan, columns, rollout)
-            )
-        sequels = following if step.rollout.sequels else None
+            actor = native.Actor(self._engine, plan, columns, rollout)
+            return EnvLoop(step.envs, step.rollout, actor)
+        for_replay = next_step if step.rollout.has_next_observations else None
         return native.Collect(
-            self._engine, plan, columns, step.envs.batch, rollout, sequels, step.needed
+            self._engine, plan, columns, step.envs.batch, rollout, for_replay, step.needed
         ).run
 
-    def __call__(self, first_step: int) -> None:
+    def _run(self, first_step: int) -> None:
         set_mode(self._step.policy, training=False)
-        try:
-            if run := self._kernel(self._step.envs.count) or self._plain:
-                run(first_step)
-        except native.CheckError as error:
-            raise failed_checks(error) from None
+        self._current(self._step.envs.count)(first_step)
 
 
-class PolicyGradient(RecordedStep):
-    def __init__(self, step: Gradient, engine: native.Engine, meters: Meters, leave: Leave) -> None:
-        self._step, self._log = step, ScalarLog(meters, unrecorded)
+class RecordedGradient(RecordedStep):
+    def __init__(
+        self, step: Gradient, engine: native.Engine, meters: Meters, fall_back: FallBack
+    ) -> None:
+        self._step, self._log = step, ScalarLog(meters, recorded=True)
         samples, recurrent = step.samples, step.policy.state_size > 0
-        self._inputs = sample_columns(step) | dict.fromkeys(
-            [STATE, GRAD_STATE] * recurrent, samples.states
-        )
+        states = dict.fromkeys([STATE, GRAD_STATE], samples.states) if recurrent else {}
+        self._inputs = sample_columns(step) | states
         self._steps = len(samples.starts) // len(samples.states) if recurrent else 1
-        # In the minibatch's order. A sample may be drawn twice, so one thread stores them.
+        # These are in minibatch order. A sample may be drawn twice, so one thread scatters them.
         self._results = {name: torch.zeros_like(t) for name, t in step.outputs.items() if t.dim()}
         computation = Computation(
             self._one_step if recurrent else self._minibatch,
@@ -162,14 +164,14 @@ class PolicyGradient(RecordedStep):
             steps=self._steps,
             on_sequences=self._minibatch if recurrent else None,
         )
-        super().__init__(computation, engine, leave)
+        super().__init__(computation, engine, fall_back)
 
     @torch.enable_grad()
     def _minibatch(self, batch: Tensors) -> Tensors:
         set_mode(self._step.policy, training=True)
         results, _ = loss_results(self._step, PLAIN, batch)
         set_gradients([self._step.policy], results["loss"])
-        return self._kept(results)
+        return self._store_results(results)
 
     @torch.enable_grad()
     def _one_step(self, batch: Tensors) -> Tensors:
@@ -179,22 +181,23 @@ class PolicyGradient(RecordedStep):
         results, after = loss_results(self._step, PLAIN, {**batch, STATE: before.clone()})
         with_later_steps = results["loss"] + (after * batch[GRAD_STATE]).sum()
         (grad_before,) = set_gradients([self._step.policy], with_later_steps, [before])
-        return {**self._kept(results), STATE: after, GRAD_STATE: grad_before}
+        return {**self._store_results(results), STATE: after, GRAD_STATE: grad_before}
 
-    def _kept(self, results: Tensors) -> Tensors:
+    def _store_results(self, results: Tensors) -> Tensors:
         self._log.add(results)
         for name, output in self._step.outputs.items():
             if not output.dim():
                 output.copy_(results[name].detach())
         return {name: results[name] for name in self._results}
 
-    def _bind(self, executable: Executable) -> Callable[[Any], None]:
+    def _bind(self, executable: Executable) -> Callable[[Tensor], None]:
         columns = executable.columns(self._inputs | self._results)
         batch = native.Batch(self._engine, executable.native, columns, self._steps, 0)
         totals, is_random = self._log.latest, executable.is_random
         kept = [(self._step.outputs[name].numpy(), t.numpy()) for name, t in self._results.items()]
 
-        def run(rows: Any) -> None:
+        def run(indices: Tensor) -> None:
+            rows = indices.numpy()
             if is_random:
                 _reseed(batch)
             batch.run_rows(rows)
@@ -204,22 +207,15 @@ class PolicyGradient(RecordedStep):
 
         return run
 
-    def __call__(self, rows: Tensor) -> None:
-        indices = rows.numpy()
-        try:
-            if kernel := self._kernel(len(indices)):
-                kernel(indices)
-            elif self._plain:
-                self._plain(rows)
-        except native.CheckError as error:
-            raise failed_checks(error) from None
+    def _run(self, rows: Tensor) -> None:
+        self._current(rows.numel())(rows)
 
 
-class Objective(RecordedStep):
+class RecordedDifferentiate(RecordedStep):
     def __init__(
-        self, step: Differentiate, engine: native.Engine, meters: Meters, leave: Leave
+        self, step: Differentiate, engine: native.Engine, meters: Meters, fall_back: FallBack
     ) -> None:
-        self._step, self._log = step, ScalarLog(meters, unrecorded)
+        self._step, self._log = step, ScalarLog(meters, recorded=True)
         self._rows = len(next(iter(step.tensors.values())))
         policies = [network for network in step.networks.values() if isinstance(network, Policy)]
         computation = Computation(
@@ -232,34 +228,28 @@ class Objective(RecordedStep):
             fractions=["weights", "discounts"],
             owns_inputs=False,
         )
-        super().__init__(computation, engine, leave)
+        super().__init__(computation, engine, fall_back)
 
     @torch.enable_grad()
     def _differentiate(self, batch: Tensors) -> Tensors:
-        learning = learning_networks(self._step)
+        learning = set_modes(self._step)
         results = objective_results(self._step, PLAIN, batch)
         set_gradients(learning, next(iter(results.values())))
         self._log.add(results)
         return {f"result {name}": results[name] for name in self._step.outputs}
 
-    def _bind(self, executable: Executable) -> tuple[Counted, native.Batch | None]:
+    def _bind(self, executable: Executable) -> CountedKernel:
         outputs = {f"result {name}": tensor for name, tensor in self._step.outputs.items()}
         columns = executable.columns({**self._step.tensors, **outputs})
         batch = native.Batch(self._engine, executable.native, columns, 1, self._rows)
-        return Counted(batch, self._log.latest), batch if executable.is_random else None
+        return CountedKernel(batch, self._log.latest, batch if executable.is_random else None)
 
     def current(self) -> Callable[[], None]:
-        """What runs the step, any number of times, while no Python runs."""
-        if not (kernel := self._kernel(self._rows)):
-            assert self._plain
-            return self._plain
-        run: Counted = kernel[0]
-        if random_batch := kernel[1]:
-            _reseed(random_batch)
+        """Returns the function that runs the step. It stays valid until other Python runs."""
+        run = self._current(self._rows)
+        if isinstance(run, CountedKernel) and run.to_reseed:
+            _reseed(run.to_reseed)
         return run
 
-    def __call__(self) -> None:
-        try:
-            self.current()()
-        except native.CheckError as error:
-            raise failed_checks(error) from None
+    def _run(self) -> None:
+        self.current()()

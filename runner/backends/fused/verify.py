@@ -1,6 +1,6 @@
-"""Compares each special kernel with its Python before a run relies on it, on small random inputs.
+"""Compares each hand-written kernel with its torch version on small random inputs.
 
-That catches a kernel that is wrong on this machine. runner/engine/checking.py checks the engine.
+This catches a kernel that is wrong on this machine. runner/engine/checking.py checks the engine.
 """
 
 from collections.abc import Callable
@@ -10,32 +10,32 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from runner.backends.eager.fit import EagerApply, EagerOptimise
-from runner.backends.fused import bind
+from runner.backends.eager.fit import EagerOptimise, run_apply
+from runner.backends.fused import kernels
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply
-from runner.devices.gpu.unit import Gpu
+from runner.devices.gpu.find import Gpu
 from runner.engine.refusal import UnsupportedError
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
 from runner.replay import PrioritizedReplay
 
-# Runs one side on inputs drawn from the generator, and returns all that it computed.
-Trial = Callable[[bool, torch.Generator], dict[str, Tensor]]
+# Runs the kernel (True) or torch (False) on inputs from the generator, and returns the results.
+Check = Callable[[bool, torch.Generator], dict[str, Tensor]]
 
 _TIMES, _ENVS = 4, 24
 _TOLERANCE = 1e-4
-# Rounding can put one value on the other side of a ReLU or a clip; it does not do so twice running.
+# Rounding can put a value on the other side of a ReLU or a clip, but hardly twice in a row.
 _TRIES = 2
 
 
-def compare(what: str, trial: Trial) -> None:
+def compare(what: str, check: Check) -> None:
     for seed in range(_TRIES):
         try:
-            fused = trial(True, torch.Generator().manual_seed(seed))
+            fused = check(True, torch.Generator().manual_seed(seed))
         except (TypeError, ValueError) as error:
             raise UnsupportedError(f"{what} and its kernel take other arguments") from error
-        plain = trial(False, torch.Generator().manual_seed(seed))
+        plain = check(False, torch.Generator().manual_seed(seed))
         wrong = [
             name for name in plain if name not in fused or not _close(fused[name], plain[name])
         ]
@@ -52,7 +52,7 @@ def _close(fused: Tensor, plain: Tensor) -> bool:
 
 
 def _random_like(tensor: Tensor, generator: torch.Generator) -> Tensor:
-    if tensor.dim() == 0 and not tensor.is_floating_point():  # a clock, on which all is due
+    if tensor.dim() == 0 and not tensor.is_floating_point():  # a step count; 0 makes an update due
         return torch.zeros_like(tensor)
     if tensor.dim() == 0:  # a coefficient or a variance: positive, and large enough to show
         return torch.empty(()).uniform_(0.2, 0.6, generator=generator)
@@ -62,39 +62,33 @@ def _random_like(tensor: Tensor, generator: torch.Generator) -> Tensor:
     return torch.randint(high, tensor.shape, generator=generator).to(tensor.dtype)
 
 
-def _scalars(meters: Meters) -> dict[str, Tensor]:
-    return {name: torch.tensor(mean) for name, mean in meters.take_means().items()}
-
-
 def apply(step: Apply, kernel: Callable[[Apply], Callable[[], None]]) -> None:
-    # Each length shrinks, and lengths that differ by one (times, with a bootstrap) still do.
+    # Each axis shrinks. Lengths that differ by one, as with a bootstrap step, still do.
     tensors = [*step.inputs.values(), *step.outputs.values()]
     shorter: dict[int, int] = {}
     for length in sorted({length for tensor in tensors for length in tensor.shape}):
         shorter[length] = shorter[length - 1] + 1 if length - 1 in shorter else min(length, 19)
 
-    def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
+    def shrink(tensor: Tensor) -> Tensor:
+        return torch.empty([shorter[length] for length in tensor.shape], dtype=tensor.dtype)
+
+    def check(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
         inputs, outputs = (
-            {
-                name: _random_like(
-                    torch.empty([shorter[n] for n in tensor.shape], dtype=tensor.dtype), generator
-                )
-                for name, tensor in group.items()
-            }
+            {name: _random_like(shrink(tensor), generator) for name, tensor in group.items()}
             for group in (step.inputs, step.outputs)
         )
         small = replace(step, inputs=inputs, outputs=outputs)
-        (kernel(small) if fused else EagerApply(small))()
+        kernel(small)() if fused else run_apply(small)
         return outputs
 
-    compare(f"{bind.name_of(step.function)} in Python", trial)
+    compare(f"{kernels.name_of(step.function)} in Python", check)
 
 
 def replay(options: dict[str, Any], gpu: Gpu | None = None) -> None:
-    """A small buffer with the same options, past its wrap."""
+    """Checks a small buffer with the same options, filled until it wraps around."""
     features, parts = options["observation_shape"], options["action_shape"]
 
-    def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
+    def check(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
         sizes = {"capacity": 3 * _ENVS, "num_envs": 3, "max_batch_size": _ENVS}
         small: dict[str, Any] = {**options, **sizes, "memory_budget": None}
         small |= {"device": gpu.device, "kernels": gpu} if gpu and fused else {"kernels": fused}
@@ -112,25 +106,25 @@ def replay(options: dict[str, Any], gpu: Gpu | None = None) -> None:
             flags(),
             next_masks=flags(options["mask_size"]) if options["mask_size"] else None,
         )
-        buffer.update_priorities(
-            buffer.sample_indices(_ENVS), torch.randn(_ENVS, generator=generator)
-        )
+        errors = torch.randn(_ENVS, generator=generator)
+        buffer.update_priorities(buffer.sample_indices(_ENVS), errors)
         return {name: tensor.cpu() for name, tensor in vars(buffer.sample(_ENVS)).items()}
 
-    compare("replay in Python", trial)
+    compare("replay in Python", check)
 
 
 def optimise(optimiser: Optimiser, engine: native.Engine) -> None:
-    def trial(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
+    def check(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
         shapes = ((24, 7), (24,), (9, 24), (9,))
         module = torch.nn.ParameterList(torch.randn(s, generator=generator) for s in shapes)
         small = Optimiser(optimiser.config, module, list(module)[::2])
         small.learning_rate.fill_(1)
         meters = Meters()
-        run = bind.optimise(small, engine, meters) if fused else EagerOptimise(small, meters)
+        run = kernels.optimise(small, engine, meters) if fused else EagerOptimise(small, meters)
         for spread in (1, 0.01, 10):  # with and without clipping
             small.flat.gradients.normal_(0, spread, generator=generator)
             run()
-        return {"the weights": small.flat.parameters, **small.state(), **_scalars(meters)}
+        means = {name: torch.tensor(mean) for name, mean in meters.take_means().items()}
+        return {"the weights": small.flat.parameters, **small.state(), **means}
 
-    compare("the optimiser in Python", trial)
+    compare("the optimiser in Python", check)

@@ -1,1 +1,1 @@
-"""Steps that stay on a GPU: kernels for what torch is slow at, and graphs of all the rest."""
+"""The steps on a GPU: kernels where torch is slow, and CUDA graphs for everything else."""

@@ -1,7 +1,7 @@
-"""Native envs on a GPU, by native/gpu/envs.hpp.
+"""Steps C++ envs on a GPU, with the kernels of native/gpu/envs.hpp.
 
-Their state is only borrowed. Whoever uses the host's envs gets it back first, so checkpoints,
-totals and a fallback to the CPU need to know nothing of this.
+The GPU only borrows the envs' state. Any use of the host's envs copies the state back first, so
+checkpoints, episode totals and the fallback to the CPU need no GPU code.
 """
 
 from pathlib import Path
@@ -12,8 +12,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from runner.devices.gpu.find import Gpu, Unit
 from runner.devices.gpu.launch import Launch
-from runner.devices.gpu.unit import Gpu, Unit
 from runner.envs.native import EnvConfig, NativeEnvs
 from runner.extension import INCLUDE
 
@@ -38,7 +38,7 @@ class GpuEnvs:
         self._state = {
             name: _bytes(array).to(gpu.device, copy=True) for name, array in envs.state().items()
         }
-        self._worlds, self._totals = envs.state()["totals"].shape
+        self._worlds, self._totals_stride = envs.state()["totals"].shape
         space, params = envs.spaces.actions, np.frombuffer(envs.config.kind().params, np.uint8)
         self.stuck = torch.zeros((), dtype=torch.bool, device=gpu.device)  # a mask has been empty
         self._shared = {
@@ -47,10 +47,10 @@ class GpuEnvs:
             "stuck": self.stuck,
         }
         dtype = getattr(torch, space.dtype.name)
-        self._given = torch.zeros(envs.count, space.parts, dtype=dtype, device=gpu.device)
+        self._env_actions = torch.zeros(envs.count, space.parts, dtype=dtype, device=gpu.device)
 
     def borrow(self) -> None:
-        """Before any launch. It does nothing while the state is still here."""
+        """Copies the state to the GPU, unless it is still there."""
         if self._envs.recall != self._give_back:
             for name, array in self._envs.state().items():
                 self._state[name].copy_(_bytes(array))
@@ -64,15 +64,15 @@ class GpuEnvs:
         return self._launch("observe_envs", observations=observations, masks=masks)
 
     def stepping(self, **rows: Tensor) -> Launch:
-        """Takes the policy's `actions`, and fills those of `Envs.step` and the next `masks`."""
+        """Binds a step that reads `actions`, and writes the results and the next `masks`."""
         envs = self._envs
         return self._launch(
             "step_envs",
             totals=self._state["totals"],
-            totals_stride=self._totals,
+            totals_stride=self._totals_stride,
             seed=envs.seed,
             first_index=envs.first_index,
-            given=self._given,
+            given=self._env_actions,
             **rows,
         )
 

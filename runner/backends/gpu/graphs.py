@@ -1,60 +1,55 @@
-"""A step that is replayed as a graph, once that is seen to do what the step does."""
+"""Replays a step as a CUDA graph, after checking that the graph gives the same results."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from runner.backends.meters import Meters
-from runner.devices.gpu.unit import Gpu
-from runner.devices.gpu.watch import NO_ROOM, Watch
+from runner.devices.gpu.op_trace import NO_MEMORY, OpTrace
 from runner.errors import first_line
 
+if TYPE_CHECKING:
+    from runner.backends.gpu.dispatch import GpuDispatcher
+
 _FIRST_AUDIT = _AUDIT_GROWTH = 16
-_TOLERANCE = 1e-3  # of a tensor's change: atomic sums may come in another order
-_UNSTEADY = "its Python does not do the same each time"
+_TOLERANCE = 1e-3  # relative to a tensor's change, because atomic adds have no fixed order
+_CHANGING = "its Python does not do the same each time"
 
 
-class Judge(Protocol):
-    trusted: bool
+class GraphedStep:
+    """Runs a step eagerly at first, and then replays it as a graph.
 
-    def distrust(self, reason: str) -> None: ...
-
-
-class Replayed:
-    """The first call is plain, and warms up. The second is plain too, and is then undone, captured,
-    replayed and compared.
-
-    A graph holds Python's numbers and branches as they were. So ever more rarely a call is plain
-    again, to see that they still are the same. `refuse` is told why the step is left plain.
+    The first call warms up. The second is run, undone, captured, replayed and compared. A graph
+    freezes Python's numbers and branches, so calls 16, 256, ... run eagerly to check that those are
+    unchanged. `refuse` is called with the reason if the step cannot be a graph.
     """
 
     def __init__(
         self,
         run: Callable[[], None],
-        gpu: Gpu,
         meters: Meters,
-        judge: Judge,
+        dispatcher: "GpuDispatcher",
         refuse: Callable[[str], None],
     ) -> None:
-        self._run, self._gpu, self._meters = run, gpu, meters
-        self._judge, self._refuse = judge, refuse
+        self._run, self._gpu, self._meters = run, dispatcher.gpu, meters
+        self._dispatcher, self._refuse = dispatcher, refuse
         self._calls, self._audit_at, self._refused = 0, _FIRST_AUDIT, False
         self._replay: Callable[[], None] = run
-        self._trace: list[object] = []
+        self._ops: list[object] = []
 
     def __call__(self) -> None:
         self._calls += 1
-        if self._refused or not self._judge.trusted:
+        if self._refused or not self._dispatcher.trusted:
             self._run()
         elif self._calls > 2 and self._calls != self._audit_at:
             self._replay()
         elif self._calls == 1:
-            with self._gpu.aside():
+            with self._gpu.side_stream():
                 self._run()
         else:
-            with self._gpu.aside():
+            with self._gpu.side_stream():
                 obstacle = self._capture() if self._calls == 2 else self._audit()
             if obstacle:
                 self._refused = True
@@ -62,30 +57,26 @@ class Replayed:
 
     def _audit(self) -> str | None:
         self._audit_at *= _AUDIT_GROWTH
-        with Watch() as watch:
-            self._run()
-        return None if watch.trace == self._trace else _UNSTEADY
+        captured = self._ops
+        self._run_traced()
+        return None if self._ops == captured else _CHANGING
 
     def _capture(self) -> str | None:
-        counts = self._meters.counts()
-        with Watch(keep=True) as plain:
+        earlier_counts = self._meters.counts()
+        with OpTrace(keep=True) as eager:
             self._run()
-        if plain.obstacle:
-            return plain.obstacle
-        added = {
-            t: more
-            for t, count in self._meters.counts().items()
-            if (more := count - counts.get(t, 0))
-        }
-        counts, written = self._meters.counts(), list(plain.before.values())
+        if eager.obstacle:
+            return eager.obstacle
+        counts, written = self._meters.counts(), list(eager.before.values())
+        added = {t: more for t, n in counts.items() if (more := n - earlier_counts.get(t, 0))}
         try:
             expected = [tensor.clone() for tensor, _ in written]
         except torch.OutOfMemoryError:
-            return NO_ROOM
+            return NO_MEMORY
         try:
-            graph = self._recorded()
-            if self._trace != plain.trace:
-                return _UNSTEADY
+            graph = self._gpu.capture(self._run_traced)
+            if self._ops != eager.ops:
+                return _CHANGING
             for tensor, before in reversed(written):
                 tensor.copy_(before)
             graph()
@@ -94,9 +85,9 @@ class Replayed:
                 for (tensor, before), wanted in zip(written, expected, strict=True)
             ]
             if agreed and not torch.stack(agreed).all():
-                self._judge.distrust("a captured graph differs from the step that it was made of")
-        except Exception as error:  # the step has just run, so this is the capture's
-            self._judge.distrust(f"a graph failed ({first_line(error)})")
+                self._dispatcher.distrust("a captured graph differs from the step that it captured")
+        except Exception as error:  # The step itself has just run, so the capture is at fault.
+            self._dispatcher.distrust(f"a graph failed ({first_line(error)})")
         finally:
             for (tensor, _), wanted in zip(written, expected, strict=True):
                 tensor.copy_(wanted)
@@ -111,19 +102,16 @@ class Replayed:
         self._replay = replay
         return None
 
-    def _recorded(self) -> Callable[[], None]:
-        def watched() -> None:
-            with Watch() as watch:
-                self._run()
-            self._trace = watch.trace
-
-        return self._gpu.capture(watched)
+    def _run_traced(self) -> None:
+        with OpTrace() as trace:
+            self._run()
+        self._ops = trace.ops
 
 
 def _agrees(actual: Tensor, before: Tensor, expected: Tensor) -> Tensor:
     if not actual.is_floating_point():
         return (actual == expected).all()
-    # What is not finite is the guards' to report, and only has to be so on both sides.
+    # The guards report non-finite values. Here they only have to be in the same places.
     gap, change, size = (
         t.float().nan_to_num(0, 0, 0).norm()
         for t in (actual - expected, expected - before, expected)

@@ -1,4 +1,4 @@
-"""An NVIDIA GPU: all of our calls to its driver and to torch's streams and graphs."""
+"""The `Gpu` for NVIDIA. All calls to the CUDA driver, streams and graphs are here."""
 
 import ctypes
 import functools
@@ -10,19 +10,17 @@ from typing import Any
 import torch
 
 from runner.devices.gpu import nvrtc
+from runner.devices.gpu.find import GpuError, Launcher, Unit
 from runner.devices.gpu.nvrtc import checked
-from runner.devices.gpu.unit import GpuError, Launcher, Unit
 
-# Small, since a thread of an env is long and there are few: they should reach every multiprocessor.
+# Env kernels have few, long threads. Small blocks spread them over every multiprocessor.
 _BLOCK = 64
 
 
 class Cuda:
-    """Meets `Gpu`."""
-
     def __init__(self, device: torch.device) -> None:
         if torch.version.hip:
-            raise GpuError("the GPU kernels are for NVIDIA's")
+            raise GpuError("the GPU kernels need an NVIDIA GPU")
         nvrtc.version()
         self.device, self._driver = device, nvrtc.binding("driver")
         self._architecture = "sm_{}{}".format(*torch.cuda.get_device_capability(device))
@@ -33,7 +31,7 @@ class Cuda:
         if unit not in self._loaded:
             code = nvrtc.machine_code(unit, self._architecture)
             with torch.cuda.device(self.device):
-                torch.cuda.synchronize()  # which makes torch's context this thread's
+                torch.cuda.synchronize()  # This makes torch's CUDA context current.
                 self._loaded[unit] = self._launcher(checked(self._driver.cuModuleLoadData(code)))
         return self._loaded[unit]
 
@@ -54,7 +52,7 @@ class Cuda:
         return launch
 
     @contextmanager
-    def aside(self) -> Iterator[None]:
+    def side_stream(self) -> Iterator[None]:
         with torch.cuda.device(self.device):
             main = torch.cuda.current_stream()
             self._side.wait_stream(main)
@@ -67,11 +65,11 @@ class Cuda:
     def capture(self, run: Callable[[], None]) -> Callable[[], None]:
         graph = torch.cuda.CUDAGraph()
         with ExitStack() as stack:
-            if gc.isenabled():  # freeing an old graph in the middle would spoil this one
+            if gc.isenabled():  # freeing an old graph in the middle would break the capture
                 gc.disable()
                 stack.callback(gc.enable)
-            # So that each graph has a workspace in its own memory. One that graphs shared would be
-            # freed with the first of them to go (pytorch issue 193402).
+            # This gives each graph its own cuBLAS workspace. A shared one would be freed together
+            # with the first graph (pytorch issue 193402).
             (clear := torch._C._cuda_clearCublasWorkspaces)()
             stack.callback(clear)
             # Other threads, such as NCCL's watchdog, may use the GPU meanwhile.

@@ -1,4 +1,4 @@
-"""Compiles a unit with NVRTC, which needs no GPU, and keeps the result on disk."""
+"""Compiles a `Unit` with NVRTC, which needs no GPU, and caches the result on disk."""
 
 import functools
 import hashlib
@@ -8,12 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from runner.devices.gpu.unit import GpuError, Unit
+from runner.devices.gpu.find import GpuError, Unit
 from runner.errors import first_line
 from runner.extension import INCLUDE, cache_folder, source_digest
 
-# No fast math, which would drop the checks for NaN. No contraction, so that an env plays the
-# CPU's game.
+# Fast math would drop the NaN checks, and fused multiply-adds would make envs differ from the CPU.
 _OPTIONS = ("--std=c++20", "--device-as-default-execution-space", "--fmad=false")
 
 
@@ -25,7 +24,7 @@ def binding(name: str) -> Any:
 
 
 def checked(returned: tuple[Any, ...]) -> Any:
-    """What a function of the binding gives after its status."""
+    """Raises on a CUDA call's error status, or returns its other results."""
     status, *values = returned
     if int(status):
         raise GpuError(f"CUDA reports {status.name}")
@@ -42,13 +41,13 @@ def _options(unit: Unit, architecture: str) -> list[str]:
         *_OPTIONS,
         f"--gpu-architecture={architecture}",
         f"--include-path={INCLUDE}",
-        *([f"--pre-include={unit.first}"] if unit.first else []),
+        *([f"--pre-include={unit.header}"] if unit.header else []),
         *(f"-D{define}" for define in unit.defines),
     ]
 
 
 def build(unit: Unit, architecture: str) -> tuple[bytes, str]:
-    """The machine code, and the PTX that it was made from."""
+    """Returns the machine code and its PTX."""
     nvrtc, options = binding("nvrtc"), [o.encode() for o in _options(unit, architecture)]
     source = f'#include "gpu/{unit.name}.hpp"\n'.encode()
     program = checked(nvrtc.nvrtcCreateProgram(source, b"unit.cu", 0, [], []))
@@ -76,22 +75,16 @@ def version() -> str:
 
 
 def machine_code(unit: Unit, architecture: str) -> bytes:
-    """A cached file is its digest and then the code, so that a damaged one is built again."""
-    made_of = (
-        unit.name,
-        unit.first_digest,
-        _options(unit, architecture),
-        version(),
-        _our_sources(),
-    )
-    path = cache_folder() / f"{hashlib.sha256(repr(made_of).encode()).hexdigest()[:32]}.cubin"
+    """A cache file starts with its code's digest, so that a damaged one is rebuilt."""
+    key = (unit.name, unit.header_digest, _options(unit, architecture), version(), _our_sources())
+    path = cache_folder() / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.cubin"
     with suppress(OSError):
-        if (kept := path.read_bytes())[:32] == hashlib.sha256(kept[32:]).digest():
-            return kept[32:]
+        if (cached := path.read_bytes())[:32] == hashlib.sha256(cached[32:]).digest():
+            return cached[32:]
     code = build(unit, architecture)[0]
     with suppress(OSError):  # it is then compiled again next time
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             Path(folder, "code").write_bytes(hashlib.sha256(code).digest() + code)
-            Path(folder, "code").replace(path)  # whole, for runs that start together
+            Path(folder, "code").replace(path)  # atomically, for concurrent runs
     return code

@@ -1,4 +1,4 @@
-"""Binds the steps that have a kernel of their own: the optimiser, and functions such as `gae`."""
+"""Binds the hand-written kernels: the optimiser, and functions such as `gae`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,11 +13,12 @@ from runner.optim.optimiser import Optimiser
 
 
 @dataclass(frozen=True)
-class Counted:
+class CountedKernel:
     """A kernel that adds to `totals` each time it runs."""
 
     kernel: native.Step
     totals: Totals
+    to_reseed: native.Batch | None = None  # the kernel again, if it draws random numbers
 
     def __call__(self) -> None:
         self.kernel()
@@ -28,14 +29,12 @@ def name_of(function: Callable[..., object]) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def apply(step: Apply, kernel: str, engine: native.Engine) -> Callable[[], None]:
+def apply(kernel: str, engine: native.Engine, step: Apply) -> Callable[[], None]:
     arrays = {name: shared(tensor) for name, tensor in {**step.inputs, **step.outputs}.items()}
     try:
         bound: native.Step = getattr(native, kernel)(engine, **arrays, **step.settings)
     except TypeError:
-        raise UnsupportedError(
-            f"the kernel for {name_of(step.function)} takes other arguments"
-        ) from None
+        raise UnsupportedError(f"the kernel {kernel} takes other arguments") from None
     return bound
 
 
@@ -60,4 +59,4 @@ def optimise(optimiser: Optimiser, engine: native.Engine, meters: Meters) -> Cal
         config.muon_rate,
         shared(totals.sums),
     )
-    return Counted(kernel, totals)
+    return CountedKernel(kernel, totals)

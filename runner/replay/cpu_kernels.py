@@ -1,4 +1,4 @@
-"""Replay by the kernels of native/kernels/replay.cpp, on the CPU."""
+"""Replay with the kernels of native/kernels/replay.cpp."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from runner.extension import native
-from runner.replay.storage import Batch, Rules, Storage, Transitions
+from runner.replay.storage import Batch, Settings, Storage, Transitions
 
 
 def _array(tensor: Tensor | None) -> Any:
@@ -22,17 +22,15 @@ def _arrays(tensors: Storage | Batch | Transitions) -> dict[str, Any]:
     return {name: _array(tensor) for name, tensor in vars(tensors).items()}
 
 
-class KernelReplay:
-    """Meets `Operations`."""
-
-    def __init__(self, storage: Storage, rules: Rules, pool: native.Pool) -> None:
-        settings = asdict(rules)
-        if goal := settings.pop("goals"):
+class CpuReplay:
+    def __init__(self, storage: Storage, settings: Settings, pool: native.Pool) -> None:
+        options = asdict(settings)
+        if goal := options.pop("goals"):
             del goal["judge"]
         self._kernel = native.Replay(
             pool,
             native.ReplayStorage(**_arrays(storage)),
-            native.ReplaySettings(**settings, goal=goal and native.Goal(**goal)),
+            native.ReplaySettings(**options, goal=goal and native.Goal(**goal)),
         )
 
     def inserting(self, new: Transitions) -> Callable[[], None]:

@@ -1,4 +1,4 @@
-"""Binds steps to one GPU, for as long as all that it has done has matched the plain path."""
+"""Binds steps to one GPU. After any failed self-check, all of them fall back to torch."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,28 +9,28 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from runner.backends.actor import Play
-from runner.backends.eager.fit import EagerApply, EagerGradient
+from runner.backends.actor import Collector
+from runner.backends.eager.fit import EagerGradient, apply_on, run_apply
 from runner.backends.fused import verify as host_verify
-from runner.backends.fused.bind import name_of
-from runner.backends.fused.patterns import kernel_for, may_have_kernel
+from runner.backends.fused.kernels import name_of
+from runner.backends.fused.patterns import candidate_kernel, kernel_for
 from runner.backends.gpu import verify
 from runner.backends.gpu.collect import GpuCollect
 from runner.backends.gpu.envs import unit_of
 from runner.backends.gpu.functions import KERNELS, GpuDraws
-from runner.backends.gpu.graphs import Replayed
+from runner.backends.gpu.graphs import GraphedStep
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Bound, Collect, Gradient
 from runner.devices.compute import Compute
+from runner.devices.gpu.find import Gpu, GpuError
 from runner.devices.gpu.launch import in_turn
-from runner.devices.gpu.unit import Gpu, GpuError
 from runner.engine.refusal import UnsupportedError
 from runner.envs.native import EnvConfig, NativeEnvs
 from runner.errors import first_line
 
 
-class OnGpu:
-    """Meets `Judge`. It marks in `chosen` the steps that it takes, and those that it gives up."""
+class GpuDispatcher:
+    """It records in `chosen` which steps run fused, and which have fallen back to torch."""
 
     def __init__(
         self,
@@ -43,32 +43,32 @@ class OnGpu:
         self.gpu, self.draws, self.trusted = gpu, GpuDraws(gpu), True
         self.compute = replace(compute, compile=False, padded=compute.precision != "float32")
         self._meters, self._notice, self._chosen = meters, notice, chosen
-        self._taken = set[str]()
-        self._passed: EnvConfig | None = None  # an evaluation binds the same env again and again
+        self._gpu_steps = set[str]()
+        self._checked_env: EnvConfig | None = None  # each evaluation binds the same env again
         self._passes(partial(verify.draws, gpu))
         if self.trusted and compute.compile:
             notice("the fused GPU path replays graphs; compile=true needs backend=torch")
 
     def distrust(self, reason: str) -> None:
         self.trusted = False
-        self._chosen |= dict.fromkeys(self._taken, "torch")
+        self._chosen |= dict.fromkeys(self._gpu_steps, "torch")
         self._notice(
             f"steps on {self.gpu.device} run in torch, with envs on the CPU, because {reason}"
         )
 
-    def collect(self, step: Collect, plain: Callable[[], Play]) -> Play | None:
-        """`plain` binds the step to torch and the CPU's envs."""
+    def collect(self, step: Collect, eager: Callable[[], Collector]) -> Collector | None:
+        """`eager` binds the step to torch and the CPU's envs. It is the fallback."""
         if not (bound := self._collector(step)):
             return None
-        play, fallback = self._replayed("collect", ["collect"], bound.play), cache(plain)
+        graph, fallback = self._graphed("collect", ["collect"], bound.run), cache(eager)
         self._meters.env_guards.append(bound.fault)
-        self._meters.tallies.append(step.envs.take_totals)
+        self._meters.episode_sources.append(step.envs.take_totals)
 
         def run(first_step: int) -> dict[str, float]:
             if not self.trusted:
                 return fallback()(first_step)
             bound.prepare(first_step)
-            play()
+            graph()
             return {}
 
         return run
@@ -82,51 +82,49 @@ class OnGpu:
         except GpuError as reason:
             self._notice(f"the env {envs.name} stays on the CPU, because {reason}")
             return None
-        if envs.config != self._passed and not self._passes(
-            partial(verify.envs, envs.config, self.gpu)
-        ):
+        check = partial(verify.envs, envs.config, self.gpu)
+        if envs.config != self._checked_env and not self._passes(check):
             return None
-        self._passed = envs.config
+        self._checked_env = envs.config
         return GpuCollect(step, envs, self.compute, self.gpu)
 
     def apply(self, step: Apply) -> Callable[[], None]:
-        """A function without a kernel is torch's operations, to be captured like any others."""
-        if may_have_kernel(step) in KERNELS:
+        """A function without a kernel runs as torch operations, which a graph can capture."""
+        if candidate_kernel(step) in KERNELS:
             name = name_of(step.function)
             try:
-                kernel = KERNELS[kernel_for(step)]
-                if self._passes(partial(verify.apply, step, kernel, self.gpu)):
-                    return kernel(step, self.gpu)
+                kernel = partial(KERNELS[kernel_for(step)], gpu=self.gpu)
+                on_gpu = partial(apply_on, self.gpu.device, kernel)
+                if self._passes(partial(host_verify.apply, step, on_gpu)):
+                    return kernel(step)
             except UnsupportedError as reason:
                 self._notice(f"the {name} step runs without its kernel, because {reason}")
-        return EagerApply(step)
+        return partial(run_apply, step)
 
     def gradient(self, step: Gradient) -> Callable[[Tensor], None]:
-        """A graph for each length of minibatch, which reads the rows from a buffer of its own."""
-        plain = EagerGradient(step, self._meters, self.compute)
-        graphs: dict[int, tuple[Tensor, Replayed]] = {}
-        self._take(["gradient"])
+        """Captures one graph for each minibatch size. Each reads its rows from a fixed buffer."""
+        eager = EagerGradient(step, self._meters, self.compute)
+        graphs: dict[int, tuple[Tensor, GraphedStep]] = {}
+        self._mark_fused(["gradient"])
 
         def run(rows: Tensor) -> None:
             if len(rows) not in graphs:
-                own = torch.zeros_like(rows)
-                graphs[len(rows)] = (
-                    own,
-                    self._replayed("gradient", ["gradient"], partial(plain, own)),
-                )
-            own, graph = graphs[len(rows)]
-            own.copy_(rows)
+                buffer = torch.zeros_like(rows)
+                graph = self._graphed("gradient", ["gradient"], partial(eager, buffer))
+                graphs[len(rows)] = buffer, graph
+            buffer, graph = graphs[len(rows)]
+            buffer.copy_(rows)
             graph()
 
         return run
 
     def takes_replay(self, options: dict[str, Any]) -> bool:
         if self._passes(partial(host_verify.replay, options, self.gpu)):
-            self._take(["replay"])
+            self._mark_fused(["replay"])
         return self.trusted
 
-    def joined(self, steps: Sequence[Bound]) -> list[Bound]:
-        """Steps that follow each other on the device become one graph."""
+    def as_graphs(self, steps: Sequence[Bound]) -> list[Bound]:
+        """Merges each run of consecutive device steps into one graph."""
         result: list[Bound] = []
         for on_device, group in groupby(steps, lambda step: step.on_device):
             members = list(group)
@@ -136,19 +134,19 @@ class OnGpu:
     def _as_graph(self, steps: Sequence[Bound]) -> Bound:
         names = [step.name for step in steps]
         name = names[0] if len(names) == 1 else "update"
-        run = in_turn([self._meters.ranged(step.name, step.run) for step in steps])
-        return Bound(name, self._replayed(name, names, run))
+        run = in_turn([self._meters.profiled(step.name, step.run) for step in steps])
+        return Bound(name, self._graphed(name, names, run))
 
-    def _replayed(self, name: str, members: Sequence[str], run: Callable[[], None]) -> Replayed:
+    def _graphed(self, name: str, members: Sequence[str], run: Callable[[], None]) -> GraphedStep:
         def refuse(reason: str) -> None:
             self._chosen |= dict.fromkeys(members, "torch")
             self._notice(f"the {name} step is not replayed as a graph, because {reason}")
 
-        self._take(members)
-        return Replayed(run, self.gpu, self._meters, self, refuse)
+        self._mark_fused(members)
+        return GraphedStep(run, self._meters, self, refuse)
 
-    def _take(self, names: Sequence[str]) -> None:
-        self._taken |= {*names}
+    def _mark_fused(self, names: Sequence[str]) -> None:
+        self._gpu_steps |= {*names}
         for name in names:
             self._chosen.setdefault(name, "fused" if self.trusted else "torch")
 

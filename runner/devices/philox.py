@@ -1,4 +1,4 @@
-"""Counter-based random numbers as tensor operations. The twin is in native/core/random.hpp.
+"""Counter-based random numbers in torch. native/core/random.hpp gives the same numbers.
 
 A key is `[seed, purpose, draws so far]`. It lives on the device, so a draw needs no host.
 """
@@ -25,11 +25,11 @@ def advanced(key: Tensor) -> Tensor:
 
 
 def uniforms(key: Tensor, places: Tensor) -> Tensor:
-    """Four in [0, 1) for each place, by Philox4x32-10 (Salmon et al., 2011)."""
+    """Returns `[place, 4]` uniforms in [0, 1), from Philox4x32-10 (Salmon et al., 2011)."""
     seed, purpose, draws = key.unbind()
     k0, k1 = seed, seed >> 32
     c0, c1, c2, c3 = draws & _WORD, draws >> 32, places, purpose
-    for _ in range(10):  # a product may wrap around, and bits above a word are cut off late
+    for _ in range(10):  # A product may overflow. Only its low 64 bits matter.
         a, b = c0 * 0xD2511F53, c2 * 0xCD9E8D57
         c0, c1, c2, c3 = (b >> 32 ^ c1 ^ k0) & _WORD, b, (a >> 32 ^ c3 ^ k1) & _WORD, a
         k0, k1 = k0 + 0x9E3779B9, k1 + 0xBB67AE85

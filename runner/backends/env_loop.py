@@ -1,4 +1,4 @@
-"""Collecting with Python between the steps. The twin is native/kernels/collect.cpp."""
+"""The rollout loop in Python. native/kernels/collect.cpp is the same loop in C++."""
 
 from typing import Protocol
 
@@ -8,25 +8,23 @@ from runner.backends.rollout import Rollout
 from runner.envs.batch import Envs, Flags, Rows
 
 
-class Acting(Protocol):
-    """The policy's side of a rollout, in torch or fused."""
-
+class PolicyRunner(Protocol):
     def act(self, time: int, seed: int, first_index: int, first_step: int) -> None:
-        """From that time's observations and masks to its actions; at the horizon, to values."""
+        """Writes this step's actions. When `time` is the horizon, it writes bootstrap values."""
 
     def settle(self, time: int, final_observations: Rows) -> None:
-        """Takes in how that time's step ended."""
+        """Handles the episodes that this step ended."""
 
 
-class Stepwise:
-    """`rollout` is on the host, where envs read and write."""
+class EnvLoop:
+    """`rollout` must be in host memory, which the envs read and write."""
 
-    def __init__(self, envs: Envs, rollout: Rollout, acting: Acting) -> None:
-        self._envs, self._rollout, self._acting = envs, rollout, acting
+    def __init__(self, envs: Envs, rollout: Rollout, policy: PolicyRunner) -> None:
+        self._envs, self._rollout, self._policy = envs, rollout, policy
         self._final = np.zeros_like(rollout.observations[0].numpy())
 
     def __call__(self, first_step: int) -> None:
-        envs, rollout, acting = self._envs, self._rollout, self._acting
+        envs, rollout, policy = self._envs, self._rollout, self._policy
         observations, masks, actions = (
             t.numpy() for t in (rollout.observations, rollout.masks, rollout.actions)
         )
@@ -37,23 +35,17 @@ class Stepwise:
         for t, (rewards, terminated, truncated) in enumerate(zip(*results, strict=True)):
             if space.masked:
                 envs.mask(masks[t])
-            acting.act(t, *keys)
-            envs.step(
-                space.for_env(actions[t]),
-                observations[t + 1],
-                rewards,
-                terminated,
-                truncated,
-                self._final,
-            )
+            policy.act(t, *keys)
+            env_actions = space.for_env(actions[t])
+            envs.step(env_actions, observations[t + 1], rewards, terminated, truncated, self._final)
             if envs.idle is not None:
                 rollout.idle.numpy()[t], rollout.unfinished.numpy()[t] = envs.idle, envs.unfinished
-            if rollout.sequels:
-                self._keep_sequels(t, terminated | truncated)
-            acting.settle(t, self._final)
-        acting.act(len(actions), *keys)
+            if rollout.has_next_observations:
+                self._store_next(t, terminated | truncated)
+            policy.settle(t, self._final)
+        policy.act(len(actions), *keys)
 
-    def _keep_sequels(self, time: int, ended: Flags) -> None:
+    def _store_next(self, time: int, ended: Flags) -> None:
         rollout = self._rollout
         observations, masks = rollout.next_observations.numpy(), rollout.next_masks.numpy()
         observations[time] = rollout.observations.numpy()[time + 1]

@@ -1,6 +1,6 @@
-"""Replay as tensor operations, for any device. The twin is native/kernels/replay.cpp.
+"""Replay in torch operations, for any device. native/kernels/replay.cpp computes the same.
 
-No shape depends on a value, and nothing is read to the host, but for a goal env's own judge.
+No shape depends on a value. Nothing is copied to the host, except for a Python `compute_reward`.
 """
 
 from collections.abc import Callable
@@ -9,27 +9,25 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from runner.devices.streams import advanced, uniforms
+from runner.devices.philox import advanced, uniforms
 from runner.envs.goals import Goals
-from runner.replay.storage import MOST_PRIORITY, Batch, Rules, Storage, Transitions
-from runner.replay.tree import SumTree
+from runner.replay.storage import MAX_PRIORITY, Batch, Settings, Storage, Transitions
+from runner.replay.sum_tree import SumTree
 
 
 def _take(table: Tensor, indices: Tensor) -> Tensor:
     return table.index_select(0, indices.flatten()).view(*indices.shape, *table.shape[1:])
 
 
-def _stored(observations: Tensor, dtype: torch.dtype) -> Tensor:
+def _convert(observations: Tensor, dtype: torch.dtype) -> Tensor:
     if dtype == torch.uint8 and observations.is_floating_point():
         observations = observations.nan_to_num(0).clamp(0, 255).round()
     return observations.to(dtype)
 
 
-class TensorReplay:
-    """Meets `Operations`."""
-
-    def __init__(self, storage: Storage, rules: Rules) -> None:
-        self._storage, self._rules = storage, rules
+class TorchReplay:
+    def __init__(self, storage: Storage, settings: Settings) -> None:
+        self._storage, self._settings = storage, settings
         self._capacity, self._envs = len(storage.rewards), len(storage.playing)
         self._tree = SumTree(storage.tree, self._capacity)
         self._arange = partial(torch.arange, device=storage.tree.device)
@@ -48,8 +46,8 @@ class TensorReplay:
         ended = new.terminated | new.truncated
         ends = self._envs * ended.view(-1, self._envs).long()
         columns = {
-            "observations": _stored(new.observations, storage.observations.dtype),
-            "next_observations": _stored(new.next_observations, storage.observations.dtype),
+            "observations": _convert(new.observations, storage.observations.dtype),
+            "next_observations": _convert(new.next_observations, storage.observations.dtype),
             "actions": new.actions,
             "rewards": new.rewards,
             "terminated": new.terminated,
@@ -71,69 +69,64 @@ class TensorReplay:
 
     def _sample(self, batch: Batch, gather: bool) -> None:
         storage, places = self._storage, self._arange(len(batch.indices))
-        spot, relabel, future, _ = uniforms(storage.key, places).unbind(1)
+        offset, relabel, future, _ = uniforms(storage.key, places).unbind(1)
         storage.key.copy_(advanced(storage.key))
-        batch.indices.copy_(self._tree.find((places + spot) * (self._tree.total / len(places))))
+        batch.indices.copy_(self._tree.find((places + offset) * (self._tree.total / len(places))))
         priorities = _take(self._tree.leaves, batch.indices)
-        batch.weights.copy_(
-            (priorities.min() / priorities).pow(storage.beta).where(priorities > 0, 0)
-        )
+        weights = (priorities.min() / priorities).pow(storage.beta)
+        batch.weights.copy_(weights.where(priorities > 0, 0))
         if gather:
-            self._gather(batch, relabel < self._rules.relabelled, future)
+            self._gather(batch, relabel < self._settings.relabelled, future)
 
-    def _slots(self, indices: Tensor, later: Tensor) -> Tensor:
-        """Where the same envs' steps lie, `later` steps on."""
-        return (indices + later * self._envs) % self._capacity
+    def _slots(self, indices: Tensor, steps: Tensor) -> Tensor:
+        """Returns the indices of the same envs' transitions, `steps` steps later."""
+        return (indices + steps * self._envs) % self._capacity
 
     def _gather(self, batch: Batch, relabel: Tensor, future: Tensor) -> None:
-        storage, rules, indices = self._storage, self._rules, batch.indices
-        later = (storage.inserted - 1 - indices) % self._capacity // self._envs  # in the ring
-        steps = self._arange(rules.n_step)
+        storage, settings, indices = self._storage, self._settings, batch.indices
+        newer = (storage.inserted - 1 - indices) % self._capacity // self._envs  # stored steps
+        steps = self._arange(settings.n_step)
         window = self._slots(indices[:, None], steps)
         rewards, terminated = _take(storage.rewards, window), _take(storage.terminated, window)
-        if goals := rules.goals:
-            goal, relabel = self._other_goals(goals, indices, later, future), relabel[:, None]
+        if goals := settings.goals:
+            goal, relabel = self._new_goals(goals, indices, newer, future), relabel[:, None]
             after = _take(storage.next_observations, window).float()
-            paid, ends = goals.judged(after[..., goals.achieved], goal[:, None])
-            # A termination that came of the old goal is undone, and any other stays.
+            goal_rewards, ends = goals.judged(after[..., goals.achieved], goal[:, None])
+            # A termination that the old goal caused is undone. Any other termination stays.
             old_ends = goals.judged(after[..., goals.achieved], after[..., goals.desired])[1]
-            rewards = paid.where(relabel, rewards)
+            rewards = goal_rewards.where(relabel, rewards)
             terminated = (ends | (terminated & ~old_ends)).where(relabel, terminated)
 
-        stops = (terminated | _take(storage.ended, window) | (steps >= later[:, None])).long()
+        stops = (terminated | _take(storage.ended, window) | (steps >= newer[:, None])).long()
         taken = stops.cumsum(1) == stops
         count = taken.sum(1)
-        batch.returns.copy_((rewards * rules.gamma**steps).where(taken, 0).sum(1))
-        batch.discounts.copy_((rules.gamma**count).masked_fill((terminated & taken).any(1), 0))
+        batch.returns.copy_((rewards * settings.gamma**steps).where(taken, 0).sum(1))
+        batch.discounts.copy_((settings.gamma**count).masked_fill((terminated & taken).any(1), 0))
         last = self._slots(indices, count - 1)
-        for name, slots in (
-            ("observations", indices),
-            ("actions", indices),
-            ("next_observations", last),
-            ("next_masks", last),
-        ):
+        for name in ("observations", "actions", "next_observations", "next_masks"):
+            slots = last if name.startswith("next_") else indices
             getattr(batch, name).copy_(getattr(storage, name).index_select(0, slots))
         if goals:
             for rows in (batch.observations, batch.next_observations):
                 rows[:, goals.desired] = goal.where(relabel, rows[:, goals.desired])
 
-    def _other_goals(self, goals: Goals, indices: Tensor, later: Tensor, future: Tensor) -> Tensor:
-        """What a step of the same episode achieved: the newest, or any from the sampled one on."""
+    def _new_goals(self, goals: Goals, indices: Tensor, newer: Tensor, future: Tensor) -> Tensor:
+        """Returns a goal that the same episode achieved: its last, or a random later one."""
         episodes, rest = self._storage.episodes, torch.zeros_like(indices)
         own = _take(episodes, indices)
         for bit in reversed(range((self._capacity // self._envs).bit_length())):
             further = rest + 2**bit
-            same = (further <= later) & (_take(episodes, self._slots(indices, further)) == own)
+            same = (further <= newer) & (_take(episodes, self._slots(indices, further)) == own)
             rest = further.where(same, rest)
-        step = rest if self._rules.final_goal else (future * (rest + 1)).long().minimum(rest)
+        step = rest if self._settings.final_goal else (future * (rest + 1)).long().minimum(rest)
         reached = _take(self._storage.next_observations, self._slots(indices, step))
         return reached[:, goals.achieved].float()
 
     def _prioritise(self, indices: Tensor, values: Tensor, errors: bool) -> None:
-        storage, rules = self._storage, self._rules
-        priorities = (values.abs() + rules.epsilon).pow(rules.alpha) if errors else values
-        good = values.isfinite() & (priorities >= 0) & (priorities <= MOST_PRIORITY)
-        good &= (indices >= 0) & (indices < storage.inserted.clamp(max=self._capacity))
-        self._tree.write(indices, priorities, good)
-        storage.largest.copy_(storage.largest.maximum(priorities.where(good, 0).max()))
-        storage.rejected.add_((~good).sum())
+        storage, settings = self._storage, self._settings
+        priorities = (values.abs() + settings.epsilon).pow(settings.alpha) if errors else values
+        valid = values.isfinite() & (priorities >= 0) & (priorities <= MAX_PRIORITY)
+        valid &= (indices >= 0) & (indices < storage.inserted.clamp(max=self._capacity))
+        self._tree.write(indices, priorities, valid)
+        storage.largest.copy_(storage.largest.maximum(priorities.where(valid, 0).max()))
+        storage.rejected.add_((~valid).sum())

@@ -1,4 +1,4 @@
-"""Copies of networks, such as the targets that lag behind those that learn."""
+"""Creates target networks and updates them."""
 
 import copy
 from typing import TypeVar
@@ -21,12 +21,12 @@ def copy_of(module: Module) -> Module:
 def blend(
     source: Tensor, target: Tensor, clock: Tensor, *, share: float, interval: int
 ) -> dict[str, Tensor]:
-    """On every `interval`th tick, the target moves `share` of the way to the source."""
+    """Polyak averaging: on every `interval`th gradient step, target += share (source - target)."""
     return {"blended": torch.lerp(target, source, share * (clock % interval == 0).float())}
 
 
 def lag(target: nn.Module, optimiser: Optimiser, share: float, interval: int) -> Apply:
-    """Returns the step that moves `target` toward its original, which `optimiser` trains."""
+    """Returns the step that moves `target` toward the network that `optimiser` trains."""
     weights = Flat(target.eval()).parameters
     inputs = {"source": optimiser.flat.parameters, "target": weights, "clock": optimiser.steps}
     return Apply(blend, inputs, {"blended": weights}, {"share": share, "interval": interval})
