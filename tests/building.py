@@ -1,13 +1,16 @@
-"""Small parts for tests, built without Hydra."""
+"""Builds small backends, envs and policies for tests, without Hydra."""
 
 import functools
+import itertools
 from dataclasses import replace
 
+import pytest
 import torch
 from hypothesis import strategies as st
 
+import runner
 from runner.backends.backend import Backend
-from runner.devices.compute import PLAIN
+from runner.devices.compute import Compute
 from runner.devices.hardware import Hardware
 from runner.envs.actions import Actions
 from runner.envs.batch import Spaces
@@ -28,14 +31,25 @@ def refuse(text):
     raise AssertionError(f"an unexpected notice: {text}")
 
 
-def make_backend(name, instruction_set=None, threads=2, notice=refuse):
-    """By default a fallback fails the test, so that "fused" is sure to mean the kernels."""
-    hardware = Hardware(PLAIN, PLAIN, threads, instruction_set or native.instruction_sets()[0])
-    return Backend(name, hardware, notice)
+def make_backend(
+    name, instruction_set=None, threads=2, notice=refuse, devices=(CPU, CPU), overlap=False
+):
+    """By default a fallback fails the test. `devices` are the learner's and the actor's."""
+    learner, actor = (Compute(torch.device(device)) for device in devices)
+    instruction_set = instruction_set or native.instruction_sets()[0]
+    return Backend(name, Hardware(learner, actor, threads, instruction_set, overlap), notice)
+
+
+def backend_for(kernels, threads=2):
+    return make_backend("torch" if kernels is None else "fused", kernels, threads)
+
+
+# Gives a test `kernels`, for `backend_for`: None for torch, and then each instruction set.
+on_every_backend = pytest.mark.parametrize("kernels", [None, *native.instruction_sets()])
 
 
 def edit(monkeypatch, owner, name, change):
-    """As if the function's body had been edited to `change(original, ...)`: its name stays."""
+    """Replaces a function's body by `change(original, ...)`, and keeps its name."""
     original = getattr(owner, name)
 
     @functools.wraps(original)
@@ -50,7 +64,7 @@ def make_envs(name, count, seed=0, threads=1, **parameters):
 
 
 def spaces_of(features, actions):
-    """Counts stand for a vector of floats and for one discrete action."""
+    """An int is the length of a float vector, or the number of discrete actions."""
     if isinstance(features, int):
         features = Observations((Field((features,)),))
     return Spaces(features, Actions(choices=(actions,)) if isinstance(actions, int) else actions)
@@ -81,7 +95,7 @@ KINDS = ("mlp", "mingru", "lstm")
 
 
 def random_policy(features, actions, width, depth, seed=0, scaling="fixed", **network):
-    """With weights, biases and scaling that are all far from their usual start."""
+    """Returns a policy with random weights, biases and scaling."""
     torch.manual_seed(seed)
     spaces = spaces_of(features, actions)
     scale = Scaling(ScalingConfig(scaling, (0.0,), (1.0,), None), spaces.observations)
@@ -96,7 +110,7 @@ def random_policy(features, actions, width, depth, seed=0, scaling="fixed", **ne
 
 
 def torch_distributions(space, outputs, masks):
-    """Torch's own, one for each part of the action."""
+    """Returns torch's own distribution for each part of the action."""
     if not space.choices:
         logs, means = outputs.T.chunk(2)
         return [torch.distributions.Normal(m, s.exp()) for m, s in zip(means, logs, strict=True)]
@@ -113,7 +127,18 @@ def optimiser_config(**changes):
 
 
 def assert_close(actual, expected, tolerance=2e-5, floor=0.0):
-    """Within float32 rounding, measured against the largest value (or `floor`)."""
+    """The tolerance is relative to the largest expected value, or to `floor`."""
     actual, expected = (torch.as_tensor(x).detach().double() for x in (actual, expected))
     size = max(expected.abs().max().item(), floor, 1e-30)
     torch.testing.assert_close(actual, expected, rtol=0, atol=tolerance * size)
+
+
+def assert_same_weights(actual_run, expected_run):
+    expected = runner.load(expected_run).policy.state_dict()
+    for name, tensor in runner.load(actual_run).policy.state_dict().items():
+        assert_close(tensor, expected[name], 1e-3)
+
+
+def holds_for(count, outcomes):
+    """Returns whether at least `count` outcomes are true. It computes no more than it must."""
+    return len([*itertools.islice(filter(None, outcomes), count)]) == count

@@ -1,20 +1,19 @@
-"""Classes from outside the package, starting with those that docs/extending.md shows."""
+"""Classes from outside the package, starting with those that docs/extending.md shows.
 
-import json
+tests/releases/test_algorithms.py trains an algorithm that is written from scratch.
+"""
+
 import re
 import sys
 from pathlib import Path
 
 import pytest
-import torch
 
 import runner
-from runner.backends.rollout import Rollout
-from runner.backends.steps import Collect, Gradient
 from runner.cli.main import main
 from runner.errors import InputError
-from runner.optim.optimiser import Optimiser
-from tests.building import optimiser_config
+from tests.backends.recurrent_modules import GRUCell
+from tests.storage.folders import records
 
 PAGE = Path(__file__).parents[1] / "docs" / "extending.md"
 
@@ -31,11 +30,7 @@ def examples(tmp_path, monkeypatch):
         sys.modules.pop(name, None)
 
 
-def last_record(result):
-    return json.loads((result.run_dir / "metrics.jsonl").read_text().splitlines()[-1])
-
-
-def test_an_outside_policy_trains_and_is_imported_again_only_with_leave(train, examples):
+def test_an_outside_policy_trains_and_is_imported_again_only_with_allow_import(train, examples):
     result = train("policy._target_=my_policy.Residual", "policy.width=12.7", "total_steps=40000")
     assert result.eval_return > 0.9
     assert result.summary["backend_by_step"]["gradient"] == "fused"
@@ -66,26 +61,15 @@ def test_an_outside_policy_takes_a_recipe_without_its_network(train, examples):
 def test_an_auxiliary_loss_is_learnt_and_logged_and_loading_needs_no_algorithm(train, examples):
     words = ("algo._target_=my_algo.GentlePPO", "total_steps=40000")
     free, held = (train(*words, f"algo.logit_weight={weight}") for weight in (0, 1))
-    assert last_record(held)["logits"] < last_record(free)["logits"] / 3
+    assert records(held.run_dir)[-1]["logits"] < records(free.run_dir)[-1]["logits"] / 3
     del sys.modules["my_algo"]
     assert runner.evaluate(free, "eval.greedy=true").mean == 1
     assert "my_algo" not in sys.modules
 
 
-class Gru(torch.nn.Module):
-    state_size = 16
-
+class Gru(GRUCell):
     def __init__(self, config, spaces):
-        super().__init__()
-        self.cell = torch.nn.GRUCell(spaces.observations.size, 16)
-        self.head = torch.nn.Linear(16, spaces.actions.outputs + 1)
-
-    def forward(self, observations, state, starts):
-        states = []
-        for inputs, start in zip(observations, starts, strict=True):
-            states.append(state := self.cell(inputs, state * ~start[:, None]))
-        outputs = self.head(torch.stack(states))
-        return outputs[..., :-1], outputs[..., -1], state
+        super().__init__(spaces, 16)
 
 
 class NoValue(Gru):
@@ -100,41 +84,9 @@ def test_an_outside_recurrent_policy_remembers(train):
     assert result.summary["backend"] == "fused"
 
 
-def test_a_module_that_breaks_the_protocol_is_told_what_would_fit(train):
+def test_a_module_that_breaks_the_protocol_gets_the_expected_shapes(train):
     with pytest.raises(InputError, match=r"env probe, NoValue.forward does not fit.*\[3, 5, 2\]"):
         train(f"policy._target_={__name__}.NoValue")
-
-
-class Reinforce:
-    def __init__(self, config, policy, envs, backend):
-        self.steps_per_update = 4 * envs.count
-        self.optimiser = Optimiser(optimiser_config(name="adam"), policy, [])
-        self.optimiser.learning_rate.fill_(0.02)
-        rollout = Rollout.zeros(4, envs.count, envs.spaces, backend.device)
-        self.collect = backend.collect(Collect(policy, envs, rollout))
-        columns = {"rewards": rollout.rewards.flatten()}
-        self.gradient = backend.gradient(
-            Gradient(policy, self.loss, rollout.samples(), columns, {})
-        )
-        self.optimise = backend.optimise(self.optimiser)
-
-    def loss(self, choice, values, *, actions, rewards):
-        return {"loss": -((rewards - 0.5) * choice.log_prob(actions)).mean()}
-
-    def update(self, index, progress):
-        self.collect(4 * index)
-        self.gradient(torch.arange(self.steps_per_update))
-        self.optimise()
-
-    def diagnostics(self):
-        return {}
-
-    def state(self):
-        return self.optimiser.state()
-
-
-def test_an_algorithm_from_scratch_runs_on_the_same_loop(train):
-    assert train(f"algo._target_={__name__}.Reinforce", "total_steps=10000").eval_return > 0.95
 
 
 def test_a_callback_sees_each_record_and_can_end_the_training(train):

@@ -95,7 +95,8 @@ class SAC:
     def actor_objective(self, policy, observations, **batch):
         results = super().actor_objective(policy=policy, observations=observations, **batch)
         penalty = policy(observations).square().mean()
-        return results | {"policy_loss": results["policy_loss"] + 0.01 * penalty}
+        loss = results["policy_loss"] + 0.01 * penalty
+        return results | {"policy_loss": loss, "penalty": penalty}
     """
 
     Config = SACConfig

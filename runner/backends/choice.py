@@ -117,7 +117,7 @@ class Dispatcher:
             verify.optimise(optimiser, self._cores.engine)
             return kernels.optimise(optimiser, self._cores.engine, self._meters)
 
-        fused = not self._gpu(self._learner) and self._fuse("optimise", self._float32, checked)
+        fused = None if self._gpu(self._learner) else self._fuse("optimise", self._float32, checked)
         return fused or update.EagerOptimise(optimiser, self._meters)
 
     def _apply(self, step: Apply, compute: Compute) -> Callable[[], None]:

@@ -22,7 +22,7 @@ def orthogonal(inputs: int, outputs: int, gain: float, bias: bool = True) -> nn.
     return linear
 
 
-class RecurrentState:
+class StateParts:
     """Splits the flat `[env, state]` tensor among the layers, and collects their next states."""
 
     def __init__(self, state: Tensor, starts: Tensor) -> None:
@@ -36,12 +36,12 @@ class RecurrentState:
 
 
 class Stateful(nn.Module):
-    """A layer whose `forward` also takes a `RecurrentState`."""
+    """A layer whose `forward` also takes a `StateParts`."""
 
     state_size: int
 
 
-def _call(layer: nn.Module, inputs: Tensor, state: RecurrentState | None) -> Tensor:
+def _call(layer: nn.Module, inputs: Tensor, state: StateParts | None) -> Tensor:
     outputs: Tensor = layer(inputs, state) if isinstance(layer, Stateful) else layer(inputs)
     return outputs
 
@@ -53,7 +53,7 @@ class _Composite(Stateful, nn.ModuleList):
 
 
 class Chain(_Composite):
-    def forward(self, inputs: Tensor, state: RecurrentState | None = None) -> Tensor:
+    def forward(self, inputs: Tensor, state: StateParts | None = None) -> Tensor:
         for layer in self:
             inputs = _call(layer, inputs, state)
         return inputs
@@ -62,7 +62,7 @@ class Chain(_Composite):
 class Branches(_Composite):
     """Runs each of its layers on the same inputs, and concatenates their outputs."""
 
-    def forward(self, inputs: Tensor, state: RecurrentState | None = None) -> Tensor:
+    def forward(self, inputs: Tensor, state: StateParts | None = None) -> Tensor:
         return torch.cat([_call(layer, inputs, state) for layer in self], -1)
 
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from runner.envs.batch import Spaces
-from runner.policies.layers import RecurrentState, Stateful, activation_layers, orthogonal
+from runner.policies.layers import Stateful, StateParts, activation_layers, orthogonal
 from runner.policies.size import Size
 from runner.policies.stack import Stack, StackConfig
 from runner.ranges import Range
@@ -35,7 +35,7 @@ class MinGRU(Stateful):
     def size(width: int) -> Size:
         return Size.linear(width, 3 * width, bias=False) + Size(activations=9 * width, state=width)
 
-    def forward(self, inputs: Tensor, state: RecurrentState) -> Tensor:
+    def forward(self, inputs: Tensor, state: StateParts) -> Tensor:
         h, hidden = state.take(self.state_size), []
         c, z, p = self.gates(inputs).to(h.dtype).chunk(3, -1)
         update = z.sigmoid()
@@ -62,7 +62,7 @@ class LSTM(Stateful):
         products = Size.linear(width, 4 * width) + Size.linear(width, 4 * width, bias=False)
         return products + Size(activations=6 * width, state=2 * width)
 
-    def forward(self, inputs: Tensor, state: RecurrentState) -> Tensor:
+    def forward(self, inputs: Tensor, state: StateParts) -> Tensor:
         h, c = state.take(self.state_size).chunk(2, -1)
         outputs = []
         for gates, starts in zip(self.from_input(inputs).unbind(), state.starts, strict=True):

@@ -9,14 +9,7 @@ from torch import Tensor, nn
 
 from runner.envs.actions import Actions
 from runner.envs.batch import Spaces
-from runner.policies.layers import (
-    Activation,
-    Branches,
-    Chain,
-    Constants,
-    RecurrentState,
-    orthogonal,
-)
+from runner.policies.layers import Activation, Branches, Chain, Constants, StateParts, orthogonal
 from runner.policies.size import Size
 from runner.ranges import Count, Range
 
@@ -69,7 +62,7 @@ class Stack(nn.Module):
     def forward(
         self, observations: Tensor, state: Tensor | None = None, starts: Tensor | None = None
     ) -> tuple[Tensor, ...]:
-        recurrent = None if state is None or starts is None else RecurrentState(state, starts)
+        recurrent = None if state is None or starts is None else StateParts(state, starts)
         outputs = self.layers(observations, recurrent)
         new_state = [torch.cat(recurrent.next_parts, 1)] if recurrent else []
         return outputs[..., :-1], outputs[..., -1], *new_state

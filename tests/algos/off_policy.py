@@ -19,7 +19,7 @@ def _part(name):
 
 
 def make_algo(name, backend, env=None, network=None, kind=None, **changes):
-    """With weights that are far from their usual start, and alike for any backend."""
+    """The policy has random weights, which are the same for any backend."""
     part, envs = _part(name), make_envs("probe", 10, **env or {})
     optimiser = replace(part.config.optimiser, max_gradient_norm=None, epsilon=1e-4)
     config = replace(

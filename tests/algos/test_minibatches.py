@@ -25,11 +25,11 @@ def test_segments_are_drawn_by_priority_and_weighted_by_an_annealed_beta(backend
     rows = torch.cat([draw(epoch, 0, progress).view(30, 4).clone() for epoch in range(1000)])
     assert (rows.diff() == 37).all()
 
-    chances = advantages.double().abs().sum(0) ** alpha
-    chances /= chances.sum()
-    counts, expected = rows[:, 0].bincount(minlength=37), len(rows) * chances
+    probs = advantages.double().abs().sum(0) ** alpha
+    probs /= probs.sum()
+    counts, expected = rows[:, 0].bincount(minlength=37), len(rows) * probs
     assert ((counts - expected) ** 2 / expected).sum() < 36 + 4 * 72**0.5
-    weights = (37 * chances) ** -(0.4 + 0.6 * progress)
+    weights = (37 * probs) ** -(0.4 + 0.6 * progress)
     torch.testing.assert_close(draw.weights, weights.float().expand(4, 37), rtol=1e-4, atol=0)
     if progress == 1:  # the weights then undo the bias
         sizes = advantages.abs().flatten()

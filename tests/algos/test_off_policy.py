@@ -1,6 +1,5 @@
 """DQN, Rainbow and SAC on tasks with known answers."""
 
-import json
 import math
 
 import gymnasium
@@ -17,8 +16,9 @@ from runner.envs.actions import Actions, Readout
 from runner.errors import InputError, TrainingError
 from tests.algos.off_policy import make_algo
 from tests.building import assert_close, make_backend
+from tests.storage.folders import records
 
-SMALL = ("recipe=none", "env.num_envs=16", "policy.hidden_size=32", "eval.greedy=true", "threads=1")
+SMALL = ("recipe=none", "env.num_envs=16", "policy.hidden_size=32", "eval.greedy=true")
 SMALL += (
     "algo.learning_rate=0.005",
     "algo.capacity=5000",
@@ -27,16 +27,8 @@ SMALL += (
 )
 
 
-def records(result):
-    return [
-        json.loads(line) for line in (result.run_dir / "metrics.jsonl").read_text().splitlines()
-    ]
-
-
 def test_the_td_loss_is_hubers_on_the_double_q_target():
-    outputs, later, choosing = torch.tensor(
-        [[[1.0, 7], [0, 2]], [[4, 5], [6, 3]], [[9, 0], [9, 0]]]
-    )
+    q, target_q, next_q = torch.tensor([[[1.0, 7], [0, 2]], [[4, 5], [6, 3]], [[9, 0], [9, 0]]])
     masks = torch.tensor([[True, True], [False, True]])
     space = Actions((), (2,), masked=True, readout=Readout("values"))
     batch = (
@@ -46,7 +38,7 @@ def test_the_td_loss_is_hubers_on_the_double_q_target():
         masks,
         torch.ones(2),
     )
-    results = td_loss(outputs, later, choosing, *batch, space=space, reward_scale=2, huber_limit=1)
+    results = td_loss(q, target_q, next_q, *batch, space=space, reward_scale=2, huber_limit=1)
     assert_close(
         results["loss"], huber_loss(torch.tensor([7.0, 2]), torch.tensor([2 + 2, 0.2 + 1.5]))
     )
@@ -57,11 +49,11 @@ def test_the_td_loss_is_hubers_on_the_double_q_target():
     reward=st.sampled_from([-9, -1, 0, 0.25, 1, 2, 9]), discount=st.sampled_from([0, 0.5, 0.9, 1])
 )
 def test_a_projection_keeps_mass_and_mean_also_exactly_on_an_atom(reward, discount):
-    support, odds = torch.linspace(-2, 2, 5), torch.tensor([[0.1, 0.2, 0.3, 0.15, 0.25]])
+    support, probs = torch.linspace(-2, 2, 5), torch.tensor([[0.1, 0.2, 0.3, 0.15, 0.25]])
     atoms = reward + discount * support[None]
-    projected = project(odds, atoms, support)
+    projected = project(probs, atoms, support)
     assert_close(projected.sum(), 1)
-    assert_close(projected @ support, odds @ atoms[0].clamp(-2, 2), floor=1)
+    assert_close(projected @ support, probs @ atoms[0].clamp(-2, 2), floor=1)
 
 
 def quadratic_projection(probs, atoms, support):
@@ -105,8 +97,8 @@ def test_the_projection_reads_no_value_on_the_host():
 
 
 @pytest.mark.parametrize("name", ["dqn", "rainbow", "sac"])
-@pytest.mark.parametrize(("truncate", "worth"), [(1, 10), (0, 4.0951)])
-def test_an_episodes_first_value_is_its_closed_form(name, truncate, worth):
+@pytest.mark.parametrize(("truncate", "expected"), [(1, 10), (0, 4.0951)])
+def test_an_episodes_first_value_is_its_closed_form(name, truncate, expected):
     env = {"length": 5, "step_reward": 1, "prize": 0, "truncate": truncate, "clock": 1 - truncate}
     own = (
         {"temperature": 1e-9, "learn_temperature": False}
@@ -131,7 +123,7 @@ def test_an_episodes_first_value_is_its_closed_form(name, truncate, worth):
     value = (
         algo.critics(first, choice.likeliest())[0] if name == "sac" else choice.values()[0].max()
     )
-    assert value.mean().item() == pytest.approx(worth, rel=0.02)
+    assert value.mean().item() == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize("name", ["dqn", "rainbow"])
@@ -146,10 +138,9 @@ def test_masked_actions_of_several_parts_are_learnt_and_none_is_illegal(train, n
     )
     result = train(f"algo={name}", *SMALL, *task, "total_steps=12000", "eval.episodes=2000")
     assert result.summary["backend"] == "fused"
-    assert result.eval_return == pytest.approx(
-        (3 / 4 + 4 / 5) / 2, abs=0.03
-    )  # the cue may be banned
-    assert {record["episode_illegal"] for record in records(result)} == {0}
+    best = (3 / 4 + 4 / 5) / 2  # The cue itself may be the masked action.
+    assert result.eval_return == pytest.approx(best, abs=0.03)
+    assert {record["episode_illegal"] for record in records(result.run_dir)} == {0}
     assert runner.evaluate(result).mean == result.eval_return
 
 
@@ -157,15 +148,15 @@ def test_sac_finds_the_actions_and_its_temperature_holds_the_entropy(train):
     task = ("env.continuous=1", "env.parts=2", "algo.target_entropy=-3", "total_steps=8000")
     result = train("algo=sac", *SMALL, *task)
     assert result.eval_return > 0.98
-    assert records(result)[-1]["entropy"] == pytest.approx(-3, abs=0.2)
+    assert records(result.run_dir)[-1]["entropy"] == pytest.approx(-3, abs=0.2)
     assert_close(runner.load(result).act([0, 0, 1, 1, 0, 0]), [4, -2 + 8 / 6], 0.08)
 
 
-def test_noise_has_its_deviation_and_leaves_the_policy_plain():
+def test_noisy_layers_have_their_sigma_and_leave_the_policy_unchanged():
     algo, policy = make_algo("rainbow", make_backend("fused"), noisy_deviation=0.8)
     means, draws = policy.network.layers[0].weight.detach().clone(), []
     for _ in range(2000):
-        algo.shake(1)
+        algo.resample_noise(1)
         draws.append(algo.online.network.layers[0].weight.detach() - means)
     # The mean of f(x)^2 = |x| is sqrt(2 / pi), for the row and for the column.
     assert torch.stack(draws).std().item() == pytest.approx(
@@ -174,30 +165,24 @@ def test_noise_has_its_deviation_and_leaves_the_policy_plain():
     assert torch.equal(policy.network.layers[0].weight, means)
 
 
-def test_the_deviations_gradient_is_autograds(backend):
+def test_the_gradient_of_sigma_matches_autograd(backend):
     algo, policy = make_algo(
         "rainbow", make_backend(backend), horizon=8, updates_per_step=0.01, learning_rate=0
     )
     algo.update(0, 0)
-    layer, deviations = policy.network.layers[0], algo.learning.deviations[0]
-    noise = (algo.online.network.layers[0].weight - layer.weight).detach() / deviations[
-        "weight"
-    ].detach()
-    weights = {"network.layers.0.weight": layer.weight + deviations["weight"] * noise}
+    layer, sigma = policy.network.layers[0], algo.learning.deviations[0]["weight"]
+    noise = ((algo.online.network.layers[0].weight - layer.weight) / sigma).detach()
+    weights = {"network.layers.0.weight": layer.weight + sigma * noise}
 
     def online(observations):
         return torch.func.functional_call(algo.online, weights, observations)[0]
 
-    loss = algo.objective(online, lambda rows: algo.target(rows)[0], **algo.experience.batch)[
-        "loss"
-    ]
-    assert_close(
-        deviations["weight"].grad, torch.autograd.grad(loss, deviations["weight"])[0], 1e-4
-    )
+    results = algo.objective(online, lambda rows: algo.target(rows)[0], **algo.experience.batch)
+    assert_close(sigma.grad, torch.autograd.grad(results["loss"], sigma)[0], 1e-4)
 
 
 @pytest.mark.parametrize(("interval", "share"), [(3, 1), (1, 0.25)])
-def test_the_target_follows_on_time(backend, interval, share):
+def test_the_target_network_is_updated_at_its_interval(backend, interval, share):
     algo, _ = make_algo(
         "dqn",
         make_backend(backend),
@@ -217,14 +202,14 @@ def test_the_target_follows_on_time(backend, interval, share):
 def test_updates_start_on_time_and_fractions_of_them_add_up(train):
     rate = ("algo.updates_per_step=0.01", "algo.learning_starts=640", "total_steps=6400")
     result = train("algo=dqn", *SMALL, *rate, "log.interval=1", "eval.episodes=0")
-    updates = [record["updates"] for record in records(result)]
+    updates = [record["updates"] for record in records(result.run_dir)]
     assert "nothing is learnt" in train("algo=dqn", *SMALL, "total_steps=128").summary["notices"][0]
     assert updates[8:10] == [0, 1]
     assert updates[-1] == math.ceil(0.01 * (6400 - 576))
 
 
 @pytest.mark.parametrize("name", ["rainbow", "sac"])
-def test_a_bad_update_reaches_no_weight_and_no_priority_and_is_named(backend, name):
+def test_a_nan_gradient_changes_no_weight_or_priority_and_is_reported(backend, name):
     backend = make_backend(backend)
     algo, _ = make_algo(
         name,
@@ -303,7 +288,7 @@ def test_steps_that_only_reset_an_env_are_not_replayed(train):
         )
 
     result = train("algo=dqn", *SMALL, "total_steps=4000", "eval.episodes=0", env=vector)
-    assert records(result)[-1]["q_value"] == pytest.approx(1, abs=0.01)
+    assert records(result.run_dir)[-1]["q_value"] == pytest.approx(1, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -312,7 +297,7 @@ def test_steps_that_only_reset_an_env_are_not_replayed(train):
         ("algo=sac", "SAC needs continuous actions"),
         ("algo=rainbow env.continuous=1", "need discrete actions"),
         ("algo=dqn algo.hindsight=future", "needs an env with goals"),
-        ("algo=dqn env=bit_flip algo.hindsight=final algo.reward_clip=1", "would not reach"),
+        ("algo=dqn env=bit_flip algo.hindsight=final algo.reward_clip=1", "does not apply"),
         ("algo=dqn policy=lstm", "cannot be recurrent"),
         ("algo=dqn algo.storage=uint8", "would round"),
         ("algo=dqn algo.capacity=10", "Raise the capacity"),

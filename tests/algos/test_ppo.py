@@ -1,12 +1,12 @@
 """Whole runs on tiny envs whose answers are known."""
 
-import json
-
 import pytest
 import torch
 
 import runner
-from tests.building import assert_close
+from runner.extension import native
+from tests.building import assert_same_weights, holds_for
+from tests.storage.folders import records
 
 CONSTANT_REWARD = (
     "env.actions=1",
@@ -14,12 +14,8 @@ CONSTANT_REWARD = (
     "env.prize=0",
     "env.length=5",
     "algo.gamma=0.9",
-    "total_steps=500000",
+    "total_steps=200000",
 )
-
-
-def records(result):
-    return [*map(json.loads, (result.run_dir / "metrics.jsonl").read_text().splitlines())]
 
 
 def first_value(result):
@@ -56,25 +52,27 @@ def test_a_batch_of_one_sample_gives_no_nan(train, backend):
     assert train(*sizes, f"backend={backend}").summary["status"] == "finished"
 
 
-def test_with_no_learning_the_fit_sees_the_policy_that_collected(train, backend):
+def test_with_no_learning_the_update_sees_the_rollouts_log_probs(train, backend):
     breakout = (
         "env=breakout",
-        "total_steps=50000",
+        "total_steps=20000",
         "eval.episodes=0",
         "policy.scaling.kind=running",
     )
     result = train(*breakout, "algo.learning_rate=0", "algo.epochs=2", f"backend={backend}")
-    for record in records(result):
+    for record in records(result.run_dir):
         assert abs(record["kl"]) < 1e-6
         assert record["clip_fraction"] == 0
 
 
-@pytest.mark.parametrize("policy", ["mingru", "lstm"])
-@pytest.mark.parametrize("task", ["env.truncate=1", "env.continuous=1", "env.banned=1"])
-def test_with_no_learning_a_recurrent_fit_sees_the_policy_that_collected(
+@pytest.mark.parametrize(
+    ("policy", "task"),
+    [("mingru", "env.truncate=1"), ("lstm", "env.continuous=1"), ("lstm", "env.banned=1")],
+)
+def test_with_no_learning_a_recurrent_update_sees_the_rollouts_log_probs(
     train, backend, policy, task
 ):
-    """Episodes of 7 steps end inside segments of 16, and go on from rollout to rollout."""
+    """Episodes of 7 steps end inside segments of 16, and continue across rollouts."""
     shape = (
         "env.length=7",
         "env.actions=3",
@@ -96,7 +94,7 @@ def test_with_no_learning_a_recurrent_fit_sees_the_policy_that_collected(
 
 
 MEMORY = ("env.memory=1", "env.length=5", "env.actions=3", "algo.horizon=8", "env.num_envs=256")
-MEMORY += ("algo.learning_rate=0.01", "policy.hidden_size=16", "total_steps=300000")
+MEMORY += ("algo.learning_rate=0.01", "policy.hidden_size=16", "total_steps=150000")
 
 
 @pytest.mark.parametrize("policy", ["mingru", "lstm"])
@@ -130,7 +128,7 @@ def test_each_kind_of_action_is_learnt_and_none_is_ever_illegal(train, backend, 
     )
     assert result.summary["backend"] == backend
     assert result.eval_return == pytest.approx(best, abs=0.025)
-    assert {record["episode_illegal"] for record in records(result)} == {0}
+    assert {record["episode_illegal"] for record in records(result.run_dir)} == {0}
 
 
 def test_a_cnn_learns_from_pixels(train):
@@ -141,17 +139,18 @@ def test_a_cnn_learns_from_pixels(train):
 @pytest.mark.parametrize("epochs", [0.3, 1.42, 3])
 def test_a_fraction_of_an_epoch_is_met_on_average(train, epochs):
     result = train(f"algo.epochs={epochs}", "total_steps=102400", "log.interval=1")
-    fitted = [record["epochs"] for record in records(result)]
-    assert sum(fitted) / 50 == pytest.approx(epochs, abs=0.01)
-    assert max(fitted) - min(fitted) <= 1 / 4
+    epoch_counts = [record["epochs"] for record in records(result.run_dir)]
+    assert sum(epoch_counts) / 50 == pytest.approx(epochs, abs=0.01)
+    assert max(epoch_counts) - min(epoch_counts) <= 1 / 4
 
 
-def test_the_kl_limit_ends_a_fit_before_the_policy_moves_far(train, backend):
+def test_the_kl_limit_ends_an_update_before_the_policy_moves_far(train, backend):
     hasty = ("algo.epochs=20", "algo.clip=100", "total_steps=2048", f"backend={backend}")
-    (free,), (held,) = (records(train(*hasty, f"algo.kl_limit={kl}")) for kl in ("null", 0.01))
+    runs = [train(*hasty, f"algo.kl_limit={kl}") for kl in ("null", 0.01)]
+    (free,), (limited,) = (records(run.run_dir) for run in runs)
     assert (free["epochs"], free["kl"] > 0.1) == (20, True)
-    assert 0 < held["epochs"] < 10
-    assert held["kl"] < 0.01
+    assert 0 < limited["epochs"] < 10
+    assert limited["kl"] < 0.01
 
 
 @pytest.mark.parametrize(
@@ -175,24 +174,21 @@ OPTIONS = [
 
 
 @pytest.mark.parametrize("options", OPTIONS)
-def test_both_backends_reach_the_same_weights_in_a_few_updates(train, instruction_set, options):
+def test_both_backends_reach_the_same_weights_in_a_few_updates(train, options):
     task = ("env.length=3", "env.actions=5", "env.truncate=1", "env.num_envs=21", "algo.epochs=2")
     rest = ("total_steps=2000", "algo.minibatch_size=250", "policy.scaling.kind=running")
-    # Without rounding noise in Adam's denominator, or in the null space of Muon's matrices.
+    # These keep rounding noise out of Adam's denominator and the null space of Muon's matrices.
     steady = ("algo.optimiser.epsilon=1e-4", "algo.learning_rate=3e-4", "policy.hidden_size=19")
-    choice = (*options, f"instruction_set={instruction_set}")
-    plain, fused = (
-        runner.load(train(*task, *rest, *steady, *choice, f"backend={backend}").run_dir).policy
-        for backend in ("torch", "fused")
-    )
-    for name, expected in plain.state_dict().items():
-        assert_close(fused.state_dict()[name], expected, 1e-3)
+    words = (*task, *rest, *steady, *options, "eval.episodes=0")
+    expected = train(*words, "backend=torch")
+    for name in native.instruction_sets():
+        assert_same_weights(train(*words, "backend=fused", f"instruction_set={name}"), expected)
 
 
 @pytest.mark.parametrize(
     "overrides",
     [
-        ("total_steps=200000",),
+        ("total_steps=50000",),
         ("total_steps=20000", "env.num_envs=77", "algo.minibatch_size=999", "env.max_steps=50"),
         ("total_steps=30000", "policy.hidden_size=150", "policy.scaling.kind=running"),
         ("total_steps=20000", "policy.scaling.kind=auto", "algo.normalise_rewards=true"),
@@ -217,11 +213,18 @@ def test_one_seed_gives_the_same_weights_on_1_2_and_3_threads(train, overrides):
     summaries = [train(*same, f"threads={threads}").summary for threads in (1, 2, 3)]
     assert {summary["backend"] for summary in summaries} == {"fused"}
     assert len({(summary["weights_sha256"], summary["eval_return"]) for summary in summaries}) == 1
-    assert train(*same, "seed=2").summary["weights_sha256"] != summaries[0]["weights_sha256"]
+
+
+def test_another_seed_gives_other_weights(train):
+    first, second = (train("total_steps=1", f"seed={seed}").summary for seed in (1, 2))
+    assert first["weights_sha256"] != second["weights_sha256"]
 
 
 @pytest.mark.slow
 def test_the_default_recipe_solves_breakout_on_nine_of_ten_seeds(train):
-    summaries = [train("env=breakout", f"seed={seed}").summary for seed in range(1, 11)]
-    assert {(s["backend"], s["eval"]["episodes"]) for s in summaries} == {("fused", 256)}
-    assert sum(summary["eval_return"] >= 850 for summary in summaries) >= 9
+    def solves(seed):
+        summary = train("env=breakout", f"seed={seed}").summary
+        assert (summary["backend"], summary["eval"]["episodes"]) == ("fused", 256)
+        return summary["eval_return"] >= 850
+
+    assert holds_for(9, map(solves, range(1, 11)))

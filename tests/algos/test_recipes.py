@@ -1,9 +1,11 @@
 """The off-policy recipes reach their thresholds. `bench matrix` does the same on more seeds."""
 
-import json
 import math
 
 import pytest
+
+from tests.building import holds_for
+from tests.storage.folders import records
 
 pytestmark = pytest.mark.slow
 
@@ -20,21 +22,15 @@ pytestmark = pytest.mark.slow
     ],
 )
 def test_the_median_of_three_seeds_is_solved(train, words):
-    def solved(seed):
-        return train(*words.split(), f"seed={seed}", "threads=1").summary["solved"]
-
-    first, second = solved(1), solved(2)
-    assert first if first == second else solved(3)
+    runs = (train(*words.split(), f"seed={seed}") for seed in (1, 2, 3))
+    assert holds_for(2, (run.summary["solved"] for run in runs))
 
 
 @pytest.mark.parametrize(("hindsight", "least", "most"), [("future", 0.95, 1), ("none", 0, 0.01)])
-def test_twenty_bits_are_solved_with_hindsight_alone(train, hindsight, least, most):
-    score = train("env=bit_flip", "algo=dqn", f"algo.hindsight={hindsight}", "threads=1").summary[
-        "eval"
-    ]
-    assert (
-        least <= score["mean"] + score["mean_length"] <= most
-    )  # only a hit is a step that is free
+def test_twenty_bits_are_solved_only_with_hindsight(train, hindsight, least, most):
+    score = train("env=bit_flip", "algo=dqn", f"algo.hindsight={hindsight}").summary["eval"]
+    # Each step gives -1, except one that reaches the goal. So this sum is the success rate.
+    assert least <= score["mean"] + score["mean_length"] <= most
 
 
 def test_rainbow_in_bf16_stays_finite_for_five_thousand_updates(train):
@@ -51,19 +47,11 @@ def test_rainbow_in_bf16_stays_finite_for_five_thousand_updates(train):
         "eval.episodes=0",
     )
     result = train(
-        "env=cartpole",
-        "algo=rainbow",
-        "precision=bf16",
-        "backend=torch",
-        "threads=1",
-        *small,
-        *steps,
+        "env=cartpole", "algo=rainbow", "precision=bf16", "backend=torch", *small, *steps
     )
-    records = [
-        json.loads(line) for line in (result.run_dir / "metrics.jsonl").read_text().splitlines()
-    ]
+    log = records(result.run_dir)
     assert (result.summary["precision"], result.summary["status"]) == ("bf16", "finished")
-    assert records[-1]["updates"] >= 5000
+    assert log[-1]["updates"] >= 5000
     assert all(
-        math.isfinite(record["loss"]) and not record["rejected_priorities"] for record in records
+        math.isfinite(record["loss"]) and not record["rejected_priorities"] for record in log
     )

@@ -2,13 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-import runner
 from runner.algos.rewards import RewardNormaliser
 from runner.backends.rollout import Rollout
-from tests.building import assert_close, make_backend, spaces_of
+from tests.building import assert_same_weights, make_backend, spaces_of
 
 
-def test_the_factor_is_one_over_the_deviation_of_all_discounted_returns_so_far(backend):
+def test_rewards_are_divided_by_the_running_std_of_discounted_returns(backend):
     torch.manual_seed(0)
     rollout = Rollout.zeros(6, 21, spaces_of(1, 1))
     normalise = RewardNormaliser(make_backend(backend), rollout, 0.9, 4.0)
@@ -28,6 +27,4 @@ def test_the_factor_is_one_over_the_deviation_of_all_discounted_returns_so_far(b
 def test_with_normalised_rewards_their_unit_does_not_matter(train, backend):
     gentle = ("algo.optimiser.epsilon=1e-4", "algo.learning_rate=3e-4", "total_steps=4096")
     task = ("env.length=3", "algo.normalise_rewards=true", f"backend={backend}", *gentle)
-    small, large = (runner.load(train(*task, f"env.prize={p}")).policy for p in (1, 4096))
-    for ours, theirs in zip(small.parameters(), large.parameters(), strict=True):
-        assert_close(ours, theirs, 1e-3)
+    assert_same_weights(*(train(*task, f"env.prize={prize}") for prize in (1, 4096)))

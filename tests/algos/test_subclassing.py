@@ -3,12 +3,16 @@
 import importlib
 import inspect
 import sys
+import textwrap
 
 import pytest
 
+from runner.algos.dqn import DQN
 from runner.algos.ppo import PPO
+from runner.algos.sac import SAC
 from tests.algos.off_policy import make_algo
 from tests.building import make_backend
+from tests.storage.folders import records
 
 SHARED = "Annotated Backend Cost Envs InputError Optimiser Policy Positive Range Task joined"
 OFF_POLICY = "Actions Differentiate Experience Network Normals OffPolicyConfig Readout copy_of lag"
@@ -48,18 +52,30 @@ class WithRewards(PPO):
 
 
 def test_a_subclass_of_ppo_gives_its_loss_another_column(train):
-    records = []
     words = ("env.step_reward=2", "env.prize=0", "total_steps=1", "eval.episodes=0")
-    train(f"algo._target_={__name__}.WithRewards", *words, callback=lambda r, _: records.append(r))
-    assert records[-1]["reward"] == 2
+    result = train(f"algo._target_={__name__}.WithRewards", *words)
+    assert records(result.run_dir)[-1]["reward"] == 2
+
+
+@pytest.mark.parametrize("base", [PPO, DQN, SAC])
+def test_the_loss_term_in_each_class_docstring_works(train, tmp_path, monkeypatch, base):
+    method = textwrap.indent(textwrap.dedent(base.__doc__.split("\n\n")[1]), "    ")
+    name, algo = base.__name__, base.__name__.lower()
+    source = f"from {base.__module__} import *\nclass Mine({name}):\n{method}"
+    (tmp_path / f"penalised_{algo}.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    words = (f"algo={algo}", f"algo._target_=penalised_{algo}.Mine", "eval.episodes=0")
+    off_policy = ("algo.learning_starts=0", f"env.continuous={int(base is SAC)}")
+    result = train(*words, *(() if base is PPO else off_policy), "recipe=none", "total_steps=512")
+    assert records(result.run_dir)[-1]["penalty"] > 0
+    assert result.summary["backend"] == "fused"
 
 
 def test_a_copy_of_ppo_runs_its_own_gae(train, tmp_path, monkeypatch):
     copy, source = tmp_path / "copied_ppo.py", inspect.getsource(inspect.getmodule(PPO))
     copy.write_text(source.replace('"explained_variance": 1 -', '"explained_variance": 7 + 0 *'))
     monkeypatch.syspath_prepend(tmp_path)
-    records = []
     words = ("algo=ppo", "algo._target_=copied_ppo.PPO", "total_steps=1", "eval.episodes=0")
-    train(*words, callback=lambda record, _: records.append(record))
+    result = train(*words)
     del sys.modules["copied_ppo"]
-    assert records[-1]["explained_variance"] == 7
+    assert records(result.run_dir)[-1]["explained_variance"] == 7

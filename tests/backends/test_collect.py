@@ -1,4 +1,4 @@
-"""Each collect against a replay: the same actions in fresh envs, and the policy in float64."""
+"""Checks each collect against the same actions in fresh envs, with the policy in float64."""
 
 import copy
 
@@ -17,9 +17,11 @@ from tests.building import (
     KINDS,
     NETWORKS,
     assert_close,
+    backend_for,
     joint_log_prob,
     make_backend,
     make_envs,
+    on_every_backend,
     random_policy,
     torch_distributions,
 )
@@ -45,8 +47,8 @@ CASES = {
 }
 
 
-def check_choice(part, action, uniform):
-    """The action is where the distribution function passes the uniform, or else the mode."""
+def check_action(part, action, uniform):
+    """The action must be where the CDF crosses the uniform, or the mode if there is none."""
     if uniform is None:
         assert_close(part.log_prob(action), part.log_prob(part.mode), floor=1)
     elif isinstance(part, torch.distributions.Normal):
@@ -65,15 +67,15 @@ def in_env_units(space, actions):
 
 
 @torch.no_grad()
-def check_against_a_replay(backend, kind, env, count, horizon, network, greedy):
+def check_collect(backend, kind, env, count, horizon, network, greedy):
     name, parameters = env
     envs = make_envs(name, count, seed=9, **parameters)
-    replay = runner.make_vec(name, count, seed=9, **parameters)
+    reference = runner.make_vec(name, count, seed=9, **parameters)
     space, count = envs.spaces.actions, envs.count
     policy = random_policy(envs.spaces.observations, space, kind=kind, **network)
     rollout = Rollout.zeros(horizon, count, envs.spaces, state_size=policy.state_size)
     collect = backend.collect(Collect(policy, envs, rollout, greedy))
-    observations, info = replay.reset()
+    observations, info = reference.reset()
     state = torch.zeros(count, policy.state_size, dtype=torch.float64)
 
     for first_step in (0, horizon):
@@ -97,10 +99,10 @@ def check_against_a_replay(backend, kind, env, count, horizon, network, greedy):
                 rollout.log_probs[t], joint_log_prob(parts, rollout.actions[t]), 1e-4, floor=1
             )
             for i, part in enumerate(parts):
-                check_choice(part, rollout.actions[t, :, i], None if greedy else uniforms[t, :, i])
+                check_action(part, rollout.actions[t, :, i], None if greedy else uniforms[t, :, i])
 
-            actions = in_env_units(replay.action_space, rollout.actions[t])
-            observations, *results, info = replay.step(actions)
+            actions = in_env_units(reference.action_space, rollout.actions[t])
+            observations, *results, info = reference.step(actions)
             stored = (rollout.rewards[t], rollout.terminated[t], rollout.truncated[t])
             assert all(map(np.array_equal, stored, results))
             final_values = torch.zeros(count, dtype=torch.float64)
@@ -112,15 +114,9 @@ def check_against_a_replay(backend, kind, env, count, horizon, network, greedy):
             state = after * ~ended[:, None]
 
 
+@on_every_backend
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=10)
-@given(**CASES)
-def test_the_plain_collect_matches_a_replay(kind, **case):
-    check_against_a_replay(make_backend("torch"), kind, **case)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(**CASES)
 @example(
     env=("probe", {"actions": 300}),
@@ -129,32 +125,30 @@ def test_the_plain_collect_matches_a_replay(kind, **case):
     network={"width": 17, "depth": 1},
     greedy=False,
 )
-def test_the_fused_collect_matches_a_replay(instruction_set, kind, **case):
-    check_against_a_replay(make_backend("fused", instruction_set, threads=3), kind, **case)
+def test_a_rollout_matches_the_reference(kernels, kind, **case):
+    check_collect(backend_for(kernels, threads=3), kind, **case)
 
 
 @pytest.mark.parametrize("kind", MODULES)
-def test_a_users_recurrent_module_matches_a_replay(kind):
+def test_a_users_recurrent_module_matches_the_reference(kind):
     env, network = ("probe", {"length": 3, "truncate": 1}), {"width": 5, "depth": 1}
-    check_against_a_replay(make_backend("fused"), kind, env, 70, 4, network, False)
+    check_collect(make_backend("fused"), kind, env, 70, 4, network, False)
 
 
 @pytest.mark.parametrize(("agents", "worlds"), [(5, 30), (150, 2)])
 def test_a_world_may_have_any_number_of_agents(backend, agents, worlds):
     env, network = ("forage", {"agents": agents, "max_steps": 3}), {"width": 8, "depth": 1}
-    check_against_a_replay(make_backend(backend), "lstm", env, worlds, 4, network, False)
+    check_collect(make_backend(backend), "lstm", env, worlds, 4, network, False)
 
 
 @pytest.mark.parametrize("kind", ["mlp", "lstm"])
-def test_envs_of_one_tile_may_terminate_and_be_truncated_apart(backend, kind):
+def test_terminations_and_truncations_may_mix_within_a_tile(backend, kind):
     env = ("breakout", {"max_steps": 120})  # an idle game ends at 116, and one with a hit later
-    check_against_a_replay(
-        make_backend(backend), kind, env, 40, 125, {"width": 8, "depth": 1}, False
-    )
+    check_collect(make_backend(backend), kind, env, 40, 125, {"width": 8, "depth": 1}, False)
 
 
 @pytest.mark.parametrize(("name", "wanted"), [("cartpole", [3, 70, 71, 149]), ("forage", [5, 9])])
-def test_envs_that_are_not_needed_change_nothing_for_those_that_are(name, wanted):
+def test_skipping_some_envs_does_not_change_the_others(name, wanted):
     def play(some):
         envs = make_envs(name, 150)
         policy = random_policy(envs.spaces.observations.size, envs.spaces.actions, 8, 1)

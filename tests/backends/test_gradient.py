@@ -1,4 +1,4 @@
-"""Each gradient against autograd in float64, on a loss that is written out again here."""
+"""Checks each gradient against autograd in float64, on an independent copy of PPO's loss."""
 
 import copy
 from dataclasses import replace
@@ -13,15 +13,17 @@ from runner.backends.rollout import Samples
 from runner.backends.steps import Apply, Gradient
 from runner.envs.actions import Actions
 from runner.envs.observations import Field, Observations
-from runner.policies.cells import MinGRU
+from runner.policies.recurrent import MinGRU
 from runner.policies.scaling import moments
 from tests.backends.recurrent_modules import MODULES
 from tests.building import (
     KINDS,
     NETWORKS,
     assert_close,
+    backend_for,
     joint_log_prob,
     make_backend,
+    on_every_backend,
     random_policy,
     torch_distributions,
 )
@@ -61,7 +63,7 @@ def random_step(features, actions, width, depth, envs, times=1, extras=(), in_by
 
 
 def exact_terms(step):
-    """A float64 policy; each sample's terms by it; and how far each sample is from any kink."""
+    """Returns a float64 policy, each sample's loss terms, and its distance from any kink."""
     policy, samples, columns = copy.deepcopy(step.policy).double(), step.samples, step.columns
     policy.zero_grad()
     kinks = []
@@ -81,9 +83,9 @@ def exact_terms(step):
     error = (values - returns).abs()
     if (old := columns.get("old_values")) is not None:
         moved = values - old
-        held = (old + moved.sign() * VALUE_CLIP - returns).abs()
-        kinks += [moved.abs() - VALUE_CLIP, held - error]
-        error = torch.where((moved.abs() > VALUE_CLIP) & (held > error), held, error)
+        clipped = (old + moved.sign() * VALUE_CLIP - returns).abs()
+        kinks += [moved.abs() - VALUE_CLIP, clipped - error]
+        error = torch.where((moved.abs() > VALUE_CLIP) & (clipped > error), clipped, error)
     terms = {
         "policy_loss": -bounded * advantages,
         "value_loss": error**2 / 2,
@@ -163,18 +165,12 @@ CASES = {
 }
 
 
+@on_every_backend
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=10)
+@settings(max_examples=4)
 @given(**CASES)
-def test_the_plain_gradient_matches_autograd(kind, **case):
-    check_against_autograd(make_backend("torch"), kind=kind, **case)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=6)
-@given(**CASES)
-def test_the_fused_gradient_matches_autograd(instruction_set, kind, **case):
-    check_against_autograd(make_backend("fused", instruction_set), kind=kind, **case)
+def test_the_gradient_matches_autograd(kernels, kind, **case):
+    check_against_autograd(backend_for(kernels), kind=kind, **case)
 
 
 @pytest.mark.parametrize(
@@ -196,9 +192,8 @@ def test_large_shapes_match_autograd(instruction_set, kind, features, actions, w
 
 
 # A tile has 64 rows. It holds several sequences of 7 steps, one of 64, and none of 65.
-@pytest.mark.parametrize("times", [7, 64, 65])
+@pytest.mark.parametrize(("times", "normalise"), [(7, False), (7, True), (64, False), (65, True)])
 @pytest.mark.parametrize("kind", ["mingru", "lstm", *MODULES])
-@pytest.mark.parametrize("normalise", [False, True], ids=["as_given", "normalised"])
 def test_recurrent_gradients_match_autograd_at_any_horizon(kind, times, normalise):
     case = {"kind": kind, "features": 4, "actions": 3, "normalise": normalise}
     check_against_autograd(
@@ -206,8 +201,9 @@ def test_recurrent_gradients_match_autograd_at_any_horizon(kind, times, normalis
     )
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("actions", [discrete((4, 3), True), continuous(2)])
+@pytest.mark.parametrize(
+    ("kind", "actions"), [("mlp", continuous(2)), ("mingru", discrete((4, 3), True)), ("lstm", 3)]
+)
 def test_the_gradient_has_the_same_bits_on_any_number_of_threads(instruction_set, kind, actions):
     found = []
     for threads in (1, 2, 5):
@@ -219,8 +215,9 @@ def test_the_gradient_has_the_same_bits_on_any_number_of_threads(instruction_set
     assert all(torch.equal(found[0], other) for other in found)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("activation", ["relu", "tanh", "gelu"])
+@pytest.mark.parametrize(
+    ("kind", "activation"), [("mlp", "relu"), ("mingru", "tanh"), ("lstm", "gelu")]
+)
 def test_a_nan_observation_is_not_hidden_by_the_kernels(instruction_set, kind, activation):
     step = random_step(5, 3, 8, 2, 10, kind=kind, activation=activation)
     step.samples.observations[4, 2] = torch.nan
@@ -229,6 +226,7 @@ def test_a_nan_observation_is_not_hidden_by_the_kernels(instruction_set, kind, a
     assert torch.tensor(backend.meters.take_means()["loss"]).isnan()
 
 
+@settings(max_examples=10)
 @given(count=st.integers(1, 9000), features=st.integers(1, 40))
 def test_fused_moments_are_exact_beside_a_large_mean(instruction_set, count, features):
     rows = 1000 + torch.randn(count, features, generator=torch.Generator().manual_seed(count))

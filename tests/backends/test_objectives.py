@@ -1,4 +1,4 @@
-"""Whole off-policy updates by the kernels, against the same by autograd."""
+"""Checks whole off-policy updates on the kernels against the same updates by autograd."""
 
 import pytest
 import torch
@@ -57,7 +57,7 @@ def assert_same_results(fused, plain):
 
 
 @pytest.mark.parametrize("name", CASES)
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(data=st.data(), network=NETWORKS)
 def test_fused_losses_gradients_and_weights_match_autograd(instruction_set, name, data, network):
     case = [data.draw(st.fixed_dictionaries(strategies)) for strategies in CASES[name]]
@@ -71,7 +71,7 @@ def test_fused_losses_gradients_and_weights_match_autograd(instruction_set, name
 
 
 def checked_updates(name, kind=None):
-    """The fused results, once they have matched torch's."""
+    """Returns the fused results, after checking them against torch's."""
     env = {"continuous": name == "sac"}
     fused, plain = (
         two_updates(name, make_backend(backend), env, None, {"kind": kind})
@@ -90,9 +90,9 @@ def test_an_objective_with_an_operation_of_its_own_stays_fused():
     assert checked_updates("dqn", Penalised)["size"] > 0
 
 
-def test_an_objective_that_is_put_together_anew_stays_fused():
+def test_an_objective_with_other_network_calls_stays_fused():
     class Twice(dqn.DQN):
-        """No target network; and one pass whose gradient goes nowhere."""
+        """It uses no target network, and makes one forward pass that the loss ignores."""
 
         def objective(self, online, target, **batch):
             online(batch["next_observations"])

@@ -3,19 +3,13 @@ import threading
 import pytest
 import torch
 
-from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
-from runner.devices.compute import PLAIN
-from runner.devices.hardware import Hardware
-from runner.extension import native
-from tests.building import make_envs, random_policy, refuse
+from tests.building import make_backend, make_envs, random_policy
 
 
 def bind(name, policy, envs, overlap=True):
-    backend = Backend(
-        name, Hardware(PLAIN, PLAIN, 2, native.instruction_sets()[0], overlap), refuse
-    )
+    backend = make_backend(name, overlap=overlap)
     rollout = Rollout.zeros(3, envs.count, envs.spaces)
     return backend, backend.collect(Collect(policy, envs, rollout)), rollout
 
@@ -40,7 +34,7 @@ def test_a_rollout_is_one_update_stale_and_no_step_is_lost(backend):
     assert overlapped[1:] == plain[1:]
 
 
-def test_the_next_rollout_is_played_while_the_caller_goes_on_and_its_error_reaches_it():
+def test_the_next_rollout_runs_in_the_background_and_its_error_reaches_the_caller():
     envs, started, may_end = make_envs("probe", 4), threading.Event(), threading.Event()
     backend, collect, _ = bind("torch", random_policy(3, 2, 4, 1), envs)
     observe, calls = envs.observe, []

@@ -1,8 +1,4 @@
-"""An edit to the Python takes effect.
-
-A function with a kernel of its own then runs in torch, and the run says so. What the engine records
-stays fused.
-"""
+"""An edit to the Python takes effect: in torch for a hand-written kernel, and else fused."""
 
 import ast
 import functools
@@ -20,7 +16,7 @@ from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
 from runner.optim import optimiser
 from runner.optim.optimiser import Optimiser
-from runner.policies import cells
+from runner.policies import recurrent
 from runner.policies.distributions import Categorical
 from runner.policies.policy import Policy
 from tests.algos.off_policy import make_algo
@@ -105,7 +101,7 @@ def test_an_edited_gae_is_the_one_that_is_learnt_from(train, monkeypatch):
 
 
 def renamed(function):
-    """With other names for itself and its variables, no comments or docstring, and a new layout."""
+    """Returns a copy with other names, no comments or docstring, and another layout."""
     (tree,) = ast.parse(source_of(function)).body
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     variables = {name.id for name in names if isinstance(name.ctx, ast.Store)}
@@ -128,7 +124,7 @@ def test_the_patterns_are_those_of_todays_functions(train, monkeypatch):
     today = {}
 
     def keep(function_pattern, step, kernel):
-        today[patterns.may_have_kernel(step)] = pattern = function_pattern(step, kernel)
+        today[patterns.candidate_kernel(step)] = pattern = function_pattern(step, kernel)
         return pattern
 
     edit(monkeypatch, patterns, "function_pattern", keep)
@@ -188,14 +184,14 @@ def rollout_and_gradient(backend, kind):
         (Categorical, "sample", lambda original, self, u: original(self, u * u), ["actions"]),
         (Categorical, "entropy", halve, ["gradient"]),
         (Policy, "forward", sharpen, ["log_probs", "gradient"]),
-        (cells.MinGRU, "forward", halve, ["log_probs", "gradient"]),
-        (cells.LSTM, "forward", halve, ["log_probs", "gradient"]),
+        (recurrent.MinGRU, "forward", halve, ["log_probs", "gradient"]),
+        (recurrent.LSTM, "forward", halve, ["log_probs", "gradient"]),
     ],
 )
 def test_an_edit_to_recorded_code_stays_fused_and_takes_effect(
     monkeypatch, owner, name, change, changed
 ):
-    kind = {cells.MinGRU: "mingru", cells.LSTM: "lstm"}.get(owner, "mlp")
+    kind = {recurrent.MinGRU: "mingru", recurrent.LSTM: "lstm"}.get(owner, "mlp")
     before = rollout_and_gradient("torch", kind)
     edit(monkeypatch, owner, name, change)
     fused, plain = (rollout_and_gradient(backend, kind) for backend in ("fused", "torch"))
@@ -228,10 +224,10 @@ def test_a_loss_that_cannot_be_recorded_runs_in_torch_and_its_line_is_named():
     def branching(choice, values, **rest):
         return ppo.ppo_loss(choice, values if values.mean().item() > 0 else -values, **rest)
 
-    said = []
-    backend = make_backend("auto", notice=said.append)
+    notes = []
+    backend = make_backend("auto", notice=notes.append)
     backend.gradient(replace(random_step(5, 3, 8, 1, 10), loss=branching))(torch.arange(10))
-    (note,) = said
+    (note,) = notes
     assert re.match(r"the gradient step runs in torch, because .*test_patterns.py:\d+", note)
     assert "loss" in backend.meters.take_means()
 

@@ -2,7 +2,7 @@
 
 import runner
 from runner.storage.checkpoint import weights_sha256
-from tests.building import assert_close
+from tests.building import assert_same_weights
 
 TASK = ("env.length=2", "env.truncate=1", "policy.scaling.kind=running", "algo.horizon=8")
 OFF_POLICY = [
@@ -13,7 +13,7 @@ OFF_POLICY = [
 
 
 def check_learning_and_moving(train, learner, actor, other):
-    steps = ("total_steps=48000", "algo.learning_rate=0.01", "env.num_envs=128")
+    steps = ("total_steps=24000", "algo.learning_rate=0.01", "env.num_envs=128")
     result = train(f"device={learner}", f"inference_device={actor}", *TASK, *steps)
     assert (result.summary["device"], result.summary["inference_device"]) == (learner, actor)
     assert result.eval_return > 0.9
@@ -26,7 +26,7 @@ def check_learning_and_moving(train, learner, actor, other):
 def check_same_weights(train, *overrides, both=()):
     gentle = ("algo.optimiser.epsilon=1e-4", "algo.learning_rate=3e-4", "algo.minibatch_size=200")
     common = (*TASK, *gentle, "total_steps=1500", "eval.episodes=0", *both)
-    compare(train(*common, *overrides), train(*common, "backend=torch"))
+    assert_same_weights(train(*common, *overrides), train(*common, "backend=torch"))
 
 
 def check_same_off_policy_weights(train, options, *overrides):
@@ -38,11 +38,5 @@ def check_same_off_policy_weights(train, options, *overrides):
         "eval.episodes=0",
         "algo.capacity=200",
     )
-    compare(result := train(*common, *overrides), train(*common))
+    assert_same_weights(result := train(*common, *overrides), train(*common))
     return result
-
-
-def compare(actual, expected):
-    expected = runner.load(expected).policy.state_dict()
-    for name, tensor in runner.load(actual).policy.state_dict().items():
-        assert_close(tensor, expected[name], 1e-3)

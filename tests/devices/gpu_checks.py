@@ -1,26 +1,18 @@
 """Tests that hold on any `Gpu`, simulated or real. The file that imports them gives `gpu`."""
 
-import json
-
 import pytest
 import torch
-from torch import nn
 
 import runner
 from runner.algos.ppo import PPO, ppo_loss
-from runner.backends.backend import Backend
-from runner.backends.eager.act import eager_collect
+from runner.backends.eager.collect import eager_collect
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
-from runner.devices.compute import Compute
-from runner.devices.hardware import Hardware
 from runner.devices.transfer import CPU, Replica
 from runner.errors import DivergenceError, EnvError
-from runner.extension import native
-from runner.policies.policy import Policy
-from runner.policies.scaling import Scaling, ScalingConfig
-from tests.building import make_envs
+from tests.building import assert_same_weights, make_backend, make_envs, random_policy
 from tests.devices import any_device
+from tests.storage.folders import untimed
 
 # Enough updates for a warm-up, a capture and replays. The last minibatch is a shorter one.
 PPO_RUN = (
@@ -31,15 +23,10 @@ PPO_RUN = (
 )
 
 
-def records(result):
-    lines = (result.run_dir / "metrics.jsonl").read_text().splitlines()
-    return [{k: v for k, v in json.loads(x).items() if "second" not in k} for x in lines]
-
-
 def assert_as_on_the_cpu(train, result, *words):
     expected = train(*words, "backend=torch")
-    any_device.compare(result, expected)
-    for actual, wanted in zip(records(result), records(expected), strict=True):
+    assert_same_weights(result, expected)
+    for actual, wanted in zip(untimed(result.run_dir), untimed(expected.run_dir), strict=True):
         assert actual == pytest.approx(wanted, rel=1e-2, abs=1e-4)
 
 
@@ -90,27 +77,6 @@ def test_an_evaluation_on_the_gpu_gives_the_score_of_the_cpu(train, gpu):
     assert there.mean == pytest.approx(here.mean)
 
 
-class Blind(nn.Module):
-    def __init__(self, spaces):
-        super().__init__()
-        self.out = nn.Linear(spaces.observations.size, spaces.actions.outputs + 1)
-
-    def forward(self, observations):
-        outputs = self.out(observations)
-        return outputs[:, :-1], outputs[:, -1]
-
-
-def collecting(gpu, name, sequels=False, **parameters):
-    envs, compute = make_envs(name, 6, **parameters), Compute(gpu.device)
-    torch.manual_seed(0)
-    scaling = Scaling(ScalingConfig("none", (0,), (1,), None), envs.spaces.observations)
-    policy = Policy(scaling, Blind(envs.spaces), envs.spaces)
-    hardware = Hardware(compute, compute, 1, native.instruction_sets()[0])
-    backend = Backend("auto", hardware, pytest.fail)
-    rollout = Rollout.zeros(3, envs.count, envs.spaces, gpu.device, sequels=sequels)
-    return backend, backend.collect(Collect(policy.to(gpu.device), envs, rollout)), policy, rollout
-
-
 @pytest.mark.parametrize(
     ("name", "parameters"),
     [
@@ -119,8 +85,11 @@ def collecting(gpu, name, sequels=False, **parameters):
     ],
 )
 def test_a_replayed_rollout_is_the_plain_one_in_every_tensor(gpu, name, parameters):
-    backend, collect, policy, rollout = collecting(gpu, name, sequels=True, **parameters)
-    envs = make_envs(name, 6, **parameters)
+    gpu_envs, envs = (make_envs(name, 6, **parameters) for _ in range(2))
+    policy = random_policy(envs.spaces.observations, envs.spaces.actions, 1, 0).to(gpu.device)
+    backend = make_backend("auto", devices=[gpu.device] * 2)
+    rollout = Rollout.zeros(3, envs.count, envs.spaces, gpu.device, sequels=True)
+    collect = backend.collect(Collect(policy, gpu_envs, rollout))
     expected = Rollout.zeros(3, envs.count, envs.spaces, sequels=True)
     plain = eager_collect(Collect(Replica(policy, CPU).module, envs, expected))
     for first_step in range(0, 12, 3):
@@ -134,7 +103,7 @@ def test_a_replayed_rollout_is_the_plain_one_in_every_tensor(gpu, name, paramete
 
 
 class Poisoned(PPO):
-    """From the fourth update, when all its steps are replayed."""
+    """It gets a NaN in the fourth update, when all its steps are graphs."""
 
     def update(self, index, progress):
         if index == 3:
@@ -156,7 +125,7 @@ class Reading(PPO):
 
 
 class Scheduled(PPO):
-    """A schedule in Python, which a graph would hold still."""
+    """It has a schedule in Python, which a graph would freeze."""
 
     def loss(self, choice, values, **rest):
         return ppo_loss(choice, values * self.factor, **rest)
@@ -173,7 +142,7 @@ class Scheduled(PPO):
         ("Scheduled", "its Python does not do the same each time"),
     ],
 )
-def test_a_step_that_no_graph_can_hold_runs_plainly_and_says_why(train, gpu, name, reason):
+def test_a_step_that_cannot_be_captured_runs_eagerly_and_says_why(train, gpu, name, reason):
     # Two minibatches an update, so that the 16th call is the first audit and the 15th is stale.
     words = (
         *PPO_RUN,
@@ -198,23 +167,23 @@ struct Faulty {
   static RUNNER_FN Spec spec(const Params&) {
     return {.observation_shape = {1}, .choices = {2}, .masked = true, .max_steps = 1000};
   }
-  RUNNER_FN float spoilt(const Params& p, int fault) const {
+  RUNNER_FN float broken(const Params& p, int fault) const {
     return 1.0f / float(p.fault != fault || time < 60);
   }
   RUNNER_FN void reset(const Params&, Random&) { time = 0; }
   RUNNER_FN Outcome step(const Params& p, int, Random&) {
     ++time;
-    return {spoilt(p, 1), false};
+    return {broken(p, 1), false};
   }
-  RUNNER_FN void observe(const Params& p, float* out) const { *out = spoilt(p, 2); }
-  RUNNER_FN void mask(const Params& p, bool* legal) const { *legal = spoilt(p, 3) == 1; }
+  RUNNER_FN void observe(const Params& p, float* out) const { *out = broken(p, 2); }
+  RUNNER_FN void mask(const Params& p, bool* legal) const { *legal = broken(p, 3) == 1; }
 };
 using Env = Faulty;
 """
 
 
 @pytest.mark.parametrize(
-    ("fault", "told"),
+    ("fault", "message"),
     [
         (1, "a reward is not finite"),
         (2, "an observation is not finite"),
@@ -222,7 +191,7 @@ using Env = Faulty;
     ],
 )
 def test_a_users_env_runs_there_too_and_its_faults_are_named(
-    train, gpu, tmp_path_factory, fault, told
+    train, gpu, tmp_path_factory, fault, message
 ):
     (header := tmp_path_factory.getbasetemp() / "faulty.hpp").write_text(_FAULTY)
     words = (
@@ -234,5 +203,5 @@ def test_a_users_env_runs_there_too_and_its_faults_are_named(
     )
     sizes = ("algo.horizon=16", "algo.minibatch_size=32", "algo.epochs=1", "total_steps=160")
     rest = ("policy.scaling.kind=none", "policy.num_layers=0", f"inference_device={gpu.device}")
-    with pytest.raises(EnvError, match=f"by step 128, in the env faulty, {told}"):
+    with pytest.raises(EnvError, match=f"by step 128, in the env faulty, {message}"):
         train(*words, *sizes, *rest, f"device={gpu.device}")

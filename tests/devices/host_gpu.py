@@ -1,7 +1,6 @@
-"""A `Gpu` without one. The host's compiler builds the kernels, and a loop stands for their threads.
+"""A `Gpu` on the CPU: the host's compiler builds the kernels, and a loop runs their threads.
 
-It takes the very arguments that the driver would, and reads them by the C++ signature. Graphs need
-the simulated device.
+It takes the same arguments as the CUDA driver. Its graphs need the simulated device.
 """
 
 import ctypes
@@ -11,8 +10,8 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from runner.devices.gpu.signatures import signatures
-from runner.devices.gpu.unit import GpuError
+from runner.devices.gpu.find import GpuError
+from runner.devices.gpu.launch import signatures
 from runner.extension import INCLUDE
 from tests.devices import simulated
 
@@ -42,7 +41,7 @@ def _library(unit, edit):
     )
     flags = ["-std=c++20", "-ffp-contract=off", "-fvisibility=hidden", "-shared", "-fPIC"]
     flags += ["-Wall", "-Wextra", "-Werror", "-I", INCLUDE, *(f"-D{d}" for d in unit.defines)]
-    flags += ["-include", unit.first] if unit.first else []
+    flags += ["-include", unit.header] if unit.header else []
     with tempfile.TemporaryDirectory() as folder:
         source, library = Path(folder, "unit.cpp"), Path(folder, "unit.so")
         source.write_text("\n".join(["#include <utility>", text.replace(*edit), _LOOP, *entries]))
@@ -55,7 +54,7 @@ def _library(unit, edit):
 
 
 class HostGpu:
-    """`edits` makes kernels wrong: by a unit's name, a piece of its source and what replaces it."""
+    """`edits` breaks kernels: it maps a unit's name to a piece of source and its replacement."""
 
     def __init__(self, device, edits=None):
         self.device, self._edits, self.replays = device, edits or {}, 0
@@ -71,7 +70,7 @@ class HostGpu:
 
         return launch
 
-    def aside(self):
+    def side_stream(self):
         return nullcontext()
 
     def capture(self, run):

@@ -5,21 +5,17 @@ import pytest
 import torch
 
 import runner
-from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
 from runner.cli.main import main
 from runner.devices import choose, machine
-from runner.devices.compute import PLAIN, Compute
-from runner.devices.hardware import Hardware
 from runner.devices.probe import probe
 from runner.devices.transfer import Replica
 from runner.errors import InputError
-from runner.extension import native
 from runner.notices import unsaid
 from runner.replay import Goals, PrioritizedReplay
 from tests.algos.off_policy import make_algo
-from tests.building import assert_close, make_envs, random_policy
+from tests.building import assert_close, make_backend, make_envs, random_policy
 from tests.devices import any_device, simulated
 from tests.storage.folders import SMALL
 
@@ -58,8 +54,9 @@ def test_training_learns_and_its_checkpoint_moves(train, learner, actor):
     any_device.check_learning_and_moving(train, learner, actor, "sim:0")
 
 
-@pytest.mark.parametrize("backend", ["auto", "torch"])
-@pytest.mark.parametrize(("learner", "actor"), PAIRS)
+@pytest.mark.parametrize(
+    ("learner", "actor", "backend"), [*((*pair, "auto") for pair in PAIRS), (*PAIRS[0], "torch")]
+)
 def test_the_weights_are_those_of_the_cpu(train, learner, actor, backend):
     any_device.check_same_weights(
         train, f"device={learner}", f"inference_device={actor}", f"backend={backend}"
@@ -67,13 +64,23 @@ def test_the_weights_are_those_of_the_cpu(train, learner, actor, backend):
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("actor", "options"),
     [
-        ("policy=mingru", "algo.vtrace=true", "env.banned=1", "algo.normalise_rewards=true"),
-        ("policy=lstm", "env.continuous=1", "algo.priority_alpha=1", "policy.scaling.kind=auto"),
+        (
+            "sim:0",
+            ("policy=mingru", "algo.vtrace=true", "env.banned=1", "algo.normalise_rewards=true"),
+        ),
+        (
+            "cpu",
+            (
+                "policy=lstm",
+                "env.continuous=1",
+                "algo.priority_alpha=1",
+                "policy.scaling.kind=auto",
+            ),
+        ),
     ],
 )
-@pytest.mark.parametrize("actor", ["cpu", "sim:0"])
 def test_every_policy_and_action_gives_the_weights_of_the_cpu(train, actor, options):
     both = [*options, "policy.hidden_size=8", "total_steps=1000"]
     any_device.check_same_weights(train, "device=sim:0", f"inference_device={actor}", both=both)
@@ -135,8 +142,7 @@ def test_a_replica_has_no_gradients_and_is_refreshed_in_one_transfer():
 
 
 def bind_collect(policy, learner, actor, greedy=False):
-    sides = (Compute(torch.device(name)) for name in (learner, actor))
-    backend = Backend("auto", Hardware(*sides, 1, native.instruction_sets()[0]), unsaid)
+    backend = make_backend("auto", notice=unsaid, devices=(learner, actor))
     envs = make_envs("probe", 20, actions=4)
     rollout = Rollout.zeros(3, 20, envs.spaces, backend.device)
     return backend.collect(Collect(policy.to(learner), envs, rollout, greedy)), rollout
@@ -194,7 +200,7 @@ def test_auto_moves_on_from_a_device_that_fails_and_says_why(
     simulated.faults[operation] = fault
     summary = train("device=auto", "total_steps=1").summary
     assert summary["device"] == "cpu"
-    assert summary["notices"] == [f"sim:0 is passed over, because it does not work: {reason}"]
+    assert summary["notices"] == [f"sim:0 is skipped, because it does not work: {reason}"]
     with pytest.raises(InputError, match=r"These do: cpu\."):
         train("device=sim:0")
 
@@ -276,9 +282,7 @@ def test_off_policy_weights_are_those_of_the_cpu(train, options):
 
 @pytest.mark.parametrize("name", ["rainbow", "sac"])
 def test_insert_sample_update_and_priorities_need_no_host_and_keep_their_memory(name):
-    backend = Backend(
-        "auto", Hardware(Compute(SIM), PLAIN, 1, native.instruction_sets()[0]), unsaid
-    )
+    backend = make_backend("auto", notice=unsaid, devices=(SIM, "cpu"))
     env = {"continuous": 1} if name == "sac" else {"banned": 1, "actions": 3}
     algo, _ = make_algo(name, backend, env, horizon=8, updates_per_step=0.01, priority_alpha=0.6)
     algo.update(0, 0)

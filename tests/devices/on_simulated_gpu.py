@@ -6,17 +6,14 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from runner.backends.backend import Backend
-from runner.backends.gpu.graphs import Replayed
+from runner.backends.gpu.graphs import GraphedStep
 from runner.backends.meters import Meters
 from runner.cli.main import main
-from runner.devices.compute import Compute
 from runner.devices.gpu.find import KINDS
-from runner.devices.hardware import Hardware
 from runner.envs.goals import Goals
 from runner.extension import native
-from runner.notices import Notices
 from tests.algos.off_policy import make_algo
+from tests.building import make_backend
 from tests.devices import any_device, simulated
 from tests.devices.gpu_checks import *  # noqa: F403
 from tests.devices.gpu_checks import PPO_RUN, assert_as_on_the_cpu
@@ -72,9 +69,8 @@ def test_an_update_of_ppo_is_replays_alone_with_no_host(train, gpu):
 
 @pytest.mark.parametrize("name", ["rainbow", "sac"])
 def test_an_off_policy_round_needs_no_host_and_each_update_is_one_replay(gpu, name):
-    hardware = Hardware(Compute(SIM), Compute(SIM), 1, native.instruction_sets()[0])
     env = {"continuous": 1} if name == "sac" else {"banned": 1, "actions": 3}
-    backend = Backend("auto", hardware, pytest.fail)
+    backend = make_backend("auto", devices=(SIM, SIM))
     algo, _ = make_algo(name, backend, env, horizon=2, updates_per_step=0.02, priority_alpha=0.6)
     for index in range(3):
         algo.update(index, 0)
@@ -132,7 +128,7 @@ class Failing(HostGpu):
         (Failing, "a graph failed (RuntimeError: the driver"),
     ],
 )
-def test_a_wrong_graph_is_caught_and_the_envs_go_on_on_the_cpu(train, become, kind, reason):
+def test_a_wrong_graph_is_caught_and_the_envs_continue_on_the_cpu(train, become, kind, reason):
     become(kind(SIM))
     result = train(*PPO_RUN, "device=sim:0")
     (notice,) = result.summary["notices"]
@@ -142,9 +138,9 @@ def test_a_wrong_graph_is_caught_and_the_envs_go_on_on_the_cpu(train, become, ki
 
 
 @pytest.mark.parametrize(
-    ("words", "told"),
+    ("words", "message"),
     [
-        (("overlap=true",), "because overlap=true has two threads use the GPU"),
+        (("overlap=true",), "because overlap=true makes two threads use the GPU"),
         (("compile=true",), "replays graphs; compile=true needs backend=torch"),
         (
             ("env=gym", "env.id=CartPole-v1", "env.workers=0"),
@@ -152,11 +148,11 @@ def test_a_wrong_graph_is_caught_and_the_envs_go_on_on_the_cpu(train, become, ki
         ),
     ],
 )
-def test_what_cannot_stay_on_the_gpu_is_announced(train, gpu, words, told):
+def test_what_cannot_stay_on_the_gpu_is_announced(train, gpu, words, message):
     sizes = [word for word in PPO_RUN if not word.startswith(("env.length", "env.truncate"))]
     summary = train(*sizes, *words, "device=sim:0", "total_steps=128").summary
     assert summary["status"] == "finished"
-    assert any(told in notice for notice in summary["notices"])
+    assert any(message in notice for notice in summary["notices"])
 
 
 def test_an_env_that_does_not_compile_for_the_gpu_stays_on_the_cpu(train, become):
@@ -168,17 +164,15 @@ def test_an_env_that_does_not_compile_for_the_gpu_stays_on_the_cpu(train, become
 
 
 def test_a_reward_in_python_keeps_only_replay_from_its_kernels(gpu):
-    hardware = Hardware(Compute(SIM), Compute(SIM), 1, native.instruction_sets()[0])
-    backend, goals = Backend("auto", hardware, notices := Notices()), Goals(1, 0, 1, judge=max)
+    notices, goals = [], Goals(1, 0, 1, judge=max)
+    backend = make_backend("auto", notice=notices.append, devices=(SIM, SIM))
     assert backend.replay(capacity=8, observation_shape=2, goals=goals).device == SIM
-    assert notices.said == [
-        "the replay step runs in torch, because the env's compute_reward is Python"
-    ]
+    assert notices == ["the replay step runs in torch, because the env's compute_reward is Python"]
     assert backend.chosen == {"replay": "torch"}
 
 
 @pytest.mark.parametrize("copies", [0, 1], ids=["before the step", "after it"])
-def test_a_step_stays_plain_where_there_is_no_memory_to_check_its_graph(gpu, monkeypatch, copies):
+def test_a_step_stays_eager_if_there_is_no_memory_to_check_its_graph(gpu, monkeypatch, copies):
     count, refusals, clone = torch.zeros(2, device=SIM), [], torch.Tensor.clone
     room = [None] * copies
 
@@ -188,12 +182,12 @@ def test_a_step_stays_plain_where_there_is_no_memory_to_check_its_graph(gpu, mon
         room.pop()
         return clone(tensor)
 
-    judge = SimpleNamespace(trusted=True)
-    step = Replayed(lambda: count.add_(1), gpu, Meters(), judge, refusals.append)
+    dispatcher = SimpleNamespace(trusted=True, gpu=gpu)
+    step = GraphedStep(lambda: count.add_(1), Meters(), dispatcher, refusals.append)
     with monkeypatch.context() as patch:
         patch.setattr(torch.Tensor, "clone", scarce)
         step(), step(), step()
-    assert refusals == ["there is no memory to check one"]
+    assert refusals == ["there is not enough memory to check the graph"]
     assert (count.tolist(), gpu.replays) == ([3, 3], 0)
 
 

@@ -12,7 +12,7 @@ from torch.utils.backend_registration import _setup_privateuseone_for_python_bac
 
 aten = torch.ops.aten
 counts = Counter()  # "reads" to the host, and "writes" from it
-faults = {}  # by operation: a function that spoils its result
+faults = {}  # by operation: a function that corrupts its result
 tape = None  # a `Tape`, while a graph is captured
 
 _COPIES = (aten.copy_.default, aten._to_copy.default)

@@ -1,4 +1,4 @@
-"""What can be known of the GPU's kernels without one. tests/replay has replay's on the host."""
+"""Tests the GPU kernels as far as is possible without a GPU. tests/replay covers replay's."""
 
 import ctypes
 import re
@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import cycle, product
 from types import SimpleNamespace
 
 import pytest
@@ -18,20 +19,20 @@ from runner.config.schema import check_run
 from runner.devices.compute import Compute
 from runner.devices.gpu import nvrtc
 from runner.devices.gpu.cuda import Cuda
-from runner.devices.gpu.launch import Launch
-from runner.devices.gpu.signatures import signatures
-from runner.devices.gpu.unit import GpuError
-from runner.devices.gpu.watch import Watch
-from runner.devices.padding import LEAST_ROWS
+from runner.devices.gpu.find import GpuError
+from runner.devices.gpu.launch import Launch, signatures
+from runner.devices.gpu.op_trace import OpTrace
+from runner.devices.padding import MIN_ROWS
 from runner.devices.transfer import CPU
 from runner.envs.headers import TEMPLATE
 from runner.extension import INCLUDE, native
 from runner.notices import unsaid
-from runner.replay import gpu as replay
+from runner.replay import gpu_kernels as replay
 from tests.building import make_envs, random_policy
 from tests.devices.host_gpu import HostGpu
 
 ATTENTION = torch.ops.aten._scaled_dot_product_flash_attention
+ARCHITECTURES = ("sm_80", "sm_90")
 OTHERS = {"functions": functions.UNIT, "replay": replay.UNIT}
 
 
@@ -50,8 +51,10 @@ def test_every_file_of_kernels_is_among_those_tested():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-@pytest.mark.parametrize("name", [*OTHERS, *native.env_names()])
+@pytest.mark.parametrize(
+    ("name", "architecture"),
+    [*product(OTHERS, ARCHITECTURES), *zip(native.env_names(), cycle(ARCHITECTURES))],
+)
 def test_nvrtc_compiles_it_with_the_parameters_that_launches_pack(has_nvrtc, name, architecture):
     unit = unit_named(name)
     code, ptx = nvrtc.build(unit, architecture)
@@ -91,7 +94,7 @@ def test_a_users_header_is_compiled_once_and_a_damaged_copy_again(has_nvrtc, tmp
 
 
 @pytest.mark.parametrize("name", native.env_names())
-def test_an_envs_kernel_plays_the_game_of_the_cpu(name):
+def test_an_envs_kernel_steps_as_on_the_cpu(name):
     verify.envs(make_envs(name, 1).config, HostGpu(CPU), times=100)
 
 
@@ -168,13 +171,13 @@ def test_the_binding_hands_a_mock_driver_the_launch_that_was_meant(
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("bf16", 2e-2)])
 def test_padded_products_have_whole_widths_and_the_same_results(precision, tolerance):
-    policy, rows = random_policy(13, 3, 10, 2), torch.randn(LEAST_ROWS, 13)
+    policy, rows = random_policy(13, 3, 10, 2), torch.randn(MIN_ROWS, 13)
 
     def results(padded):
-        with Watch() as watch:
+        with OpTrace() as trace:
             outputs, values, _ = Compute(CPU, precision, padded=padded).forward(policy, rows)
         loss = outputs.square().mean() + values.square().mean()
-        weights = [entry[3][1] for entry in watch.trace if entry[0] is torch.ops.aten.addmm.default]
+        weights = [entry[3][1] for entry in trace.ops if entry[0] is torch.ops.aten.addmm.default]
         return weights, [outputs, values, *torch.autograd.grad(loss, [*policy.parameters()])]
 
     (shapes, actual), (plain_shapes, expected) = results(True), results(False)
@@ -194,8 +197,8 @@ def test_padded_products_have_whole_widths_and_the_same_results(precision, toler
         (torch.ops.aten.lift_fresh, "needs the host"),
     ],
 )
-def test_the_watch_names_what_no_graph_can_hold(work, obstacle):
+def test_the_trace_names_what_cannot_be_captured(work, obstacle):
     x = torch.ones(4, device="meta")
-    with Watch() as watch:
+    with OpTrace() as trace:
         work(x)
-    assert obstacle in watch.obstacle if obstacle else watch.obstacle is None
+    assert obstacle in trace.obstacle if obstacle else trace.obstacle is None

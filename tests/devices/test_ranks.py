@@ -1,4 +1,4 @@
-"""Real processes on loopback: under real torchrun, and, which is quicker, with its variables."""
+"""Tests several ranks as real processes on loopback, started by torchrun or with its variables."""
 
 import os
 import socket
@@ -12,7 +12,7 @@ import pytest
 import runner
 from runner.errors import InputError
 from runner.extension import native
-from tests.building import assert_close
+from tests.building import assert_same_weights
 from tests.processes import PYTHONPATH, has_records, limit_files, started
 from tests.storage import folders
 
@@ -106,18 +106,16 @@ def test_torchrun_resumes_two_ranks_which_solve_breakout_with_equal_weights_in_o
 def test_updates_on_several_ranks_equal_those_on_the_joined_batch(tmp_path, train, backend, count):
     # One minibatch, since each rank shuffles its own part. Ranks with equal envs would fail this.
     task = ("env=probe", "env.length=3", "env.actions=5", "env.num_envs=24", "algo.horizon=7")
-    fit = (
+    update = (
         "algo.minibatch_size=168",
         "algo.epochs=2",
         "total_steps=336",
         "algo.optimiser.epsilon=1e-4",
     )
-    same = (*task, *fit, "policy.scaling.kind=running", f"backend={backend}")
+    same = (*task, *update, "policy.scaling.kind=running", f"backend={backend}")
     outputs_of(tmp_path, *[[*PLAIN, *same]] * count)
     alone = train(*same)
-    expected = runner.load(alone).policy.state_dict()
-    for name, actual in runner.load(run_folder(tmp_path)).policy.state_dict().items():
-        assert_close(actual, expected[name], 1e-3)
+    assert_same_weights(run_folder(tmp_path), alone)
     shared, whole = (folders.records(path)[0] for path in (run_folder(tmp_path), alone.run_dir))
     for name in ("step", "episodes", "episode_return", "loss", "entropy", "gradient_norm"):
         assert shared[name] == pytest.approx(whole[name], rel=1e-4)

@@ -4,14 +4,22 @@ import copy
 
 import pytest
 import torch
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from runner.algos.ppo import PPO
 from runner.errors import InputError
 from runner.optim.optimiser import Optimiser
 from runner.optim.schedules import decay
 from tests.backends.test_gradient import random_step
-from tests.building import assert_close, make_backend, optimiser_config, random_policy
+from tests.building import (
+    assert_close,
+    backend_for,
+    make_backend,
+    on_every_backend,
+    optimiser_config,
+    random_policy,
+)
 
 
 def polar_steps(matrix):
@@ -25,47 +33,61 @@ def polar_steps(matrix):
 
 def check_against_torch_optim(backend, config, features, width, depth):
     policy = random_policy(features, 3, width, depth)
-    twin = copy.deepcopy(policy).double()
+    reference = copy.deepcopy(policy).double()
     optimiser = Optimiser(config, policy, policy.hidden_matrices())
     optimiser.learning_rate.fill_(0.01)
     step = backend.optimise(optimiser)
 
-    velocities = {w: torch.zeros_like(w) for w in twin.hidden_matrices() if config.name == "muon"}
-    rest = [parameter for parameter in twin.parameters() if parameter not in velocities]
+    velocities = {
+        w: torch.zeros_like(w) for w in reference.hidden_matrices() if config.name == "muon"
+    }
+    rest = [parameter for parameter in reference.parameters() if parameter not in velocities]
     adam = torch.optim.Adam(rest, 0.01, (config.beta1, config.beta2), config.epsilon)
     for spread in (1.0, 1e-3, 0.1, 30.0):
-        for ours, theirs in zip(policy.parameters(), twin.parameters(), strict=True):
+        for ours, theirs in zip(policy.parameters(), reference.parameters(), strict=True):
             theirs.grad = ours.grad.normal_(0, spread).double()
-        norm = torch.nn.utils.clip_grad_norm_(twin.parameters(), config.max_gradient_norm or 1e30)
+        norm = torch.nn.utils.clip_grad_norm_(
+            reference.parameters(), config.max_gradient_norm or 1e30
+        )
         adam.step()
         for weight, velocity in velocities.items():
             velocity.mul_(0.9).add_(weight.grad)
             weight.data -= 8 * 0.01 * polar_steps(weight.grad + 0.9 * velocity)
         step()
         assert backend.meters.take_means()["gradient_norm"] == pytest.approx(norm.item(), rel=1e-5)
-    for ours, theirs in zip(policy.parameters(), twin.parameters(), strict=True):
+    for ours, theirs in zip(policy.parameters(), reference.parameters(), strict=True):
         assert_close(ours, theirs, 1e-4)
 
 
-CASES = {
-    "name": st.sampled_from(["adam", "muon"]),
-    "limit": st.sampled_from([None, 0.5]),
-    "beta1": st.sampled_from([0.0, 0.9]),
-    "sizes": st.tuples(st.integers(1, 130), st.integers(1, 70), st.integers(0, 3)),
-}
-
-
-@given(**CASES)
-def test_the_plain_step_is_adam_and_muon(name, limit, beta1, sizes):
-    config = optimiser_config(name=name, max_gradient_norm=limit, beta1=beta1)
-    check_against_torch_optim(make_backend("torch"), config, *sizes)
-
-
-@given(**CASES)
+@on_every_backend
+@settings(max_examples=12)
+@given(
+    name=st.sampled_from(["adam", "muon"]),
+    limit=st.sampled_from([None, 0.5]),
+    beta1=st.sampled_from([0.0, 0.9]),
+    sizes=st.tuples(st.integers(1, 130), st.integers(1, 70), st.integers(0, 3)),
+)
 @example(name="muon", limit=0.5, beta1=0.9, sizes=(150, 137, 2))  # shared among threads
-def test_the_fused_step_is_adam_and_muon(instruction_set, name, limit, beta1, sizes):
+def test_a_step_is_adam_or_muon(kernels, name, limit, beta1, sizes):
     config = optimiser_config(name=name, max_gradient_norm=limit, beta1=beta1)
-    check_against_torch_optim(make_backend("fused", instruction_set), config, *sizes)
+    check_against_torch_optim(backend_for(kernels), config, *sizes)
+
+
+def test_a_run_with_muon_on_a_very_wide_network_gets_a_note_that_names_adam(train, monkeypatch):
+    monkeypatch.setattr(PPO, "update", lambda *_: None)  # The note comes before the first update.
+    monkeypatch.setattr(torch.nn.init, "orthogonal_", torch.nn.init.xavier_normal_)
+    result = train("policy.hidden_size=2048", "total_steps=1", "eval.episodes=0", "backend=torch")
+    (note,) = result.summary["notices"]
+    assert "258 GFLOP" in note  # 5 rounds of 3 products of 2 * 2048^3
+    assert "algo.optimiser.name=adam" in note
+
+
+@pytest.mark.parametrize(("name", "width"), [("adam", 2048), ("muon", 512)])
+def test_adam_and_narrower_networks_get_no_note(name, width):
+    layer, notes = torch.nn.Linear(width, width), []
+    optimiser = Optimiser(optimiser_config(name=name), layer, [layer.weight])
+    make_backend("torch", notice=notes.append).optimise(optimiser)
+    assert notes == []
 
 
 def test_a_zero_gradient_moves_nothing(backend):
@@ -85,14 +107,14 @@ def test_schedules_fall_as_named(schedule, factors):
     assert [decay(schedule, progress) for progress in (0, 1 / 3, 1)] == pytest.approx(factors)
 
 
-def test_an_optimiser_that_would_move_weights_from_under_a_kernel_is_refused():
+def test_an_optimiser_made_after_a_fused_step_is_refused():
     make_backend("fused").gradient(step := random_step(3, 2, 4, 1, 10))
     with pytest.raises(InputError, match="Make each Optimiser before the steps"):
         Optimiser(optimiser_config(), step.policy, [])
 
 
 @pytest.mark.parametrize("bad", [torch.nan, torch.inf, 1e30])
-def test_from_a_gradient_that_is_not_finite_no_step_moves_a_weight(backend, bad):
+def test_after_a_non_finite_gradient_no_step_changes_a_weight(backend, bad):
     policy, backend = random_policy(3, 2, 4, 1), make_backend(backend)
     optimiser = Optimiser(optimiser_config(), policy, policy.hidden_matrices())
     step, before = backend.optimise(optimiser), optimiser.flat.parameters.clone()

@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 import torch
@@ -8,12 +6,11 @@ from runner.envs.actions import Actions
 from runner.envs.batch import Spaces
 from runner.envs.observations import Field, Observations
 from runner.errors import InputError
-from runner.policies.cells import LSTM, MinGRU
 from runner.policies.cnn import CNN, CNNConfig
-from runner.policies.distributions import distribution
-from runner.policies.layers import Memory
+from runner.policies.layers import StateParts
+from runner.policies.recurrent import LSTM, MinGRU
 from runner.policies.scaling import Scaling, ScalingConfig, moments
-from tests.building import KINDS, joint_log_prob, network_of, spaces_of, torch_distributions
+from tests.building import KINDS, network_of, spaces_of
 
 SPACES = [
     Actions(choices=(7,)),
@@ -26,40 +23,6 @@ def vector(size):
     return spaces_of(size, 1).observations
 
 
-@pytest.mark.parametrize("space", SPACES)
-def test_each_distribution_agrees_with_torchs(space):
-    torch.manual_seed(0)
-    outputs, masks = torch.randn(50, space.outputs), torch.rand(50, 7) < 0.5
-    masks[:, [1, 5]] = True
-    ours, theirs = distribution(space, outputs, masks), torch_distributions(space, outputs, masks)
-    actions = torch.stack([part.sample() for part in theirs], 1)
-    torch.testing.assert_close(ours.log_prob(actions), joint_log_prob(theirs, actions))
-    torch.testing.assert_close(ours.entropy(), sum(part.entropy() for part in theirs))
-    assert torch.equal(ours.likeliest(), torch.stack([part.mode for part in theirs], 1))
-
-
-def test_even_uniforms_give_each_action_its_share():
-    logits = torch.tensor([0.1, 0.2, 0.3, 0.4]).log().expand(1000, 4)
-    choice = distribution(Actions(choices=(4,)), logits)
-    actions = choice.sample((torch.arange(1000)[:, None] + 0.5) / 1000)
-    assert actions[:, 0].bincount().tolist() == [100, 200, 300, 400]
-
-
-@pytest.mark.parametrize("logit", [0.0, math.nan, math.inf, -1e30])
-@pytest.mark.parametrize("masked", [False, True])
-def test_a_chosen_action_is_legal_whatever_the_numbers(logit, masked):
-    masks = torch.tensor([False, True, False, True, False]).expand(3, 5)
-    choice = distribution(Actions(choices=(5,), masked=masked), torch.full((3, 5), logit), masks)
-    for actions in (choice.sample(torch.tensor([[0.0], [1.0], [2.0]])), choice.likeliest()):
-        assert {*actions[:, 0].tolist()} <= ({1, 3} if masked else {*range(5)})
-
-
-def test_the_extreme_uniforms_give_finite_continuous_actions():
-    uniforms = torch.tensor([[0.0, 0.5, 1 - 2**-24]])
-    actions = distribution(SPACES[2], torch.zeros(1, 6)).sample(uniforms)
-    assert actions[0].tolist() == pytest.approx([-5.42, 0, 5.42], abs=0.01)
-
-
 def test_the_lstm_is_torchs_own_on_each_episode():
     torch.manual_seed(0)
     ours, theirs = LSTM(6), torch.nn.LSTM(6, 6)
@@ -67,10 +30,10 @@ def test_the_lstm_is_torchs_own_on_each_episode():
     ours.from_input.bias.data = theirs.bias_ih_l0.data + theirs.bias_hh_l0.data
     inputs, state, starts = torch.randn(9, 2, 6), torch.randn(2, 12), torch.zeros(9, 2, dtype=bool)
     starts[4] = True
-    outputs = ours(inputs, memory := Memory(state, starts))
+    outputs = ours(inputs, parts := StateParts(state, starts))
     first, (second, last) = theirs(inputs[:4], state[None].chunk(2, -1))[0], theirs(inputs[4:])
     torch.testing.assert_close(outputs, torch.cat([first, second]))
-    torch.testing.assert_close(torch.stack(memory.kept), torch.cat(last))
+    torch.testing.assert_close(torch.stack(parts.next_parts), torch.cat(last))
 
 
 @torch.no_grad()
@@ -78,7 +41,7 @@ def test_the_mingru_follows_its_equations():
     torch.manual_seed(0)
     cell, inputs, state = MinGRU(5), torch.randn(7, 3, 5), torch.randn(3, 5)
     starts = torch.rand(7, 3) < 0.3
-    outputs, h = cell(inputs, Memory(state, starts)), state.numpy()
+    outputs, h = cell(inputs, StateParts(state, starts)), state.numpy()
     for x, start, output in zip(inputs.numpy(), starts.numpy(), outputs, strict=True):
         gates = x @ cell.gates.weight.numpy().T
         c, (squashed, z, p) = gates[:, :5], np.split(1 / (1 + np.exp(-gates)), 3, 1)
@@ -96,12 +59,12 @@ def test_fixed_scaling_that_does_not_cover_the_features_is_refused():
         Scaling(ScalingConfig("fixed", (1.0, 2.0), (1.0,), None), vector(4))
 
 
-def test_running_scaling_standardises_all_that_it_has_seen_and_cuts_outliers():
+def test_running_scaling_standardises_all_that_it_has_seen_and_clips_outliers():
     rows = np.random.default_rng(0).normal([0, 1000], [1, 0.5], (1000, 2)).astype(np.float32)
     rows[600:] += 3
     scaling = Scaling(ScalingConfig("running", (0.0,), (1.0,), None), vector(2))
     for part in map(torch.from_numpy, np.split(rows, [100, 600])):
-        scaling.absorb(**moments(part), count=len(part))
+        scaling.add_moments(**moments(part), count=len(part))
     exact = rows.astype(np.float64)
     expected = (exact - exact.mean(0)) / exact.std(0)
     np.testing.assert_allclose(scaling(torch.from_numpy(rows)), expected, atol=1e-3)

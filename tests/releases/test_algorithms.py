@@ -72,7 +72,7 @@ def test_a_copy_of_a_released_algorithm_learns_and_resumes(trained, algo, target
         ("custom", "Reinforce", ""),
     ],
 )
-def test_an_algorithm_of_ones_own_learns_and_logs_its_own_result(trained, algo, name, more):
+def test_an_algorithm_written_by_a_user_learns_and_logs_its_own_result(trained, algo, name, more):
     result = trained(algo, f"subclasses.{name}", more)
     assert result.eval_return > LEARNT
     assert records(result.run_dir)[-1]["own"] > 0

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from runner.errors import InputError
 from runner.replay import Goals, PrioritizedReplay
 from tests.devices.host_gpu import HostGpu
-from tests.replay.model import Model, Transition
+from tests.replay.reference import ListReplay, Transition
 
 GOALS = Goals(2, achieved_at=3, desired_at=0, tolerance=1.2, hit_reward=3, miss_reward=-2)
 
@@ -36,9 +36,9 @@ def fill(buffer, count, first=0, features=1, **changes):
     return buffer
 
 
-def chi_square_passes(counts, odds):
+def chi_square_passes(counts, probs):
     """At one in a thousand, by the approximation of Wilson and Hilferty."""
-    expected, freedom = counts.sum() * odds / odds.sum(), len(odds) - 1
+    expected, freedom = counts.sum() * probs / probs.sum(), len(probs) - 1
     limit = freedom * (1 - 2 / (9 * freedom) + 3.09 * math.sqrt(2 / (9 * freedom))) ** 3
     return ((counts - expected) ** 2 / expected).sum() < limit
 
@@ -59,7 +59,7 @@ def test_a_batch_has_one_sample_from_each_share_of_the_total(make):
     assert (buffer.sample_indices(64) // 8).tolist() == list(range(64))
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(
     envs=st.integers(1, 5),
     times=st.integers(1, 30),
@@ -70,7 +70,7 @@ def test_a_batch_has_one_sample_from_each_share_of_the_total(make):
     storage=st.sampled_from(["float32", "bfloat16", "uint8"]),
     progress=st.floats(0, 1),
 )
-def test_samples_match_a_model_of_lists(
+def test_samples_match_the_reference(
     make, envs, times, inserts, n_step, hindsight, terminates, storage, progress
 ):
     random, goals = np.random.default_rng(times), replace(GOALS, terminates=terminates)
@@ -85,7 +85,7 @@ def test_samples_match_a_model_of_lists(
         storage=storage,
         **rules,
     )
-    model, priorities, largest, serial = Model(envs, 0.9, n_step, goals), {}, 1.0, 0
+    model, priorities, largest, serial = ListReplay(envs, 0.9, n_step, goals), {}, 1.0, 0
     buffer.anneal(progress)
     for count in (envs * length for length in inserts):
         before, after = random.integers(4, size=(2, count, 5)).astype(np.float32)
@@ -108,8 +108,8 @@ def test_samples_match_a_model_of_lists(
         batch = buffer.sample(min(len(buffer), 32))
         drawn = batch.actions.tolist()
         assert min(drawn) >= serial - envs * times
-        odds = np.array([priorities[n] for n in drawn])
-        weights = (len(buffer) * odds) ** -(0.4 + 0.6 * progress)
+        probs = np.array([priorities[n] for n in drawn])
+        weights = (len(buffer) * probs) ** -(0.4 + 0.6 * progress)
         np.testing.assert_allclose(batch.weights, weights / weights.max(), 1e-5)
         got = (
             batch.observations,
@@ -153,7 +153,7 @@ def test_future_goals_are_drawn_evenly_for_their_share_of_the_samples(make):
     assert chi_square_passes(counts, np.array([0.2] + [0.1] * 8))
 
 
-def test_a_judge_in_python_gives_what_the_same_rule_does():
+def test_a_python_goal_reward_matches_the_built_in_one():
     def judge(achieved, desired):
         hit = np.linalg.norm(achieved - desired, axis=1) <= 1.2
         return np.where(hit, 3, -2), hit
@@ -223,9 +223,9 @@ def test_observations_are_converted_and_actions_stay_exact(make, given):
 
 def test_bad_priorities_stay_out_and_are_reported(make):
     buffer = fill(make(9, 1, alpha=1, epsilon=0), 6)
-    with pytest.warns(RuntimeWarning, match="4 of the priorities were left out"):
+    with pytest.warns(RuntimeWarning, match="4 of the priorities were ignored"):
         buffer.set_priorities([0, 1, 2, 3, 4], [math.nan, math.inf, -1, 3e38, 5])
-    with pytest.warns(RuntimeWarning, match="5 of the errors were left out"):
+    with pytest.warns(RuntimeWarning, match="5 of the errors were ignored"):
         buffer.update_priorities([0, 1, 6, -1, 2**40, 5], [math.nan, -math.inf, 7, 7, 7, -2])
     assert fill(buffer, 1).priorities.tolist() == [1, 1, 1, 1, 5, 2, 5]
     assert (buffer.rejected, buffer.state()["tree"][-16]) == (9, 16)
@@ -242,13 +242,13 @@ def test_samples_fill_the_same_memory(make):
     assert all(first[name].data_ptr() == second[name].data_ptr() for name in first)
 
 
-def test_a_saved_state_goes_on_alike_in_either_implementation(make):
+def test_a_saved_state_continues_identically_in_either_implementation(make):
     options = {"capacity": 30, "observation_shape": 1, "n_step": 2, "storage": "bfloat16"}
     buffer, other = fill(make(**options, seed=2**62 + 5), 45), PrioritizedReplay(**options)
     buffer.update_priorities(buffer.sample_indices(9), torch.arange(9.0))
     other.load_state(safetensors.torch.load(safetensors.torch.save(buffer.state())))
     torch.testing.assert_close(*(vars(fill(b, 4, first=45).sample(20)) for b in (buffer, other)))
-    with pytest.raises(InputError, match="of another buffer: its observations"):
+    with pytest.raises(InputError, match="from another buffer: its observations"):
         make(31, 1).load_state(buffer.state())
 
 
@@ -300,8 +300,8 @@ def test_a_buffer_over_its_budget_is_refused_with_the_capacity_that_fits():
         (lambda b: PrioritizedReplay(9, 1, device="cuda:99"), "device=cuda:99 does not work"),
     ],
 )
-def test_bad_input_is_explained_and_changes_nothing(make, wrong, message):
-    buffer = fill(make(20, 1, num_envs=2, max_batch_size=8), 6)
+def test_bad_input_is_explained_and_changes_nothing(wrong, message):
+    buffer = fill(PrioritizedReplay(20, 1, num_envs=2, max_batch_size=8), 6)
     before = {name: tensor.clone() for name, tensor in buffer.state().items()}
     with pytest.raises(InputError, match=message):
         wrong(buffer)

@@ -1,4 +1,4 @@
-"""Replay as plain lists: one of transitions for each env."""
+"""A reference replay buffer that keeps a plain list of transitions for each env."""
 
 from dataclasses import dataclass
 
@@ -16,8 +16,8 @@ class Transition:
     next_mask: np.ndarray
 
 
-class Model:
-    """An action is its transition's serial number, which tells what has been sampled."""
+class ListReplay:
+    """Each action is its transition's serial number, which identifies a sample."""
 
     def __init__(self, envs, gamma, n_step, goals):
         self.histories = [[] for _ in range(envs)]
@@ -42,7 +42,7 @@ class Model:
         return np.linalg.norm(observation[self.goals.achieved] - goal) <= self.goals.tolerance
 
     def expected(self, serial, goal=None):
-        """Observation, return, discount, next observation and next mask."""
+        """Returns the observation, return, discount, next observation and next mask."""
         window, goals = self.rest_of_episode(serial)[: self.n_step], self.goals
         total, discount = 0.0, 1.0
         for last in window:

@@ -96,7 +96,7 @@ def test_nccl_is_for_ranks_with_a_cuda_gpu_each_on_linux(name, device, collectiv
 
 def test_auto_says_why_it_moved_on():
     assert choose(MACHINES["MPS fails"], "auto", "auto").notices == (
-        "mps is passed over, because it does not work: out of memory",
+        "mps is skipped, because it does not work: out of memory",
     )
 
 
