@@ -7,15 +7,17 @@ import sys
 from functools import partial
 from types import ModuleType
 
+from runner import errors
 from runner.algos import dqn, noise, ppo, sac, target_network
 from runner.backends import steps
 
 
 def _find_moved_name(algorithm: ModuleType, name: str) -> object:
     """Serves imports such as `from runner.algos.ppo import Rollout`."""
-    for suffix in ("_config", "_wiring"):
-        if name in (names := vars(sys.modules[algorithm.__name__ + suffix]) | vars(steps)):
-            return names[name]
+    own = (sys.modules[algorithm.__name__ + suffix] for suffix in ("_config", "_wiring"))
+    for module in (*own, steps, errors):
+        if name in vars(module):
+            return vars(module)[name]
     raise AttributeError(name)
 
 

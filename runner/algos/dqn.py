@@ -78,15 +78,15 @@ def project(odds: Tensor, atoms: Tensor, support: Tensor) -> Tensor:
     `[sample, atom]`, and so is the result. Each value is clamped to the support's range, and its
     probability is split between its two neighbours there. A value that is not finite gives NaN.
     """
-    last = support.shape[0] - 1
+    probs, last = odds, support.shape[0] - 1
     spacing = (support[-1] - support[0]) / last
     position = ((atoms - support[0]) / spacing).clamp(0, last)
     lower = position.nan_to_num(0).floor().clamp(max=last - 1)  # Both neighbours always exist.
     upper_share = position - lower + 0 * atoms  # 0 * inf is NaN, which the clamp would hide.
     index = lower.long()
-    projected = odds.new_zeros(odds.shape[0], last + 1)
-    projected = projected.scatter_add(1, index, odds * (1 - upper_share))
-    return projected.scatter_add(1, index + 1, odds * upper_share)
+    projected = probs.new_zeros(probs.shape[0], last + 1)
+    projected = projected.scatter_add(1, index, probs * (1 - upper_share))
+    return projected.scatter_add(1, index + 1, probs * upper_share)
 
 
 def c51_loss(

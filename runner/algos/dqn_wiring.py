@@ -1,7 +1,7 @@
 """Builds DQN's networks and replay buffer, binds its steps, and lists what a checkpoint saves."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from torch import Tensor
 
@@ -18,13 +18,12 @@ if TYPE_CHECKING:
     from runner.algos.dqn import DQN
 
 
-@dataclass(frozen=True)
-class NoisyLayerSteps:
-    """The steps that noisy layers add to a gradient step. Without such layers, there are none."""
+class NoisyLayerSteps(NamedTuple):
+    """The steps that noisy layers add to a gradient step."""
 
-    resample_online: list[Apply] = field(default_factory=list)
-    resample_target: list[Apply] = field(default_factory=list)
-    backward: list[Apply] = field(default_factory=list)  # sets the deviations' gradients
+    resample_online: Sequence[Apply] = ()
+    resample_target: Sequence[Apply] = ()
+    backward: Sequence[Apply] = ()  # sets the sigmas' gradients
 
 
 def build(dqn: "DQN", envs: Envs, backend: Backend) -> NoisyLayerSteps:
@@ -40,11 +39,8 @@ def build(dqn: "DQN", envs: Envs, backend: Backend) -> NoisyLayerSteps:
     if config.noisy:
         noisy_online, noisy_target = map(Noisy, (online, target), dqn.normals.values.chunk(2))
         dqn.online, dqn.target = noisy_online.policy, noisy_target.policy
-        noisy_layers = NoisyLayerSteps(
-            resample_online=[dqn.normals.draw, *noisy_online.perturb],
-            resample_target=noisy_target.perturb,
-            backward=noisy_online.back,
-        )
+        resample_online = [dqn.normals.draw, *noisy_online.perturb]
+        noisy_layers = NoisyLayerSteps(resample_online, noisy_target.perturb, noisy_online.back)
     dqn.resample_noise = backend.repeat(*noisy_layers.resample_online)
 
     dqn.experience = Experience(config, dqn.online, envs, backend)

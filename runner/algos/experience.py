@@ -1,6 +1,7 @@
 """How DQN and SAC collect transitions into a replay buffer, and sample minibatches from it."""
 
 import math
+from dataclasses import fields, replace
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from runner.backends.rollout import Rollout
 from runner.backends.steps import Bound, Collect
 from runner.envs.batch import Envs
 from runner.policies.policy import Policy
+from runner.replay.storage import Transitions
 
 
 class Experience:
@@ -54,19 +56,11 @@ class Experience:
             memory_budget=config.memory_budget,
             seed=envs.seed,
         )
-        transitions = (
-            rollout.observations[:-1],
-            rollout.actions,
-            rollout.rewards,
-            rollout.next_observations,
-            rollout.terminated,
-            rollout.truncated,
-            rollout.next_masks if actions.masked else None,
-            rollout.idle,
-        )
-        insert = self.buffer.inserting(*(t if t is None else t.flatten(0, 1) for t in transitions))
+        flat = {name: tensor.flatten(0, 1) for name, tensor in vars(rollout).items()}
+        flat["observations"] = rollout.samples().observations
+        new = Transitions(**{field.name: flat[field.name] for field in fields(Transitions)})
+        insert = self.buffer.inserting(new if actions.masked else replace(new, next_masks=None))
         self._insert = backend.meters.timed("insert", insert)
-
         batch, sample = self.buffer.sampling(size)
         self.batch: dict[str, Tensor] = {k: v for k, v in vars(batch).items() if k != "indices"}
         self.errors = torch.zeros_like(batch.returns)

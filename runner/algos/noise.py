@@ -33,12 +33,11 @@ def _factorised(rows: Tensor, columns: Tensor) -> Tensor:
 
 
 def perturb(means: Tensor, deviations: Tensor, rows: Tensor, columns: Tensor) -> dict[str, Tensor]:
-    """Returns noisy `[row, column]` weights, from a standard normal for each row and column."""
     return {"weights": means + deviations * _factorised(rows, columns)}
 
 
 def by_deviations(by_weights: Tensor, rows: Tensor, columns: Tensor) -> dict[str, Tensor]:
-    """Returns the deviations' gradient from the noisy weights' gradient, both `[row, column]`."""
+    """Returns the gradient of sigma from that of the noisy weights."""
     return {"gradient": by_weights * _factorised(rows, columns)}
 
 

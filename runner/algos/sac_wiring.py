@@ -24,10 +24,7 @@ if TYPE_CHECKING:
 def build(
     sac: "SAC", policy: Policy, envs: Envs, backend: Backend
 ) -> tuple[Differentiate, Differentiate]:
-    """Sets the attributes that `SAC` declares.
-
-    Returns the steps that differentiate `sac.critic_objective` and `sac.actor_objective`.
-    """
+    """Sets the attributes that `SAC` declares, and returns its two gradient steps."""
     config = sac.config
     sac.critics = critics = Critics(policy, config.critic).to(backend.device)
     temperature = Estimator(policy, Constants(1, math.log(config.temperature))).to(backend.device)

@@ -1,4 +1,4 @@
-"""Creates target networks and updates them."""
+"""Target networks and their update."""
 
 import copy
 from typing import TypeVar

@@ -10,7 +10,7 @@ from torch import Tensor
 from runner.backends.steps import Collect
 from runner.devices.transfer import Replica, transfer
 
-# Takes the first step's number, fills a rollout, and returns the totals of the finished episodes.
+# Takes the first step's number, fills a rollout, and returns the episode totals.
 Collector = Callable[[int], dict[str, float]]
 _Bind = Callable[[Collect], Collector]
 

@@ -94,17 +94,17 @@ class Dispatcher:
             "gradient",
             self._learner,
             partial(recorded.RecordedGradient, step, self._cores.engine, self._meters),
-            partial(update.EagerGradient, step, self._meters, self._learner, self._notice),
+            partial(update.eager_gradient, step, self._meters, self._learner, self._notice),
         )
 
     def differentiate(self, step: Differentiate) -> Callable[[], None]:
         if gpu := self._gpu(self._learner):
-            return update.EagerDifferentiate(step, self._meters, gpu.compute)
+            return update.eager_differentiate(step, self._meters, gpu.compute)
         return self._record(
             step.name,
             self._learner,
             partial(recorded.RecordedDifferentiate, step, self._cores.engine, self._meters),
-            partial(update.EagerDifferentiate, step, self._meters, self._learner, self._notice),
+            partial(update.eager_differentiate, step, self._meters, self._learner, self._notice),
         )
 
     def replay(self, options: dict[str, Any]) -> PrioritizedReplay:
@@ -118,7 +118,7 @@ class Dispatcher:
             return kernels.optimise(optimiser, self._cores.engine, self._meters)
 
         fused = None if self._gpu(self._learner) else self._fuse("optimise", self._float32, checked)
-        return fused or update.EagerOptimise(optimiser, self._meters)
+        return fused or update.eager_optimise(optimiser, self._meters)
 
     def _apply(self, step: Apply, compute: Compute) -> Callable[[], None]:
         def checked() -> Callable[[], None]:
@@ -149,7 +149,6 @@ class Dispatcher:
         return self._fuse("replay", self._float32, checked)
 
     def _gpu(self, compute: Compute) -> "GpuDispatcher | None":
-        """Returns None unless this is a GPU whose kernels and graphs are in use."""
         if compute.on_host or self._wanted == "torch":
             return None
         if compute not in self._gpus:
@@ -186,7 +185,7 @@ class Dispatcher:
         return step or eager()
 
     def _fuse(self, name: str, compute: Compute, make: Callable[[], Run]) -> Run | None:
-        """Returns the fused step that `make` builds, or None if the step must run in torch."""
+        """Returns the step that `make` builds, or None if it must run in torch."""
         run, start = None, time.perf_counter()
         if self._fuses_on(compute):
             try:

@@ -29,7 +29,7 @@ class Meters:
     def __init__(self, nvtx: bool = False) -> None:
         self._nvtx = nvtx
         self.seconds: dict[str, float] = {}  # by step, since the start
-        self.episodes: Counter[str] = Counter()  # as `Envs.take_totals` gives them
+        self.episodes: Counter[str] = Counter()  # from `Envs.take_totals`
         self.guards: list[Callable[[], str | None]] = []  # each describes an optimiser's fault
         # Envs on a GPU report their faults and their episode totals only through these two.
         self.env_guards: list[Callable[[], str | None]] = []
@@ -56,7 +56,7 @@ class Meters:
         return {totals: totals.count for totals in self._totals}
 
     def take_means(self) -> dict[str, float]:
-        """Returns each scalar's mean since the last call."""
+        """Returns the means since the last call."""
         means = {}
         for totals in self._totals:
             if totals.count:
@@ -67,7 +67,7 @@ class Meters:
         return means
 
     def take_episodes(self) -> dict[str, float]:
-        """Returns the totals of the episodes that ended since the last call."""
+        """Returns the episode totals since the last call."""
         for source in self.episode_sources:
             self.episodes.update(source())
         totals, self.episodes = self.episodes, Counter()

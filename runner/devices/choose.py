@@ -37,7 +37,7 @@ def choose(machine: Machine, device: str, inference_device: str, ranks: Ranks = 
 
 
 def candidates(machine: Machine, inference_device: str, ranks: Ranks = ALONE) -> list[Placement]:
-    """Returns the placements that `device=fastest` times, for each kind of working device."""
+    """Returns the placements that `device=fastest` times."""
     placer, found = _Placer(machine, ranks), {}
     kinds = dict.fromkeys(map(kind, machine.accelerators))
     learners = [*filter(None, (placer.first_working(k) for k in kinds)), "cpu"]

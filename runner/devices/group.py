@@ -82,7 +82,7 @@ class Group:
         return shared.tolist()
 
     def send(self, tensor: Tensor, rank: int) -> None:
-        """Sends a CPU tensor to one rank, which must call `receive`."""
+        """The other rank must call `receive`."""
         with self._communicating():
             dist.send(tensor, rank, self._gloo)
 

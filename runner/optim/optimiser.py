@@ -65,7 +65,6 @@ class Optimiser:
         self._adam = [[b[i:j] for b in buffers] for i, j in zip(starts, ends, strict=True) if i < j]
 
     def state(self) -> dict[str, Tensor]:
-        """Returns the tensors themselves, so a resume can copy into them."""
         return {"first": self.first, "second": self.second, "steps": self.steps}
 
     def describe_fault(self) -> str | None:

@@ -131,7 +131,7 @@ class ActionValues:
         self._exploration = exploration
 
     def values(self) -> list[Tensor]:
-        """Returns the Q-values of each part, as `[sample, choice]`."""
+        """Returns `[sample, choice]` for each part."""
         if len(self.support) == 1:
             return [part[..., 0] for part in self.logits]
         return [(part.softmax(2) * self.support).sum(2) for part in self.logits]

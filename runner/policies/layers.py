@@ -9,9 +9,8 @@ Activation = Literal["relu", "tanh", "gelu", "none"]
 
 
 def activation_layers(name: Activation) -> list[nn.Module]:
-    if name == "relu":
-        return [nn.ReLU(inplace=True)]
-    return [] if name == "none" else [nn.Tanh() if name == "tanh" else nn.GELU()]
+    layers = {"relu": nn.ReLU(inplace=True), "tanh": nn.Tanh(), "gelu": nn.GELU()}
+    return [] if name == "none" else [layers[name]]
 
 
 def orthogonal(inputs: int, outputs: int, gain: float, bias: bool = True) -> nn.Linear:

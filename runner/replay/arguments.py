@@ -13,7 +13,6 @@ from runner.errors import InputError
 
 
 def number(name: str, value: Any, hint: Any) -> Any:
-    """`hint` is an annotated type from runner/ranges.py."""
     kind, allowed = get_args(hint)
     whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if not (whole if kind is int else isinstance(value, Real)) or value not in allowed:

@@ -34,8 +34,6 @@ Steps = Annotated[int, Range(1, 1000)]
 
 
 class Operations(Protocol):
-    """Each method binds to its tensors, and returns a function that runs on them in place."""
-
     def inserting(self, new: Transitions) -> Callable[[], None]: ...
 
     def sampling(self, batch: Batch, gather: bool) -> Callable[[], None]: ...
@@ -155,7 +153,7 @@ class PrioritizedReplay:
         If an episode ends, its `next_observations` row must be its final observation.
         """
         given = (observations, actions, rewards, next_observations, terminated, truncated)
-        self.inserting(*given, next_masks, idle)()
+        self.inserting(Transitions(*given, next_masks, idle))()
 
     def can_sample(self, batch_size: int) -> bool:
         return 1 <= batch_size <= min(len(self), self._layout.max_batch_size)
@@ -201,7 +199,7 @@ class PrioritizedReplay:
             newest.fill_(True)
 
     def state(self) -> dict[str, Tensor]:
-        """Returns the buffer's tensors themselves, in a form that safetensors can save."""
+        """Returns the buffer's own tensors, which safetensors can save."""
         return vars(self._storage) | {"inserted_on_host": torch.from_numpy(self._inserted)}
 
     def load_state(self, state: Mapping[str, Tensor]) -> None:
@@ -220,48 +218,36 @@ class PrioritizedReplay:
 
     # The next three methods check their arguments once, and return a function to call many times.
 
-    def inserting(
-        self,
-        observations: Any,
-        actions: Any,
-        rewards: Any,
-        next_observations: Any,
-        terminated: Any,
-        truncated: Any,
-        next_masks: Any,
-        idle: Any,
-    ) -> Callable[[], None]:
-        layout, shape = self._layout, tensor_of("rewards", rewards).shape
+    def inserting(self, new: Transitions) -> Callable[[], None]:
+        layout, shape = self._layout, tensor_of("rewards", new.rewards).shape
         if len(shape) != 1 or not shape[0] or shape[0] % layout.envs:
             raise InputError(
                 f"rewards must have one axis, of a multiple of num_envs={layout.envs}, "
                 f"not shape {[*shape]}. A single transition is a batch of one."
             )
-        if (next_masks is None) == bool(layout.choices):
+        if (new.next_masks is None) == bool(layout.choices):
             raise InputError(
                 f"give next_masks if and only if mask_size is above 0. It is {layout.choices}."
             )
         count = shape[0]
 
-        def rows(name: str, value: Any, dtype: torch.dtype, *row: int) -> Tensor:
-            return rows_of(name, value, (count, *row), dtype, self.device)
+        def rows(name: str, dtype: torch.dtype, *row: int) -> Tensor:
+            return rows_of(name, getattr(new, name), (count, *row), dtype, self.device)
 
-        def observation_rows(name: str, value: Any) -> Tensor:
-            dtype = torch.uint8 if tensor_of(name, value).dtype == torch.uint8 else torch.float32
-            return rows(name, value, dtype, *self._observation_shape).view(count, -1)
-
-        def flags(name: str, value: Any, *row: int) -> Tensor:
-            return rows(name, value, torch.bool, *row)
+        def observations(name: str) -> Tensor:
+            is_bytes = tensor_of(name, getattr(new, name)).dtype == torch.uint8
+            dtype = torch.uint8 if is_bytes else torch.float32
+            return rows(name, dtype, *self._observation_shape).view(count, -1)
 
         transitions = Transitions(
-            observation_rows("observations", observations),
-            rows("actions", actions, layout.action_dtype, *self._action_shape).view(count, -1),
-            rows("rewards", rewards, torch.float32),
-            observation_rows("next_observations", next_observations),
-            terminated := flags("terminated", terminated),
-            terminated if truncated is None else flags("truncated", truncated),
-            None if next_masks is None else flags("next_masks", next_masks, layout.choices),
-            None if idle is None else flags("idle", idle),
+            observations("observations"),
+            rows("actions", layout.action_dtype, *self._action_shape).view(count, -1),
+            rows("rewards", torch.float32),
+            observations("next_observations"),
+            terminated := rows("terminated", torch.bool),
+            terminated if new.truncated is None else rows("truncated", torch.bool),
+            rows("next_masks", torch.bool, layout.choices) if layout.choices else None,
+            None if new.idle is None else rows("idle", torch.bool),
         )
         run = self._operations.inserting(transitions)
 

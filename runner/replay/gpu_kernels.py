@@ -30,20 +30,19 @@ class GpuReplay:
 
     def sampling(self, batch: Batch, gather: bool) -> Callable[[], None]:
         storage, count, floats = self._storage, len(batch.indices), batch.weights.new_zeros
-        priorities, least, lots = floats(count), floats(()), floats(count, 2)
-        starts = self._offsets
+        priorities, least, draws = floats(count), floats(()), floats(count, 2)
         draw = self._launch(
-            "draw", count, tree=storage.tree, starts=starts, levels=len(starts), key=storage.key,
-            **self._ring, indices=batch.indices, priorities=priorities, lots=lots,
+            "draw", count, tree=storage.tree, starts=self._offsets, levels=len(self._offsets),
+            key=storage.key, **self._ring, indices=batch.indices, priorities=priorities, lots=draws,
         )  # fmt: skip
         weigh = self._launch(
             "weigh", count, priorities=priorities, least=least, beta=storage.beta, key=storage.key,
             weights=batch.weights,
         )  # fmt: skip
         steps = (draw, partial(torch.amin, priorities, 0, out=least), weigh)
-        return in_turn([*steps, *(self._gathering(batch, lots) if gather else ())])
+        return in_turn([*steps, *(self._gathering(batch, draws) if gather else ())])
 
-    def _gathering(self, batch: Batch, lots: Tensor) -> list[Callable[[], object]]:
+    def _gathering(self, batch: Batch, draws: Tensor) -> list[Callable[[], object]]:
         storage, settings, indices = self._storage, self._settings, batch.indices
         goal = asdict(settings.goals or Goals(0, 0, 0))
         del goal["judge"]
@@ -58,7 +57,7 @@ class GpuReplay:
             **{name: goal.pop(name) for name in ("size", "achieved_at", "desired_at")},
         }
         follow = self._launch(
-            "follow", len(indices), **shared, **goal, **self._ring, lots=lots,
+            "follow", len(indices), **shared, **goal, **self._ring, lots=draws,
             **{k: getattr(storage, k) for k in ("rewards", "terminated", "ended", "episodes")},
             **{k: getattr(settings, k) for k in ("n_step", "gamma", "final_goal", "relabelled")},
             envs=len(storage.playing), returns=batch.returns, discounts=batch.discounts,

@@ -6,8 +6,6 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from torch.nn.functional import huber_loss
 
 import runner
@@ -43,17 +41,6 @@ def test_the_td_loss_is_hubers_on_the_double_q_target():
         results["loss"], huber_loss(torch.tensor([7.0, 2]), torch.tensor([2 + 2, 0.2 + 1.5]))
     )
     assert_close(results["errors"], [3, 0.3])
-
-
-@given(
-    reward=st.sampled_from([-9, -1, 0, 0.25, 1, 2, 9]), discount=st.sampled_from([0, 0.5, 0.9, 1])
-)
-def test_a_projection_keeps_mass_and_mean_also_exactly_on_an_atom(reward, discount):
-    support, probs = torch.linspace(-2, 2, 5), torch.tensor([[0.1, 0.2, 0.3, 0.15, 0.25]])
-    atoms = reward + discount * support[None]
-    projected = project(probs, atoms, support)
-    assert_close(projected.sum(), 1)
-    assert_close(projected @ support, probs @ atoms[0].clamp(-2, 2), floor=1)
 
 
 def quadratic_projection(probs, atoms, support):

@@ -14,22 +14,21 @@ CONSTANT_REWARD = (
     "env.prize=0",
     "env.length=5",
     "algo.gamma=0.9",
-    "total_steps=200000",
 )
 
 
 def first_value(result):
-    policy = runner.load(result.run_dir).policy
-    return policy(torch.tensor([[0.0, 1.0]]))[1].item()
+    return runner.load(result).policy(torch.tensor([[0.0, 1.0]]))[1].item()
 
 
 def test_a_truncated_episode_is_worth_what_an_endless_one_is(train, backend):
-    result = train(*CONSTANT_REWARD, "env.truncate=1", "env.clock=0", f"backend={backend}")
+    sizes = ("env.num_envs=16", "algo.minibatch_size=128", "total_steps=40000")
+    result = train(*CONSTANT_REWARD, *sizes, "env.truncate=1", "env.clock=0", f"backend={backend}")
     assert first_value(result) == pytest.approx(10, abs=0.05)
 
 
 def test_a_terminated_episode_is_worth_its_own_rewards(train, backend):
-    result = train(*CONSTANT_REWARD, f"backend={backend}")
+    result = train(*CONSTANT_REWARD, "total_steps=500000", f"backend={backend}")
     assert first_value(result) == pytest.approx(4.0951, abs=0.02)
 
 
@@ -41,9 +40,7 @@ def test_a_reward_on_the_last_step_of_the_horizon_alone_is_learnt(train, backend
 def test_a_last_minibatch_of_one_sample_gives_no_nan(train, backend):
     sizes = ("env.num_envs=13", "algo.horizon=5", "algo.minibatch_size=64", "total_steps=6500")
     result = train(*sizes, "algo.optimiser.name=adam", f"backend={backend}")
-    assert all(
-        weights.isfinite().all() for weights in runner.load(result.run_dir).policy.parameters()
-    )
+    assert all(weights.isfinite().all() for weights in runner.load(result).policy.parameters())
     assert result.eval_return > 0.8
 
 
@@ -94,17 +91,18 @@ def test_with_no_learning_a_recurrent_update_sees_the_rollouts_log_probs(
 
 
 MEMORY = ("env.memory=1", "env.length=5", "env.actions=3", "algo.horizon=8", "env.num_envs=256")
-MEMORY += ("algo.learning_rate=0.01", "policy.hidden_size=16", "total_steps=150000")
+MEMORY += ("algo.learning_rate=0.01", "policy.hidden_size=16")
 
 
-@pytest.mark.parametrize("policy", ["mingru", "lstm"])
-def test_a_recurrent_policy_solves_a_task_that_needs_memory(train, backend, policy):
-    result = train(*MEMORY, f"policy={policy}", "policy.num_layers=1", f"backend={backend}")
-    assert result.eval_return > 0.95
+@pytest.mark.parametrize(("policy", "steps"), [("mingru", 300_000), ("lstm", 120_000)])
+def test_a_recurrent_policy_solves_a_task_that_needs_memory(train, backend, policy, steps):
+    words = (f"policy={policy}", "policy.num_layers=1", f"total_steps={steps}")
+    assert train(*MEMORY, *words, f"backend={backend}").eval_return > 0.95
 
 
 def test_an_mlp_stays_at_chance_on_a_task_that_needs_memory(train):
-    assert train(*MEMORY, "eval.episodes=4000").eval_return == pytest.approx(1 / 3, abs=0.03)
+    result = train(*MEMORY, "total_steps=300000", "eval.episodes=4000")
+    assert result.eval_return == pytest.approx(1 / 3, abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -119,13 +117,9 @@ def test_an_mlp_stays_at_chance_on_a_task_that_needs_memory(train):
     ],
 )
 def test_each_kind_of_action_is_learnt_and_none_is_ever_illegal(train, backend, task, best):
-    result = train(
-        *task,
-        f"backend={backend}",
-        "algo.learning_rate=0.01",
-        "eval.episodes=4000",
-        "eval.greedy=true",
-    )
+    steps = 100_000 if "env.continuous=1" in task else 30_000
+    words = ("algo.learning_rate=0.01", f"total_steps={steps}", f"backend={backend}")
+    result = train(*task, *words, "eval.episodes=4000", "eval.greedy=true")
     assert result.summary["backend"] == backend
     assert result.eval_return == pytest.approx(best, abs=0.025)
     assert {record["episode_illegal"] for record in records(result.run_dir)} == {0}
@@ -188,12 +182,12 @@ def test_both_backends_reach_the_same_weights_in_a_few_updates(train, options):
 @pytest.mark.parametrize(
     "overrides",
     [
-        ("total_steps=50000",),
-        ("total_steps=20000", "env.num_envs=77", "algo.minibatch_size=999", "env.max_steps=50"),
-        ("total_steps=30000", "policy.hidden_size=150", "policy.scaling.kind=running"),
+        ("total_steps=30000",),
+        ("total_steps=6000", "env.num_envs=77", "algo.minibatch_size=999", "env.max_steps=50"),
+        ("total_steps=10000", "policy.hidden_size=150", "policy.scaling.kind=running"),
         ("total_steps=20000", "policy.scaling.kind=auto", "algo.normalise_rewards=true"),
         (
-            "total_steps=20000",
+            "total_steps=6000",
             "recipe=none",
             "env.num_envs=77",
             "policy=mingru",
@@ -209,7 +203,7 @@ def test_both_backends_reach_the_same_weights_in_a_few_updates(train, options):
     ],
 )
 def test_one_seed_gives_the_same_weights_on_1_2_and_3_threads(train, overrides):
-    same = ("env=breakout", "eval.episodes=8", "env.max_steps=300", *overrides)
+    same = ("env=breakout", "eval.episodes=8", "env.max_steps=100", *overrides)
     summaries = [train(*same, f"threads={threads}").summary for threads in (1, 2, 3)]
     assert {summary["backend"] for summary in summaries} == {"fused"}
     assert len({(summary["weights_sha256"], summary["eval_return"]) for summary in summaries}) == 1

@@ -40,9 +40,8 @@ def test_an_off_policy_algorithm_has_every_attribute_that_it_declares(name):
 
 
 class WithRewards(PPO):
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        assert PPO.__annotations__.keys() <= vars(self).keys()
+    def diagnostics(self):
+        return {"unset": len(PPO.__annotations__.keys() - vars(self).keys())}
 
     def columns(self):
         return super().columns() | {"rewards": self.rollout.rewards}
@@ -54,7 +53,7 @@ class WithRewards(PPO):
 def test_a_subclass_of_ppo_gives_its_loss_another_column(train):
     words = ("env.step_reward=2", "env.prize=0", "total_steps=1", "eval.episodes=0")
     result = train(f"algo._target_={__name__}.WithRewards", *words)
-    assert records(result.run_dir)[-1]["reward"] == 2
+    assert records(result.run_dir)[-1].items() >= {"reward": 2, "unset": 0}.items()
 
 
 @pytest.mark.parametrize("base", [PPO, DQN, SAC])

@@ -226,19 +226,13 @@ def test_a_nan_observation_is_not_hidden_by_the_kernels(instruction_set, kind, a
     assert torch.tensor(backend.meters.take_means()["loss"]).isnan()
 
 
-@settings(max_examples=10)
-@given(count=st.integers(1, 9000), features=st.integers(1, 40))
-def test_fused_moments_are_exact_beside_a_large_mean(instruction_set, count, features):
-    rows = 1000 + torch.randn(count, features, generator=torch.Generator().manual_seed(count))
-    outputs = {"mean": torch.zeros(features), "variance": torch.zeros(features)}
-    make_backend("fused", instruction_set).apply(Apply(moments, {"rows": rows}, outputs))()
-    assert_close(outputs["mean"], rows.double().mean(0), 1e-7)
-    assert_close(outputs["variance"], rows.double().var(0, correction=0))
-
-
-def test_moments_of_bytes_are_those_of_their_values(backend):
-    rows = torch.randint(256, (5000, 19), generator=torch.Generator().manual_seed(0))
-    outputs = {"mean": torch.zeros(19), "variance": torch.zeros(19)}
-    make_backend(backend).apply(Apply(moments, {"rows": rows.to(torch.uint8)}, outputs))()
-    assert_close(outputs["mean"], rows.double().mean(0))
+@on_every_backend
+@pytest.mark.parametrize("shape", [(1, 1), (77, 40), (9000, 19)])
+@pytest.mark.parametrize("in_bytes", [False, True])
+def test_moments_are_exact_for_bytes_and_beside_a_large_mean(kernels, shape, in_bytes):
+    torch.manual_seed(0)
+    rows = torch.randint(256, shape, dtype=torch.uint8) if in_bytes else 1000 + torch.randn(shape)
+    outputs = {"mean": torch.zeros(shape[1]), "variance": torch.zeros(shape[1])}
+    backend_for(kernels).apply(Apply(moments, {"rows": rows}, outputs))()
+    assert_close(outputs["mean"], rows.double().mean(0), 1e-7 if kernels else 2e-5)
     assert_close(outputs["variance"], rows.double().var(0, correction=0))

@@ -73,14 +73,10 @@ def test_an_edit_to_a_function_with_a_kernel_moves_its_step_to_torch(
     assert note in capsys.readouterr().err
 
 
-def ignore_truncation(gae, *, final_values, **rest):
-    return gae(final_values=0 * final_values, **rest)
-
-
 @pytest.mark.parametrize(
     ("owner", "name", "change", "step"),
     [
-        (ppo, "gae", ignore_truncation, "gae"),
+        (ppo, "gae", lambda gae, rewards, **rest: gae(rewards=2 * rewards, **rest), "gae"),
         (optimiser, "orthogonalise", lambda original, m: 0.99 * original(m), "optimise"),
     ],
 )

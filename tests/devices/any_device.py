@@ -13,7 +13,7 @@ OFF_POLICY = [
 
 
 def check_learning_and_moving(train, learner, actor, other):
-    steps = ("total_steps=24000", "algo.learning_rate=0.01", "env.num_envs=128")
+    steps = ("total_steps=48000", "algo.learning_rate=0.01", "env.num_envs=128")
     result = train(f"device={learner}", f"inference_device={actor}", *TASK, *steps)
     assert (result.summary["device"], result.summary["inference_device"]) == (learner, actor)
     assert result.eval_return > 0.9

@@ -205,7 +205,7 @@ def test_auto_moves_on_from_a_device_that_fails_and_says_why(
         train("device=sim:0")
 
 
-def test_the_probe_leaves_torchs_state_alone():
+def test_the_probe_leaves_torchs_random_state_alone():
     state = torch.get_rng_state()
     assert probe(SIM) is None
     assert torch.equal(state, torch.get_rng_state())

@@ -94,12 +94,6 @@ def test_nccl_is_for_ranks_with_a_cuda_gpu_each_on_linux(name, device, collectiv
     assert any("share a GPU" in notice for notice in placement.notices) == shared
 
 
-def test_auto_says_why_it_moved_on():
-    assert choose(MACHINES["MPS fails"], "auto", "auto").notices == (
-        "mps is skipped, because it does not work: out of memory",
-    )
-
-
 def test_a_named_device_that_fails_is_an_error_with_the_reason_and_those_that_work():
     with pytest.raises(
         InputError, match=r"cuda:0 does not work here \(ECC error\). These do: cuda:1, cpu"

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import torch
 
-from runner.envs.actions import Actions
 from runner.envs.batch import Spaces
 from runner.envs.observations import Field, Observations
 from runner.errors import InputError
@@ -11,12 +10,7 @@ from runner.policies.layers import StateParts
 from runner.policies.recurrent import LSTM, MinGRU
 from runner.policies.scaling import Scaling, ScalingConfig, moments
 from tests.building import KINDS, network_of, spaces_of
-
-SPACES = [
-    Actions(choices=(7,)),
-    Actions((2,), (3, 4), masked=True),
-    Actions((3,), low=(-1,) * 3, high=(1,) * 3),
-]
+from tests.policies.test_distributions import SPACES
 
 
 def vector(size):

@@ -44,8 +44,7 @@ def select_actions(
 
 class EagerPolicyRunner:
     def __init__(self, step: Collect, compute: Compute, notice: Callable[[str], None]) -> None:
-        self._step = step
-        self._compute = compute
+        self._step, self._compute = step, compute
         self._select = Compiled(partial(select_actions, step, compute), compute, notice)
         # Envs read and write the host's memory. On the CPU that is the rollout itself.
         self.host = step.rollout if compute.on_host else step.rollout.zeros_on(CPU)
@@ -60,7 +59,8 @@ class EagerPolicyRunner:
     def act(self, time: int, seed: int, first_index: int, first_step: int) -> None:
         rollout, host = self._step.rollout, self.host
         if time == len(rollout.actions):
-            return self._finish()
+            self._finish()
+            return
         if time == 0:
             self._draw(first_step)
             self._state, self._truncations = rollout.states[0].copy_(rollout.states[1]), []
@@ -73,7 +73,6 @@ class EagerPolicyRunner:
         rollout.actions[time], rollout.log_probs[time], rollout.values[time] = chosen
         if host is not rollout:
             transfer([host.actions[time]], [rollout.actions[time]])
-        return None
 
     def settle(self, time: int, final_observations: Rows) -> None:
         host, device = self.host, self._compute.device

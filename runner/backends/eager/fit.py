@@ -127,73 +127,67 @@ def sample_columns(step: Gradient) -> dict[str, Tensor]:
     return columns | {f"column {name}": column for name, column in step.columns.items()}
 
 
-class EagerDifferentiate:
-    def __init__(
-        self, step: Differentiate, meters: Meters, compute: Compute, notice: Notice = unsaid
-    ) -> None:
-        self._step, self._log = step, ScalarLog(meters)
-        objective = partial(objective_results, step, compute, step.tensors)
-        self._objective = Compiled(objective, compute, notice)
+def eager_differentiate(
+    step: Differentiate, meters: Meters, compute: Compute, notice: Notice = unsaid
+) -> Callable[[], None]:
+    compiled = Compiled(partial(objective_results, step, compute, step.tensors), compute, notice)
+    log = ScalarLog(meters)
+
+    def differentiate(objective: Callable[[], Tensors]) -> Tensors:
+        learning, results = set_modes(step), objective()
+        set_gradients(learning, next(iter(results.values())))
+        return results
 
     @torch.enable_grad()
-    def __call__(self) -> None:
-        learning = set_modes(self._step)
-
-        def differentiate(objective: Callable[[], Tensors]) -> Tensors:
-            results = objective()
-            set_gradients(learning, next(iter(results.values())))
-            return results
-
-        results = self._objective.use(differentiate)
-        self._log.add(results)
-        self._log.latest.count += 1
-        for name, output in self._step.outputs.items():
+    def run() -> None:
+        log.add(results := compiled.use(differentiate))
+        log.latest.count += 1
+        for name, output in step.outputs.items():
             output.copy_(results[name].detach())
 
+    return run
 
-class EagerGradient:
-    def __init__(
-        self, step: Gradient, meters: Meters, compute: Compute, notice: Notice = unsaid
-    ) -> None:
-        self._step, self._compute, self._log = step, compute, ScalarLog(meters)
-        self._loss = Compiled(self._forward, compute, notice)
-        self._columns = sample_columns(step)
-        self._times = len(step.samples.starts) // len(step.samples.states)
 
-    def _forward(self, rows: Tensor) -> Tensors:
-        batch = {name: column.index_select(0, rows) for name, column in self._columns.items()}
-        if self._step.policy.state_size:
-            envs = rows[: len(rows) // self._times]
-            batch["state"] = self._step.samples.states.index_select(0, envs)
-        return loss_results(self._step, self._compute, batch)[0]
+def eager_gradient(
+    step: Gradient, meters: Meters, compute: Compute, notice: Notice = unsaid
+) -> Callable[[Tensor], None]:
+    policy, columns, log = step.policy, sample_columns(step), ScalarLog(meters)
+    horizon = len(step.samples.starts) // len(step.samples.states)
+
+    def forward(rows: Tensor) -> Tensors:
+        batch = {name: column.index_select(0, rows) for name, column in columns.items()}
+        if policy.state_size:
+            batch["state"] = step.samples.states.index_select(0, rows[: len(rows) // horizon])
+        return loss_results(step, compute, batch)[0]
+
+    def differentiate(rows: Tensor, loss: Callable[[Tensor], Tensors]) -> Tensors:
+        results = loss(rows)
+        set_gradients([policy], results["loss"])
+        return results
+
+    compiled = Compiled(forward, compute, notice)
 
     @torch.enable_grad()
-    def __call__(self, rows: Tensor) -> None:
-        policy = self._step.policy
+    def run(rows: Tensor) -> None:
         if policy.state_size:
-            rows = rows.view(-1, self._times).T.flatten()  # as [time * env]
+            rows = rows.view(-1, horizon).T.flatten()  # as [time * env]
         set_mode(policy, training=True)
-
-        def differentiate(loss: Callable[[Tensor], Tensors]) -> Tensors:
-            results = loss(rows)
-            set_gradients([policy], results["loss"])
-            return results
-
-        results = self._loss.use(differentiate)
-        self._log.add(results)
-        self._log.latest.count += 1
-        for name, output in self._step.outputs.items():
+        log.add(results := compiled.use(partial(differentiate, rows)))
+        log.latest.count += 1
+        for name, output in step.outputs.items():
             if output.dim():
                 output.index_copy_(0, rows, results[name].detach())
             else:
                 output.copy_(results[name].detach())
 
+    return run
 
-class EagerOptimise:
-    def __init__(self, optimiser: Optimiser, meters: Meters) -> None:
-        self._optimiser = optimiser
-        self._totals = meters.totals([optimiser.norm_name], optimiser.steps.device)
 
-    def __call__(self) -> None:
-        self._totals.sums.add_(self._optimiser.step())
-        self._totals.count += 1
+def eager_optimise(optimiser: Optimiser, meters: Meters) -> Callable[[], None]:
+    totals = meters.totals([optimiser.norm_name], optimiser.steps.device)
+
+    def run() -> None:
+        totals.sums.add_(optimiser.step())
+        totals.count += 1
+
+    return run

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from runner.backends.eager.fit import EagerOptimise, run_apply
+from runner.backends.eager.fit import eager_optimise, run_apply
 from runner.backends.fused import kernels
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply
@@ -36,9 +36,7 @@ def compare(what: str, check: Check) -> None:
         except (TypeError, ValueError) as error:
             raise UnsupportedError(f"{what} and its kernel take other arguments") from error
         plain = check(False, torch.Generator().manual_seed(seed))
-        wrong = [
-            name for name in plain if name not in fused or not _close(fused[name], plain[name])
-        ]
+        wrong = [name for name in plain if not _close(fused[name], plain[name])]
         if not wrong:
             return
     raise UnsupportedError(f"{what} differs from its kernel, in {wrong[0]}")
@@ -120,7 +118,7 @@ def optimise(optimiser: Optimiser, engine: native.Engine) -> None:
         small = Optimiser(optimiser.config, module, list(module)[::2])
         small.learning_rate.fill_(1)
         meters = Meters()
-        run = kernels.optimise(small, engine, meters) if fused else EagerOptimise(small, meters)
+        run = kernels.optimise(small, engine, meters) if fused else eager_optimise(small, meters)
         for spread in (1, 0.01, 10):  # with and without clipping
             small.flat.gradients.normal_(0, spread, generator=generator)
             run()

@@ -88,6 +88,6 @@ class GpuCollect:
             flag.logical_or_(~torch.stack(torch.aminmax(values)).isfinite().all())
 
     def fault(self) -> str | None:
-        """Returns how the env has broken its contract, if it has. This waits for the device."""
+        """This waits for the device."""
         found = next((fault for fault, flag in self._faults.items() if flag), None)
         return found and f"in the env {self._step.envs.name}, {found}"

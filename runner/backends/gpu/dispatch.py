@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from runner.backends.actor import Collector
-from runner.backends.eager.fit import EagerGradient, apply_on, run_apply
+from runner.backends.eager.fit import apply_on, eager_gradient, run_apply
 from runner.backends.fused import verify as host_verify
 from runner.backends.fused.kernels import name_of
 from runner.backends.fused.patterns import candidate_kernel, kernel_for
@@ -30,8 +30,6 @@ from runner.errors import first_line
 
 
 class GpuDispatcher:
-    """It records in `chosen` which steps run fused, and which have fallen back to torch."""
-
     def __init__(
         self,
         gpu: Gpu,
@@ -103,7 +101,7 @@ class GpuDispatcher:
 
     def gradient(self, step: Gradient) -> Callable[[Tensor], None]:
         """Captures one graph for each minibatch size. Each reads its rows from a fixed buffer."""
-        eager = EagerGradient(step, self._meters, self.compute)
+        eager = eager_gradient(step, self._meters, self.compute)
         graphs: dict[int, tuple[Tensor, GraphedStep]] = {}
         self._mark_fused(["gradient"])
 

@@ -55,7 +55,6 @@ def envs(config: EnvConfig, gpu: Gpu, times: int = _TIMES) -> None:
 
     @cache  # both sides of a check need it
     def on_cpu(seed: int) -> tuple[Tensor, dict[str, Tensor], Tensor]:
-        """Returns the actions, the steps' results and the episode totals."""
         envs = config.make(_WORLDS, _SEED, _FIRST // config.agents, native.Pool(1))
         space, rows, step = envs.spaces.actions, [], Step.zeros(envs)
         random, all_actions = np.random.default_rng(seed), []

@@ -14,6 +14,7 @@ from runner.extension import INCLUDE, cache_folder, source_digest
 
 # Fast math would drop the NaN checks, and fused multiply-adds would make envs differ from the CPU.
 _OPTIONS = ("--std=c++20", "--device-as-default-execution-space", "--fmad=false")
+_digest = functools.cache(source_digest)
 
 
 def binding(name: str) -> Any:
@@ -29,11 +30,6 @@ def checked(returned: tuple[Any, ...]) -> Any:
     if int(status):
         raise GpuError(f"CUDA reports {status.name}")
     return values[0] if len(values) == 1 else values
-
-
-@functools.cache
-def _our_sources() -> str:
-    return source_digest(INCLUDE)
 
 
 def _options(unit: Unit, architecture: str) -> list[str]:
@@ -76,7 +72,7 @@ def version() -> str:
 
 def machine_code(unit: Unit, architecture: str) -> bytes:
     """A cache file starts with its code's digest, so that a damaged one is rebuilt."""
-    key = (unit.name, unit.header_digest, _options(unit, architecture), version(), _our_sources())
+    key = (unit.name, unit.header_digest, _options(unit, architecture), version(), _digest(INCLUDE))
     path = cache_folder() / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.cubin"
     with suppress(OSError):
         if (cached := path.read_bytes())[:32] == hashlib.sha256(cached[32:]).digest():
