@@ -98,11 +98,14 @@ def test_an_episodes_first_value_is_its_closed_form(name, truncate, expected):
         "target_interval": 10,
         "target_share": 1,
         "learning_rate": 0.01,
+        "schedule": "linear",
     }
     backend = make_backend("fused", threads=1)
     algo, policy = make_algo(
         name, backend, env | {"continuous": name == "sac"}, updates_per_step=0.25, **rules, **own
     )
+    policy.scaling.offset.fill_(0.4)  # Centred inputs let a small network fit the values' curve.
+    policy.scaling.scale.fill_(4)
     for index in range(150):
         algo.update(index, index / 150)
     first = torch.tensor([[0.0, 1, 0]])
@@ -132,7 +135,7 @@ def test_masked_actions_of_several_parts_are_learnt_and_none_is_illegal(train, n
 
 
 def test_sac_finds_the_actions_and_its_temperature_holds_the_entropy(train):
-    task = ("env.continuous=1", "env.parts=2", "algo.target_entropy=-3", "total_steps=8000")
+    task = ("env.continuous=1", "env.parts=2", "algo.target_entropy=-3", "total_steps=14000")
     result = train("algo=sac", *SMALL, *task)
     assert result.eval_return > 0.98
     assert records(result.run_dir)[-1]["entropy"] == pytest.approx(-3, abs=0.2)

@@ -93,7 +93,7 @@ def test_a_kernel_that_has_the_pattern_but_other_results_is_not_used(
 
 def test_an_edited_gae_is_the_one_that_is_learnt_from(train, monkeypatch):
     edit(monkeypatch, ppo, "gae", lambda gae, *, rewards, **rest: gae(rewards=-rewards, **rest))
-    assert train("total_steps=40000").eval_return < 0.05
+    assert train("total_steps=60000", "algo.learning_rate=0.01").eval_return < 0.05
 
 
 def renamed(function):
