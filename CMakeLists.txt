@@ -18,8 +18,7 @@ set(generated "${PROJECT_BINARY_DIR}/generated")
 include("${native}/cmake/generate.cmake")
 include_directories("${native}")
 
-# No contraction: a multiply-add is fused where the source says so, and an env plays the same game
-# on every CPU.
+# The compiler must not fuse multiply-adds by itself, or an env would differ between CPUs.
 if(MSVC)
   add_compile_options(/W3 /fp:precise /permissive- /utf-8 $<$<BOOL:${RUNNER_WERROR}>:/WX>)
 else()
@@ -40,8 +39,11 @@ add_library(runner_core STATIC
   ${kernel_sources} "${native}/core/env_batch.cpp" "${native}/core/env_library.cpp"
   "${generated}/env_tables.cpp")
 target_link_libraries(runner_core PUBLIC runner_pool ${CMAKE_DL_LIBS})
+if(RUNNER_SANITIZE)  # as one unit, so that the standard library's templates are instrumented once
+  set_target_properties(runner_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
 
-# The same source once for each instruction set; kernels/engine.cpp chooses at run time.
+# Compiles the SIMD kernels for one instruction set. kernels/dispatch.cpp chooses at run time.
 function(add_instruction_set name)
   add_library(simd_${name} OBJECT "${native}/kernels/simd/unit.cpp")
   target_compile_definitions(simd_${name} PRIVATE RUNNER_ISA=${name} RUNNER_TABLE=kernels_${name})
@@ -86,7 +88,7 @@ if(RUNNER_MODULE)
   install(TARGETS _runner_native DESTINATION .)
   install(FILES "${native}/_runner_native.pyi" DESTINATION .)
   install(DIRECTORY conf sweeps DESTINATION runner)
-  # What is compiled at first use: a user's own env, and all that runs on a GPU.
+  # These headers are compiled at first use, for a user's own env or for a GPU.
   install(DIRECTORY "${native}/core" "${native}/user" "${native}/envs" "${native}/gpu"
     DESTINATION runner/include)
 endif()

@@ -1,15 +1,14 @@
-// Bindings only. _runner_native.pyi describes them; shapes and ranges are checked by what they
-// bind.
+// The Python bindings, which _runner_native.pyi describes. The bound code checks shapes and ranges.
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "kernels/batch.hpp"
 #include "kernels/collect.hpp"
+#include "kernels/minibatch.hpp"
+#include "kernels/off_policy.hpp"
 #include "kernels/optimiser.hpp"
 #include "kernels/replay.hpp"
 #include "kernels/shuffle.hpp"
 #include "kernels/statistics.hpp"
-#include "kernels/weights.hpp"
 #include "numpy_caster.hpp"
 #include "watch.hpp"
 
@@ -23,15 +22,15 @@ namespace {
 
 template <class T, class... Bases>
 using Class = py::class_<T, Bases..., std::shared_ptr<T>>;
-using Unlocked = py::call_guard<py::gil_scoped_release>;
+using ReleaseGil = py::call_guard<py::gil_scoped_release>;
 using In = Array<const float>;
 using Out = Array<float>;
 using Flags = Array<bool>;
 using Integers = Array<i64>;
 using Columns = std::vector<ColumnArray>;
 
-// An object that is passed as a pointer: None would arrive as null.
-py::arg object(const char* name) { return py::arg(name).none(false); }
+// An argument that refuses None, which would otherwise arrive as a null pointer.
+py::arg not_none(const char* name) { return py::arg(name).none(false); }
 
 template <size_t kMost>
 Shape up_to_zero(const int (&lengths)[kMost]) {
@@ -91,13 +90,13 @@ void bind_envs(py::module_& m) {
                              [](const EnvKind& kind) { return kind.table().state_bytes; });
   Class<EnvBatch>(m, "EnvBatch")
       .def(py::init<std::shared_ptr<EnvKind>, i64, u64, i64, std::shared_ptr<Pool>>(),
-           object("kind"), "count"_a, "seed"_a, "first_index"_a, object("pool"))
-      .def("reset", &EnvBatch::reset, "seed"_a, Unlocked())
-      .def("observe", &EnvBatch::observe, "observations"_a, Unlocked())
-      .def("mask", &EnvBatch::mask, "legal"_a, Unlocked())
+           not_none("kind"), "count"_a, "seed"_a, "first_index"_a, not_none("pool"))
+      .def("reset", &EnvBatch::reset, "seed"_a, ReleaseGil())
+      .def("observe", &EnvBatch::observe, "observations"_a, ReleaseGil())
+      .def("mask", &EnvBatch::mask, "legal"_a, ReleaseGil())
       .def("step", &EnvBatch::step, "actions"_a, "observations"_a, "rewards"_a, "terminated"_a,
-           "truncated"_a, "final_observations"_a, Unlocked())
-      .def("draw", &EnvBatch::draw, "pictures"_a, Unlocked())
+           "truncated"_a, "final_observations"_a, ReleaseGil())
+      .def("draw", &EnvBatch::draw, "pictures"_a, ReleaseGil())
       .def("take_totals", &EnvBatch::take_totals)
       .def("state", [](const py::object& self) {
         const EnvBatch& envs = self.cast<const EnvBatch&>();
@@ -109,48 +108,41 @@ void bind_envs(py::module_& m) {
 }
 
 void bind_steps(py::module_& m) {
-  Class<Step>(m, "Step").def("__call__", &Step::run, Unlocked());
+  Class<Step>(m, "Step").def("__call__", &Step::run, ReleaseGil());
   Class<Program>(m, "Program")
       .def(py::init<std::vector<std::shared_ptr<Step>>>(), "steps"_a)
-      .def("run", &Program::run, "repeats"_a, Unlocked());
-  Class<Sequels>(m, "Sequels").def(py::init<Observations, Flags>(), "observations"_a, "masks"_a);
+      .def("run", &Program::run, "repeats"_a, ReleaseGil());
+  Class<NextObservations>(m, "Sequels")
+      .def(py::init<Observations, Flags>(), "observations"_a, "masks"_a);
   Class<Rollout>(m, "Rollout")
       .def(py::init<Observations, Flags, Actions, Out, Out, Out, Flags, Flags, Flags, Out, Out>(),
            "observations"_a, "masks"_a, "actions"_a, "log_probs"_a, "values"_a, "rewards"_a,
            "terminated"_a, "truncated"_a, "starts"_a, "final_values"_a, "states"_a);
   Class<Actor>(m, "Actor")
-      .def(py::init<Engine, std::shared_ptr<Plan>, Columns, Rollout>(), object("engine"),
-           object("plan"), "columns"_a, object("rollout"))
-      .def("act", &Actor::act_all, "time"_a, "seed"_a, "first_index"_a, "first_step"_a, Unlocked())
-      .def("settle", &Actor::settle_all, "time"_a, "final_observations"_a, Unlocked());
+      .def(py::init<Engine, std::shared_ptr<Plan>, Columns, Rollout>(), not_none("engine"),
+           not_none("plan"), "columns"_a, not_none("rollout"))
+      .def("act", &Actor::act_all, "time"_a, "seed"_a, "first_index"_a, "first_step"_a,
+           ReleaseGil())
+      .def("settle", &Actor::finish_step_all, "time"_a, "final_observations"_a, ReleaseGil());
   Class<Collect>(m, "Collect")
       .def(py::init<Engine, std::shared_ptr<Plan>, Columns, std::shared_ptr<EnvBatch>, Rollout,
-                    std::optional<Sequels>, std::optional<Array<const bool>>>(),
-           object("engine"), object("plan"), "columns"_a, object("envs"), object("rollout"),
+                    std::optional<NextObservations>, std::optional<Array<const bool>>>(),
+           not_none("engine"), not_none("plan"), "columns"_a, not_none("envs"), not_none("rollout"),
            "sequels"_a = py::none(), "needed"_a = py::none())
-      .def("run", &Collect::run, "first_step"_a, Unlocked());
+      .def("run", &Collect::run, "first_step"_a, ReleaseGil());
   m.def("action_uniforms", action_uniforms, "seed"_a, "first_index"_a, "first_step"_a, "out"_a,
-        Unlocked());
+        ReleaseGil());
 
   Class<Optimiser, Step>(m, "Optimiser")
-      .def(py::init([](const Engine& engine, Out parameters, In gradients, Out first, Out second,
-                       Array<i64> steps, Array<i64> fault, In learning_rate,
-                       const std::vector<Optimiser::Matrix>& matrices, double beta1, double beta2,
-                       double epsilon, double max_gradient_norm, double muon_momentum,
-                       double muon_rate, Out totals) {
-             return std::make_shared<Optimiser>(
-                 engine, parameters, gradients, first, second, steps, fault, learning_rate,
-                 matrices,
-                 OptimiserSettings{beta1, beta2, epsilon, max_gradient_norm, muon_momentum,
-                                   muon_rate},
-                 totals);
-           }),
+      .def(py::init<Engine, Out, In, Out, Out, Integers, Integers, In,
+                    std::vector<Optimiser::Matrix>, double, double, double, double, double, double,
+                    Out>(),
            "engine"_a, "parameters"_a, "gradients"_a, "first"_a, "second"_a, "steps"_a, "fault"_a,
            "learning_rate"_a, "matrices"_a, "beta1"_a, "beta2"_a, "epsilon"_a,
            "max_gradient_norm"_a, "muon_momentum"_a, "muon_rate"_a, "totals"_a);
   m.def("shuffle", shuffle, "pool"_a, "seed"_a, "stream"_a, "step"_a, "run"_a, "order"_a,
-        Unlocked());
-  m.def("draw_uniforms", draw_uniforms, "seed"_a, "stream"_a, "step"_a, "out"_a, Unlocked());
+        ReleaseGil());
+  m.def("draw_uniforms", draw_uniforms, "seed"_a, "stream"_a, "step"_a, "out"_a, ReleaseGil());
 }
 
 void bind_plans(py::module_& m) {
@@ -171,10 +163,10 @@ void bind_plans(py::module_& m) {
       "slots"_a, "kept"_a, "uniform"_a, "groups"_a, "constants"_a, "before"_a, "passes"_a,
       "checks"_a);
   Class<Batch, Step>(m, "Batch")
-      .def(py::init<Engine, std::shared_ptr<Plan>, Columns, i64, i64>(), object("engine"),
-           object("plan"), "columns"_a, "steps"_a, "all_rows"_a)
-      .def("run_rows", &Batch::run_rows, "rows"_a, Unlocked())
-      .def("reseed", &Batch::reseed, "seed"_a, "held"_a = 0, Unlocked());
+      .def(py::init<Engine, std::shared_ptr<Plan>, Columns, i64, i64>(), not_none("engine"),
+           not_none("plan"), "columns"_a, "steps"_a, "all_rows"_a)
+      .def("run_rows", &Batch::run_rows, "rows"_a, ReleaseGil())
+      .def("reseed", &Batch::reseed, "seed"_a, "fixed_draw"_a = 0, ReleaseGil());
   m.def("gradient_shards", gradient_shards, "rows"_a);
   m.def(
       "uniform_memory",
@@ -183,7 +175,7 @@ void bind_plans(py::module_& m) {
         interpreter.run_uniform(plan->before());
         return py::array_t<float>(plan->uniform, interpreter.uniform());
       },
-      object("engine"), object("plan"), "columns"_a);
+      not_none("engine"), not_none("plan"), "columns"_a);
   Class<Expectations>(m, "Expectations", py::custom_type_setup(Expectations::join_collector))
       .def(py::init<std::vector<std::tuple<py::object, py::object, py::object>>, py::object>(),
            "entries"_a, "missing"_a)
@@ -205,26 +197,24 @@ void bind_replay(py::module_& m) {
       .def(py::init<Out, Actions, Out, Out, Out, Flags>(), "observations"_a, "actions"_a,
            "returns"_a, "discounts"_a, "next_observations"_a, "next_masks"_a);
   Class<Replay>(m, "Replay")
-      .def(py::init<std::shared_ptr<Pool>, ReplayStorage, ReplaySettings>(), object("pool"),
-           object("storage"), object("settings"))
+      .def(py::init<std::shared_ptr<Pool>, ReplayStorage, ReplaySettings>(), not_none("pool"),
+           not_none("storage"), not_none("settings"))
       .def("insert", &Replay::insert, "observations"_a, "actions"_a, "rewards"_a,
            "next_observations"_a, "terminated"_a, "truncated"_a, "next_masks"_a, "idle"_a,
-           Unlocked())
+           ReleaseGil())
       .def("sampling", &Replay::sampling, "indices"_a, "weights"_a, "batch"_a)
       .def("prioritising", &Replay::prioritising, "indices"_a, "values"_a, "errors"_a);
 }
 
-// Each computes the same as the Python function of the same name. It takes the arguments and then
-// the results, and returns a step.
+// Each kernel matches the Python function of the same name. The binding takes that function's
+// arguments and then the arrays for its results, and returns a Step.
 void bind_functions(py::module_& m) {
-  py::list names;
   const auto bind = [&]<class... Arguments>(const char* name, void (*function)(Arguments...),
                                             auto... keywords) {
     const auto bound = [function](std::decay_t<Arguments>... arguments) {
       return step_of([=] { function(arguments...); });
     };
-    m.def(name, bound, object("engine"), py::arg(keywords)...);
-    names.append(name);
+    m.def(name, bound, not_none("engine"), py::arg(keywords)...);
   };
   bind("gae", gae, "rewards", "values", "final_values", "terminated", "truncated", "ratios",
        "reward_scale", "gamma", "gae_lambda", "reward_clip", "rho_clip", "c_clip", "advantages",
@@ -238,7 +228,6 @@ void bind_functions(py::module_& m) {
   bind("perturb", perturb, "means", "deviations", "rows", "columns", "weights");
   bind("by_deviations", by_deviations, "by_weights", "rows", "columns", "gradient");
   bind("normals", normals, "key", "places", "values", "next_key");
-  m.attr("functions") = py::tuple(names);
 }
 
 }  // namespace
@@ -252,8 +241,8 @@ PYBIND11_MODULE(_runner_native, m) {
   m.def("instruction_sets", instruction_sets);
   Class<Engine>(m, "Engine")
       .def(py::init<const std::string&, std::shared_ptr<Pool>>(), "instruction_set"_a,
-           object("pool"))
-      .def("burn", &Engine::burn, "rounds"_a, Unlocked());
+           not_none("pool"))
+      .def("burn", &Engine::burn, "rounds"_a, ReleaseGil());
   bind_envs(m);
   bind_steps(m);
   bind_plans(m);

@@ -1,5 +1,4 @@
-// The loop of runner/engine/watch.py. It runs before every minibatch, where Python would be too
-// slow.
+// The comparison loop of runner/engine/watch.py. It runs before every minibatch, so it is in C++.
 #pragma once
 
 #include <pybind11/pybind11.h>
@@ -22,7 +21,7 @@ class Expectations {
     }
   }
 
-  // The place of the first entry, from `start` on, whose value is not the expected one, or -1.
+  // The index of the first entry, from `start` on, whose value is not the expected one, or -1.
   Py_ssize_t first_changed(size_t start) const {
     for (size_t i = start; i < entries_.size(); ++i) {
       if (!holds(entries_[i])) return Py_ssize_t(i);

@@ -1,5 +1,5 @@
-# Writes the two files that follow from the sources: the list of envs, and a digest by which a
-# checkout can tell that the installed module was built from other sources (runner/extension.py).
+# Generates two source files: the list of built-in envs, and a digest of the C++ sources.
+# runner/extension.py compares the digest to notice a module that needs a rebuild.
 
 file(GLOB env_headers CONFIGURE_DEPENDS "${native}/envs/*.hpp")
 set(includes "")

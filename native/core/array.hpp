@@ -1,4 +1,4 @@
-// Memory as the kernels see it: arrays that the caller owns, and buffers of their own.
+// Array is a view of the caller's memory, with its shape. Buffer is memory that a kernel owns.
 #pragma once
 
 #include <cstring>

@@ -1,5 +1,5 @@
-// Types and arithmetic that every other header builds on. An env may be compiled where there are
-// no standard headers (NVRTC), so this is the only file below it that includes one.
+// Types and arithmetic that every other header builds on. NVRTC compiles envs without standard
+// headers, so this is the only file in the prelude that includes one.
 #pragma once
 
 #ifdef __CUDACC__
@@ -44,13 +44,13 @@ static RUNNER_FN constexpr i64 round_up(i64 count, i64 unit) {
 static RUNNER_FN float sine(float angle) { return float(sin(double(angle))); }
 static RUNNER_FN float cosine(float angle) { return float(cos(double(angle))); }
 
-// For sizes below 2^51, where the sum has no bits left for a fraction. Baseline x86-64 has no
-// instruction for this.
+// Rounds a value of magnitude below 2^51, because the sum has no bits left for a fraction.
+// Baseline x86-64 has no rounding instruction.
 static RUNNER_FN constexpr double nearest_whole(double value) {
   return (value + 0x1.8p52) - 0x1.8p52;
 }
 
-// The same direction, within +-pi.
+// Wraps an angle into [-pi, pi].
 static RUNNER_FN constexpr float wrapped(float angle) {
   constexpr double kTurn = 6.283185307179586;
   return float(angle - kTurn * nearest_whole(angle * (1 / kTurn)));

@@ -20,7 +20,7 @@ struct Canvas {
     });
   }
 
-  // With round ends.
+  // Draws a line with round ends.
   RUNNER_FN void line(float x0, float y0, float x1, float y1, float radius, u32 colour) {
     const float dx = x1 - x0, dy = y1 - y0, square = larger(dx * dx + dy * dy, 1e-12f);
     fill(smaller(x0, x1) - radius, smaller(y0, y1) - radius, larger(dx, -dx) + 2 * radius,
@@ -31,7 +31,7 @@ struct Canvas {
          });
   }
 
-  // Centred on (x, y), in digits of 3 by 5 dots.
+  // Draws a number centred on (x, y), in digits of 3 by 5 dots.
   RUNNER_FN void number(float x, float y, float dot, u32 value, u32 colour) {
     // An octal digit is a row of dots.
     constexpr u32 kShapes[] = {075557, 026227, 071747, 071717, 055711,

@@ -54,7 +54,8 @@ EnvKind::EnvKind(const std::string& name, std::map<std::string, double> paramete
   require(goal.size >= 0 && inside(goal.achieved_at) && inside(goal.desired_at) &&
               std::abs(goal.achieved_at - goal.desired_at) >= goal.size && goal.tolerance >= 0,
           name + " must have its two goals apart, inside the observation, and a tolerance from 0");
-  if (const char* lack = table_->lack(&spec_)) throw std::invalid_argument(name + " needs " + lack);
+  if (const char* method = table_->missing_method(&spec_))
+    throw std::invalid_argument(name + " needs " + method);
 }
 
 EnvBatch::EnvBatch(std::shared_ptr<EnvKind> kind, i64 count, u64 seed, i64 first_index,
@@ -131,7 +132,7 @@ void EnvBatch::mask(const Array<bool>& legal) {
   each_tile([&](i64 first, const EnvTile* envs) { mask_tile(*envs, legal.data + first * size); });
 }
 
-// A copy, so that what was checked is what the envs get, even if an output overlaps it.
+// Checks the actions' range in a copy, because an output array may overlap the caller's actions.
 template <class T>
 std::vector<T> EnvBatch::checked(const Actions& actions) const {
   const Spec& s = spec();

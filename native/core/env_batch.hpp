@@ -52,14 +52,14 @@ class EnvBatch {
   void draw(const Array<u8>& pictures);
   // Sums over the episodes that ended since the last call.
   std::map<std::string, double> take_totals();
-  // All that changes as the envs play: [world, state_bytes] and [world, total].
+  // The envs' whole mutable state: [world, state_bytes] and [world, total].
   u8* states() const { return states_.data(); }
   double* totals() const { return totals_.data(); }
   i64 total_count() const { return std::ssize(total_names_); }
 
   const EnvTable& table() const { return kind_->table(); }
   const Spec& spec() const { return kind_->spec(); }
-  i64 count() const { return count_; }  // of rows: an agent each
+  i64 count() const { return count_; }  // rows, one for each agent
   i64 worlds() const { return count_ / spec().agents; }
   i64 observation_bytes() const {
     return spec().observation_size() * (spec().observation_bytes ? 1 : 4);

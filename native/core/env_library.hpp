@@ -1,4 +1,4 @@
-// Where envs come from: built into the module, or compiled from a user's header.
+// Finds an env, which is built into the module or compiled from a user's header.
 #pragma once
 
 #include <map>

@@ -1,5 +1,5 @@
-// Turns an env's struct into a C table of functions over tiles of envs. Everything else sees only
-// the table, so the kernels are compiled once and not once an env.
+// Turns an env's struct into a C table of functions that each work on a tile of envs. Other code
+// sees only the table, so the kernels need not be compiled again for each env.
 #pragma once
 
 #ifndef __CUDACC__  // NVRTC has placement new built in
@@ -21,7 +21,7 @@ struct Parameter {
   double initial, low, high;
 };
 
-// Whole worlds. Each agent of a world has a row of its own, and is an env to the learner.
+// Some consecutive worlds. Each agent of a world has its own row, which the learner sees as an env.
 struct EnvTile {
   const void* params;
   void* states;
@@ -48,8 +48,8 @@ struct EnvTable {
   int (*parameters)(Parameter* out);
   int (*statistics)(const char** out);
   Spec (*configure)(void* params, const double* values);
-  // What the env lacks for this Spec, or null.
-  const char* (*lack)(const Spec*);
+  // Describes a method that this Spec needs and the env lacks. Returns null if there is none.
+  const char* (*missing_method)(const Spec*);
   void (*reset)(const EnvTile*);
   // An env whose episode ends is reset in the same step.
   void (*step)(const EnvTile*, const void* actions, const StepResults*);
@@ -59,12 +59,13 @@ struct EnvTable {
 };
 
 template <class T>
-constexpr bool kWhole = double(T(0.5)) != 0.5;
+constexpr bool kIsInteger = double(T(0.5)) != 0.5;
 
-// The twin of Actions.for_env in runner/envs/actions.py. NaN becomes the lower bound.
+// Maps an action from [-1, 1] to the env's bounds, as Python's Actions.for_env does. NaN becomes
+// the lower bound.
 static RUNNER_FN float for_env(const Spec& spec, float action) {
   const float low = spec.control_low, high = spec.control_high, radius = (high - low) / 2;
-  if (radius - radius == 0) action = low + radius + radius * action;
+  if (radius - radius == 0) action = low + radius + radius * action;  // if the bounds are finite
   return action >= low ? smaller(action, high) : low;
 }
 
@@ -92,18 +93,18 @@ class TableOf {
       requires(Env env, Params params, Actions actions, float* rewards, Random random) {
         env.step(params, actions, rewards, random);
       };
-  // A world with several agents is told whose observation or mask is wanted.
+  // In a world with several agents, observe() and mask() also take the agent's index.
   static constexpr bool kJoint = kTakesJoint<Choices> || kTakesJoint<Controls>;
   template <class Value>
-  static constexpr bool kShows = kJoint ? requires(Env env, Params params, Value* out) {
+  static constexpr bool kObserves = kJoint ? requires(Env env, Params params, Value* out) {
     env.observe(params, 0, out);
   } : requires(Env env, Params params, Value* out) { env.observe(params, out); };
   static constexpr bool kMasks = kJoint ? requires(Env env, Params params, bool* legal) {
     env.mask(params, 0, legal);
   } : requires(Env env, Params params, bool* legal) { env.mask(params, legal); };
 
-  static const char* lack(const Spec* spec) {
-    if (spec->observation_bytes ? !kShows<u8> : !kShows<float>) {
+  static const char* missing_method(const Spec* spec) {
+    if (spec->observation_bytes ? !kObserves<u8> : !kObserves<float>) {
       return "an observe() that writes its kind of observation";
     }
     const bool discrete =
@@ -114,10 +115,10 @@ class TableOf {
     return spec->masked && !kMasks ? "a mask()" : nullptr;
   }
 
-  // A constant where it can be, so that an env with one agent pays for no loop.
+  // For a single-agent env this is a constant, so the compiler removes the loops over agents.
   static int agents_of(const Spec& spec) { return kJoint ? spec.agents : 1; }
 
-  // The world whose rows start at `i`. Returns whether it terminated.
+  // Steps the world whose rows start at `i`. Returns whether it terminated.
   static bool act(Env& env, const Params& params, const Spec& spec, const void* actions, i64 i,
                   float* rewards, Random& random) {
     const int count = spec.parts();
@@ -146,21 +147,22 @@ class TableOf {
   }
 
   template <class Value>
-  static void show_as(const Env& env, const Params& params, const Spec& spec, void* rows, i64 i) {
+  static void write_observations_as(const Env& env, const Params& params, const Spec& spec,
+                                    void* rows, i64 i) {
     const i64 size = spec.observation_size();
     [[maybe_unused]] Value* out = static_cast<Value*>(rows) + i * size;
-    if constexpr (kShows<Value> && kJoint) {
+    if constexpr (kObserves<Value> && kJoint) {
       for (int agent = 0; agent < spec.agents; ++agent)
         env.observe(params, agent, out + agent * size);
-    } else if constexpr (kShows<Value>) {
+    } else if constexpr (kObserves<Value>) {
       env.observe(params, out);
     }
   }
 
-  // Into `rows`, from row `i`.
-  static void show(const Env& env, const Params& params, const Spec& spec, void* rows, i64 i) {
-    spec.observation_bytes ? show_as<u8>(env, params, spec, rows, i)
-                           : show_as<float>(env, params, spec, rows, i);
+  static void write_observations(const Env& env, const Params& params, const Spec& spec, void* rows,
+                                 i64 i) {
+    spec.observation_bytes ? write_observations_as<u8>(env, params, spec, rows, i)
+                           : write_observations_as<float>(env, params, spec, rows, i);
   }
 
   template <class Report>
@@ -171,7 +173,7 @@ class TableOf {
   static int parameters(Parameter* out) {
     int count = 0;
     Params{}.fields([&]<class T>(const char* name, T& value, double low, double high) {
-      if (out) out[count] = {name, kWhole<T>, double(value), low, high};
+      if (out) out[count] = {name, kIsInteger<T>, double(value), low, high};
       ++count;
     });
     return count;
@@ -236,7 +238,7 @@ class TableOf {
       }
       if (!terminated && !truncated) return;
 
-      show(state.env, params, spec, out.final_observations, i);
+      write_observations(state.env, params, spec, out.final_observations, i);
       double* totals = tile->totals + i / agents * tile->totals_stride;
       totals[kEpisodes] += agents;
       totals[kReturn] += state.episode_return;
@@ -249,7 +251,7 @@ class TableOf {
 
   static void observe(const EnvTile* tile, void* observations) {
     each(tile, [=](i64 i, State& state, const Params& params, const Spec& spec, Random&) {
-      show(state.env, params, spec, observations, i);
+      write_observations(state.env, params, spec, observations, i);
     });
   }
 
@@ -275,18 +277,9 @@ class TableOf {
     });
   }
 
-  static constexpr EnvTable table{kEnvTableVersion,
-                                  sizeof(Params),
-                                  sizeof(State),
-                                  parameters,
-                                  statistics,
-                                  configure,
-                                  lack,
-                                  reset,
-                                  step,
-                                  observe,
-                                  mask,
-                                  draw};
+  static constexpr EnvTable table{
+      kEnvTableVersion, sizeof(Params), sizeof(State), parameters, statistics, configure,
+      missing_method,   reset,          step,          observe,    mask,       draw};
 };
 
 }  // namespace runner

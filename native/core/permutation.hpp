@@ -1,5 +1,5 @@
-// Orders and lots that depend on (seed, stream, step) alone, a place at a time: for any thread of a
-// CPU or a GPU.
+// Random permutations and uniforms that depend only on (seed, stream, step). Each element is
+// computed independently, so any thread of a CPU or a GPU can compute it.
 #pragma once
 
 #include "core/random.hpp"
@@ -45,10 +45,10 @@ class Permutation {
   int low_bits_, high_bits_;
 };
 
-// In [0, 1), to draw segments by.
-class Lots {
+// Uniforms in [0, 1), for the prioritised sampling of a rollout's segments.
+class Uniforms {
  public:
-  RUNNER_FN Lots(u64 seed, u32 stream, u64 step) {
+  RUNNER_FN Uniforms(u64 seed, u32 stream, u64 step) {
     const RandomBlock keys = random_block(seed, Purpose::priority, stream, step);
     key_ = u64(keys.word[0]) << 32 | keys.word[1];
   }

@@ -41,7 +41,7 @@ class FlushDenormals {
 struct FlushDenormals {};
 #endif
 
-// One turn of a busy wait. Yielding now and then lets a thread that shares this core go on.
+// One iteration of a busy wait. Yielding now and then lets a thread that shares this core go on.
 void relax(unsigned turn) {
   if (turn % 256 == 0) std::this_thread::yield();
 #ifdef RUNNER_X86
@@ -70,7 +70,7 @@ size_t checked_threads(int threads) {
 Pool::Pool(int threads) : queues_(checked_threads(threads)), forks_(forks()) {
   try {
     for (int thread = 1; thread < threads; ++thread)
-      crew_->workers.emplace_back(&Pool::work, this, thread);
+      workers_->threads.emplace_back(&Pool::work, this, thread);
   } catch (...) {
     stop();
     throw;
@@ -81,21 +81,21 @@ Pool::~Pool() {
   if (forks() == forks_) {
     stop();
   } else {
-    (void)crew_.release();  // its threads stayed in the parent, and destroying it waits for them
+    (void)workers_.release();  // its threads stayed in the parent, and destroying it waits for them
   }
 }
 
 void Pool::stop() {
   stopping_ = true;
   announce();
-  for (std::thread& worker : crew_->workers) worker.join();
+  for (std::thread& worker : workers_->threads) worker.join();
 }
 
 void Pool::announce() {
   ++generation_;
   if (sleepers_ > 0) {
     const std::lock_guard lock(mutex_);
-    crew_->wake.notify_all();
+    workers_->wake.notify_all();
   }
 }
 
@@ -152,7 +152,7 @@ void Pool::wait_for_job(u64 seen) {
     if (spin % 64 == 1 && std::chrono::steady_clock::now() >= deadline) {
       std::unique_lock lock(mutex_);
       ++sleepers_;
-      crew_->wake.wait(lock, [&] { return generation_ != seen; });
+      workers_->wake.wait(lock, [&] { return generation_ != seen; });
       --sleepers_;
     }
     relax(spin);

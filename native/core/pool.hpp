@@ -15,8 +15,8 @@
 namespace runner {
 
 // Each thread starts on its own share of the tasks, which keeps data in its cache from one job to
-// the next, and then takes what the others have left. A job ends when its tasks are done, not when
-// every thread has turned up, so a thread that has no core holds up nothing.
+// the next, and then steals from the others. A job ends when its tasks are done, so a thread that
+// the system has not scheduled delays nothing.
 class Pool {
  public:
   // The calling thread counts as one of `threads`.
@@ -51,8 +51,8 @@ class Pool {
     const void* context;
     void (*call)(const void* context, i64 task, int thread);
   };
-  struct Crew {
-    std::vector<std::thread> workers;
+  struct Workers {
+    std::vector<std::thread> threads;
     std::condition_variable wake;
   };
   struct alignas(64) Queue {
@@ -68,8 +68,8 @@ class Pool {
 
   std::vector<Queue> queues_;
   std::atomic<int> spin_microseconds_{0};
-  int forks_;  // when it was made: in a forked child, the caller does all the work
-  std::unique_ptr<Crew> crew_ = std::make_unique<Crew>();
+  int forks_;  // at construction. A forked child has no workers, so its caller runs every task
+  std::unique_ptr<Workers> workers_ = std::make_unique<Workers>();
   std::mutex turn_, mutex_;
   std::exception_ptr error_;
   alignas(64) Job job_{};

@@ -13,15 +13,14 @@ constexpr int kMostParts = 32;  // of a discrete action
 
 // For hindsight replay: where an observation shows a goal, and what reaching one is worth.
 struct Goal {
-  int size = 0;  // values in a goal; 0 for an env without one
-  int achieved_at = 0,
-      desired_at = 0;   // where the goal that has been reached, and the wanted one, start
-  float tolerance = 0;  // the Euclidean distance within which it is reached
-  float hit_reward = 0, miss_reward = -1;  // of a step that ends there, and of any other
-  bool terminates = true;                  // on a hit
+  int size = 0;                            // values in a goal; 0 for an env without one
+  int achieved_at = 0, desired_at = 0;     // offsets of the two goals in the observation
+  float tolerance = 0;                     // the Euclidean distance within which it is reached
+  float hit_reward = 0, miss_reward = -1;  // for a step that reaches the goal, and for others
+  bool terminates = true;                  // whether reaching it ends the episode
 };
 
-// Each list ends at its first 0.
+// An env's observations, actions and limits. Each array ends at its first 0.
 struct Spec {
   int observation_shape[kMostAxes] = {};
   float observation_low = 0, observation_high = 1;

@@ -32,7 +32,7 @@ static RUNNER_FN RandomBlock random_block(u64 seed, Purpose purpose, u32 index, 
   return philox(seed, u32(step), u32(step >> 32), index, u32(purpose));
 }
 
-// Keys the action that an env is given at a step. Four parts of an action share a block.
+// The random bits that sample an env's action at a step. Four parts of an action share a block.
 static RUNNER_FN RandomBlock action_block(u64 seed, u32 index, u64 step, u32 block) {
   return random_block(seed, Purpose(u32(Purpose::action) | block << 8), index, step);
 }
@@ -40,7 +40,7 @@ static RUNNER_FN RandomBlock action_block(u64 seed, u32 index, u64 step, u32 blo
 // In [0, 1): 24 bits, so that the conversion is exact.
 static RUNNER_FN float unit_float(u32 bits) { return float(int(bits >> 8)) * (1.0f / 16777216.0f); }
 
-// One draw of a key [seed, purpose, draws so far]: the twin of runner/devices/streams.py.
+// Random numbers for a key [seed, purpose, draws so far], as in runner/devices/streams.py.
 class Stream {
  public:
   RUNNER_FN explicit Stream(const i64* key)

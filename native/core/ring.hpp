@@ -1,5 +1,5 @@
-// The rules of replay, a sample at a time: for any thread of a CPU or a GPU. The twins are
-// runner/replay/tensors.py and tree.py.
+// The replay buffer's logic for one sample, shared by the CPU and GPU kernels: the sum tree,
+// n-step returns and hindsight. The torch versions are runner/replay/tensors.py and tree.py.
 #pragma once
 
 #include "core/prelude.hpp"
@@ -7,7 +7,7 @@
 namespace runner {
 
 constexpr float kMostPriority = 1e28f;  // so that no sum overflows
-constexpr i64 kFan = 16;                // children of a node of the sum tree
+constexpr i64 kFanOut = 16;             // children of a node of the sum tree
 
 static RUNNER_FN float sum_of_children(const float* c) {
   float quarters[4];
@@ -15,7 +15,7 @@ static RUNNER_FN float sum_of_children(const float* c) {
   return (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]);
 }
 
-// In whose share of four the mass lies. The shares before it are taken off the mass.
+// Returns which of four shares the mass falls in, and subtracts the earlier shares from the mass.
 static RUNNER_FN int one_of_four(const float* shares, float& mass) {
   const float half = shares[0] + shares[1], upto[4] = {0, shares[0], half, half + shares[2]};
   int passed = (upto[1] <= mass) + (upto[2] <= mass) + (upto[3] <= mass);
@@ -25,7 +25,7 @@ static RUNNER_FN int one_of_four(const float* shares, float& mass) {
   return passed;
 }
 
-// In two steps, which takes half the operations of one running sum.
+// Finds the child that the mass falls in. Two steps take half the operations of one running sum.
 static RUNNER_FN int child_at(const float* c, float& mass) {
   float groups[4];
   for (int j = 0; j < 4; ++j) groups[j] = (c[4 * j] + c[4 * j + 1]) + (c[4 * j + 2] + c[4 * j + 3]);
@@ -37,7 +37,7 @@ static RUNNER_FN float importance(float priority, float least, float beta) {
   return !(priority > 0) ? 0 : priority == least ? 1 : powf(least / priority, beta);
 }
 
-// Below 0 where it may not enter the tree. `value` is an error, or else the priority itself.
+// `value` is a TD error if `error` is set, or else a priority. Returns -1 for an invalid one.
 static RUNNER_FN float priority_of(float value, bool error, float alpha, float epsilon) {
   const float priority = error ? powf(fabsf(value) + epsilon, alpha) : value;
   return value - value == 0 && priority >= 0 && priority <= kMostPriority ? priority : -1;
@@ -49,19 +49,18 @@ static RUNNER_FN float widened(short bits) {  // of a bfloat16
   return __builtin_bit_cast(float, u32(bits) << 16);
 }
 
-// What a sample drew, besides its place.
-struct Lot {
+// Two uniforms that decide whether a sample is relabelled, and with which future goal.
+struct HindsightDraw {
   float relabel, future;
 };
 
-// What followed a sampled step.
-struct Sequel {
+struct NStepReturn {
   float sum, discount;
   i64 last;     // the step whose next observation is bootstrapped from
   i64 goal_at;  // the step whose achieved goal replaces the desired one; -1 for none
 };
 
-// Transitions lie in a ring, a step of each env in turn.
+// The ring buffer of transitions. Its layout is [time, env], flattened.
 struct Ring {
   const float* rewards;
   const bool *terminated, *ended;
@@ -73,41 +72,42 @@ struct Ring {
   float relabelled;  // the share of samples
 
   template <class Stored>
-  RUNNER_FN Sequel follow(const Stored* next_observations, i64 index, Lot lot) const {
-    const i64 later =
+  RUNNER_FN NStepReturn follow(const Stored* next_observations, i64 index,
+                               HindsightDraw draw) const {
+    const i64 steps_ahead =
         n_step > 1 || goal.size ? (head - 1 - index + (head <= index ? capacity : 0)) / envs : 0;
-    Sequel sequel{0, 1, index, -1};
-    if (goal.size && lot.relabel < relabelled) {
-      const i64 rest = rest_of_episode(index, later);
-      sequel.goal_at =
-          slot(index, final_goal ? rest : smaller(i64(lot.future * float(rest + 1)), rest));
+    NStepReturn result{0, 1, index, -1};
+    if (goal.size && draw.relabel < relabelled) {
+      const i64 rest = rest_of_episode(index, steps_ahead);
+      result.goal_at =
+          slot(index, final_goal ? rest : smaller(i64(draw.future * float(rest + 1)), rest));
     }
-    for (i64 step = 0;; sequel.last = slot(index, ++step)) {
-      float reward = rewards[sequel.last];
-      bool dead = terminated[sequel.last];
-      if (sequel.goal_at >= 0) {
-        const Stored* after = next_observations + sequel.last * features;
+    for (i64 step = 0;; result.last = slot(index, ++step)) {
+      float reward = rewards[result.last];
+      bool done = terminated[result.last];
+      if (result.goal_at >= 0) {
+        const Stored* after = next_observations + result.last * features;
         const bool hit =
-            hits(after, next_observations + sequel.goal_at * features + goal.achieved_at);
+            hits(after, next_observations + result.goal_at * features + goal.achieved_at);
         reward = hit ? goal.hit_reward : goal.miss_reward;
-        if (goal.terminates) dead = hit || (dead && !hits(after, after + goal.desired_at));
+        if (goal.terminates) done = hit || (done && !hits(after, after + goal.desired_at));
       }
-      sequel.sum += sequel.discount * reward;
-      sequel.discount = dead ? 0 : sequel.discount * gamma;
-      if (dead || step == later || step + 1 == n_step || ended[sequel.last]) return sequel;
+      result.sum += result.discount * reward;
+      result.discount = done ? 0 : result.discount * gamma;
+      if (done || step == steps_ahead || step + 1 == n_step || ended[result.last]) return result;
     }
   }
 
-  // Where the same env's step lies, `later` steps on.
-  RUNNER_FN i64 slot(i64 index, i64 later) const {
-    const i64 at = index + later * envs;
+  // The index of the same env's transition `steps_ahead` steps after `index`.
+  RUNNER_FN i64 slot(i64 index, i64 steps_ahead) const {
+    const i64 at = index + steps_ahead * envs;
     return at < capacity ? at : at - capacity;
   }
 
-  // How many of the `later` steps of its env belong to a step's episode.
-  RUNNER_FN i64 rest_of_episode(i64 index, i64 later) const {
+  // How many of the env's next `steps_ahead` transitions are in the same episode as `index`.
+  RUNNER_FN i64 rest_of_episode(i64 index, i64 steps_ahead) const {
     const auto same = [&](i64 steps) {
-      return steps <= later && episodes[slot(index, steps)] == episodes[index];
+      return steps <= steps_ahead && episodes[slot(index, steps)] == episodes[index];
     };
     i64 rest = 0, stride = 1;
     for (; same(rest + stride); stride *= 2) rest += stride;

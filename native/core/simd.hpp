@@ -9,13 +9,18 @@
 #ifdef _MSC_VER
 #define RUNNER_INLINE __forceinline
 #define RUNNER_INLINE_LAMBDA
-#define RUNNER_APART __declspec(noinline)
-#define RUNNER_UNROLL
-#define RUNNER_UNROLL_TWICE
+#define RUNNER_NOINLINE __declspec(noinline)
 #else
 #define RUNNER_INLINE inline __attribute__((always_inline))
 #define RUNNER_INLINE_LAMBDA __attribute__((always_inline))
-#define RUNNER_APART __attribute__((noinline))
+#define RUNNER_NOINLINE __attribute__((noinline))
+#endif
+
+// Unrolling changes no memory access, and makes a sanitized build much slower to compile.
+#if defined(_MSC_VER) || defined(__SANITIZE_ADDRESS__)
+#define RUNNER_UNROLL
+#define RUNNER_UNROLL_TWICE
+#else
 #define RUNNER_UNROLL _Pragma("GCC unroll 16")
 #define RUNNER_UNROLL_TWICE _Pragma("GCC unroll 2")
 #endif
@@ -74,8 +79,8 @@ RUNNER_INLINE void transpose_4x4(const float* from, i64 from_row, float* to, i64
 #endif
 }
 
-// The same value, about which the compiler knows nothing. It then keeps a pointer in a register of
-// its own, and does not rewrite a loop's addresses in a form that takes more instructions.
+// Hides a value from the optimiser. The compiler then keeps a pointer in its own register, and
+// does not rewrite a loop's addresses in a form that takes more instructions.
 template <class T>
 RUNNER_INLINE T opaque(T value) {
 #ifdef __GNUC__

@@ -1,4 +1,4 @@
-// Part of simd.hpp. With no FMA, a product needs a register of its own: fewer are left to block on.
+// Part of simd.hpp. Without FMA each product takes a register, so fewer are left for sums.
 constexpr int kLanes = 4, kRegisters = 12;
 
 struct Vec {

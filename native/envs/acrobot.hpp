@@ -34,7 +34,7 @@ struct Acrobot {
   struct Pose {
     SineCosine shoulder, elbow;
 
-    // Of the second link's angle from hanging.
+    // The sine and cosine of the second link's angle from hanging.
     RUNNER_FN float sine() const {
       return shoulder.sine * elbow.cosine + shoulder.cosine * elbow.sine;
     }

@@ -46,7 +46,7 @@ struct Chain {
 
   Motion motion;
   SineCosine rods[kMostLinks + 1];  // of those angles
-  int hold, longest_hold;           // in steps on end with every link upright
+  int hold, longest_hold;           // consecutive steps with every link upright
   bool held;
 
   static RUNNER_FN Spec spec(const Params& params) {
@@ -86,7 +86,7 @@ struct Chain {
     const float offset = motion.place[0] / params.track;
     if (fabsf(offset) > 1 || !(upright || params.swing_up)) return {0, true};
 
-    // Half of the reward is paid only for lengthening the longest hold, so that no amount of
+    // Half of the reward is given only for lengthening the longest hold, so that no amount of
     // swinging through the top can add up to a high return.
     hold = upright ? hold + 1 : 0;
     const bool record = hold > longest_hold;

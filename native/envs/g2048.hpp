@@ -93,7 +93,7 @@ struct G2048 {
 
  private:
   // Toward the cell `first`. Returns the points. The line is held as the bytes of a word, and is
-  // packed without branches, which a board would mispredict.
+  // packed without branches, which the CPU would often mispredict.
   RUNNER_FN int slide(int first, int stride) {
     u32 line = 0;
     for (int i = kSide; i-- > 0;) {

@@ -1,7 +1,7 @@
 // Tiny tasks with known answers, for checking an algorithm or a machine.
 //
-// An episode lasts `length` steps and shows a cue for each part of the action. Every step pays
-// `step_reward`, and the last pays `prize` more if its action follows the cues.
+// An episode lasts `length` steps and shows a cue for each part of the action. The reward of every
+// step is `step_reward`. The last step adds `prize` if its action follows the cues.
 #include "core/prelude.hpp"
 
 using namespace runner;
@@ -77,7 +77,7 @@ struct Probe {
       illegal += !legal(params, part, action[part]);
     }
     ban(params, random);
-    return pay(params, right);
+    return outcome(params, right);
   }
 
   // A cue's point is the middle of its share of the range. A miss by 1 costs a quarter.
@@ -89,7 +89,7 @@ struct Probe {
       right += 1 - miss * miss / 4;
       illegal += !(action[part] >= kLow && action[part] <= kHigh);
     }
-    return pay(params, right);
+    return outcome(params, right);
   }
 
   // The share of the episode that has passed, then each cue as one-hot.
@@ -147,7 +147,7 @@ struct Probe {
     return (first_banned + choice) % params.choices(part) >= params.banned;
   }
 
-  RUNNER_FN Outcome pay(const Params& params, float right) {
+  RUNNER_FN Outcome outcome(const Params& params, float right) {
     const bool last = ++steps == params.length;
     return {params.step_reward + (last ? params.prize * right / float(params.parts) : 0),
             last && !params.truncate};

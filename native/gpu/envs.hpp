@@ -1,4 +1,4 @@
-// Any env on a GPU: a thread is a world, and plays a tile of that one world by the env's own table.
+// Runs any C++ env on a GPU. Each thread steps one world, through the env's own table.
 // The env's header is included first. runner/backends/gpu/envs.py launches these.
 #include "core/env_table.hpp"
 #include "gpu/kernel.hpp"
@@ -14,9 +14,9 @@ static RUNNER_FN i64 row_bytes(const Spec& spec) {
   return spec.observation_size() * (spec.observation_bytes ? 1 : 4);
 }
 
-// The observations and masks of a world whose first row is `row`.
-static RUNNER_FN void show(const Spec& spec, const EnvTile& tile, i64 row, void* observations,
-                           bool* masks, bool* stuck) {
+// Writes the observations and masks of the world whose first row is `row`.
+static RUNNER_FN void write_observations(const Spec& spec, const EnvTile& tile, i64 row,
+                                         void* observations, bool* masks, bool* stuck) {
   Table::observe(&tile, static_cast<u8*>(observations) + row * row_bytes(spec));
   if (!spec.masked) return;
   bool* legal = masks + row * spec.all_choices();
@@ -36,10 +36,10 @@ RUNNER_KERNEL observe_envs(i64 threads, const void* params, void* states, void* 
   const Spec spec = ::Env::spec(*static_cast<const EnvParams*>(params));
   const EnvTile tile{params,     static_cast<u8*>(states) + world * STATE_BYTES, nullptr, 0, 0, 0,
                      spec.agents};
-  show(spec, tile, world * spec.agents, observations, masks, stuck);
+  write_observations(spec, tile, world * spec.agents, observations, masks, stuck);
 }
 
-// `actions` are as the policy chose them. `given` is scratch, for them as the env takes them.
+// `actions` come from the policy. `given` is scratch memory for them, within the env's bounds.
 RUNNER_KERNEL step_envs(i64 threads, const void* params, void* states, void* totals,
                         i64 totals_stride, u64 seed, u32 first_index, const void* actions,
                         void* given, float* rewards, bool* terminated, bool* truncated,
@@ -66,7 +66,7 @@ RUNNER_KERNEL step_envs(i64 threads, const void* params, void* states, void* tot
   const StepResults results{rewards + row, terminated + row, truncated + row,
                             static_cast<u8*>(final_observations) + row * row_bytes(spec)};
   Table::step(&tile, static_cast<u8*>(given) + row * parts * (spec.controls ? 4 : 8), &results);
-  show(spec, tile, row, observations, masks, stuck);
+  write_observations(spec, tile, row, observations, masks, stuck);
 }
 
 }  // namespace runner::gpu

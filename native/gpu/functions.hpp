@@ -1,5 +1,5 @@
-// What would be a long chain of small torch operations. runner/backends/gpu/functions.py and
-// draws.py launch these.
+// GPU kernels that each replace a long chain of small torch operations. runner/backends/gpu/
+// launches them.
 #include "core/permutation.hpp"
 #include "gpu/kernel.hpp"
 
@@ -13,16 +13,16 @@ RUNNER_KERNEL gae(i64 threads, i64 horizon, const float* rewards, const float* v
                   float* returns) {
   const i64 env = thread_index();
   if (env >= threads) return;
-  float later = 0;
+  float advantage = 0;
   for (i64 at = (horizon - 1) * threads + env; at >= 0; at -= threads) {
     const float reward = clamped(rewards[at], -reward_clip, reward_clip) * *reward_scale;
     const float next = terminated[at] ? 0 : truncated[at] ? final_values[at] : values[at + threads];
     const float trace = terminated[at] || truncated[at]
                             ? 0
-                            : gamma * gae_lambda * smaller(ratios[at], c_clip) * later;
-    later = smaller(ratios[at], rho_clip) * (reward + gamma * next - values[at]) + trace;
-    advantages[at] = later;
-    returns[at] = later + values[at];
+                            : gamma * gae_lambda * smaller(ratios[at], c_clip) * advantage;
+    advantage = smaller(ratios[at], rho_clip) * (reward + gamma * next - values[at]) + trace;
+    advantages[at] = advantage;
+    returns[at] = advantage + values[at];
   }
 }
 
@@ -48,7 +48,7 @@ RUNNER_KERNEL stream_uniforms(i64 threads, const i64* key, const i64* places, fl
   for (int word = 0; word < 4; ++word) out[4 * i + word] = unit_float(block.word[word]);
 }
 
-// The three below give the numbers of the CPU's kernels of their names. A thread is an output.
+// The next three match the CPU kernels of the same names. Each thread computes one output.
 
 RUNNER_KERNEL action_uniforms(i64 threads, i64 envs, i64 parts, u64 seed, u32 stream, u64 step,
                               float* out) {
@@ -66,7 +66,7 @@ RUNNER_KERNEL shuffle(i64 threads, i64 run, u64 seed, u32 stream, u64 step, i64*
 
 RUNNER_KERNEL draw_uniforms(i64 threads, u64 seed, u32 stream, u64 step, float* out) {
   const i64 i = thread_index();
-  if (i < threads) out[i] = Lots(seed, stream, step)(i);
+  if (i < threads) out[i] = Uniforms(seed, stream, step)(i);
 }
 
 }  // namespace runner::gpu

@@ -1,6 +1,5 @@
-// What a GPU kernel is written with. Its first parameter is the count of threads, and threads share
-// nothing but these atomics. So a loop on the host can run the same body, which is how it is
-// tested.
+// The macros and atomics that GPU kernels use. A kernel's first parameter is its thread count, and
+// threads share only these atomics, so the tests can run the same body in a loop on the CPU.
 //
 // runner/devices/gpu/signatures.py reads the parameters from the source, and knows their types.
 #pragma once
@@ -13,7 +12,7 @@ namespace runner::gpu {
 #define RUNNER_KERNEL extern "C" __global__ void
 
 static RUNNER_FN i64 thread_index() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
-// Floats from 0 up are ordered as their bits are.
+// An atomic maximum. Non-negative floats have the same order as their bits.
 static RUNNER_FN void raise_to(float* place, float value) {
   atomicMax(reinterpret_cast<int*>(place), __float_as_int(value));
 }

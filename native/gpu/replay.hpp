@@ -1,11 +1,11 @@
-// Replay on a GPU, by the rules of core/ring.hpp. runner/replay/gpu.py launches these in turn. A
-// thread is a sample, but in `gather`. `starts` has where each level of the tree starts.
+// Replay on a GPU, by the rules of core/ring.hpp. runner/replay/gpu.py launches these in turn. Each
+// thread handles one sample, except in `gather`. `starts` has the offset of each level of the tree.
 #include "core/ring.hpp"
 #include "gpu/kernel.hpp"
 
 namespace runner::gpu {
 
-// Calls `body` with the observations as what they are stored in, which their size tells.
+// Calls `body` with the observations cast to their stored type, which `item_bytes` identifies.
 template <class Body>
 static RUNNER_FN auto stored(const void* rows, int item_bytes, Body body) {
   if (item_bytes == 4) return body(static_cast<const float*>(rows));
@@ -22,15 +22,15 @@ RUNNER_KERNEL draw(i64 threads, const float* tree, const i64* starts, int levels
   float mass = (float(i) + unit_float(block.word[0])) * (tree[starts[levels - 1]] / float(threads));
   i64 found = 0;
   for (int level = levels - 2; level >= 0; --level) {
-    const i64 last = level ? (starts[level] - starts[level - 1]) / kFan - 1 : starts[1] - 1;
-    found = smaller(found * kFan + child_at(tree + starts[level] + found * kFan, mass), last);
+    const i64 last = level ? (starts[level] - starts[level - 1]) / kFanOut - 1 : starts[1] - 1;
+    found = smaller(found * kFanOut + child_at(tree + starts[level] + found * kFanOut, mass), last);
   }
   indices[i] = smaller(found, clamped<i64>(*inserted, 1, capacity) - 1);
   priorities[i] = tree[indices[i]];
   lots[2 * i] = unit_float(block.word[1]), lots[2 * i + 1] = unit_float(block.word[2]);
 }
 
-// It also moves the key on, which no thread of `draw` can do while others read it.
+// Computes importance weights. It also advances the key, which `draw` cannot do while it reads it.
 RUNNER_KERNEL weigh(i64 threads, const float* priorities, const float* least, const float* beta,
                     i64* key, float* weights) {
   const i64 i = thread_index();
@@ -51,11 +51,11 @@ RUNNER_KERNEL follow(i64 threads, const i64* indices, const float* lots, const f
   const i64 head = i64(u64(*inserted) % u64(capacity));
   const Ring ring{rewards, terminated, ended, episodes, capacity,   envs,      features,
                   head,    n_step,     gamma, goal,     final_goal, relabelled};
-  const Sequel sequel = stored(next_observations, item_bytes, [&](const auto* rows) {
+  const NStepReturn result = stored(next_observations, item_bytes, [&](const auto* rows) {
     return ring.follow(rows, indices[i], {lots[2 * i], lots[2 * i + 1]});
   });
-  returns[i] = sequel.sum, discounts[i] = sequel.discount;
-  lasts[i] = sequel.last, goals_at[i] = sequel.goal_at;
+  returns[i] = result.sum, discounts[i] = result.discount;
+  lasts[i] = result.last, goals_at[i] = result.goal_at;
 }
 
 // A thread is a value of [sample, feature], so that neighbours read neighbouring memory.
@@ -78,14 +78,14 @@ RUNNER_KERNEL gather(i64 threads, const i64* indices, const i64* lasts, const i6
   }
 }
 
-// Clears the leaves that get a priority, so that `enter` leaves the largest of each one's.
+// Validates new priorities and clears their leaves, so that `enter` keeps the largest for each.
 RUNNER_KERNEL judge(i64 threads, const i64* indices, const float* values, bool errors, float alpha,
                     float epsilon, const i64* inserted, i64 capacity, float* tree, i64* rejected,
                     float* priorities) {
   const i64 i = thread_index();
   if (i >= threads) return;
-  const bool held = indices[i] >= 0 && indices[i] < smaller(*inserted, capacity);
-  priorities[i] = held ? priority_of(values[i], errors, alpha, epsilon) : -1;
+  const bool stored = indices[i] >= 0 && indices[i] < smaller(*inserted, capacity);
+  priorities[i] = stored ? priority_of(values[i], errors, alpha, epsilon) : -1;
   if (priorities[i] < 0) {
     count_one(rejected);
   } else {
@@ -107,7 +107,7 @@ RUNNER_KERNEL refresh(i64 threads, const i64* indices, const float* priorities, 
   const i64 i = thread_index();
   if (i >= threads || priorities[i] < 0) return;
   const i64 parent = indices[i] >> (4 * level);
-  tree[starts[level] + parent] = sum_of_children(tree + starts[level - 1] + parent * kFan);
+  tree[starts[level] + parent] = sum_of_children(tree + starts[level - 1] + parent * kFanOut);
 }
 
 }  // namespace runner::gpu

@@ -81,10 +81,10 @@ void Actor::act(const Span& span, const ActionKeys& keys) {
   }
 }
 
-void Actor::settle(const Span& span, const ActionKeys& keys, const u8* final_observations) {
+void Actor::finish_step(const Span& span, const ActionKeys& keys, const u8* final_observations) {
   for (i64 i = 0; i < span.count; i += tile_) {
-    settle_tile({span.time, span.first + i, smaller(tile_, span.count - i), span.thread}, keys,
-                final_observations + i * row_bytes_);
+    finish_step_tile({span.time, span.first + i, smaller(tile_, span.count - i), span.thread}, keys,
+                     final_observations + i * row_bytes_);
   }
 }
 
@@ -96,17 +96,17 @@ void Actor::act_all(i64 time, u64 seed, u32 first_index, u64 first_step) {
                                    [&](i64, int thread) { act({time, 0, envs_, thread}, keys_); });
 }
 
-void Actor::settle_all(i64 time, const Observations& final_observations) {
+void Actor::finish_step_all(i64 time, const Observations& final_observations) {
   require(time >= 0 && time < horizon_, "time must be from 0 to below the horizon");
   const void* rows = expect(final_observations, bytes_, {envs_, features_}, "final_observations");
   interpreter_.engine().pool().run(1, [&](i64, int thread) {
-    settle({time, 0, envs_, thread}, keys_, static_cast<const u8*>(rows));
+    finish_step({time, 0, envs_, thread}, keys_, static_cast<const u8*>(rows));
   });
 }
 
 void Actor::act_tile(const Span& span, const ActionKeys& keys) {
   const i64 at = span.time * envs_ + span.first;
-  Upcoming upcoming;
+  Prefetch next_rows;
   // At the horizon the state stays, because the next rollout starts with this observation again.
   if (span.time < horizon_) {
     Workspace& space = workspaces_[span.thread];
@@ -120,25 +120,26 @@ void Actor::act_tile(const Span& span, const ActionKeys& keys) {
         actions_ + at * parts_ * (columns[kActions].type == Column::floats ? 4 : 8);
     columns[kLogProbs].data = rollout_.log_probs.data + at;
     columns[kNextState].data = live_state(span.first);
-    upcoming = {observations(at + envs_), in_order_, span.count, row_bytes_};
+    next_rows = {observations(at + envs_), in_order_, span.count, row_bytes_};
   }
-  run(span, keys, observations(at), in_order_, rollout_.values.data + at, upcoming);
+  run(span, keys, observations(at), in_order_, rollout_.values.data + at, next_rows);
 }
 
 void Actor::run(const Span& span, const ActionKeys& keys, const u8* observations,
-                const i64* indices, float* values, Upcoming upcoming) {
+                const i64* indices, float* values, Prefetch next_rows) {
   Column* columns = workspaces_[span.thread].columns.data();
   columns[kObservations].data = const_cast<u8*>(observations);
   columns[kState].data = live_state(span.first);
   columns[kValues].data = values;
   Tile tile = interpreter_.tile(span.count, span.thread);
-  tile.columns = columns, tile.indices = indices, tile.upcoming = upcoming;
+  tile.columns = columns, tile.indices = indices, tile.next_rows = next_rows;
   tile.noise = {keys.seed, keys.first_step + span.time, keys.first_index + u32(span.first)};
   interpreter_.run(interpreter_.plan().passes()[0].sweeps[0].body, tile);
   for (int i = 0; i < kColumns; ++i) columns[i].data = nullptr;
 }
 
-void Actor::settle_tile(const Span& span, const ActionKeys& keys, const u8* final_observations) {
+void Actor::finish_step_tile(const Span& span, const ActionKeys& keys,
+                             const u8* final_observations) {
   const i64 at = span.time * envs_ + span.first, count = span.count, size = state_size_;
   const bool *terminated = rollout_.terminated.data + at, *truncated = rollout_.truncated.data + at;
   float *final_values = rollout_.final_values.data + at, *state = live_state(span.first);

@@ -1,5 +1,5 @@
-// Fills a rollout with the policy's side of each step: it runs the plan that chooses actions, and
-// keeps the state between steps. The plain version is runner/backends/eager/act.py.
+// Runs the policy during a rollout: it samples actions, computes values and keeps the recurrent
+// state between steps. The torch version is in runner/backends/eager/.
 #pragma once
 
 #include "core/env_batch.hpp"
@@ -17,7 +17,7 @@ struct Rollout {
   Array<float> final_values, states;
 };
 
-// What the random numbers of a rollout's actions are keyed by.
+// The key of the random numbers that sample a rollout's actions.
 struct ActionKeys {
   u64 seed;
   u32 first_index;
@@ -32,8 +32,8 @@ class Actor {
     int thread;
   };
 
-  // The plan's first columns are these, which the actor points into the rollout. `arrays` has
-  // nothing in their places.
+  // The plan's first columns. The actor points them into the rollout, so their entries in `arrays`
+  // are empty.
   enum {
     kObservations,
     kState,
@@ -48,18 +48,17 @@ class Actor {
 
   Actor(Engine, std::shared_ptr<Plan>, std::vector<ColumnArray> arrays, Rollout);
 
-  // Before each rollout, and outside the pool: takes in the weights.
+  // Reads the current weights. Call it before each rollout, from outside the pool.
   void prepare() const { interpreter_.run_uniform(interpreter_.plan().before()); }
-  // From observations and masks to actions, log-probabilities and values. At the horizon, to
-  // values.
+  // Computes actions, log-probabilities and values. At the horizon it computes only values.
   void act(const Span&, const ActionKeys&);
-  // After the envs' step: values the final observations of truncated episodes, and forgets the
-  // episodes that have ended.
-  void settle(const Span&, const ActionKeys&, const u8* final_observations);
+  // Call after the envs' step. It computes the values of truncated episodes' final observations,
+  // and resets the recurrent state of episodes that have ended.
+  void finish_step(const Span&, const ActionKeys&, const u8* final_observations);
 
-  // The same for all envs, where Python steps them. One thread does it: the cores are the envs'.
+  // The same two for all envs, when Python steps them. They use one thread, as the envs need cores.
   void act_all(i64 time, u64 seed, u32 first_index, u64 first_step);
-  void settle_all(i64 time, const Observations& final_observations);
+  void finish_step_all(i64 time, const Observations& final_observations);
 
   const Rollout& rollout() const { return rollout_; }
   i64 horizon() const { return horizon_; }
@@ -73,10 +72,10 @@ class Actor {
 
   // These take at most one tile of envs.
   void act_tile(const Span&, const ActionKeys&);
-  void settle_tile(const Span&, const ActionKeys&, const u8* final_observations);
-  // Values the observations at `indices`. It also acts where the caller has set those columns.
+  void finish_step_tile(const Span&, const ActionKeys&, const u8* final_observations);
+  // Computes the values of the observations at `indices`, and actions if their columns are set.
   void run(const Span&, const ActionKeys&, const u8* observations, const i64* indices,
-           float* values, Upcoming = {});
+           float* values, Prefetch = {});
   float* live_state(i64 env) const { return rollout_.states.data + (envs_ + env) * state_size_; }
 
   Interpreter interpreter_;
@@ -90,7 +89,7 @@ class Actor {
   std::vector<Workspace> workspaces_;
 };
 
-// The random numbers that an Actor would choose actions by, [time, env, part], for the plain path.
+// The uniforms that an Actor samples actions with, [time, env, part], for the torch backend.
 void action_uniforms(u64 seed, u32 first_index, u64 first_step, const Array<float>& out);
 
 }  // namespace runner

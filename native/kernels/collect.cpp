@@ -8,12 +8,12 @@ constexpr i64 kTilesPerThread = 4;
 }  // namespace
 
 Collect::Collect(Engine engine, std::shared_ptr<Plan> plan, std::vector<ColumnArray> arrays,
-                 std::shared_ptr<EnvBatch> envs, Rollout rollout, std::optional<Sequels> sequels,
-                 std::optional<Array<const bool>> needed)
+                 std::shared_ptr<EnvBatch> envs, Rollout rollout,
+                 std::optional<NextObservations> next, std::optional<Array<const bool>> needed)
     : engine_(engine),
       envs_(std::move(envs)),
       actor_(engine, std::move(plan), std::move(arrays), rollout),
-      sequels_(std::move(sequels)),
+      next_(std::move(next)),
       needed_(std::move(needed)) {
   const Spec& spec = envs_->spec();
   const i64 horizon = actor_.horizon(), count = envs_->count(), size = spec.observation_size();
@@ -22,10 +22,10 @@ Collect::Collect(Engine engine, std::shared_ptr<Plan> plan, std::vector<ColumnAr
   expect(rollout.observations, spec.observation_bytes, {horizon + 1, count, size}, "observations");
   rollout.masks.expect({horizon, count, spec.masked ? spec.all_choices() : 0}, "masks");
   if (needed_) needed_->expect({count}, "needed");
-  if (sequels_) {
-    next_observations_ = static_cast<u8*>(expect(sequels_->observations, spec.observation_bytes,
+  if (next_) {
+    next_observations_ = static_cast<u8*>(expect(next_->observations, spec.observation_bytes,
                                                  {horizon, count, size}, "next_observations"));
-    sequels_->masks.expect(rollout.masks.shape, "next_masks");
+    next_->masks.expect(rollout.masks.shape, "next_masks");
   }
   for (int thread = 0; thread < engine_.pool().threads(); ++thread) {
     workspaces_.push_back({Buffer<u8>(rows * envs_->observation_bytes()),
@@ -41,12 +41,12 @@ void Collect::run(u64 first_step) {
   const i64 wanted = smaller(kTile, round_up(share, kLineFloats)), agents = envs_->spec().agents;
   engine_.pool().split(envs_->count(), larger<i64>(wanted / agents, 1) * agents,
                        [&](i64 first, i64 count, int thread) {
-                         const auto spare = [&](i64 world) {
+                         const auto unneeded = [&](i64 world) {
                            return needed_ &&
                                   !std::memchr(needed_->data + world, true, size_t(agents));
                          };
-                         while (count > 0 && spare(first)) first += agents, count -= agents;
-                         while (count > 0 && spare(first + count - agents)) count -= agents;
+                         while (count > 0 && unneeded(first)) first += agents, count -= agents;
+                         while (count > 0 && unneeded(first + count - agents)) count -= agents;
                          if (count > 0) play(first, count, first_step, thread);
                        });
 }
@@ -63,33 +63,33 @@ void Collect::play(i64 first, i64 count, u64 first_step, int thread) {
     if (envs_->spec().masked && !last) {
       envs_->mask_tile(envs, rollout.masks.data + at * rollout.masks.shape[2]);
     }
-    if (sequels_ && time > 0) keep_sequels(envs, at - envs_->count());
+    if (next_ && time > 0) store_next_observations(envs, at - envs_->count());
     actor_.act({time, first, count, thread}, keys);
     if (last) return;
-    u8* finals = sequels_ ? next_observations_ + at * envs_->observation_bytes()
-                          : space.final_observations.data();
+    u8* finals = next_ ? next_observations_ + at * envs_->observation_bytes()
+                       : space.final_observations.data();
     const StepResults results{rollout.rewards.data + at, rollout.terminated.data + at,
                               rollout.truncated.data + at, finals};
     envs_->table().step(&envs, for_envs(at, count, space), &results);
-    actor_.settle({time, first, count, thread}, keys, finals);
+    actor_.finish_step({time, first, count, thread}, keys, finals);
   }
 }
 
-// Of the steps at `at`, once the envs show what followed. Final observations are there already.
-void Collect::keep_sequels(const EnvTile& envs, i64 at) const {
+// For the steps at `at`. Where an episode ended, the env has already written its final observation.
+void Collect::store_next_observations(const EnvTile& envs, i64 at) const {
   const Rollout& rollout = actor_.rollout();
   const i64 bytes = envs_->observation_bytes(), width = rollout.masks.shape[2];
-  if (width) envs_->mask_tile(envs, sequels_->masks.data + at * width);
+  if (width) envs_->mask_tile(envs, next_->masks.data + at * width);
   for (i64 i = at; i < at + envs.count; ++i) {
     if (rollout.terminated.data[i] || rollout.truncated.data[i]) {
-      std::copy_n(rollout.masks.data + i * width, width, sequels_->masks.data + i * width);
+      std::copy_n(rollout.masks.data + i * width, width, next_->masks.data + i * width);
     } else {
       std::copy_n(actor_.observations(i + envs_->count()), bytes, next_observations_ + i * bytes);
     }
   }
 }
 
-// The actions as the envs take them. A copy, which stays in range whoever writes to the rollout.
+// Copies the actions and clamps them to the env's bounds, so that no env gets one out of range.
 const void* Collect::for_envs(i64 at, i64 count, Workspace& space) const {
   const Spec& spec = envs_->spec();
   const i64 parts = spec.parts();

@@ -1,23 +1,23 @@
-// Observe, act and step, for a tile of envs that stays in one core's cache through the whole
-// horizon. The plain version is runner/backends/stepwise.py.
+// Collects a rollout. Each tile of envs observes, acts and steps through the whole horizon in one
+// core's cache. The torch version is runner/backends/stepwise.py.
 #pragma once
 
 #include "kernels/actor.hpp"
 
 namespace runner {
 
-// What each step led to, [time, env, ...], as in runner/backends/rollout.py.
-struct Sequels {
+// The next observation and mask of each step, [time, env, ...], for off-policy algorithms.
+struct NextObservations {
   Observations observations;
   Array<bool> masks;
 };
 
 class Collect {
  public:
-  // An env that is not `needed` at a run may be left unplayed.
+  // A run may skip the envs whose `needed` flag is false.
   Collect(Engine engine, std::shared_ptr<Plan> plan, std::vector<ColumnArray> arrays,
-          std::shared_ptr<EnvBatch> envs, Rollout rollout, std::optional<Sequels> sequels = {},
-          std::optional<Array<const bool>> needed = {});
+          std::shared_ptr<EnvBatch> envs, Rollout rollout,
+          std::optional<NextObservations> next = {}, std::optional<Array<const bool>> needed = {});
 
   // `first_step` counts each env's steps so far, and keys the actions' random numbers.
   void run(u64 first_step);
@@ -30,13 +30,13 @@ class Collect {
   };
 
   void play(i64 first, i64 count, u64 first_step, int thread);
-  void keep_sequels(const EnvTile&, i64 at) const;
+  void store_next_observations(const EnvTile&, i64 at) const;
   const void* for_envs(i64 at, i64 count, Workspace&) const;
 
   Engine engine_;
   std::shared_ptr<EnvBatch> envs_;
   Actor actor_;
-  std::optional<Sequels> sequels_;
+  std::optional<NextObservations> next_;
   std::optional<Array<const bool>> needed_;
   u8* next_observations_ = nullptr;
   std::vector<Workspace> workspaces_;

@@ -70,7 +70,7 @@ enum class Kind {
 };
 
 constexpr int kRelu = 1, kAccumulate = 2;  // a product's flags
-constexpr int kMostTables = 8, kStraightSlots = 4;
+constexpr int kMostTables = 8, kContiguousSlots = 4;
 
 struct Table {
   const i32* at;
@@ -82,12 +82,10 @@ struct Instruction {
   Function function;
   i32 out, count, depth, number, flags;
   Table tables[kMostTables];
-  // So many instructions from this one on run on one group after the other. Wide ones then find
-  // their operands in the first cache level.
+  // This many instructions, starting here, run group by group, so that their operands stay in L1.
   i32 by_group = 0;
-  // Of a map: each operand is consecutive slots or one float, and `count` divides by
-  // kStraightSlots.
-  bool straight = false;
+  // A map whose operands are consecutive slots or single floats, in multiples of kContiguousSlots.
+  bool contiguous = false;
 };
 
 // A caller's array, [row, width].
@@ -97,7 +95,7 @@ struct Column {
   i64 rows, width;
 };
 
-// A float as a column of another type holds it. What is out of that type's range becomes 0.
+// Converts a float to a column's type. A value outside that type's range becomes 0.
 template <class T>
 static constexpr T narrowed(float value) {
   if constexpr (sizeof(T) == 1) return value >= 0 && value < 256 ? T(value) : 0;
@@ -105,9 +103,8 @@ static constexpr T narrowed(float value) {
   return T(value);
 }
 
-// Rows of memory that the next tile needs. Products ask for a few lines at a time, so that they
-// arrive behind the arithmetic.
-struct Upcoming {
+// Rows that the next tile will load. Matrix products prefetch them a few cache lines at a time.
+struct Prefetch {
   const u8* data = nullptr;
   const i64* indices = nullptr;
   i64 count = 0, row_bytes = 0, done_bytes = 0;
@@ -117,7 +114,7 @@ struct Upcoming {
 struct NoiseKey {
   u64 seed = 0, draw = 0;
   u32 first_position = 0;
-  float held = 0;  // if above 0, it stands for every draw, so that torch can be given the same
+  float fixed_draw = 0;  // if above 0, every draw is this, for comparison with torch
 };
 
 struct Tile {
@@ -132,7 +129,7 @@ struct Tile {
   float* kept = nullptr;
   i64 kept_floats = 0;  // of one group
   NoiseKey noise = {};
-  Upcoming upcoming = {};
+  Prefetch next_rows = {};
 };
 
 }  // namespace runner

@@ -5,7 +5,7 @@
 namespace runner {
 namespace {
 
-// Fewer floats are copied sooner by one thread than threads are woken.
+// Below this many floats, one thread finishes a copy before others could wake up.
 constexpr i64 kFloatsForThreads = 1 << 15;
 
 template <class T>
@@ -57,7 +57,7 @@ Tile Interpreter::tile(i64 rows, int thread) const {
   return {rows, slots_[size_t(thread)].data(), group_floats_, uniform(), columns_.data()};
 }
 
-void Interpreter::run(const Plan::List& list, Tile& tile) const {
+void Interpreter::run(std::span<const Instruction> list, Tile& tile) const {
   const int failed = engine_.kernels().interpret(list.data(), std::ssize(list), tile);
   if (failed >= 0) throw CheckError(plan_->checks[size_t(failed)]);
 }
@@ -84,8 +84,7 @@ void Interpreter::run_uniform(const Plan::List& list, const NoiseKey& noise) con
 void Interpreter::run_uniform(const Instruction& op, Tile& tile) const {
   if (op.kind == Kind::gather) return gather(op);
   if (op.kind >= Kind::read) return transfer(op);
-  const int failed = engine_.kernels().interpret(&op, 1, tile);
-  if (failed >= 0) throw CheckError(plan_->checks[size_t(failed)]);
+  run({&op, 1}, tile);
 }
 
 void Interpreter::gather(const Instruction& op) const {

@@ -1,15 +1,15 @@
-// A plan with its arrays and its memory. kernels/batch.hpp runs it on minibatches, and
-// kernels/actor.hpp on envs.
+// Runs a plan's instructions on its arrays. Batch uses it for minibatches, and Actor for rollouts.
 #pragma once
 
 #include <optional>
+#include <span>
 
-#include "kernels/engine.hpp"
+#include "kernels/dispatch.hpp"
 #include "kernels/plan.hpp"
 
 namespace runner {
 
-// The recorded code has checked its data, as torch.distributions does, and the check has failed.
+// A check in the recorded code has failed, such as torch.distributions' check of its arguments.
 struct CheckError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -28,11 +28,11 @@ class Interpreter {
   const std::vector<Column>& columns() const { return columns_; }
   float* uniform() const { return uniform_.data(); }
 
-  // Up to 16 rows for each of the plan's groups, in the slots of a thread.
+  // A tile in the given thread's slots. It holds up to 16 rows for each of the plan's groups.
   Tile tile(i64 rows, int thread) const;
-  // From within a task of the pool.
-  void run(const Plan::List&, Tile&) const;
-  // From outside the pool.
+  // Runs instructions on a tile. Call it from within a task of the pool.
+  void run(std::span<const Instruction>, Tile&) const;
+  // Runs instructions on the uniform memory. Call it from outside the pool.
   void run_uniform(const Plan::List&, const NoiseKey& = {}) const;
 
  private:

@@ -7,7 +7,7 @@ namespace runner {
 namespace {
 
 constexpr i64 kFloatsPerTask = 16384;
-// Multiply-adds in one product, from which sharing it among threads pays for the traffic.
+// A product with at least this many multiply-adds is worth splitting among threads.
 constexpr i64 kLargeProduct = 1 << 20;
 constexpr i64 kRowsPerTask = 24;
 
@@ -19,7 +19,8 @@ constexpr float kLinear = 3.4445f, kCubic = -4.775f, kQuintic = 2.0315f;
 Optimiser::Optimiser(Engine engine, Array<float> parameters, Array<const float> gradients,
                      Array<float> first, Array<float> second, Array<i64> steps, Array<i64> fault,
                      Array<const float> learning_rate, const std::vector<Matrix>& matrices,
-                     OptimiserSettings settings, Array<float> totals)
+                     double beta1, double beta2, double epsilon, double max_gradient_norm,
+                     double muon_momentum, double muon_rate, Array<float> totals)
     : engine_(std::move(engine)),
       parameters_(parameters),
       first_(first.expect(parameters.shape, "first")),
@@ -29,7 +30,7 @@ Optimiser::Optimiser(Engine engine, Array<float> parameters, Array<const float> 
       learning_rate_(learning_rate.expect({}, "learning_rate")),
       steps_(steps.expect({}, "steps")),
       fault_(fault.expect({}, "fault")),
-      settings_(settings) {
+      settings_{beta1, beta2, epsilon, max_gradient_norm, muon_momentum, muon_rate} {
   const i64 size = parameters_.axis(0, 1, "parameters");
   squares_.resize(size_t(divide_up(size, kFloatsPerTask)));
   i64 done = 0;
@@ -46,16 +47,13 @@ Optimiser::Optimiser(Engine engine, Array<float> parameters, Array<const float> 
     done += rows * columns;
     const i64 long_side = larger(rows, columns), short_side = smaller(rows, columns);
     const i64 tall = long_side * padded(short_side), square = short_side * padded(short_side);
-    (long_side * short_side * short_side < kLargeProduct ? small_ : large_)
-        .push_back({offset,
-                    rows,
-                    columns,
-                    long_side,
-                    short_side,
-                    Buffer<float>(rows * columns),
-                    {Buffer<float>(tall), Buffer<float>(tall)},
-                    Buffer<float>(square),
-                    Buffer<float>(square)});
+    Muon muon{offset, rows, columns, long_side, short_side, Buffer<float>(rows * columns),
+              {},     {},   {}};
+    for (Buffer<float>& buffer : muon.tall) buffer = Buffer<float>(tall);
+    muon.gram = Buffer<float>(square);
+    muon.polynomial = Buffer<float>(square);
+    const bool is_large = long_side * short_side * short_side >= kLargeProduct;
+    (is_large ? large_ : small_).push_back(std::move(muon));
   }
   adam_until(size);
 }
@@ -113,15 +111,15 @@ void Optimiser::step_muon(Muon& muon, float gradient_scale, const Multiply& mult
 
 void Optimiser::run() {
   const Kernels& kernels = engine_.kernels();
-  const OptimiserSettings& s = settings_;
+  const auto& s = settings_;
   const float norm = gradient_norm();
   *totals_.data += norm;
   if (*fault_.data < 0 && !std::isfinite(norm)) {
-    const auto milder = [](float a, float b) {
+    const auto less_extreme = [](float a, float b) {
       return !std::isnan(a) && !(std::abs(a) >= std::abs(b));
     };
     const float* first = gradients_.data;
-    *fault_.data = std::max_element(first, first + gradients_.shape[0], milder) - first;
+    *fault_.data = std::max_element(first, first + gradients_.shape[0], less_extreme) - first;
   }
   if (*fault_.data >= 0) return;
   const float scale = smaller(float(s.max_gradient_norm) / (norm + 1e-6f), 1.0f);
@@ -135,7 +133,7 @@ void Optimiser::run() {
                       .step_size = float(*learning_rate_.data / (1 - std::pow(s.beta1, steps))),
                       .second_correction = float(1 / std::sqrt(1 - std::pow(s.beta2, steps)))};
 
-  // Matrices at even places and Adam's short ranges between them, so each thread gets some of both.
+  // Even tasks are Muon's matrices and odd ones are Adam's ranges, so each thread gets both kinds.
   const i64 matrices = std::ssize(small_), ranges = std::ssize(adam_);
   const i64 kinds = matrices ? 2 : 1;
   engine_.pool().run(kinds * larger(matrices, ranges), [&](i64 task, int) {

@@ -1,28 +1,25 @@
-// Gradient clipping, Adam and Muon on flat buffers: the twin of runner/optim/optimiser.py.
+// Gradient clipping, Adam and Muon. The torch version is runner/optim/optimiser.py.
 #pragma once
 
 #include <tuple>
 
-#include "kernels/engine.hpp"
-#include "kernels/step.hpp"
+#include "kernels/dispatch.hpp"
+#include "kernels/program.hpp"
 
 namespace runner {
-
-struct OptimiserSettings {
-  double beta1, beta2, epsilon, max_gradient_norm, muon_momentum, muon_rate;
-};
 
 class Optimiser final : public Step {
  public:
   using Matrix = std::tuple<i64, i64, i64>;  // offset in the flat buffers, rows, columns
 
-  // Muon takes `matrices`, which come in the order of their offsets, and Adam all the rest. Each
-  // run adds the gradient's norm to `totals`. A gradient that is not finite leaves its worst place
-  // in `fault`; while that is not negative, no run changes the weights.
+  // Muon updates `matrices`, which are sorted by offset, and Adam updates the rest. Each run adds
+  // the gradient's norm to `totals`. If the gradient is not finite, `fault` gets the index of its
+  // worst element, and no run changes the weights until `fault` is negative again.
   Optimiser(Engine engine, Array<float> parameters, Array<const float> gradients,
             Array<float> first, Array<float> second, Array<i64> steps, Array<i64> fault,
-            Array<const float> learning_rate, const std::vector<Matrix>& matrices,
-            OptimiserSettings settings, Array<float> totals);
+            Array<const float> learning_rate, const std::vector<Matrix>& matrices, double beta1,
+            double beta2, double epsilon, double max_gradient_norm, double muon_momentum,
+            double muon_rate, Array<float> totals);
 
   void run() override;
 
@@ -46,9 +43,11 @@ class Optimiser final : public Step {
   Array<float> parameters_, first_, second_, totals_;
   Array<const float> gradients_, learning_rate_;
   Array<i64> steps_, fault_;
-  OptimiserSettings settings_;
+  struct {
+    double beta1, beta2, epsilon, max_gradient_norm, muon_momentum, muon_rate;
+  } settings_;
   std::vector<Range> adam_;
-  std::vector<Muon> small_, large_;  // one task each; spread over all threads
+  std::vector<Muon> small_, large_;  // a small matrix is one task, and a large one is split
   std::vector<float> squares_;
 };
 

@@ -45,14 +45,14 @@ bool has_runs(const Table& table, i64 run) {
   return true;
 }
 
-bool is_straight(const Instruction& op) {
-  bool straight = op.count % kStraightSlots == 0;
-  for (int i = 0; straight && i < kOperands[int(op.function)]; ++i) {
+bool is_contiguous(const Instruction& op) {
+  bool contiguous = op.count % kContiguousSlots == 0;
+  for (int i = 0; contiguous && i < kOperands[int(op.function)]; ++i) {
     const Table& table = op.tables[i];
-    straight = has_runs(table, op.count) &&
-               table.at[1] - table.at[0] == (op.flags >> i & 1 ? 0 : kLineFloats);
+    contiguous = has_runs(table, op.count) &&
+                 table.at[1] - table.at[0] == (op.flags >> i & 1 ? 0 : kLineFloats);
   }
-  return straight;
+  return contiguous;
 }
 
 // Sets `by_group` where several elementwise instructions follow each other, and are mostly wide.
@@ -136,7 +136,7 @@ Plan::List Plan::checked(const Operations& operations, Place place, i64 sums) {
       tables_.insert(tables_.end(), table.data, table.data + table.shape[0]);
     }
     check(op, place, sums);
-    op.straight = op.kind == Kind::map && is_straight(op);
+    op.contiguous = op.kind == Kind::map && is_contiguous(op);
     list.push_back(op);
   }
   if (place == Place::body) mark_wide_stretches(list);
@@ -156,82 +156,82 @@ void Plan::check(const Instruction& op, Place place, i64 sums) {
   const auto writes = [&](i64 lines) { return lines <= (size - op.out) / kLineFloats; };
   const bool has_terms = reduces && operand(a, terms) && (!dot || operand(b, terms));
 
-  bool sound = op.out >= 0 && count >= 0 && op.depth >= 0 && op.number >= 0 && op.flags >= 0;
+  bool valid = op.out >= 0 && count >= 0 && op.depth >= 0 && op.number >= 0 && op.flags >= 0;
   switch (op.kind) {
     case Kind::map: {
       const int operands = kOperands[int(op.function)];
-      sound &= count > 0 && writes(count) &&
+      valid &= count > 0 && writes(count) &&
                op.flags < (1 << operands) - (op.function != Function::copy);
       for (int i = 0; i < operands; ++i) {
         const Table& table = op.tables[i];
-        sound &=
+        valid &=
             table.size == count && (op.flags >> i & 1 ? in_uniform({table}) : in_slots({table}));
       }
       break;
     }
     case Kind::reduce:
-      sound &= has_terms && writes(count);
+      valid &= has_terms && writes(count);
       break;
     case Kind::total:
-      sound &= has_terms && op.out + round_up(count, kLineFloats) <= sums;
+      valid &= has_terms && op.out + round_up(count, kLineFloats) <= sums;
       break;
     case Kind::product:
-      sound &= in_uniform({a, b}) && in_slots({c, d}) && in_slots({e, f}) && writes(count);
-      sound &= b.size == c.size && a.size == e.size && d.size == f.size;
-      sound &= has_runs(b, op.depth) && has_runs(c, op.depth);
-      sound &= !g.size || (g.size == a.size && in_uniform({g}));
-      sound &= !h.size || (h.size == a.size && in_slots({h, f}));
+      valid &= in_uniform({a, b}) && in_slots({c, d}) && in_slots({e, f}) && writes(count);
+      valid &= b.size == c.size && a.size == e.size && d.size == f.size;
+      valid &= has_runs(b, op.depth) && has_runs(c, op.depth);
+      valid &= !g.size || (g.size == a.size && in_uniform({g}));
+      valid &= !h.size || (h.size == a.size && in_slots({h, f}));
       break;
     case Kind::outer:
-      sound &= in_slots({a, b}) && operand(c, b.size * count);
-      sound &= d.size == a.size && fits({d}, op.out + round_up(count, kLineFloats), sums);
+      valid &= in_slots({a, b}) && operand(c, b.size * count);
+      valid &= d.size == a.size && fits({d}, op.out + round_up(count, kLineFloats), sums);
       break;
     case Kind::scatter:
-      sound &= operand(a, terms) && operand(b, terms) && writes(count * op.number);
-      sound &= op.number >= 1 && op.number <= 1 << 24;
+      valid &= operand(a, terms) && operand(b, terms) && writes(count * op.number);
+      valid &= op.number >= 1 && op.number <= 1 << 24;
       break;
     case Kind::scan:
-      sound &= place == Place::body && operand(a, count) && operand(b, count) && writes(count);
-      sound &= op.depth >= 1 && op.depth <= groups * kLineFloats;
-      sound &= !scanned_steps_ || scanned_steps_ == op.depth;
-      sound &= !c.size || (c.size == count && d.size == 1 && fits({c}, 1, d.at[0]));
-      if (sound && c.size) use(op.number, {ColumnUse::loaded_at_start, d.at[0]});
+      valid &= place == Place::body && operand(a, count) && operand(b, count) && writes(count);
+      valid &= op.depth >= 1 && op.depth <= groups * kLineFloats;
+      valid &= !scanned_steps_ || scanned_steps_ == op.depth;
+      valid &= !c.size || (c.size == count && d.size == 1 && fits({c}, 1, d.at[0]));
+      if (valid && c.size) use(op.number, {ColumnUse::loaded_at_start, d.at[0]});
       scanned_steps_ = op.depth;
       break;
     case Kind::noise:
-      sound &= writes(count);
+      valid &= writes(count);
       break;
     case Kind::require:
-      sound &= in_slots({a}) && op.number < std::ssize(checks);
+      valid &= in_slots({a}) && op.number < std::ssize(checks);
       break;
     case Kind::load:
-      sound &= on_rows && writes(count) && count > 0;
-      sound &= !a.size || (a.size == 2 && fits({a}, count, uniform));
-      sound &= !b.size || (b.size == 2 && in_uniform({b}));
+      valid &= on_rows && writes(count) && count > 0;
+      valid &= !a.size || (a.size == 2 && fits({a}, count, uniform));
+      valid &= !b.size || (b.size == 2 && in_uniform({b}));
       use(op.number,
           {place == Place::start ? ColumnUse::loaded_at_start : ColumnUse::loaded, count});
       break;
     case Kind::store:
-      sound &= place == Place::body && in_slots({a});
+      valid &= place == Place::body && in_slots({a});
       use(op.number, {ColumnUse::stored, a.size});
       break;
     case Kind::save:
     case Kind::restore:
-      sound &= place == Place::body && writes(count) && op.number + count * kLineFloats <= kept;
+      valid &= place == Place::body && writes(count) && op.number + count * kLineFloats <= kept;
       break;
     case Kind::gather:
-      sound &= !on_rows && reduces && !dot && a.size == terms && in_uniform({a});
-      sound &= op.out + count <= uniform;
+      valid &= !on_rows && reduces && !dot && a.size == terms && in_uniform({a});
+      valid &= op.out + count <= uniform;
       break;
     case Kind::read:
     case Kind::write:
-      sound &= !on_rows && terms > 0 && a.size == 2 && a.at[0] >= 0 && a.at[1] >= 0;
-      sound = sound && (a.at[1] == 1 || (op.kind == Kind::write && a.at[0] == 1)) &&
+      valid &= !on_rows && terms > 0 && a.size == 2 && a.at[0] >= 0 && a.at[1] >= 0;
+      valid = valid && (a.at[1] == 1 || (op.kind == Kind::write && a.at[0] == 1)) &&
               op.out + (count - 1) * a.at[0] + i64(op.depth - 1) * a.at[1] < uniform;
       use(op.number, {op.kind == Kind::read ? ColumnUse::read : ColumnUse::written, terms});
       break;
   }
-  if (sound) return;
+  if (valid) return;
   throw std::invalid_argument(std::string("a ") + kKinds[int(op.kind)] +
                               " instruction does not fit its plan");
 }

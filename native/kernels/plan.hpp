@@ -1,5 +1,5 @@
-// A plan: what runner/engine/ makes of a record. It is checked once, here, so that no instruction
-// can reach outside its memory, whatever the data.
+// A plan is the program that runner/engine/ compiles from recorded torch code. The constructor
+// checks it once, so that no instruction can reach outside its memory, whatever the data.
 #pragma once
 
 #include "core/array.hpp"
@@ -16,14 +16,14 @@ struct Operation {
 
 using Operations = std::vector<Operation>;
 
-// A tile runs `start` once, and then `body` for each time step of its sequences.
+// In a sweep, a tile runs `start` once, and then `body` for each time step of its sequences.
 template <class List>
 struct SweepOf {
   List start, body;
   bool backward;  // in time
 };
 
-// One visit to all the rows. Their totals go to the uniform memory from `first_sum` on: `sums`
+// One pass over all the rows. Their totals go to the uniform memory from `first_sum` on: `sums`
 // floats that are added up, and then `maxima`. `after` then runs on the uniform memory.
 template <class List>
 struct PassOf {
@@ -58,8 +58,7 @@ class Plan {
   const List& before() const { return before_; }
   const std::vector<Pass>& passes() const { return passes_; }
   const std::vector<ColumnUse>& columns() const { return columns_; }
-  // Where this is above 0, a tile's rows are whole sequences of that length, and no sweep has
-  // steps.
+  // If this is above 0, a tile holds whole sequences of this length, and sweeps take one step.
   i64 scanned_steps() const { return scanned_steps_; }
 
  private:

@@ -6,11 +6,11 @@
 namespace runner {
 namespace {
 
-constexpr i64 kFloatsPerTask = 16384;
-constexpr i64 kMostAsked = 512;  // bytes of a row; the CPU sees the rest coming
-constexpr i64 kAhead = 16;       // samples whose memory is asked for before it is read
+constexpr i64 kCopiedPerTask = 16384;
+constexpr i64 kMostPrefetchedBytes = 512;  // of a row; the hardware prefetches the rest
+constexpr i64 kAhead = 16;                 // samples whose memory is prefetched before it is read
 
-// Each to the nearest, and a tie to the even one, as torch rounds.
+// These round to the nearest value, and ties to even, as torch does.
 void narrow(float value, float& out) { out = value; }
 void narrow(float value, u8& out) {
   out = value > 0 ? u8(nearest_whole(smaller(value, 255.0f))) : 0;
@@ -29,13 +29,11 @@ void convert(const From* from, i64 count, To* to) {
   }
 }
 
-template <class Any>
-const Shape& shape_of(const Any& any) {
+const Shape& shape_of(const auto& any) {
   return std::visit([](const auto& array) -> const Shape& { return array.shape; }, any);
 }
 
-template <class Any>
-i64 width_of(const Any& any, i64 rows, const std::string& name) {
+i64 width_of(const auto& any, i64 rows, const std::string& name) {
   const Shape& shape = shape_of(any);
   require(shape.size() == 2 && shape[0] == rows, name + " must have a row for each transition");
   return shape[1];
@@ -74,8 +72,8 @@ Replay::Replay(std::shared_ptr<Pool> pool, ReplayStorage storage, ReplaySettings
   }
 }
 
-void Replay::insert(const Given& observations, const AnyArray<const i64, const float>& actions,
-                    const Array<const float>& rewards, const Given& next_observations,
+void Replay::insert(const NewRows& observations, const AnyArray<const i64, const float>& actions,
+                    const Array<const float>& rewards, const NewRows& next_observations,
                     const Array<const bool>& terminated, const Array<const bool>& truncated,
                     const std::optional<Array<const bool>>& next_masks,
                     const std::optional<Array<const bool>>& idle) {
@@ -131,7 +129,7 @@ void Replay::draw(Draws& draws, float* weights) const {
   for (i64 i = 0; i < count; ++i) {
     const RandomBlock block = stream.at(u32(i));
     draws.masses[i] = (float(i) + unit_float(block.word[0])) * stratum;
-    draws.lots[i] = {unit_float(block.word[1]), unit_float(block.word[2])};
+    draws.hindsight[i] = {unit_float(block.word[1]), unit_float(block.word[2])};
   }
   stream.write_next(storage_.key.data);
   tree_.find(draws.masses.data(), count, draws.indices.data());
@@ -172,32 +170,33 @@ void Replay::gather(const Stored* observations, const Stored* next_observations,
   const u8* actions = bytes(s.actions);
   u8* taken = bytes(batch.actions);
   const i64 action_bytes = parts_ * (s.actions.index() ? 4 : 8);
-  const i64 asked = smaller<i64>(width, kMostAsked / sizeof(Stored)), line = 64 / sizeof(Stored);
+  const i64 prefetched = smaller<i64>(width, kMostPrefetchedBytes / sizeof(Stored)),
+            line = 64 / sizeof(Stored);
   for (i64 i = first - kAhead; i < first + count; ++i) {
     if (i + kAhead < first + count) {
       // Most samples take all their steps, and so bootstrap from the last of them.
-      const i64 soon = draws.indices[i + kAhead], last = ring.slot(soon, furthest);
-      for (i64 j = 0; j < asked; j += line)
-        prefetch(observations + soon * width + j), prefetch(next_observations + last * width + j);
-      prefetch(actions + soon * action_bytes);
+      const i64 ahead = draws.indices[i + kAhead], last = ring.slot(ahead, furthest);
+      for (i64 j = 0; j < prefetched; j += line)
+        prefetch(observations + ahead * width + j), prefetch(next_observations + last * width + j);
+      prefetch(actions + ahead * action_bytes);
       for (i64 step = 0; step <= smaller(furthest, kAhead); ++step) {
-        const i64 at = ring.slot(soon, step);
+        const i64 at = ring.slot(ahead, step);
         prefetch(s.rewards.data + at), prefetch(s.terminated.data + at);
         if (step < furthest) prefetch(s.ended.data + at);
       }
     }
     if (i < first) continue;
     const i64 index = draws.indices[i];
-    const Sequel sequel = ring.follow(next_observations, index, draws.lots[i]);
-    const i64 at = sequel.last;
-    batch.returns.data[i] = sequel.sum;
-    batch.discounts.data[i] = sequel.discount;
+    const NStepReturn result = ring.follow(next_observations, index, draws.hindsight[i]);
+    const i64 at = result.last;
+    batch.returns.data[i] = result.sum;
+    batch.discounts.data[i] = result.discount;
     float *before = batch.observations.data + i * width,
           *after = batch.next_observations.data + i * width;
     convert(observations + index * width, width, before);
     convert(next_observations + at * width, width, after);
-    if (sequel.goal_at >= 0) {
-      const Stored* desired = next_observations + sequel.goal_at * width + goal.achieved_at;
+    if (result.goal_at >= 0) {
+      const Stored* desired = next_observations + result.goal_at * width + goal.achieved_at;
       convert(desired, goal.size, before + goal.desired_at);
       convert(desired, goal.size, after + goal.desired_at);
     }
@@ -222,12 +221,12 @@ std::shared_ptr<Step> Replay::sampling(Array<i64> indices, Array<float> weights,
     batch->next_masks.expect({count, choices_}, "next_masks");
   }
   const size_t size = size_t(count);
-  Draws memory{std::vector<float>(size), std::vector<i64>(size), std::vector<Lot>(size)};
+  Draws memory{std::vector<float>(size), std::vector<i64>(size), std::vector<HindsightDraw>(size)};
   return step_of([=, this, alive = shared_from_this(), draws = std::move(memory)]() mutable {
     draw(draws, weights.data);
     std::copy_n(draws.indices.data(), count, indices.data);
     if (!batch) return;
-    pool_->split(count, divide_up(kFloatsPerTask, features_ + 1), [&](i64 first, i64 rows, int) {
+    pool_->split(count, divide_up(kCopiedPerTask, features_ + 1), [&](i64 first, i64 rows, int) {
       std::visit(
           [&]<class T>(const Array<T>& stored) {
             gather(stored.data, std::get<Array<T>>(storage_.next_observations).data, draws, first,

@@ -1,10 +1,10 @@
-// The twin of runner/replay/tensors.py, on the tensors of runner/replay/storage.py.
+// The replay buffer's CPU kernels. The torch version is runner/replay/tensors.py.
 #pragma once
 
 #include <optional>
 
 #include "core/env_batch.hpp"
-#include "kernels/step.hpp"
+#include "kernels/program.hpp"
 #include "kernels/sum_tree.hpp"
 
 namespace runner {
@@ -39,20 +39,20 @@ struct ReplayBatch {
 
 class Replay : public std::enable_shared_from_this<Replay> {
  public:
-  using Given = AnyArray<const float, const u8>;
+  using NewRows = AnyArray<const float, const u8>;
 
   Replay(std::shared_ptr<Pool> pool, ReplayStorage storage, ReplaySettings settings);
 
-  // Rows are whole times: a step of each env in turn.
-  void insert(const Given& observations, const AnyArray<const i64, const float>& actions,
-              const Array<const float>& rewards, const Given& next_observations,
+  // The rows are [time, env], flattened.
+  void insert(const NewRows& observations, const AnyArray<const i64, const float>& actions,
+              const Array<const float>& rewards, const NewRows& next_observations,
               const Array<const bool>& terminated, const Array<const bool>& truncated,
               const std::optional<Array<const bool>>& next_masks,
               const std::optional<Array<const bool>>& idle);
-  // Without a batch, it only draws.
+  // Returns a step that samples indices and importance weights, and fills `batch` if it is given.
   std::shared_ptr<Step> sampling(Array<i64> indices, Array<float> weights,
                                  std::optional<ReplayBatch> batch);
-  // `values` are errors, or else the priorities themselves.
+  // Returns a step that updates priorities. `values` are TD errors if `errors`, or else priorities.
   std::shared_ptr<Step> prioritising(Array<const i64> indices, Array<const float> values,
                                      bool errors);
 
@@ -60,7 +60,7 @@ class Replay : public std::enable_shared_from_this<Replay> {
   struct Draws {
     std::vector<float> masses;
     std::vector<i64> indices;
-    std::vector<Lot> lots;
+    std::vector<HindsightDraw> hindsight;
   };
 
   i64 head() const { return i64(u64(*storage_.inserted.data) % u64(capacity_)); }

@@ -22,8 +22,8 @@ inline void shuffle(Pool& pool, u64 seed, u32 stream, u64 step, i64 run, const A
 }
 
 inline void draw_uniforms(u64 seed, u32 stream, u64 step, const Array<float>& out) {
-  const Lots lots(seed, stream, step);
-  for (i64 i = 0, count = out.axis(0, 1, "out"); i < count; ++i) out.data[i] = lots(i);
+  const Uniforms uniforms(seed, stream, step);
+  for (i64 i = 0, count = out.axis(0, 1, "out"); i < count; ++i) out.data[i] = uniforms(i);
 }
 
 }  // namespace runner

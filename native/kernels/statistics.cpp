@@ -32,7 +32,7 @@ Sums tile_sums(const float* values, const AdvantageTile& tile) {
   return sums;
 }
 
-// Of every `stride`th part, from `first`.
+// Adds up every `stride`th part, from `first`.
 Sums total(const std::vector<Sums>& parts, size_t first, size_t stride) {
   Sums sums;
   for (size_t i = first; i < parts.size(); i += stride) sums.add(parts[i].values, parts[i].squares);
@@ -61,25 +61,31 @@ void gae(const Engine& engine, const Array<const float>& rewards, const Array<co
   variance.expect({}, "variance");
   explained_variance.expect({}, "explained_variance");
 
+  const AdvantageTile whole{horizon,
+                            envs,
+                            envs,
+                            rewards.data,
+                            values.data,
+                            final_values.data,
+                            ratios.data,
+                            terminated.data,
+                            truncated.data,
+                            gamma,
+                            gae_lambda,
+                            reward_clip,
+                            *reward_scale.data,
+                            rho_clip,
+                            c_clip,
+                            advantages.data,
+                            returns.data};
   std::vector<Sums> parts(size_t(2 * divide_up(envs, kTile)));  // [tile, advantages and returns]
   engine.pool().split(envs, kTile, [&](i64 first, i64 count, int) {
-    const AdvantageTile tile{horizon,
-                             count,
-                             envs,
-                             rewards.data + first,
-                             values.data + first,
-                             final_values.data + first,
-                             ratios.data + first,
-                             terminated.data + first,
-                             truncated.data + first,
-                             gamma,
-                             gae_lambda,
-                             reward_clip,
-                             *reward_scale.data,
-                             rho_clip,
-                             c_clip,
-                             advantages.data + first,
-                             returns.data + first};
+    AdvantageTile tile = whole;
+    tile.envs = count;
+    for (auto array : {&tile.rewards, &tile.values, &tile.final_values, &tile.ratios})
+      *array += first;
+    for (auto array : {&tile.terminated, &tile.truncated}) *array += first;
+    for (auto array : {&tile.advantages, &tile.returns}) *array += first;
     engine.kernels().advantages(tile);
     parts[2 * first / kTile] = tile_sums(tile.advantages, tile);
     parts[2 * first / kTile + 1] = tile_sums(tile.returns, tile);

@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "kernels/batch.hpp"
 #include "kernels/collect.hpp"
+#include "kernels/minibatch.hpp"
 #include "kernels/optimiser.hpp"
 #include "kernels/statistics.hpp"
 
@@ -602,13 +602,13 @@ void a_rollout_and_its_advantages_match_plain_loops(const Engine& engine,
   gae(engine, rewards, values, finals, terminated, truncated, filled(steps, 1, 1), scalar(2), 0.5f,
       0.75f, 0.25f, 1, 1, advantages, returns, mean, variance, explained);
   for (i64 env = 0; env < kEnvs; ++env) {
-    double later = 0;
+    double advantage = 0;
     for (i64 i = (kTimes - 1) * kEnvs + env; i >= 0; i -= kEnvs) {
       const double next = terminated[i]  ? 0
                           : truncated[i] ? finals[i]
-                                         : values[i + kEnvs] + 0.75 * later;
-      later = 2 * smaller(rewards[i], 0.25f) + 0.5 * next - values[i];
-      check_near(advantages[i], later, "an advantage");
+                                         : values[i + kEnvs] + 0.75 * advantage;
+      advantage = 2 * smaller(rewards[i], 0.25f) + 0.5 * next - values[i];
+      check_near(advantages[i], advantage, "an advantage");
     }
   }
   const Floats means({kEnvs}), variances({kEnvs});
@@ -633,7 +633,7 @@ void an_optimiser_step_matches_its_closed_form(const Engine& engine) {
   const Owned<i64> fault;
   *fault.data = -1;
   Optimiser(engine, weights, gradients, first, second, Owned<i64>(), fault, scalar(0.5f),
-            {{0, kRows, kColumns}}, {0.9, 0.999, 1e-8, 1, 0.9, 4}, norm)
+            {{0, kRows, kColumns}}, 0.9, 0.999, 1e-8, 1, 0.9, 4, norm)
       .run();
   for (i64 i = 0; i < kSize; ++i) {
     double s = gradients[i] / std::sqrt(squares);

@@ -17,20 +17,20 @@ void check(bool condition, const char* claim) {
 }
 
 void each_task_runs_once_and_sees_earlier_jobs(Pool& pool) {
-  std::vector<int> counts(97), expected(97), by_thread(size_t(pool.threads()));
+  std::vector<int> counts(97), expected(97), per_thread(size_t(pool.threads()));
   int total = 0;
   for (int job = 0; job < 2000; ++job) {
     const int tasks = job * 31 % 98;
     pool.run(tasks, [&](i64 task, int thread) {
       ++counts[size_t(tasks - 1 - task)];
-      ++by_thread[size_t(thread)];
+      ++per_thread[size_t(thread)];
     });
     for (int task = 0; task < tasks; ++task) ++expected[size_t(task)];
     total += tasks;
     check(counts == expected, "each task runs once");
     if (job % 500 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(3));
   }
-  for (int done : by_thread) total -= done;
+  for (int done : per_thread) total -= done;
   check(total == 0, "a thread's index is its own");
 }
 

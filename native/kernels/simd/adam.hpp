@@ -1,8 +1,8 @@
-// The twin of Adam in runner/optim/optimiser.py.
+// Adam's step. The torch version is in runner/optim/optimiser.py.
 #pragma once
 
 #include "core/simd.hpp"
-#include "kernels/table.hpp"
+#include "kernels/kernel_table.hpp"
 
 namespace runner {
 namespace {

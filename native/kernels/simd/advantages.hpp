@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/simd.hpp"
-#include "kernels/table.hpp"
+#include "kernels/kernel_table.hpp"
 
 namespace runner {
 namespace {
@@ -12,7 +12,7 @@ void advantages(const AdvantageTile& tile) {
   const Vec gamma = splat(tile.gamma), decay = splat(tile.gamma * tile.lambda);
   const Vec clip = splat(tile.reward_clip), scale = splat(tile.reward_scale);
   const Vec rho_clip = splat(tile.rho_clip), c_clip = splat(tile.c_clip);
-  Vec later[kTile / kLanes] = {};
+  Vec next_advantages[kTile / kLanes] = {};
   for (i64 time = tile.horizon - 1; time >= 0; --time) {
     const i64 row = time * tile.stride;
     float terminated[kTile] = {}, truncated[kTile] = {};
@@ -22,17 +22,18 @@ void advantages(const AdvantageTile& tile) {
     }
     for (i64 env = 0; env < tile.envs; env += kLanes) {
       const i64 at = row + env, left = tile.envs - env;
-      const Mask dead = zeros() < load(terminated + env), cut = zeros() < load(truncated + env);
+      const Mask is_terminated = zeros() < load(terminated + env),
+                 is_truncated = zeros() < load(truncated + env);
       const Vec reward = minimum(clip, maximum(-clip, load(tile.rewards + at, left))) * scale;
       const Vec value = load(tile.values + at, left);
-      const Vec next = select(cut, load(tile.final_values + at, left),
+      const Vec next = select(is_truncated, load(tile.final_values + at, left),
                               load(tile.values + at + tile.stride, left));
-      Vec& advantage = later[env / kLanes];
+      Vec& advantage = next_advantages[env / kLanes];
       const Vec ratio = load(tile.ratios + at, left);
-      const Vec delta = reward - value + select(dead, zeros(), gamma * next);
+      const Vec delta = reward - value + select(is_terminated, zeros(), gamma * next);
       const Vec trace = decay * minimum(c_clip, ratio) * advantage;
-      advantage =
-          fma(minimum(rho_clip, ratio), delta, select(dead, zeros(), select(cut, zeros(), trace)));
+      advantage = fma(minimum(rho_clip, ratio), delta,
+                      select(is_terminated, zeros(), select(is_truncated, zeros(), trace)));
       store(tile.advantages + at, advantage, left);
       store(tile.returns + at, advantage + value, left);
     }

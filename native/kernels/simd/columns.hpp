@@ -42,7 +42,7 @@ RUNNER_INLINE void transpose_rows(const float* const* rows, i64 first, i64 count
   }
 }
 
-// Lanes past the tile's last row repeat it, so that they hold nothing wilder than a real row does.
+// Lanes past the tile's last row repeat that row, so that they hold only valid values.
 template <class T, class Scale>
 void load_as(const Instruction& op, const Tile& tile, Scale scale) {
   constexpr i64 kPiece = 128;
@@ -97,7 +97,7 @@ RUNNER_INLINE void load_of(const Instruction& op, const Tile& tile) {
                           splat(tile.uniform[limits[1]])});
 }
 
-RUNNER_APART void load_column(const Instruction& op, const Tile& tile) {
+RUNNER_NOINLINE void load_column(const Instruction& op, const Tile& tile) {
   const Column& column = tile.columns[op.number];
   if (!column.data) {
     for (i64 group = 0; group < groups_end(tile); group += tile.group_floats)
@@ -130,7 +130,7 @@ void store_as(const Instruction& op, const Tile& tile) {
     }
     for (; done < width; ++done) {
       const float* slot = slots + op.tables[0].at[done];
-      if (stride == 1 && rows == kLineFloats) {  // apart, so that it compiles to vectors
+      if (stride == 1 && rows == kLineFloats) {  // a separate loop, so that it is vectorised
         for (i64 i = 0; i < kLineFloats; ++i) out[i] = narrowed<T>(slot[i]);
         continue;
       }
@@ -139,14 +139,14 @@ void store_as(const Instruction& op, const Tile& tile) {
   }
 }
 
-RUNNER_APART void store_column(const Instruction& op, const Tile& tile) {
+RUNNER_NOINLINE void store_column(const Instruction& op, const Tile& tile) {
   const Column& column = tile.columns[op.number];
   if (!column.data) return;
   if (column.type == Column::floats) return store_as<float>(op, tile);
   column.type == Column::bytes ? store_as<u8>(op, tile) : store_as<i64>(op, tile);
 }
 
-RUNNER_APART void save_or_restore(const Instruction& op, const Tile& tile) {
+RUNNER_NOINLINE void save_or_restore(const Instruction& op, const Tile& tile) {
   const i64 floats = op.count * kLineFloats;
   for (i64 group = 0; group * kLineFloats < tile.rows; ++group) {
     float* slots = tile.slots + group * tile.group_floats + op.out;

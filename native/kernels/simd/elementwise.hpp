@@ -35,7 +35,7 @@ RUNNER_INLINE Vec applied(const A& a, [[maybe_unused]] const B& b, [[maybe_unuse
 }
 
 template <class Apply, int kOperands, int kFlags>
-RUNNER_APART void map_as(const Instruction& op, const Tile& tile) {
+RUNNER_NOINLINE void map_as(const Instruction& op, const Tile& tile) {
   const i32 *first = op.tables[0].at, *second = op.tables[1].at, *third = op.tables[2].at;
   const i64 count = op.count, offset = op.out, stride = tile.group_floats, end = groups_end(tile);
   const float* uniform = tile.uniform;
@@ -58,10 +58,10 @@ RUNNER_APART void map_as(const Instruction& op, const Tile& tile) {
   }
 }
 
-// The same where each operand is one stretch of slots, or one float, and so needs no table.
+// Like map_as, for operands that are consecutive slots or one float, and so need no table.
 template <class Apply, int kOperands, int kFlags>
-RUNNER_APART void map_straight(const Instruction& op, const Tile& tile) {
-  constexpr int kVectors = kStraightSlots * kLineVectors;
+RUNNER_NOINLINE void map_contiguous(const Instruction& op, const Tile& tile) {
+  constexpr int kVectors = kContiguousSlots * kLineVectors;
   const i64 floats = op.count * kLineFloats, stride = tile.group_floats;
   const auto first = [&](int i) { return i < kOperands ? op.tables[i].at[0] : 0; };
   float* slots = tile.slots;
@@ -78,9 +78,9 @@ RUNNER_APART void map_straight(const Instruction& op, const Tile& tile) {
   }
 }
 
-// gain sigmoid(gain x) - gain + 1, which is tanh at a gain of 2. These two fill whole networks, so
-// they take four vectors at a time: one alone would leave the vector units waiting.
-RUNNER_APART void map_sigmoid(const Instruction& op, const Tile& tile, float gain) {
+// gain sigmoid(gain x) - gain + 1, which is tanh at a gain of 2. Both are common activations, so
+// the loop takes four vectors at a time, which keeps the vector units busy.
+RUNNER_NOINLINE void map_sigmoid(const Instruction& op, const Tile& tile, float gain) {
   constexpr int kVectors = 4, kSlots = kVectors / kLineVectors;
   const i32* operands = op.tables[0].at;
   const i64 last = op.count - 1, offset = op.out;
@@ -110,7 +110,7 @@ RUNNER_INLINE void map_with(const Instruction& op, const Tile& tile) {
   }
   // A function of one operand is long enough for its table to cost nothing.
   if constexpr (kOperands > 1) {
-    if (op.straight) return map_straight<Apply, kOperands, kFlags>(op, tile);
+    if (op.contiguous) return map_contiguous<Apply, kOperands, kFlags>(op, tile);
   }
   map_as<Apply, kOperands, kFlags>(op, tile);
 }
@@ -171,7 +171,7 @@ struct Reduction {
     for (int v = 0; v < kLineVectors; ++v) even[v] = join(even[v], odd[v]);
   }
 
-  static RUNNER_APART void within_rows(const Instruction& op, const Tile& tile) {
+  static RUNNER_NOINLINE void within_rows(const Instruction& op, const Tile& tile) {
     for (i64 group = 0, end = groups_end(tile); group < end; group += tile.group_floats) {
       float* slots = tile.slots + group;
       for (i64 i = 0; i < op.count; ++i) {
@@ -208,7 +208,7 @@ struct Reduction {
   }
 
   // The lanes are joined for kLanes elements at once, by transposing them.
-  static RUNNER_APART void over_rows(const Instruction& op, const Tile& tile) {
+  static RUNNER_NOINLINE void over_rows(const Instruction& op, const Tile& tile) {
     float lanes[kLanes][kLanes];
     const float* rows[kLanes];
     for (i64 i = 0; i < kLanes; ++i) rows[i] = lanes[i];
@@ -241,7 +241,7 @@ RUNNER_INLINE void clear_slots(float* slots, i64 count) {
 }
 
 // An index that is out of range goes to the nearest end. The plan checks for those itself.
-RUNNER_APART void scatter(const Instruction& op, const Tile& tile) {
+RUNNER_NOINLINE void scatter(const Instruction& op, const Tile& tile) {
   const Vec last = splat(float(op.number - 1));
   for (i64 group = 0, end = groups_end(tile); group < end; group += tile.group_floats) {
     float* slots = tile.slots + group;
@@ -249,18 +249,18 @@ RUNNER_APART void scatter(const Instruction& op, const Tile& tile) {
     for (i64 k = 0; k < i64(op.count) * op.depth; ++k) {
       float* out = slots + op.out + k / op.depth * op.number * kLineFloats;
       const float *indices = slots + op.tables[0].at[k], *values = slots + op.tables[1].at[k];
-      float held[kLineFloats];
+      float limited[kLineFloats];
       for (i64 at = 0; at < kLineFloats; at += kLanes) {
         const Vec index = load(indices + at);
-        store(held + at, select(zeros() < index, minimum(index, last), zeros()));
+        store(limited + at, select(zeros() < index, minimum(index, last), zeros()));
       }
       for (int lane = 0; lane < kLineFloats; ++lane)
-        out[int(held[lane]) * kLineFloats + lane] += values[lane];
+        out[int(limited[lane]) * kLineFloats + lane] += values[lane];
     }
   }
 }
 
-RUNNER_APART bool holds(const Instruction& op, const Tile& tile) {
+RUNNER_NOINLINE bool holds(const Instruction& op, const Tile& tile) {
   Vec failures = zeros();
   for (i64 row = 0; row < tile.rows; row += kLanes) {
     const float* lanes = tile.slots + row / kLineFloats * tile.group_floats + row % kLineFloats;

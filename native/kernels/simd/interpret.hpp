@@ -1,4 +1,4 @@
-// The loop over a plan's instructions, for one tile. Each instruction is a function apart, so that
+// The loop over a plan's instructions, for one tile. Each instruction has its own function, so that
 // a short one does not pay for the registers and the stack of a long one.
 #pragma once
 

@@ -65,9 +65,9 @@ RUNNER_INLINE Vec exp_quotient(Vec r) {
 
 // e^x = 2^n e^r. The top of the range is reached as 2^(n-1) 2, which overflows where it should.
 RUNNER_INLINE Vec exp(Vec x) {
-  const Vec held = clamp(x, splat(-86), splat(89));
-  const Vec n = fma(held, splat(kLog2E), splat(kRounder)) - splat(kRounder);
-  const Vec r = fma(n, splat(2.12194440e-4f), fma(n, splat(-0.693359375f), held));
+  const Vec limited = clamp(x, splat(-86), splat(89));
+  const Vec n = fma(limited, splat(kLog2E), splat(kRounder)) - splat(kRounder);
+  const Vec r = fma(n, splat(2.12194440e-4f), fma(n, splat(-0.693359375f), limited));
   const Vec twice = fma(exp_quotient(r), r + r, splat(2));
   return select(x < splat(-86), zeros(), twice * power_of_two(n - one()));
 }
@@ -134,14 +134,16 @@ RUNNER_INLINE Vec erf(Vec x) {
   return select(x < zeros(), -size, size);
 }
 
-RUNNER_INLINE Vec bell(Vec x) { return exp(splat(-0.5f) * x * x); }
+RUNNER_INLINE Vec gaussian(Vec x) { return exp(splat(-0.5f) * x * x); }
 RUNNER_INLINE Vec normal_cdf(Vec x) {
-  const Vec tail = splat(0.5f) * scaled_erfc(x * splat(0.70710678f)) * bell(x);
+  const Vec tail = splat(0.5f) * scaled_erfc(x * splat(0.70710678f)) * gaussian(x);
   return select(x < zeros(), tail, one() - tail);
 }
 
 RUNNER_INLINE Vec gelu(Vec x) { return x * normal_cdf(x); }
-RUNNER_INLINE Vec gelu_slope(Vec x) { return fma(x * splat(0.39894228f), bell(x), normal_cdf(x)); }
+RUNNER_INLINE Vec gelu_slope(Vec x) {
+  return fma(x * splat(0.39894228f), gaussian(x), normal_cdf(x));
+}
 
 // The single-precision approximation of Giles (2010).
 RUNNER_INLINE Vec erfinv(Vec x) {
@@ -158,15 +160,15 @@ RUNNER_INLINE Vec erfinv(Vec x) {
 }
 
 // These two are rare, and have many special cases: the C library does each lane.
-inline Vec by_lane(float (*function)(float, float), Vec a, Vec b) {
+inline Vec each_lane(float (*function)(float, float), Vec a, Vec b) {
   float left[kLanes], right[kLanes];
   store(left, a), store(right, b);
   for (int i = 0; i < kLanes; ++i) left[i] = function(left[i], right[i]);
   return load(left);
 }
 
-RUNNER_INLINE Vec power(Vec a, Vec b) { return by_lane(powf, a, b); }
-RUNNER_INLINE Vec atan2(Vec a, Vec b) { return by_lane(atan2f, a, b); }
+RUNNER_INLINE Vec power(Vec a, Vec b) { return each_lane(powf, a, b); }
+RUNNER_INLINE Vec atan2(Vec a, Vec b) { return each_lane(atan2f, a, b); }
 
 }  // namespace math
 }  // namespace

@@ -1,8 +1,8 @@
 // The matrix products of a plan: linear layers and convolutions, forward and backward.
 //
-// A block of results stays in registers for the whole sum. Each turn loads lines of one operand and
-// broadcasts single floats of the other. Offsets come from tables, so nothing is packed, and a
-// convolution needs no unfolded copy of its input.
+// A block of results stays in registers for the whole sum. Each iteration loads lines of one
+// operand and broadcasts single floats of the other. Offsets come from tables, so nothing is
+// packed, and a convolution needs no unfolded copy of its input.
 #pragma once
 
 #include "core/prefetch.hpp"
@@ -23,7 +23,7 @@ constexpr i64 kBandFloats = 1 << 14;
 constexpr int block_rows(int lines) {
   const int vectors = lines * kLineVectors;
 #ifdef RUNNER_ARM
-  // Compilers load all of a turn's floats first, and each takes a register.
+  // Compilers load all of an iteration's floats first, and each takes a register.
   const int fit = (kRegisters - vectors) / (vectors + 1);
 #else
   const int fit = (kRegisters - vectors - 1) / vectors;
@@ -45,7 +45,7 @@ struct Panel {
   float* results[kMostLines];
 };
 
-RUNNER_INLINE void fetch_some(Upcoming& next) {
+RUNNER_INLINE void fetch_some(Prefetch& next) {
   constexpr i64 kBytes = 8 * 4 * kLineFloats;
   const u8* row = next.data + *next.indices * next.row_bytes;
   const i64 end = smaller(next.done_bytes + kBytes, next.row_bytes);
@@ -58,10 +58,10 @@ RUNNER_INLINE void fetch_some(Upcoming& next) {
 
 // `kOuter` says that the panel is one of `outer`, whose runs and strides are always the same.
 template <int kRows, int kLines, bool kOuter>
-RUNNER_APART void multiply_rows(const Panel& p, i64 row, i64 blocks, Upcoming& upcoming) {
+RUNNER_NOINLINE void multiply_rows(const Panel& p, i64 row, i64 blocks, Prefetch& next_rows) {
   constexpr int kVectors = kLines * kLineVectors;
   for (; blocks > 0; --blocks, row += kRows) {
-    if (upcoming.count > 0) fetch_some(upcoming);
+    if (next_rows.count > 0) fetch_some(next_rows);
     Vec sums[kRows][kVectors];
     const auto each_sum = [&](auto visit) RUNNER_INLINE_LAMBDA {
       RUNNER_UNROLL
@@ -73,7 +73,7 @@ RUNNER_APART void multiply_rows(const Panel& p, i64 row, i64 blocks, Upcoming& u
     };
     const i32 *result_rows = p.result_rows + row, *biases = p.biases;
     const float* const floats = p.floats;
-    if (kOuter) {  // a weight's gradient has seldom stayed in a near cache
+    if (kOuter) {  // a weight's gradient is seldom still in L1 or L2
       each_sum([&](Vec&, int r, int line, int at) {
         if (at == 0) prefetch(p.results[line] + result_rows[r]);
       });
@@ -88,7 +88,7 @@ RUNNER_APART void multiply_rows(const Panel& p, i64 row, i64 blocks, Upcoming& u
     RUNNER_UNROLL
     for (int r = 0; r < kRows; ++r) left[r] = opaque(floats + p.rows[row + r]);
     for (int line = 0; line < kLines; ++line) right[line] = p.lines[line];
-    const auto turn = [&](i64 float_step, i64 line_step) RUNNER_INLINE_LAMBDA {
+    const auto iteration = [&](i64 float_step, i64 line_step) RUNNER_INLINE_LAMBDA {
       Vec lines[kVectors];
       RUNNER_UNROLL
       for (int v = 0; v < kVectors; ++v)
@@ -105,10 +105,11 @@ RUNNER_APART void multiply_rows(const Panel& p, i64 row, i64 blocks, Upcoming& u
               line_stride = kOuter ? kLineFloats : p.line_stride;
     for (i64 k = 0; k < p.k; k += run) {
       i64 float_step = p.float_steps[k], line_step = p.line_steps[k];
-      // Two turns to a branch leave more of a shared core to the sums. Four run out of registers.
+      // Two iterations to a branch leave more of a shared core to the sums. Four run out of
+      // registers.
       RUNNER_UNROLL_TWICE
-      for (i64 turns = run; turns > 0; --turns) {
-        turn(float_step, line_step);
+      for (i64 iterations = run; iterations > 0; --iterations) {
+        iteration(float_step, line_step);
         float_step = opaque(float_step + float_stride), line_step += line_stride;
       }
     }
@@ -136,14 +137,14 @@ RUNNER_APART void multiply_rows(const Panel& p, i64 row, i64 blocks, Upcoming& u
 }
 
 template <bool kOuter, int kLines = kMostLines>
-void multiply_lines(const Panel& p, i64 lines, Upcoming& upcoming) {
+void multiply_lines(const Panel& p, i64 lines, Prefetch& next_rows) {
   if constexpr (kLines > 1) {
-    if (lines < kLines) return multiply_lines<kOuter, kLines / 2>(p, lines, upcoming);
+    if (lines < kLines) return multiply_lines<kOuter, kLines / 2>(p, lines, next_rows);
   }
   constexpr int kRows = block_rows(kLines);
   i64 row = 0;
   const auto blocks = [&]<int kCount>(i64 count) {
-    if (count > 0) multiply_rows<kCount, kLines, kOuter>(p, row, count, upcoming);
+    if (count > 0) multiply_rows<kCount, kLines, kOuter>(p, row, count, next_rows);
     row += count * kCount;
   };
   // The last eight rows go as four and four, since two rows would leave the FMA units waiting.
@@ -158,7 +159,7 @@ RUNNER_INLINE i64 panel_lines(i64 left, i64 rows) {
   return smaller<i64>(left == 3 ? 2 : left, most_lines(rows));
 }
 
-RUNNER_APART void product(const Instruction& op, Tile& tile) {
+RUNNER_NOINLINE void product(const Instruction& op, Tile& tile) {
   const auto& [rows, float_steps, line_steps, places, result_rows, result_places, biases, gates] =
       op.tables;
   const i64 groups = divide_up(tile.rows, kLineFloats), all_lines = groups * places.size;
@@ -191,7 +192,7 @@ RUNNER_APART void product(const Instruction& op, Tile& tile) {
           p.lines[line] = slots + places.at[place];
           p.gates[line] = p.results[line] = slots + result_places.at[place++];
         }
-        multiply_lines<false>(p, lines, tile.upcoming);
+        multiply_lines<false>(p, lines, tile.next_rows);
         left -= lines;
       }
     }
@@ -215,7 +216,7 @@ RUNNER_INLINE void rows_of_slots(const float* slots, const i32* features, i64 co
 }
 
 // The sum goes along the lanes, so one operand is transposed, a panel at a time.
-RUNNER_APART void outer(const Instruction& op, Tile& tile) {
+RUNNER_NOINLINE void outer(const Instruction& op, Tile& tile) {
   constexpr i64 kMostPieces = 8;  // each is one group at one place
   const Table &rows = op.tables[0], &places = op.tables[1], &features = op.tables[2];
   const i64 pieces = divide_up(tile.rows, kLineFloats) * places.size;
@@ -247,7 +248,7 @@ RUNNER_APART void outer(const Instruction& op, Tile& tile) {
         }
         p.lines[line] = transposed[line], p.results[line] = tile.sums + op.out + feature;
       }
-      multiply_lines<true>(p, lines, tile.upcoming);
+      multiply_lines<true>(p, lines, tile.next_rows);
     }
   }
 }

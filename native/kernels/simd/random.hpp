@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/random.hpp"
+#include "kernels/kernel_table.hpp"
 #include "kernels/simd/math.hpp"
-#include "kernels/table.hpp"
 
 namespace runner {
 namespace {
@@ -21,7 +21,7 @@ void uniforms(u64 seed, u32 first_index, u64 step, i64 count, i64 parts, float* 
   }
 }
 
-// At the middle of a uniform's step, so that 0 does not give an infinity.
+// Each uniform is moved up by half a step, so that 0 does not give an infinity.
 void normal_quantiles(float* values, i64 count) {
   for (i64 i = 0; i < count; i += kLanes) {
     const Vec uniform = load(values + i, count - i);
@@ -30,7 +30,7 @@ void normal_quantiles(float* values, i64 count) {
   }
 }
 
-RUNNER_APART void noise(const Instruction& op, const Tile& tile) {
+RUNNER_NOINLINE void noise(const Instruction& op, const Tile& tile) {
   // The key keeps these apart from all that the seed itself draws, and from each other.
   const u64 key = tile.noise.seed ^ (0x9E3779B97F4A7C15ull * (u64(op.number) + 1));
   const u32 low = u32(tile.noise.draw), high = u32(tile.noise.draw >> 32),
@@ -48,7 +48,7 @@ RUNNER_APART void noise(const Instruction& op, const Tile& tile) {
       for (i64 w = 0; w < smaller<i64>(4, op.count - i); ++w) {
         for (i64 at = 0; at < kLineFloats; at += kLanes)
           store(out + (i + w) * kLineFloats + at,
-                tile.noise.held > 0 ? splat(tile.noise.held) : load(words[w] + at));
+                tile.noise.fixed_draw > 0 ? splat(tile.noise.fixed_draw) : load(words[w] + at));
       }
     }
   }

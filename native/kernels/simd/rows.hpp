@@ -1,8 +1,8 @@
-// Plain passes over rows of floats. kernels/table.hpp says what each computes.
+// Plain passes over rows of floats. kernels/kernel_table.hpp says what each computes.
 #pragma once
 
 #include "core/simd.hpp"
-#include "kernels/table.hpp"
+#include "kernels/kernel_table.hpp"
 
 namespace runner {
 namespace {
@@ -35,12 +35,12 @@ void combine(const float* x, float a, const float* y, float b, i64 count, float*
   }
 }
 
-void add_outer(const float* means, const float* deviations, const float* by_row, i64 rows,
-               const float* by_column, i64 columns, float* out) {
+void add_outer(const float* means, const float* deviations, const float* row_noise, i64 rows,
+               const float* column_noise, i64 columns, float* out) {
   for (i64 i = 0; i < rows; ++i) {
     for (i64 j = 0, at = i * columns; j < columns; j += kLanes, at += kLanes) {
       const i64 left = columns - j;
-      const Vec noise = splat(by_row[i]) * load(by_column + j, left);
+      const Vec noise = splat(row_noise[i]) * load(column_noise + j, left);
       store(out + at,
             fma(load(deviations + at, left), noise, means ? load(means + at, left) : zeros()),
             left);

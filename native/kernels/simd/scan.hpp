@@ -7,7 +7,7 @@
 namespace runner {
 namespace {
 
-RUNNER_APART void scan(const Instruction& op, const Tile& tile) {
+RUNNER_NOINLINE void scan(const Instruction& op, const Tile& tile) {
   const i64 steps = op.depth, groups = divide_up(tile.rows, kLineFloats);
   const bool forward = op.tables[2].size > 0;
   alignas(64) float factors[kTile][kLineFloats], terms[kTile][kLineFloats];

@@ -3,7 +3,7 @@
 #include "kernels/simd/adam.hpp"
 #include "kernels/simd/advantages.hpp"
 #include "kernels/simd/interpret.hpp"
-#include "kernels/simd/multiply.hpp"
+#include "kernels/simd/muon_matmul.hpp"
 #include "kernels/simd/rows.hpp"
 
 #define RUNNER_QUOTE_NOW(name) #name

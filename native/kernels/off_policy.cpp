@@ -1,4 +1,4 @@
-#include "kernels/weights.hpp"
+#include "kernels/off_policy.hpp"
 
 #include <cmath>
 
@@ -7,9 +7,9 @@
 namespace runner {
 namespace {
 
-// On the caller's thread, in whose cache the weights are, and in the pool's floating-point mode.
+// The weights are in the calling thread's cache. The pool sets the floating-point mode.
 template <class Body>
-void here(const Engine& engine, const Body& body) {
+void run_on_caller(const Engine& engine, const Body& body) {
   engine.pool().run(1, [&](i64, int) { body(); });
 }
 
@@ -23,12 +23,13 @@ void add_noise(const Engine& engine, const float* means, const Array<const float
   roots.resize(size_t(height + width));
   std::transform(rows.data, rows.data + height, roots.begin(), root);
   std::transform(columns.data, columns.data + width, roots.begin() + height, root);
-  const float *by_row = roots.data(), *by_column = by_row + height;
-  here(engine, [&] {
-    // A bias is one column, and runs much sooner as one row.
-    width == 1
-        ? engine.kernels().add_outer(means, sizes.data, by_column, 1, by_row, height, out.data)
-        : engine.kernels().add_outer(means, sizes.data, by_row, height, by_column, width, out.data);
+  const float *row_noise = roots.data(), *column_noise = row_noise + height;
+  run_on_caller(engine, [&] {
+    // A bias is one column, and runs much faster as one row.
+    width == 1 ? engine.kernels().add_outer(means, sizes.data, column_noise, 1, row_noise, height,
+                                            out.data)
+               : engine.kernels().add_outer(means, sizes.data, row_noise, height, column_noise,
+                                            width, out.data);
   });
 }
 
@@ -41,7 +42,7 @@ void blend(const Engine& engine, const Array<const float>& source, const Array<c
   require(interval >= 1, "interval must be 1 or more");
   if (*clock.expect({}, "clock").data % interval) share = 0;
   if (share == 0 && blended.data == target.data) return;
-  here(engine, [&] {
+  run_on_caller(engine, [&] {
     engine.kernels().combine(source.data, share, target.data, 1 - share, count, blended.data);
   });
 }
@@ -53,10 +54,10 @@ void perturb(const Engine& engine, const Array<const float>& means,
             weights);
 }
 
-void by_deviations(const Engine& engine, const Array<const float>& by_weights,
+void by_deviations(const Engine& engine, const Array<const float>& grad_weights,
                    const Array<const float>& rows, const Array<const float>& columns,
                    const Array<float>& gradient) {
-  add_noise(engine, nullptr, by_weights, rows, columns, gradient);
+  add_noise(engine, nullptr, grad_weights, rows, columns, gradient);
 }
 
 void normals(const Engine& engine, const Array<const i64>& key, const Array<const i64>& places,

@@ -1,17 +1,18 @@
-// What a kernel runs on: one instruction set's table, and threads.
+// Chooses the SIMD kernels for this CPU at run time.
 #pragma once
 
 #include <algorithm>
 
 #include "core/array.hpp"
 #include "core/pool.hpp"
-#include "kernels/table.hpp"
+#include "kernels/kernel_table.hpp"
 
 namespace runner {
 
-// Those that this CPU can run, the widest first.
+// The instruction sets that this CPU can run, the widest first.
 std::vector<std::string> instruction_sets();
 
+// What a kernel runs on: one instruction set's table of kernels, and a thread pool.
 class Engine {
  public:
   Engine(const std::string& instruction_set, std::shared_ptr<Pool> pool);
@@ -19,7 +20,7 @@ class Engine {
   const Kernels& kernels() const { return *kernels_; }
   Pool& pool() const { return *pool_; }
 
-  // Runs pure multiply-adds on every thread, and returns the count of operations.
+  // For measuring peak FLOP/s: runs only multiply-adds on every thread, and returns the FLOPs.
   double burn(i64 rounds) const;
 
  private:

@@ -55,13 +55,13 @@ struct Kernels {
   void (*column_moments)(const float* rows, i64 count, i64 width, const float* centre, float* sums,
                          float* squares);
   float (*sum_squares)(const float* values, i64 count);
-  // Those that choose the actions of `count` envs: [env, part].
+  // The uniforms that sample the actions of `count` envs: [env, part].
   void (*uniforms)(u64 seed, u32 first_index, u64 step, i64 count, i64 parts, float* out);
   // In place, from uniforms to standard normals.
   void (*normal_quantiles)(float* values, i64 count);
-  // out = means + deviations * (rows columns'), all unpadded; `means` may be null.
-  void (*add_outer)(const float* means, const float* deviations, const float* by_row, i64 rows,
-                    const float* by_column, i64 columns, float* out);
+  // out = means + deviations * outer(row_noise, column_noise), unpadded; `means` may be null.
+  void (*add_outer)(const float* means, const float* deviations, const float* row_noise, i64 rows,
+                    const float* column_noise, i64 columns, float* out);
   void (*advantages)(const AdvantageTile&);
   void (*adam)(const AdamStep&, const float* gradients, float* first, float* second,
                float* parameters, i64 count);

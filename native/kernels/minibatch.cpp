@@ -1,4 +1,4 @@
-#include "kernels/batch.hpp"
+#include "kernels/minibatch.hpp"
 
 #include <cmath>
 #include <limits>
@@ -69,9 +69,9 @@ Batch::Batch(Engine engine, std::shared_ptr<Plan> plan, std::vector<ColumnArray>
 void Batch::run_rows(const Array<const i64>& rows) { run(rows.data, rows.axis(0, 1, "rows")); }
 void Batch::run() { run(all_rows_.data(), std::ssize(all_rows_)); }
 
-void Batch::reseed(u64 seed, float held) {
+void Batch::reseed(u64 seed, float fixed_draw) {
   const std::lock_guard lock(running_);
-  noise_ = {seed, 0, 0, held};
+  noise_ = {seed, 0, 0, fixed_draw};
 }
 
 void Batch::run(const i64* rows, i64 count) {
@@ -90,9 +90,9 @@ void Batch::run(const i64* rows, i64 count) {
   const std::lock_guard lock(running_);
   reserve(sums_, sum_floats_, shards * most_sums_);
   // What one pass keeps for another is kept for every tile, and anything else for each thread.
-  const i64 keepers =
+  const i64 kept_tiles =
       plan.passes().size() > 1 ? divide_up(work.sequences, work.tile) : pool.threads();
-  reserve(kept_, kept_floats_, keepers * steps_ * divide_up(work.tile, kLineFloats) * plan.kept);
+  reserve(kept_, kept_floats_, kept_tiles * steps_ * divide_up(work.tile, kLineFloats) * plan.kept);
   ++noise_.draw;
   interpreter_.run_uniform(plan.before(), noise_);
   for (const Plan::Pass& pass : plan.passes()) {
@@ -127,7 +127,7 @@ void Batch::run_tile(const Work& work, const Plan::Pass& pass, i64 first, float*
   tile.indices = indices, tile.position_step = steps_, tile.sums = sums;
   tile.kept_floats = plan.kept, tile.noise = noise_;
   const i64 step_floats = divide_up(work.tile, kLineFloats) * plan.kept;
-  const i64 keeper = plan.passes().size() > 1 ? first / work.tile : thread;
+  const i64 kept_tile = plan.passes().size() > 1 ? first / work.tile : thread;
 
   for (const Plan::Sweep& sweep : pass.sweeps) {
     if (!sweep.start.empty()) {
@@ -139,12 +139,12 @@ void Batch::run_tile(const Work& work, const Plan::Pass& pass, i64 first, float*
       const i64 step = sweep.backward ? steps_ - 1 - done : done;
       locate(first, step, indices);
       tile.position = first * steps_ + step;
-      tile.kept = kept_.data() + (keeper * steps_ + step) * step_floats;
-      tile.upcoming = {};
-      if (widest_ && !sweep.backward) {  // past the shard's end too: this thread may take that
+      tile.kept = kept_.data() + (kept_tile * steps_ + step) * step_floats;
+      tile.next_rows = {};
+      if (widest_ && !sweep.backward) {  // also past the shard's end, which may come next
         const i64 count =
             step + 1 < steps_ ? locate(first, step + 1, next) : locate(first + work.tile, 0, next);
-        tile.upcoming = {static_cast<const u8*>(widest_->data), next, count, row_bytes(*widest_)};
+        tile.next_rows = {static_cast<const u8*>(widest_->data), next, count, row_bytes(*widest_)};
         fetch_narrow_columns(next, count);
       }
       interpreter_.run(sweep.body, tile);

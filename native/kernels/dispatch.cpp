@@ -1,4 +1,4 @@
-#include "kernels/engine.hpp"
+#include "kernels/dispatch.hpp"
 
 #include "core/target.hpp"
 

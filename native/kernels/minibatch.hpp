@@ -5,7 +5,7 @@
 #pragma once
 
 #include "kernels/interpreter.hpp"
-#include "kernels/step.hpp"
+#include "kernels/program.hpp"
 
 namespace runner {
 
@@ -20,10 +20,10 @@ class Batch final : public Step {
 
   // The rows are whole sequences, one after the other.
   void run_rows(const Array<const i64>& rows);
-  // On the rows from 0 to `all_rows`.
+  // Runs on the rows from 0 to `all_rows`.
   void run() override;
-  // Starts a new stream of noise. Where `held` is above 0, every draw is that number instead.
-  void reseed(u64 seed, float held = 0);
+  // Starts a new stream of noise. Where `fixed_draw` is above 0, every draw is that number instead.
+  void reseed(u64 seed, float fixed_draw = 0);
 
  private:
   struct Work {
@@ -37,7 +37,7 @@ class Batch final : public Step {
   void add_shards(const Plan::Pass&, i64 shards) const;
 
   Interpreter interpreter_;
-  i64 steps_, sequence_rows_;  // the first is what a sweep takes
+  i64 steps_, sequence_rows_;  // steps_ is 1 where a scan handles the sequence
   i64 most_sums_ = 0;
   i64 most_index_, most_rows_;  // that the columns allow
   i64 start_rows_ = 0;

@@ -1,12 +1,13 @@
-// The product of two strided matrices, for Muon.
+// Muon's matrix product, on plain strided matrices; products.hpp has those of a plan, which take
+// tables of offsets. `burn`, at the end, measures the peak rate of multiply-adds.
 //
-// A block of c stays in registers for the whole of k: each turn loads a row of b as vectors and
-// broadcasts single values of a, so neither needs packing. Every element is one chain of
+// A block of c stays in registers for the whole of k: each iteration loads a row of b as vectors
+// and broadcasts single values of a, so neither needs packing. Every element is one chain of
 // multiply-adds in the order of k, whichever block it falls in: its bits do not depend on tiling.
 #pragma once
 
 #include "core/simd.hpp"
-#include "kernels/table.hpp"
+#include "kernels/kernel_table.hpp"
 
 namespace runner {
 namespace {
@@ -16,7 +17,7 @@ namespace {
 constexpr int kMostVectors = kRegisters / 4 < 4 ? 2 : kRegisters < 32 ? 3 : 4;
 constexpr int rows_for(int vectors) {
 #ifdef RUNNER_ARM
-  // Compilers load all of a turn's values of `a` first, and each takes a register.
+  // Compilers load all of an iteration's values of `a` first, and each takes a register.
   const int fit = (kRegisters - vectors) / (vectors + 1);
 #else
   const int fit = (kRegisters - vectors - 1) / vectors;
@@ -24,8 +25,8 @@ constexpr int rows_for(int vectors) {
   return fit >= 8 ? 8 : fit >= 6 ? 6 : 4;
 }
 
-// `blocks` of them, down from `row`. Little but the stores lies between one block and the next, so
-// that the CPU starts on the next while the last sums of this one are in flight.
+// Computes `blocks` blocks, downward from `row`. Only the stores lie between two blocks, so the CPU
+// starts on the next while the last sums of this one are in flight.
 template <int kRows, int kVectors>
 void multiply_blocks(const Product& p, i64 row, i64 blocks, i64 column) {
   const i64 a_row = p.a_row, a_column = p.a_column, b_row = p.b_row, c_row = p.c_row, k = p.k;
@@ -45,7 +46,7 @@ void multiply_blocks(const Product& p, i64 row, i64 blocks, i64 column) {
     each_sum([](Vec& sum, int) { sum = zeros(); }, [] {});
 
     const float *a = first_a, *b = first_b;
-    const auto turn = [&]() RUNNER_INLINE_LAMBDA {
+    const auto iteration = [&]() RUNNER_INLINE_LAMBDA {
       Vec right[kVectors];
       RUNNER_UNROLL
       for (int v = 0; v < kVectors; ++v) right[v] = load(b + v * kLanes);
@@ -57,10 +58,10 @@ void multiply_blocks(const Product& p, i64 row, i64 blocks, i64 column) {
       }
       a += a_column, b += b_row;
     };
-    // Two turns to a branch leave more of a shared core to the sums. Four gain no more, and can
-    // run GCC out of registers.
+    // Two iterations to a branch leave more of a shared core to the sums. Four gain no more, and
+    // can run GCC out of registers.
     RUNNER_UNROLL_TWICE
-    for (i64 left = k; left > 0; --left) turn();
+    for (i64 left = k; left > 0; --left) iteration();
 
     each_sum([&](Vec& sum, int at) { store(c + at, sum); }, [&] { c += c_row; });
   }
