@@ -1,6 +1,4 @@
-"""The compiled module, with a clear error where it is missing or older than its sources; and
-the places of what is compiled later.
-"""
+"""Imports the compiled C++ module, with a clear error if it is missing or out of date."""
 
 import hashlib
 import os
@@ -19,7 +17,7 @@ except ModuleNotFoundError:
 __all__ = ["native"]
 
 _PACKAGE = Path(__file__).resolve().parent
-# Inside the package once installed, and beside it in a checkout.
+# The C++ headers. They are inside an installed package, and beside it in a checkout.
 INCLUDE = _PACKAGE / "include" if (_PACKAGE / "include").is_dir() else _PACKAGE.parent / "native"
 
 
@@ -30,7 +28,7 @@ def cache_folder() -> Path:
 
 
 def source_digest(folder: Path) -> str:
-    """As native/cmake/generate.cmake computes it."""
+    """Hashes the C++ sources in the same way as native/cmake/generate.cmake."""
     sources = [*folder.rglob("*.hpp"), *folder.rglob("*.cpp")]
     digests = sorted(hashlib.sha256(source.read_bytes()).hexdigest() for source in sources)
     return hashlib.sha256(";".join(digests).encode()).hexdigest()

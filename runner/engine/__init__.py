@@ -1,4 +1,1 @@
-"""Runs a user's torch code in C++: it is recorded, lowered to a graph, planned and checked.
-
-docs/engine.md explains the design.
-"""
+"""Runs a user's torch code in C++. traced.py is the entry point; docs/engine.md has the design."""

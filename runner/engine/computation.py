@@ -1,4 +1,4 @@
-"""What the engine is asked to run, and made-up data on which to record and check it."""
+"""Describes a function for the engine to run, and makes synthetic inputs to record it on."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,17 +10,18 @@ from runner.engine.recording import Function, Tensors
 
 # A recurrent computation's inputs and results of these names go from one time step to the next.
 STATE, GRAD_STATE = "state", "grad_state"
-# Code may need its data in a narrow range, so later kinds of made-up data are tamer.
+# Some code accepts only a narrow range of inputs, so these kinds of data are tried in order.
 KINDS_OF_DATA = ("wide", "narrow", "zero")
 
 
 @dataclass(frozen=True)
 class Computation:
-    """`function` maps rows to rows. It gives all else, such as gradients, by writing to tensors.
+    """A function from named `[row, ...]` tensors to named `[row, ...]` tensors.
 
-    With `steps` above 1, `function` takes one time step of several sequences, and returns the next
-    `STATE`, and the `GRAD_STATE` that follows from the one it was given. `on_sequences` does the
-    same work on `[time * sequence]` rows, from a first `STATE`.
+    It returns anything else, such as gradients, by writing to tensors. With `steps` above 1,
+    `function` computes one time step of several sequences, and returns the next `STATE` and the
+    previous `GRAD_STATE`. `on_sequences` is then the reference for the check: it does the same work
+    on `[time * sequence]` rows, from an initial `STATE`.
     """
 
     function: Function
@@ -28,12 +29,12 @@ class Computation:
     results: Sequence[str]
     code: Sequence[object]  # the user's functions and modules, which may read Python values
     rows: int  # in the largest batch
-    highest_index: int = 0  # that an input of whole numbers may hold
+    highest_index: int = 0  # that an integer input may hold
     fractions: Collection[str] = ()  # inputs that are from 0 to 1
     steps: int = 1
     on_sequences: Function | None = None
     rows_apart: bool = False  # no row may depend on another, and nothing may be written
-    owns_inputs: bool = True  # so that the function may change them
+    owns_inputs: bool = True  # whether the function may change them in place
 
     def examples(self, rows: int, kind: str, seed: int = 0) -> dict[str, Tensor]:
         generator = torch.Generator().manual_seed(seed)
@@ -44,7 +45,7 @@ class Computation:
         shape = (rows, *like.shape[1:])
         if kind == "zero":
             return torch.full(shape, like.dtype == torch.bool, dtype=like.dtype)
-        if like.dtype == torch.bool:  # flags are mostly set in a mask, and mostly clear elsewhere
+        if like.dtype == torch.bool:  # masks are mostly true, and done flags mostly false
             chance = 0.2 if like.ndim == 1 else 0.8 if wide else 1
             return torch.rand(shape, generator=generator) < chance
         if not like.is_floating_point():

@@ -1,4 +1,4 @@
-"""A record as the C++ side runs it: a plan, and the arrays that it reads and writes."""
+"""Compiles a record into a plan, and binds the plan to the arrays that it reads and writes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -18,12 +18,12 @@ from runner.extension import native
 
 Array = NDArray[Any]
 _DTYPES = (torch.float32, torch.int64, torch.uint8, torch.bool)
-_MOST_PLANS = 8
-_PLANS: dict[object, tuple[Plan, native.Plan]] = {}  # the latest used comes last
+_MAX_PLANS = 8
+_PLANS: dict[object, tuple[Plan, native.Plan]] = {}  # the least recently used first
 
 
 def shared(tensor: Tensor) -> Array:
-    """The tensor's own memory, as the kernels take it."""
+    """Returns a numpy view of the tensor's memory, for the kernels."""
     if tensor.dtype not in _DTYPES or not tensor.is_contiguous():
         raise UnsupportedError(
             "the kernels take only contiguous float32, int64, bool and uint8 tensors"
@@ -32,7 +32,7 @@ def shared(tensor: Tensor) -> Array:
 
 
 def _as_column(tensor: Tensor) -> Array | None:
-    """`[row, width]`, with flags as bytes."""
+    """Returns a `[row, width]` view, with bools as bytes."""
     array = shared(tensor)
     array = array.view("uint8") if tensor.dtype == torch.bool else array
     return array.reshape(len(array), -1) if array.size else None
@@ -51,16 +51,24 @@ def _graph(computation: Computation, record: Record, larger: Record) -> Graph:
 
 
 def _plan(computation: Computation, record: Record, larger: Record) -> tuple[Plan, native.Plan]:
-    """Each evaluation, and each trial of a sweep, makes the same records again."""
+    """Caches plans, because each evaluation and each trial of a sweep makes the same records."""
     shape = (tuple(computation.results), computation.steps, bool(computation.on_sequences))
     key = (shape, record.digest(), larger.digest())
     if (found := _PLANS.pop(key, None)) is None:
         plan = Plan(_graph(computation, record, larger))
         found = plan, plan.native()
     _PLANS[key] = found
-    for oldest in [*_PLANS][:-_MOST_PLANS]:
+    for oldest in [*_PLANS][:-_MAX_PLANS]:
         _PLANS.pop(oldest, None)
     return found
+
+
+def _require_independent_rows(plan: Plan, record: Record) -> None:
+    for node in plan.nodes:
+        if node.is_sum or (node.kind == "noise" and not node.on_rows):
+            raise UnsupportedError(f"what it computes{node.location} is shared by all the envs")
+    for location in record.written.values():
+        raise UnsupportedError(f"it changes a tensor while it acts{location}")
 
 
 class Executable:
@@ -69,13 +77,10 @@ class Executable:
             raise UnsupportedError("it changes the batch in place")
         self.plan, self.native = plan, _ = _plan(computation, record, larger)
         self.is_random = any(node.kind == "noise" for node in plan.nodes)
-        for node in plan.nodes if computation.rows_apart else ():
-            if node.is_sum or (node.kind == "noise" and not node.on_rows):
-                raise UnsupportedError(f"what it computes{node.place} is shared by all the envs")
-        for place in record.written.values() if computation.rows_apart else ():
-            raise UnsupportedError(f"it changes a tensor while it acts{place}")
+        if computation.rows_apart:
+            _require_independent_rows(plan, record)
         self._rows = 0
-        self._copies: list[tuple[Tensor, Tensor]] = []  # of what has a dtype that C++ does not take
+        self._copies: list[tuple[Tensor, Tensor]] = []  # for dtypes that C++ does not take
         written = {node.number for node in plan.nodes if node.kind == "write"}
         self._sized: list[tuple[Tensor, Callable[[int], float]]] = []
         self._columns: list[str | Array | None] = []
@@ -90,12 +95,12 @@ class Executable:
             self._columns.append(_as_column(tensor[None]))
 
     def columns(self, rows: Mapping[str, Tensor]) -> Sequence[Array | None]:
-        """For the C++ side, with these tensors for the inputs and results."""
+        """Returns the plan's arrays, with the tensors in `rows` as its inputs and results."""
         named = {name: _as_column(tensor) for name, tensor in rows.items()}
         return [named.get(c) if isinstance(c, str) else c for c in self._columns]
 
     def prepare(self, rows: int) -> None:
-        """Before each run."""
+        """Refreshes the converted tensors and the batch-size constants. Call it before each run."""
         for original, copy in self._copies:
             copy.copy_(original)
         if rows != self._rows:

@@ -1,7 +1,6 @@
-"""Patterns of several nodes that the C++ side computes faster as one instruction.
+"""Fuses patterns of nodes into single instructions, such as a ReLU into its matrix product.
 
-A node takes the place of its operand's node, where it reads all of that in order, and nothing else
-reads it.
+A node absorbs an operand's node if it reads all of it in order and is its only reader.
 """
 
 from collections import Counter
@@ -15,7 +14,7 @@ from runner.engine.products import RELU
 
 
 def live_nodes(graph: Graph) -> list[Node]:
-    """Those that an effect needs, each after its parents."""
+    """Returns the nodes that some effect needs, in topological order."""
     updates = {carry.node: carry.update for carry in graph.carries}
     live, pending = set[Node](), [*graph.effects]
     while pending:
@@ -24,7 +23,7 @@ def live_nodes(graph: Graph) -> list[Node]:
             pending += [*node.parents, *([updates[node]] if node in updates else [])]
     ordered: dict[Node, None] = {}
     pending = [node for node in reversed(graph.nodes) if node in live]
-    while pending:  # a scan is made after the nodes that read it
+    while pending:  # graph.nodes is not sorted: a scan is added after its readers
         waiting = [parent for parent in pending[-1].parents if parent not in ordered]
         pending += waiting
         if not waiting:
@@ -33,18 +32,11 @@ def live_nodes(graph: Graph) -> list[Node]:
 
 
 def whole_operand(graph: Graph, node: Node, index: int) -> Node | None:
-    """The node whose slots are, one for one, this operand of a map."""
+    """Returns the node whose slots, in order, are exactly this operand of a map."""
     cells = node.tables[index].values
     source = graph.owner(cells[:1])
-    return (
-        source
-        if source
-        and source.on_rows
-        and not source.is_sum
-        and source.size == node.size
-        and is_run(cells)
-        else None
-    )
+    fits = source and source.in_slots and source.size == node.size and is_run(cells)
+    return source if fits else None
 
 
 def fuse(graph: Graph) -> None:
@@ -56,42 +48,38 @@ def fuse(graph: Graph) -> None:
         for index in range(2 if node.function == "add" else 1):
             source = whole_operand(graph, node, index)
             others = [table for i, table in enumerate(node.tables) if i != index]
-            alone = (
-                source
-                and readers[source] == 1
-                and not any(source in graph.owners(t.values) for t in others)
-            )
-            if source and alone and _PATTERNS[node.function](graph, node, source, others):
+            if not source or readers[source] > 1:
+                continue
+            read_twice = any(source in graph.owners(table.values) for table in others)
+            if not read_twice and _PATTERNS[node.function](graph, node, source, others):
                 graph.find_parents(node)
                 break
 
 
 def _become(node: Node, source: Node, tables: Sequence[Table], flags: int = 0) -> bool:
-    node.kind, node.function, node.count, node.number = (
-        source.kind,
-        source.function,
-        source.count,
-        source.number,
-    )
+    node.kind, node.function = source.kind, source.function
+    node.count, node.number = source.count, source.number
     node.tables, node.flags = [*tables], source.flags | flags
     return True
 
 
+def _is_plain_product(node: Node) -> bool:
+    return node.kind == "product" and not node.flags and len(node.tables) < 8  # 8 has a gate
+
+
 def _relu(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
-    plain = source.kind == "product" and not source.flags and len(source.tables) < 8
-    return plain and _become(node, source, source.tables, RELU)
+    return _is_plain_product(source) and _become(node, source, source.tables, RELU)
 
 
 def _relu_backward(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
-    plain = source.kind == "product" and not source.flags and len(source.tables) < 8
-    if not (plain and whole_operand(graph, node, 1)):
+    if not (_is_plain_product(source) and whole_operand(graph, node, 1)):
         return False
     gates = others[0].values[source.tables[4].values // LINE]
     return _become(node, source, [*source.tables, Table(gates)])
 
 
 def _multiply(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
-    """Input scaling, `(rows - offset) * scale`, goes into the load."""
+    """Fuses input scaling, `(rows - offset) * scale`, into the load."""
     if (source.kind, source.function, source.flags, node.flags) != ("map", "subtract", 2, 2):
         return False
     load, runs = whole_operand(graph, source, 0), (source.tables[1].values, others[0].values)

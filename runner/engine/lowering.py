@@ -1,11 +1,12 @@
 """Turns a record into a graph, by one rule for each ATen operation.
 
-A second record, of another number of rows, shows which lengths and numbers follow the batch's size.
+A second record, on a larger batch, shows which lengths and numbers depend on the batch size.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,16 +17,15 @@ from runner.engine.cells import ROWS, Cells, all_rows, has_rows
 from runner.engine.graph import Graph, Node, Site
 from runner.engine.recording import Call, Operand, Record
 from runner.engine.refusal import UnsupportedError
-from runner.engine.rules import RULES
-from runner.engine.rules.registry import Rule
+from runner.engine.rules.registry import RULES, Rule
 from runner.engine.values import Value, noise
 from runner.errors import first_line
 
 _UNREAD = -1
-_MOST_ELEMENTS = 2**26  # of a storage
+_MAX_ELEMENTS = 2**26  # of a storage
 _FLOATS = (torch.float32, torch.float64)
 _NOT_FOR_RULES = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
-# How a number may follow the count of elements that it is a statistic of.
+# The functions of a count of elements that may appear as factors, as in a mean or a variance.
 _LAWS: list[Callable[[float], float]] = [
     lambda n: n,
     lambda n: 1 / n,
@@ -40,20 +40,18 @@ _LAWS: list[Callable[[float], float]] = [
 class _Parameter(NamedTuple):
     name: str
     default: Any
-    by_name: bool
+    is_keyword: bool
     is_out: bool
     is_number: bool  # a Python number there is an operand, and not a size or an axis
 
 
 @cache
 def _parameters(op: Any) -> list[_Parameter]:
-    numeric = ("Tensor", "number", "float")
-    return [
-        _Parameter(
-            a.name, a.default_value, a.kwarg_only, a.is_out, any(x in str(a.type) for x in numeric)
-        )
-        for a in op._schema.arguments
-    ]
+    parameters = []
+    for a in op._schema.arguments:
+        is_number = any(kind in str(a.type) for kind in ("Tensor", "number", "float"))
+        parameters.append(_Parameter(a.name, a.default_value, a.kwarg_only, a.is_out, is_number))
+    return parameters
 
 
 def _operands(values: Any) -> Iterator[Operand]:
@@ -68,30 +66,36 @@ def _name(call: Call) -> str:
     return str(call.op.overloadpacket.__name__)
 
 
+def _site(call: Call, other: Call) -> Site:
+    """`other` is the same call in the larger record."""
+    first, larger = next(_operands(call.results)), next(_operands(other.results))
+    axes = tuple(i for i, n in enumerate(first.shape) if n != larger.shape[i])
+    pairs = zip(_operands(call.arguments), _operands(other.arguments), strict=True)
+    takes_batch = any(a.shape != b.shape for a, b in pairs)
+    source = [first, *_operands(call.arguments)][-1].dtype
+    listed = tuple(x.dtype for x in _operands(a for a in call.arguments if isinstance(a, list)))
+    return Site(first.shape, first.dtype, call.location, takes_batch, axes, source, listed)
+
+
 def require_same_operations(small: Record, large: Record) -> None:
-    """The code must do the same to a batch of any size."""
-    for a, b in zip(small.calls, large.calls, strict=False):
-        operands = [[*_operands([*call.arguments, *call.results])] for call in (a, b)]
-        if a.op is not b.op or len(operands[0]) != len(operands[1]):
-            break
-        shapes = [(x.shape, y.shape) for x, y in zip(*operands, strict=True) if x.shape != y.shape]
-        if not all(
-            len(x) == len(y)
-            and all(m == n or m * large.rows == n * ROWS for m, n in zip(x, y, strict=True))
-            for x, y in shapes
-        ):
-            break
-    else:
-        if len(small.calls) == len(large.calls):
-            return
-        a = max(small.calls, large.calls, key=len)[min(len(small.calls), len(large.calls))]
-    raise UnsupportedError(
-        f"{_name(a)}{a.place} changes with the batch's size, or from call to call"
-    )
+    """Refuses code whose operations depend on the batch size."""
+
+    def shapes_match(x: Operand, y: Operand) -> bool:
+        pairs = zip(x.shape, y.shape, strict=False)
+        scaled = all(m == n or m * large.rows == n * ROWS for m, n in pairs)
+        return scaled and len(x.shape) == len(y.shape)
+
+    for a, b in zip_longest(small.calls, large.calls):
+        if a and b and a.op is b.op:
+            xs, ys = ([*_operands([*call.arguments, *call.results])] for call in (a, b))
+            if len(xs) == len(ys) and all(map(shapes_match, xs, ys)):
+                continue
+        what = _name(a or b) + (a or b).location
+        raise UnsupportedError(f"{what} changes with the batch's size, or from call to call")
 
 
 class Lowering:
-    """Builds `graph`. Its first columns are the named ones, in their order."""
+    """Builds `graph`. The graph's first columns are the names in `columns`."""
 
     def __init__(self, record: Record, larger: Record, columns: Sequence[str]) -> None:
         require_same_operations(record, larger)
@@ -99,8 +103,8 @@ class Lowering:
         self.inputs: dict[str, Cells] = {}
         self._record, self._rows = record, larger.rows
         self._storages: dict[int, Cells] = {}
-        # What cannot be lowered matters only if something needs it.
-        self._faults: dict[int, UnsupportedError] = {}
+        # An operation that cannot be lowered is an error only if its result is read.
+        self._errors: dict[int, UnsupportedError] = {}
         for name, operand in record.inputs.items():
             if size := math.prod(operand.shape):
                 self.inputs[name] = graph.load(name, size // ROWS)
@@ -108,11 +112,11 @@ class Lowering:
         for call, other in zip(record.calls, larger.calls, strict=True):
             self._lower(call, other)
         graph.site = Site()
-        for operand, place in record.written.items():
-            self._write_back(operand, place)
+        for operand, location in record.written.items():
+            self._write_back(operand, location)
 
     def output(self, name: str) -> Cells:
-        """`[row, ...]`."""
+        """Returns the `[row, ...]` cells of a result."""
         cells = self._read(self._record.outputs[name])
         if cells.shape[:1] != (ROWS,):
             raise UnsupportedError(f"its result {name} does not have a row for each sample")
@@ -122,7 +126,7 @@ class Lowering:
         if (storage := self._storages.get(operand.storage)) is None:
             tensor = self._record.storages[operand.storage]
             size = tensor.untyped_storage().nbytes() // tensor.element_size()
-            if size > _MOST_ELEMENTS:
+            if size > _MAX_ELEMENTS:
                 raise UnsupportedError("uses too large a tensor")
             storage = self._storages[operand.storage] = np.full(size, _UNREAD, np.int32)
         if operand.dtype != self._record.storages[operand.storage].dtype:
@@ -133,15 +137,15 @@ class Lowering:
         return np.ndarray(operand.shape, np.int32, storage, 4 * operand.offset, strides)
 
     def _read(self, operand: Operand) -> Cells:
-        if fault := self._faults.get(operand.storage):
-            raise fault
+        if error := self._errors.get(operand.storage):
+            raise error
         cells = self._view(operand)
         if operand.storage in self._record.outside and cells.size and cells.min() == _UNREAD:
             self._import(operand)
         return cells.copy()
 
     def _import(self, operand: Operand) -> None:
-        """Reads all the memory that the view spans, in its own order."""
+        """Adds a read of an outside tensor, such as a weight, over all the memory that it spans."""
         axes = [axis for axis in zip(operand.strides, operand.shape, strict=True) if axis[1] > 1]
         span = 1 + sum(stride * (length - 1) for stride, length in axes)
         rows = max(axes)[1] if len(axes) > 1 and span == math.prod(operand.shape) else 1
@@ -150,46 +154,33 @@ class Lowering:
         changed = any(other.storage == operand.storage for other in self._record.written)
         known[...] = np.where(known == _UNREAD, cells, known) if changed else cells
 
-    def _write_back(self, operand: Operand, place: str) -> None:
+    def _write_back(self, operand: Operand, location: str) -> None:
         tensor, cells = self._record.tensor(operand), self._read(operand)
         if has_rows(cells) or not tensor.is_contiguous():
-            raise UnsupportedError(f"it keeps samples, or part of a tensor, for later{place}")
+            raise UnsupportedError(f"it keeps samples, or part of a tensor, for later{location}")
         if cells.size:
-            self.graph.write(
-                operand._replace(shape=(cells.size,), strides=(1,)),
-                cells.reshape(len(cells) if cells.ndim > 1 else 1, -1),
-            )
+            flat = operand._replace(shape=(cells.size,), strides=(1,))
+            self.graph.write(flat, cells.reshape(len(cells) if cells.ndim > 1 else 1, -1))
 
     def _lower(self, call: Call, other: Call) -> None:
         results = [*_operands(call.results)]
         if results and all(0 in result.shape for result in results):
             return
         if results:
-            first, larger = results[0], next(_operands(other.results))
-            axes = tuple(i for i, n in enumerate(first.shape) if n != larger.shape[i])
-            pairs = zip(_operands(call.arguments), _operands(other.arguments), strict=True)
-            takes_batch = any(a.shape != b.shape for a, b in pairs)
-            source = [first, *_operands(call.arguments)][-1].dtype
-            listed = tuple(
-                x.dtype for x in _operands(a for a in call.arguments if isinstance(a, list))
-            )
-            self.graph.site = Site(
-                first.shape, first.dtype, call.place, takes_batch, axes, source, listed
-            )
+            self.graph.site = _site(call, other)
         try:
             for result, cells in self._results(call, other):
                 self._view(result)[...] = cells
         except (UnsupportedError, TypeError, ValueError, IndexError, RuntimeError) as error:
+            reason = str(error)
             if not isinstance(error, UnsupportedError):
-                error = UnsupportedError(
-                    f"has a form that the engine does not take ({first_line(error)})"
-                )
-            # The first fault is the user's own operation, and later ones follow from it.
-            own = UnsupportedError(f"{_name(call).strip('_')}{call.place} {error}")
-            error = next(iter(self._faults.values()), own)
+                reason = f"has a form that the engine does not take ({first_line(error)})"
+            # The first error names the user's operation, and later ones only follow from it.
+            own = UnsupportedError(f"{_name(call).strip('_')}{call.location} {reason}")
+            first = next(iter(self._errors.values()), own)
             if _name(call) == "_is_all_true" or not results:
-                raise error from None
-            self._faults |= {result.storage: error for result in results}
+                raise first from None
+            self._errors |= {result.storage: first for result in results}
 
     def _results(self, call: Call, other: Call) -> Iterator[tuple[Operand, Cells]]:
         name, site = _name(call), self.graph.site
@@ -215,7 +206,7 @@ class Lowering:
                 yield target, value.cells.reshape(target.shape) if fits else value.cells
 
     def _arguments(self, call: Call, other: Call) -> tuple[list[Any], dict[str, Any]]:
-        """All of them, with a `Value` for each tensor and each number."""
+        """Returns the rule's arguments, with a `Value` for each tensor and each number."""
         arguments, keywords = [], {}
         for i, parameter in enumerate(_parameters(call.op)):
             if parameter.name in _NOT_FOR_RULES or parameter.is_out:
@@ -229,7 +220,7 @@ class Lowering:
             value = self._lifted(small)
             if parameter.is_number and isinstance(small, int | float):
                 value = Value(self.graph, self._number(small, large))
-            if parameter.by_name:
+            if parameter.is_keyword:
                 keywords[parameter.name] = value
             else:
                 arguments.append(value)
@@ -241,7 +232,7 @@ class Lowering:
         return [*map(self._lifted, argument)] if isinstance(argument, list) else argument
 
     def _number(self, small: float, large: float) -> Cells:
-        """From what it was in the two records."""
+        """Returns a constant, or a function of the batch size if the two records differ."""
         if small == large or (math.isnan(small) and math.isnan(large)):
             return self.graph.constant(small)
         if small and large:
@@ -251,7 +242,7 @@ class Lowering:
             for k, law in ((k, law) for k in (1, *each) if k > 0 for law in _LAWS):
                 factor = small / law(k * ROWS)
                 if math.isclose(factor * law(k * self._rows), large, rel_tol=1e-6):
-                    return self.graph.by_size(partial(_following, law, factor, k))
+                    return self.graph.of_batch_size(partial(_scaled_law, law, factor, k))
         raise UnsupportedError("takes a number that changes with the batch's size, or by itself")
 
     def _constant(self, small: NDArray[Any], large: NDArray[Any]) -> Cells:
@@ -262,32 +253,24 @@ class Lowering:
         if small.shape == large.shape:
             if np.array_equal(small, large, equal_nan=True):
                 return self.graph.constant(small)
-            # A gradient's first factors: a few numbers that follow the size, in any arrangement.
-            pairs, places = np.unique(
-                np.stack([small.ravel(), large.ravel()], 1), axis=0, return_inverse=True
-            )
-            return np.array([self._number(*pair) for pair in pairs.tolist()])[places].reshape(
-                small.shape
-            )
-        if all(
-            np.array_equal(x.ravel(), np.arange(n)) for x, n in ((small, ROWS), (large, self._rows))
-        ):
+            # The backward pass starts with such tensors, of a few numbers like 1 / batch size.
+            stacked = np.stack([small.ravel(), large.ravel()], 1)
+            pairs, inverse = np.unique(stacked, axis=0, return_inverse=True)
+            cells = np.array([self._number(*pair) for pair in pairs.tolist()])
+            return cells[inverse].reshape(small.shape)
+        both = (small, ROWS), (large, self._rows)
+        if all(np.array_equal(x.ravel(), np.arange(rows)) for x, rows in both):
             numbers = self.graph.add(Node("row_number", 1, True)).cells()
             return all_rows(numbers, 1).reshape(small.shape)
         axis = next(i for i, n in enumerate(small.shape) if n != large.shape[i])
-        blocks = [
-            x.reshape(math.prod(x.shape[:axis]), rows, -1)
-            for x, rows in ((small, ROWS), (large, self._rows))
-        ]
-        if blocks[0].shape[2] != blocks[1].shape[2] or not all(
-            (x == x[:, :1]).all() for x in blocks
-        ):
+        blocks = [x.reshape(math.prod(x.shape[:axis]), rows, -1) for x, rows in both]
+        if blocks[0].shape[2] != blocks[1].shape[2] or any((x != x[:, :1]).any() for x in blocks):
             raise UnsupportedError("makes a constant that differs from sample to sample")
         one_row = self._constant(blocks[0][:, :1], blocks[1][:, :1])
         return np.broadcast_to(one_row, blocks[0].shape).reshape(small.shape)
 
 
-def _following(law: Callable[[float], float], factor: float, each: int, rows: int) -> float:
+def _scaled_law(law: Callable[[float], float], factor: float, each: int, rows: int) -> float:
     try:
         return factor * law(each * rows)
     except ZeroDivisionError:  # the variance of one sample
@@ -295,7 +278,7 @@ def _following(law: Callable[[float], float], factor: float, each: int, rows: in
 
 
 def _require_dtype(site: Site, rule: Rule) -> None:
-    """The engine has only float32, which also holds flags and small whole numbers."""
+    """The engine computes only in float32, which also holds bools and small integers."""
     exact = site.dtype in (torch.float32, torch.bool, torch.int64, torch.int32)
     scalar = site.dtype in _FLOATS and not site.shape
     if not (exact or scalar or (site.dtype == torch.uint8 and rule.takes_op)):

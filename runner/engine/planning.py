@@ -1,4 +1,4 @@
-"""Gives each node of a graph its memory, and writes the instructions that the C++ side runs."""
+"""Allocates memory for each node of a graph, and writes the interpreter's instructions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,25 +7,25 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from runner.engine.cells import LINE, Cells
+from runner.engine.cells import LINE, Cells, whole_lines
 from runner.engine.fusing import fuse, live_nodes, whole_operand
 from runner.engine.graph import Carry, Graph, Node
 from runner.engine.refusal import UnsupportedError
 from runner.engine.scheduling import schedule
 from runner.extension import native
 
-_MOST_GROUPS = 4
-_CACHE_SLOTS = 4096  # of a tile: about half of a core's second cache level
-_MOST_SLOTS = 2**21
+_MAX_GROUPS = 4
+_CACHE_SLOTS = 4096  # for a tile: about half of a core's L2 cache
+_MAX_SLOTS = 2**21
 
 
 class Instruction(NamedTuple):
-    """As native/kernels/instruction.hpp has it. Offsets count floats."""
+    """The fields are those of native/kernels/instruction.hpp. Offsets count floats."""
 
     kind: str
     function: str = "copy"
     out: int = 0
-    size: int = 0  # `count` there
+    size: int = 0  # named `count` in C++
     depth: int = 0
     number: int = 0
     flags: int = 0
@@ -48,7 +48,7 @@ class Pass:
 
 
 class _Slots:
-    """First fit, so that the same few cache lines are used again and again."""
+    """A first-fit allocator of a tile's slots, so that few cache lines are in use."""
 
     def __init__(self) -> None:
         self.most = 0
@@ -65,28 +65,22 @@ class _Slots:
 
 
 class Plan:
-    """Sizes are in floats."""
+    """The Python form of the plan in native/kernels/plan.hpp. Sizes count floats."""
 
     def __init__(self, graph: Graph) -> None:
         fuse(graph)
         self.graph, self.nodes = graph, live_nodes(graph)
         for node in self.nodes:
             if node.kind == "row_number":
-                raise UnsupportedError(
-                    f"it computes with the samples' places in the batch{node.place}"
-                )
+                raise UnsupportedError(f"it computes with the samples' indices{node.location}")
         self._carries = [carry for carry in graph.carries if carry.node in self.nodes]
         self._phases = phases = schedule(self.nodes, self._carries)
         self._addresses = np.empty(graph.slots, np.int32)  # of each slot
         self._addresses[: len(graph.constants)] = np.arange(len(graph.constants))
         self._kept: dict[Node, int] = {}
-        self._read_later = {
-            parent
-            for node in self.nodes
-            for parent in node.parents
-            if _in_slots(parent) and phases[parent] < phases[node]
-        }
-        self.uniform, self.slots, self.kept = _whole_lines(len(graph.constants)), LINE, 0
+        edges = ((parent, node) for node in self.nodes for parent in node.parents)
+        self._read_later = {p for p, node in edges if p.in_slots and phases[p] < phases[node]}
+        self.uniform, self.slots, self.kept = whole_lines(len(graph.constants)), LINE, 0
 
         self.before = self._uniform_stage(0)
         self.passes: list[Pass] = []
@@ -98,13 +92,13 @@ class Plan:
             w._replace(out=int(w.tables[1][0]), tables=w.tables[:1]) for w in writes
         ]
         self.uniform += LINE  # a vector may be loaded from the last float on
-        if self.slots > _MOST_SLOTS * LINE:
+        if self.slots > _MAX_SLOTS * LINE:
             raise UnsupportedError("one sample's activations are too large for the engine")
-        self.groups = (
-            _MOST_GROUPS
-            if any(node.kind == "scan" for node in self.nodes)
-            else next((n for n in (_MOST_GROUPS, 2) if n * self.slots <= _CACHE_SLOTS * LINE), 1)
+        self.groups = next(
+            (n for n in (_MAX_GROUPS, 2) if n * self.slots <= _CACHE_SLOTS * LINE), 1
         )
+        if any(node.kind == "scan" for node in self.nodes):  # a tile must hold whole sequences
+            self.groups = _MAX_GROUPS
 
     def constants(self) -> NDArray[np.float32]:
         with np.errstate(over="ignore"):
@@ -131,7 +125,7 @@ class Plan:
         return address
 
     def _locate_uniform(self, node: Node) -> int:
-        address, self.uniform = self.uniform, self.uniform + _whole_lines(node.size)
+        address, self.uniform = self.uniform, self.uniform + whole_lines(node.size)
         return self._locate(node, address, 1)
 
     def _instruction(self, node: Node, out: int) -> Instruction:
@@ -144,12 +138,9 @@ class Plan:
         return Instruction(node.kind, node.function, out, *sizes, tables)
 
     def _uniform_stage(self, number: int) -> list[Instruction]:
-        due = [
-            n
-            for n in self.nodes
-            if not n.on_rows and self._phases[n] == 2 * number and n.kind != "write"
-        ]
-        due.sort(key=lambda node: node.kind != "read")  # side by side, threads can share them
+        uniform = [node for node in self.nodes if not node.on_rows and node.kind != "write"]
+        due = [node for node in uniform if self._phases[node] == 2 * number]
+        due.sort(key=lambda node: node.kind != "read")  # threads share consecutive reads
         return [self._instruction(node, self._locate_uniform(node)) for node in due]
 
     def _pass(self, number: int) -> Pass:
@@ -168,26 +159,23 @@ class Plan:
 
     def _sweep(self, nodes: list[Node], sums: dict[Node, int], backward: bool) -> Sweep:
         sweep, slots = Sweep([], [], backward), _Slots()
-        last_reader = {p: node for node in nodes for p in node.parents if _in_slots(p)}
+        last_reader = {p: node for node in nodes for p in node.parents if p.in_slots}
         carries = {carry.update: carry for carry in self._carries if carry.node in nodes}
         lasting = {carry.node for carry in carries.values()}
         for carry in carries.values():
-            sweep.start.append(
-                _start(carry, self._locate(carry.node, LINE * slots.take(carry.node), LINE))
-            )
+            out = self._locate(carry.node, LINE * slots.take(carry.node), LINE)
+            sweep.start.append(_start(carry, out))
 
         for node in nodes:
             for parent in node.parents:
-                if _in_slots(parent) and parent not in slots.taken:
+                if parent.in_slots and parent not in slots.taken:
                     out = self._locate(parent, LINE * slots.take(parent), LINE)
-                    sweep.body.append(
-                        Instruction("restore", out=out, size=parent.size, number=self._kept[parent])
-                    )
+                    sweep.body.append(self._transfer("restore", parent, out))
             dying = [p for p in node.parents if last_reader.get(p) is node and p not in lasting]
             if node.kind == "update":
                 out = LINE * slots.taken[carries[node].node]
                 sweep.body.append(self._instruction(node, out)._replace(kind="map"))
-            elif not _in_slots(node):
+            elif not node.in_slots:
                 sweep.body.append(self._instruction(node, sums.get(node, 0)))
             elif node.kind != "carry":
                 if reused := self._overwritable(node, dying):
@@ -197,17 +185,17 @@ class Plan:
                 sweep.body.append(self._instruction(node, self._locate(node, out, LINE)))
             if node in self._read_later:
                 self._kept[node], self.kept = self.kept, self.kept + LINE * node.size
-                out = LINE * slots.taken[node]
-                sweep.body.append(
-                    Instruction("save", out=out, size=node.size, number=self._kept[node])
-                )
+                sweep.body.append(self._transfer("save", node, LINE * slots.taken[node]))
             for done in [*dying, *([] if node in last_reader or node in lasting else [node])]:
                 slots.taken.pop(done, None)
         self.slots = max(self.slots, LINE * slots.most)
         return sweep
 
+    def _transfer(self, kind: str, node: Node, out: int) -> Instruction:
+        return Instruction(kind, out=out, size=node.size, number=self._kept[node])
+
     def _overwritable(self, node: Node, dying: list[Node]) -> Node | None:
-        """An operand that a map may overwrite: it reads each slot only for the result there."""
+        """Returns an operand that a map can overwrite in place, because nothing reads it later."""
         if node.kind != "map":
             return None
         for source in (source for source in dying if source.size == node.size):
@@ -225,15 +213,7 @@ def _start(carry: Carry, out: int) -> Instruction:
 
 
 def _run_length(*tables: Cells) -> int:
-    """For how many terms of a product's sum the C++ side can step by a stride, with no table."""
+    """Returns for how many terms of a product's sum the tables have a constant stride."""
     steps = np.diff(np.stack(tables))
     ends = np.flatnonzero((steps != steps[:, :1]).any(0)) + 1
     return int(np.gcd.reduce([len(tables[0]), *ends]))
-
-
-def _in_slots(node: Node) -> bool:
-    return node.on_rows and not node.is_sum and node.size > 0
-
-
-def _whole_lines(floats: int) -> int:
-    return -(-floats // LINE) * LINE

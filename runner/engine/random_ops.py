@@ -1,4 +1,4 @@
-"""Torch's random operations, written in terms of one: `rand`, which the engine draws itself."""
+"""Torch's random operations in terms of `rand`, the only one that the engine has."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 # While code is recorded or checked, every uniform draw is this, in torch and on the engine alike.
-HELD = 0.3125
+FIXED_DRAW = 0.3125
 
 Rand = Callable[[Sequence[int]], Tensor]
 
 
 def converted(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    """Below autograd, where these functions run, `to` would pass for a view."""
+    """Replaces `tensor.to(dtype)`, which the recorder would mistake for a view."""
     result: Tensor = torch.ops.aten._to_copy(tensor, dtype=dtype)
     return result
 
@@ -32,20 +32,19 @@ def _normal_of(rand: Rand, mean: Any, std: Any = 1, size: Sequence[int] = ()) ->
 
 def _integers(rand: Rand, size: Sequence[int], *bounds: int) -> Tensor:
     low, high = (0, *bounds)[-2:]
-    return converted(
-        low + (rand(size) * (high - low)).floor().clamp(max=high - low - 1), torch.int64
-    )
+    offsets = (rand(size) * (high - low)).floor().clamp(max=high - low - 1)
+    return converted(low + offsets, torch.int64)
 
 
 def _multinomial(rand: Rand, probs: Tensor, count: int, replacement: bool = False) -> Tensor | None:
     if count > 1 and not replacement:
         return None
-    upto = probs.cumsum(-1)[..., None, :]
-    drawn = rand([*probs.shape[:-1], count])[..., None] * upto[..., -1:]
-    return (upto[..., :-1] < drawn).sum(-1)
+    cdf = probs.cumsum(-1)[..., None, :]
+    drawn = rand([*probs.shape[:-1], count])[..., None] * cdf[..., -1:]
+    return (cdf[..., :-1] < drawn).sum(-1)
 
 
-# By the name of the ATen operation. Each returns None where it has no such form.
+# By the name of the ATen operation. A function returns None for a form that it lacks.
 RANDOM_OPS: dict[str, Callable[..., Tensor | None]] = {
     "rand": lambda rand, size: rand(size),
     "rand_like": lambda rand, x: rand(x.shape),

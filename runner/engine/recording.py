@@ -18,9 +18,9 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from runner.engine.numbers import Changing
-from runner.engine.random_ops import HELD, RANDOM_OPS, converted
-from runner.engine.refusal import UnsupportedError, current_place
+from runner.engine.changing_numbers import Changing
+from runner.engine.random_ops import FIXED_DRAW, RANDOM_OPS, converted
+from runner.engine.refusal import UnsupportedError, current_location
 
 Tensors = Mapping[str, Tensor]
 Function = Callable[[Tensors], Tensors]
@@ -46,7 +46,7 @@ class Call(NamedTuple):
     keywords: dict[str, Any]
     results: list[Operand | None]
     constants: list[NDArray[Any]] | None  # the results, where no data went into them
-    place: str
+    location: str
 
 
 @dataclass
@@ -55,19 +55,19 @@ class Record:
     inputs: dict[str, Operand] = field(default_factory=dict)
     outputs: dict[str, Operand] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
-    storages: list[Tensor] = field(default_factory=list)  # a tensor of each
-    outside: set[int] = field(default_factory=set)  # storages that were there before
-    written: dict[Operand, str] = field(default_factory=dict)  # of those, with the place
+    storages: list[Tensor] = field(default_factory=list)  # one tensor for each storage
+    outside: set[int] = field(default_factory=set)  # the storages that existed before the call
+    written: dict[Operand, str] = field(default_factory=dict)  # where those were changed
     changes_inputs: bool = False
 
     def tensor(self, operand: Operand) -> Tensor:
         return self.storages[operand.storage].as_strided(*operand[1:4])
 
     def digest(self) -> bytes:
-        """Of all that decides its graph, within this process."""
+        """Hashes everything that decides the record's graph. It is valid within one process."""
         digest = hashlib.sha256(repr((self.inputs, self.outputs, self.outside)).encode())
         for call in self.calls:
-            digest.update(repr((id(call.op), call[1:4], call.place)).encode())
+            digest.update(repr((id(call.op), call[1:4], call.location)).encode())
             for values in call.constants or ():
                 digest.update(values.tobytes())
         return digest.digest()
@@ -83,8 +83,8 @@ class _Traits(NamedTuple):
     name: str
     is_view: bool
     is_random: bool
-    ignores_values: bool  # of its tensors, as `zeros_like` does
-    writes: list[tuple[int, str]]  # the place and name of each argument that it changes
+    ignores_values: bool  # it reads only shapes, as `zeros_like` does
+    writes: list[tuple[int, str]]  # the position and name of each argument that it changes
 
 
 @cache
@@ -101,15 +101,14 @@ def _traits(op: Any) -> _Traits:
     return _Traits(name, is_view and name != "lift_fresh", is_random, ignores_values, writes)
 
 
-def _address(tensor: Tensor) -> int:
-    """Of its storage."""
+def _storage_address(tensor: Tensor) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 
-class HeldNoise(TorchDispatchMode):  # type: ignore[no-untyped-call]
-    """Under this mode, random operations give what they give on the engine while it is checked."""
+class FixedNoise(TorchDispatchMode):  # type: ignore[no-untyped-call]
+    """Makes every uniform draw `FIXED_DRAW`, so that torch's results can match the engine's."""
 
-    drawn = 0  # how many numbers
+    drawn = 0  # counts the random numbers
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -125,19 +124,19 @@ class HeldNoise(TorchDispatchMode):  # type: ignore[no-untyped-call]
 
     def _rand(self, shape: Sequence[int]) -> Tensor:
         self.drawn += math.prod(shape)
-        return torch.full(list(shape), HELD)
+        return torch.full(list(shape), FIXED_DRAW)
 
     def _perform(self, op: Any, traits: _Traits, args: Any, kwargs: dict[str, Any]) -> Any:
         return op(*args, **kwargs)
 
 
-class _Recorder(HeldNoise):
+class _Recorder(FixedNoise):
     def __init__(self, record: Record) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.record = record
         self.refusal: UnsupportedError | None = None
         self.originals: list[tuple[Tensor, Tensor]] = []
-        self._places: dict[int, str] = {}  # of each of autograd's nodes, by its number
+        self._locations: dict[int, str] = {}  # of each of autograd's nodes, by its number
         self._numbers: dict[int, int] = {}  # of each storage, by its address
         self._constant: set[int] = set()
         self._asserted: set[int] = set()
@@ -146,7 +145,7 @@ class _Recorder(HeldNoise):
     def operand(self, tensor: Tensor, outside: bool = True) -> Operand:
         if tensor.layout != torch.strided:
             self.refuse("it uses a sparse tensor")
-        number = self._numbers.setdefault(_address(tensor), len(self._numbers))
+        number = self._numbers.setdefault(_storage_address(tensor), len(self._numbers))
         if number == len(self.record.storages):
             self.record.storages.append(tensor)
             if outside:
@@ -156,8 +155,8 @@ class _Recorder(HeldNoise):
         return Operand(number, tuple(tensor.shape), tensor.stride(), offset, tensor.dtype)
 
     def refuse(self, reason: str) -> NoReturn:
-        # It is kept, in case the traced code catches it.
-        self.refusal = self.refusal or UnsupportedError(reason + current_place())
+        # The error is kept, in case the traced code catches it.
+        self.refusal = self.refusal or UnsupportedError(reason + current_location())
         raise self.refusal
 
     def _described(self, value: Any) -> Any:
@@ -166,23 +165,23 @@ class _Recorder(HeldNoise):
         return [*map(self._described, value)] if isinstance(value, list | tuple) else value
 
     def _rand(self, shape: Sequence[int]) -> Tensor:
-        held = super()._rand(shape)
+        draws = super()._rand(shape)
         call = self.record.calls.pop()
-        self._constant.discard(self.operand(held).storage)
+        self._constant.discard(self.operand(draws).storage)
         self.record.calls.append(call._replace(op=_RAND, arguments=(), keywords={}, constants=None))
-        return held
+        return draws
 
     def _perform(self, op: Any, traits: _Traits, args: Any, kwargs: dict[str, Any]) -> Any:
         if traits.is_view:
             view = op(*args, **kwargs)
-            if isinstance(view, Tensor) and _address(view) != _address(args[0]):
+            if isinstance(view, Tensor) and _storage_address(view) != _storage_address(args[0]):
                 self.refuse(f"it copies by {traits.name}, which cannot be recorded")
             return view
         if kwargs.get("generator") is not None:
             self.refuse(f"{traits.name} draws from a generator of its own")
         if traits.is_random and "attention" not in traits.name:
             self.refuse(f"the engine has no form of the random operation {traits.name}")
-        if traits.name == "lift_fresh":  # a tensor that Python has just made of its own numbers
+        if traits.name == "lift_fresh":  # a new tensor from Python numbers, as by torch.tensor
             self._constant.add(self.operand(args[0], outside=False).storage)
         self._seen = []
         arguments = tuple(map(self._described, args))
@@ -214,16 +213,17 @@ class _Recorder(HeldNoise):
             constants = [x.detach().numpy().copy() for x in listed if x is not None]
         if traits.name == "_is_all_true":
             self._asserted |= storages
-        self.record.calls.append(Call(op, arguments, keywords, results, constants, self._place()))
+        call = Call(op, arguments, keywords, results, constants, self._location())
+        self.record.calls.append(call)
         return returned
 
-    def _place(self) -> str:
-        """A derivative has the place of the operation that it belongs to."""
+    def _location(self) -> str:
+        """Returns the user's line. A backward operation gets the line of its forward one."""
         if node := torch._C._current_autograd_node():
-            return self._places.get(node._sequence_nr()) or current_place()
-        place = current_place()
-        self._places.setdefault(torch._C._autograd._get_sequence_nr() - 1, place)
-        return place
+            return self._locations.get(node._sequence_nr()) or current_location()
+        location = current_location()
+        self._locations.setdefault(torch._C._autograd._get_sequence_nr() - 1, location)
+        return location
 
     def _before_writing(self, tensor: Any) -> None:
         if isinstance(tensor, list | tuple):
@@ -233,12 +233,12 @@ class _Recorder(HeldNoise):
         operand, record = self.operand(tensor), self.record
         record.changes_inputs |= any(operand.storage == x.storage for x in record.inputs.values())
         if operand.storage in record.outside and operand not in record.written:
-            record.written[operand] = current_place()
+            record.written[operand] = current_location()
             self.originals.append((tensor, tensor.clone()))
 
 
 def _one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
-    """Torch's own reads the smallest and largest index into Python."""
+    """Replaces torch's `one_hot`, which reads the smallest and largest index into Python."""
     if num_classes < 0:
         num_classes = int(tensor.max()) + 1
     torch._is_all_true((tensor >= 0) & (tensor < num_classes))
@@ -246,7 +246,7 @@ def _one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
 
 
 class _AboveATen(TorchFunctionMode):
-    """Sees what never reaches ATen, and steers a few functions to forms that can be recorded."""
+    """Intercepts calls that never reach ATen, and rewrites a few into recordable forms."""
 
     def __init__(self, recorder: _Recorder) -> None:
         super().__init__()
@@ -282,14 +282,12 @@ class _AboveATen(TorchFunctionMode):
 
 def _holds_tensors(values: Sequence[object]) -> bool:
     lists = [value for value in values if isinstance(value, list | tuple)]
-    return any(isinstance(x, Tensor) for each in lists for x in each) or any(
-        map(_holds_tensors, lists)
-    )
+    return any(isinstance(x, Tensor) or _holds_tensors([x]) for each in lists for x in each)
 
 
 @contextmanager
 def restored(pairs: Sequence[tuple[Tensor, Tensor]]) -> Iterator[None]:
-    """Afterwards, each first tensor gets the values of the second."""
+    """On exit, copies each pair's second tensor into its first."""
     try:
         yield
     finally:
@@ -298,12 +296,12 @@ def restored(pairs: Sequence[tuple[Tensor, Tensor]]) -> Iterator[None]:
 
 
 def _run_recorded(function: Function, inputs: Tensors) -> Tensors:
-    """`place_of` looks no further out than this frame."""
+    """Marks the outermost frame in which refusal.py looks for the user's line."""
     return function(inputs)
 
 
 def record(function: Function, inputs: Tensors) -> Record:
-    """Each input is `[row, ...]`."""
+    """Records `function` on inputs of shape `[row, ...]`."""
     inputs = {name: tensor.clone() for name, tensor in inputs.items()}
     result = Record(len(next(iter(inputs.values()))))
     recorder = _Recorder(result)

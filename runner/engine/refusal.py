@@ -1,7 +1,9 @@
-"""Whose code a line is, so that a refusal can say why and where in the user's files."""
+"""The error that makes a step fall back to torch, and the line of the user's code that it names."""
 
 import sys
 import sysconfig
+import traceback
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from functools import cache
 from importlib.util import find_spec
@@ -13,20 +15,9 @@ import torch
 _PACKAGE = Path(__file__).parents[1]
 _STANDARD = sysconfig.get_path("stdlib")
 _INSTALLED = ("site-packages", "dist-packages")
-_LIBRARIES = (
-    "<frozen",
-    *(
-        folder
-        for spec in map(find_spec, ("torch", "numpy", "omegaconf"))
-        if spec
-        for folder in spec.submodule_search_locations or ()
-    ),
-)
-_PLUMBING = (
-    str(_PACKAGE / "engine"),
-    str(_PACKAGE / "backends"),
-    str(_PACKAGE / "devices" / "compute.py"),
-)
+_SPECS = filter(None, map(find_spec, ("torch", "numpy", "omegaconf")))
+_LIBRARIES = ("<frozen", *(str(Path(spec.origin).parent) for spec in _SPECS if spec.origin))
+_PLUMBING = tuple(str(_PACKAGE / path) for path in ("engine", "backends", "devices/compute.py"))
 
 
 class UnsupportedError(Exception):
@@ -34,7 +25,7 @@ class UnsupportedError(Exception):
 
 
 def unrecorded() -> AbstractContextManager[object]:
-    """Within this, recorded code may make a tensor that outlives the record."""
+    """Suspends recording, so that recorded code can make a tensor that outlives the record."""
     guard: AbstractContextManager[object] = torch._C._DisableTorchDispatch()
     return guard
 
@@ -56,25 +47,20 @@ def is_runners(file: str) -> bool:
     return file.startswith(str(_PACKAGE / "_")[:-1])
 
 
-def place_of(frame: FrameType | None) -> str:
-    """The innermost line of the traced code, as " (FILE:LINE)". Empty where there is none."""
-    while frame and frame.f_code.co_name != "_run_recorded":
+def _innermost_location(lines: Iterable[tuple[FrameType, int]]) -> str:
+    """Returns " (FILE:LINE)" of the first frame that is traced code, or "" if there is none."""
+    for frame, line in lines:
         file = frame.f_code.co_filename
+        if frame.f_code.co_name == "_run_recorded":
+            break
         if not (is_library(file) or is_plumbing(file)):
-            return f" ({file}:{frame.f_lineno})"
-        frame = frame.f_back
+            return f" ({file}:{line})"
     return ""
 
 
-def current_place() -> str:
-    return place_of(sys._getframe(1))
+def current_location() -> str:
+    return _innermost_location(traceback.walk_stack(sys._getframe(1)))
 
 
-def place_of_error(error: BaseException) -> str:
-    place, entry = "", error.__traceback__
-    while entry:
-        file = entry.tb_frame.f_code.co_filename
-        if not (is_library(file) or is_plumbing(file)):
-            place = f" ({file}:{entry.tb_lineno})"
-        entry = entry.tb_next
-    return place
+def location_of(error: BaseException) -> str:
+    return _innermost_location(reversed([*traceback.walk_tb(error.__traceback__)]))

@@ -10,10 +10,10 @@ import numpy as np
 
 from runner.engine.cells import ROWS, Cells, all_rows, first_row
 from runner.engine.fusing import live_nodes
-from runner.engine.graph import Carry, Graph, Node, Table
+from runner.engine.graph import Carry, Graph, Node, Table, plain_table
 from runner.engine.values import Value
 
-MOST_STEPS = 64  # the rows of a tile
+MAX_STEPS = 64  # the rows of a tile
 
 # The factor and the term of `factor * state + term`. None is zero.
 Affine = tuple[Value | None, Value | None]
@@ -24,11 +24,11 @@ class _NotLinearError(Exception):
 
 
 def scan_linear_recurrences(graph: Graph, steps: int) -> None:
-    """Replaces all of the graph's carries, or none."""
+    """Replaces all of the graph's carries by scans, or none if one is not linear."""
     nodes = live_nodes(graph)
     carries = [carry for carry in graph.carries if carry.node in nodes]
     starts = {carry.node for carry in carries}
-    if not carries or steps > MOST_STEPS:
+    if not carries or steps > MAX_STEPS:
         return
     if any(node.kind not in ("map", "update") and starts & {*node.parents} for node in nodes):
         return
@@ -52,34 +52,32 @@ def scan_linear_recurrences(graph: Graph, steps: int) -> None:
 def _redirected(table: Table, scans: dict[Node, Cells]) -> Table:
     cells = table.values.copy()
     for start, scanned in scans.items() if table.kind == "cells" else ():
-        places = (cells >> 2) - start.first
-        inside = (places >= 0) & (places < start.size)
-        cells[inside] = scanned[places[inside]]
+        positions = (cells >> 2) - start.first
+        inside = (positions >= 0) & (positions < start.size)
+        cells[inside] = scanned[positions[inside]]
     return table._replace(values=cells)
 
 
 def _scans_of(graph: Graph, nodes: list[Node], carry: Carry, steps: int) -> Cells:
-    """The cells that stand for the carry: one scan for each node that gives a part of it."""
-    following, cells = carry.update.tables[0].values, carry.node.cells()
+    """Returns the cells that replace a carry: one scan for each node that computes a part of it."""
+    next_state, cells = carry.update.tables[0].values, carry.node.cells()
     for source in carry.update.parents:
-        part = np.flatnonzero(np.isin(following, source.cells())).astype(np.int32)
-        affine = _Linearised(graph, nodes, carry.node, part).of(following[part])
+        part = np.flatnonzero(np.isin(next_state, source.cells())).astype(np.int32)
+        affine = _Linearised(graph, nodes, carry.node, part).of(next_state[part])
         values = [Value(graph, graph.constant(0)) if x is None else x for x in affine]
+        size = len(part)
         tables = [
-            Table(graph.with_rows(first_row(x.expand(ROWS, len(part)).cells, len(part))))
-            for x in values
+            Table(graph.with_rows(first_row(x.expand(ROWS, size).cells, size))) for x in values
         ]
         if carry.column is not None:
-            tables += [Table(part, "plain"), Table(np.array([carry.node.size], np.int32), "plain")]
-        scan = Node(
-            "scan", len(part), True, tables, count=len(part), depth=steps, number=carry.column or 0
-        )
+            tables += [plain_table(part), plain_table([carry.node.size])]
+        scan = Node("scan", size, True, tables, count=size, depth=steps, number=carry.column or 0)
         cells[part] = graph.add(scan, pure=False).cells()
     return cells
 
 
 class _Linearised:
-    """Writes cells as functions of one part of a carry, whose elements they match one for one."""
+    """Expresses cells as elementwise `factor * state + term`, for one part of a carry."""
 
     def __init__(self, graph: Graph, nodes: list[Node], start: Node, part: Cells) -> None:
         self._graph, self._state = graph, start.cells()[part]
@@ -117,7 +115,7 @@ class _Linearised:
                 return _sum(x[0], _product(x[2], _sum(x[1], _negated(x[0]))))
             case "where" if x[0][0] is None and (condition := x[0][1]):
                 factor, term = (
-                    condition.pick(a or 0, b or 0) if a or b else None
+                    condition.if_else(a or 0, b or 0) if a or b else None
                     for a, b in zip(x[1], x[2], strict=True)
                 )
                 return factor, term

@@ -1,9 +1,9 @@
 """Decides when each node runs.
 
-A statistic of the batch that rows then read, as in BatchNorm, is a barrier: the rows are visited in
-one *pass* before it, and in another after it. A pass over sequences *sweeps* them forward in time,
-and then backward. So a node's *phase* is `2 * pass + backward`. A uniform node runs before the pass
-of its phase.
+A statistic of the batch that the rows then read, as in BatchNorm, is a barrier. The rows are
+visited in one *pass* before it and in another pass after it. Within a pass, sequences get a forward
+*sweep* over time and then a backward one. So a node's *phase* is `2 * pass + backward`. A uniform
+node runs before the pass of its phase.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ Phases = dict[Node, int]
 
 
 def schedule(nodes: Sequence[Node], carries: Sequence[Carry]) -> Phases:
-    """Rows are computed as late as they can be, so that little is kept from pass to pass."""
+    """Returns each node's phase, as late as possible so that little is saved between passes."""
     starts = {carry.node: int(carry.column is None) for carry in carries}
     for _ in range(2):  # a carry starts in the phase in which it can be updated
         earliest = _earliest(nodes, starts)
@@ -24,8 +24,8 @@ def schedule(nodes: Sequence[Node], carries: Sequence[Carry]) -> Phases:
         }
     for carry in carries:
         if earliest[carry.update] > earliest[carry.node]:
-            place = next(node.place for node in nodes if node.is_sum)
-            raise UnsupportedError(f"a statistic of the batch{place} feeds a recurrent state")
+            location = next(node.location for node in nodes if node.is_sum)
+            raise UnsupportedError(f"a statistic of the batch{location} feeds a recurrent state")
 
     # What only the results need can wait for the pass that does the bulk of the work.
     needed_by_rows: set[Node] = set()
@@ -56,7 +56,7 @@ def _earliest(nodes: Sequence[Node], floors: Phases) -> Phases:
 
 
 def _delay(nodes: Sequence[Node], phases: Phases) -> None:
-    """Moves each value of the rows to the phase of its first reader."""
+    """Moves each per-row node to the phase of its first reader."""
     first_read: Phases = {}
     for node in reversed(nodes):
         if node.on_rows and not node.is_sum and node in first_read:

@@ -1,6 +1,6 @@
-"""Python values that have changed during training, as inputs of a record.
+"""Turns Python values that change during training into inputs of a record.
 
-While the code is recorded, something stands in for each of them: a `Changing` for a number, and a
+While the code is recorded, a stand-in replaces each such value: a `Changing` for a number, and a
 copy for a tensor that gets replaced. So a value on a schedule needs no new record.
 """
 
@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from runner.engine.numbers import Changing, FollowingFloat, Formulas, following, is_number
-from runner.engine.watch import Place, Watch
+from runner.engine.changing_numbers import Changing, FollowingFloat, Formulas, following, is_number
+from runner.engine.reachable import Place
+from runner.engine.watch import Watch
 
 
 def can_stand_in(place: Place) -> bool:
@@ -36,7 +37,7 @@ def _is_arithmetic(value: object) -> bool:
 
 
 class _Following:
-    """`math` or numpy, with functions that take a `Changing`."""
+    """Wraps `math` or numpy, so that its functions accept a `Changing`."""
 
     def __init__(self, module: ModuleType) -> None:
         self._module = module
@@ -59,33 +60,37 @@ class StandIns:
                 self._substitutes.append((place, _Following(place.value)))
             elif place.is_variable and _is_arithmetic(place.value):
                 self._substitutes.append((place, following(place.value)))
-        self._globals = [each for each in watch.globals.values() if places and "float" not in each]
+        namespaces = watch.reachable.user_globals.values() if places else ()
+        self._globals = [namespace for namespace in namespaces if "float" not in namespace]
         self._holds = True
 
     @contextmanager
     def in_place(self, keep_formulas: bool) -> Iterator[None]:
-        """Only one record's formulas are kept: that of the plan."""
+        """Installs the stand-ins. Only the record that becomes the plan keeps its formulas."""
         originals = [(place, place.read()) for place, _ in self._substitutes]
         kept, self.formulas.steps = self.formulas.steps, []
         _write(self._substitutes)
-        for each in self._globals:
-            each["float"] = FollowingFloat
+        for namespace in self._globals:
+            namespace["float"] = FollowingFloat
         try:
             yield
         finally:
             _write(originals)
-            for each in self._globals:
-                del each["float"]
+            for namespace in self._globals:
+                del namespace["float"]
             if not keep_formulas:
                 self.formulas.steps = kept
 
     def are_untouched(self, written: set[int]) -> bool:
-        """Within `in_place`. `written` has the addresses of the tensors that the code changes."""
+        """Returns whether the code left the stand-ins alone. Call it within `in_place`.
+
+        `written` holds the addresses of the tensors that the code changed.
+        """
         tensors = {x.data_ptr() for x in self.stand_ins if isinstance(x, Tensor)}
         return all(place.read() is x for place, x in self._substitutes) and not tensors & written
 
     def refresh(self) -> bool:
-        """Takes in the present values. Returns whether the record's branches still hold."""
+        """Reads the current values. Returns whether the record is still valid for them."""
         changed = False
         for i, place in enumerate(self.places):
             old, new = self._values[i], place.read()

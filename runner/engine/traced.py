@@ -1,4 +1,4 @@
-"""A computation on the engine, kept true to its Python for as long as training lasts."""
+"""The engine's entry point: compiles a computation, and again when its Python values change."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from runner.engine.computation import KINDS_OF_DATA, Computation
 from runner.engine.executable import Executable
 from runner.engine.lowering import require_same_operations
 from runner.engine.recording import Record, record
-from runner.engine.refusal import UnsupportedError, place_of_error
+from runner.engine.refusal import UnsupportedError, location_of
 from runner.engine.stand_ins import StandIns, can_stand_in
 from runner.engine.watch import Watch
 from runner.errors import first_line
@@ -22,16 +22,16 @@ from runner.extension import native
 Kernel = TypeVar("Kernel")
 Identities = set[tuple[int, object]]
 
-_MOST_VERSIONS = 8  # that are kept, for code that alternates between branches
+_MAX_VERSIONS = 8  # several are kept, for code that alternates between branches
 # Beyond the first few, a new record must last this many calls to be faster than torch.
 _FREE_RECORDS, _CALLS_PER_RECORD = 16, 50
-# Elements of all the tensors of a record on many rows: at the start, and in the backstop.
-_FIRST_ELEMENTS, _MOST_ELEMENTS = 2**20, 2**25
+# Limits on the tensor elements of the larger record: at the start, and in `record_again`.
+_FIRST_ELEMENTS, _MAX_ELEMENTS = 2**20, 2**25
 
 
 @dataclass
 class _Version(Generic[Kernel]):
-    """The computation, for some values of the Python that it reads."""
+    """The compiled computation, for one setting of the Python values that it reads."""
 
     watch: Watch
     stand_ins: StandIns
@@ -41,12 +41,15 @@ class _Version(Generic[Kernel]):
     executable: Executable
     kernel: Kernel
 
-    def holds(self) -> bool:
+    def is_valid(self) -> bool:
         return self.watch.unchanged() and (not self.stand_ins.places or self.stand_ins.refresh())
 
 
 class Traced(Generic[Kernel]):
-    """`bind` makes what runs an executable. Any method may raise `UnsupportedError`."""
+    """A compiled computation. Any method may raise `UnsupportedError`.
+
+    `bind` turns an executable into whatever the caller runs, which `kernel` then returns.
+    """
 
     def __init__(
         self, computation: Computation, engine: native.Engine, bind: Callable[[Executable], Kernel]
@@ -58,39 +61,37 @@ class Traced(Generic[Kernel]):
         self._versions = [self._build(set())]  # the latest first
 
     def kernel(self, rows: int) -> Kernel:
-        """For a batch of this size, and the Python values as they are now."""
+        """Returns the kernel for a batch of this size and the current Python values."""
         self._calls += 1
-        if not (version := self._versions[0]).holds():
+        if not (version := self._versions[0]).is_valid():
             version = self._switch()
         version.executable.prepare(rows)
         return version.kernel
 
     def record_again(self) -> None:
-        """The backstop, for a change that the watch cannot see, or that only a full batch shows."""
-        if not (version := next((each for each in self._versions if each.holds()), None)):
+        """Checks for a change that the watch cannot see, or that only a full batch shows."""
+        if not (version := next((each for each in self._versions if each.is_valid()), None)):
             return  # the next call records anyway
         watch, kind, stand_ins = version.watch, version.kind_of_data, version.stand_ins
-        with _leaving_python_alone(watch):
+        with _no_python_side_effects(watch):
             if not self._record(ROWS, kind, stand_ins).same_as(version.record):
                 raise UnsupportedError("it has changed by a Python value that runner cannot watch")
-            if (rows := self._rows_within(version.record, _MOST_ELEMENTS)) > version.rows_compared:
+            if (rows := self._rows_within(version.record, _MAX_ELEMENTS)) > version.rows_compared:
                 version.rows_compared = rows
                 require_same_operations(version.record, self._record(rows, kind, stand_ins))
 
     def _switch(self) -> _Version[Kernel]:
         changed = [*self._versions[0].watch.changed()]
         new = {place.identity for place in changed if can_stand_in(place)} - self._without_stand_in
-        version = next((version for version in self._versions[1:] if version.holds()), None)
+        version = next((version for version in self._versions[1:] if version.is_valid()), None)
         if version is None:
             self._records += 1
             if self._records > _FREE_RECORDS + self._calls // _CALLS_PER_RECORD:
                 name = [*changed, *self._versions[0].stand_ins.places][0].name
-                raise UnsupportedError(
-                    f"{name} changes too often, in a way that needs a new record"
-                )
+                raise UnsupportedError(f"{name} changes too often; each change needs a new record")
             version = self._build_with_stand_ins(new)
         others = [other for other in self._versions if other is not version]
-        self._versions = [version, *others[: _MOST_VERSIONS - 1]]
+        self._versions = [version, *others[: _MAX_VERSIONS - 1]]
         return version
 
     def _build_with_stand_ins(self, new: Identities) -> _Version[Kernel]:
@@ -99,7 +100,7 @@ class Traced(Generic[Kernel]):
                 if changing:
                     version, self._changing = self._build(changing), changing
                     return version
-            except UnsupportedError:  # the code needs a real number there
+            except UnsupportedError:  # the code needs the exact value
                 self._without_stand_in |= new
         self._changing = set()
         return self._build(set())
@@ -109,9 +110,9 @@ class Traced(Generic[Kernel]):
         places = [p for p in watch.places if p.identity in changing and can_stand_in(p)]
         stand_ins = StandIns(places, watch)
         watch.require_repeatable(is_random=False)
-        with _leaving_python_alone(watch):
+        with _no_python_side_effects(watch):
             kind, small = self._first_record(stand_ins)
-        with _leaving_python_alone(watch):
+        with _no_python_side_effects(watch):
             rows = self._rows_within(small, _FIRST_ELEMENTS)
             executable = Executable(self._computation, small, self._record(rows, kind, stand_ins))
             check(self._computation, small, executable, self._engine)
@@ -120,7 +121,7 @@ class Traced(Generic[Kernel]):
         return _Version(watch, stand_ins, kind, small, rows, executable, self._bind(executable))
 
     def _first_record(self, stand_ins: StandIns) -> tuple[str, Record]:
-        """On the widest kind of data that the code accepts."""
+        """Records on the widest kind of data that the code accepts."""
         for kind in KINDS_OF_DATA[:-1]:
             try:
                 return kind, self._record(ROWS, kind, stand_ins, first=True)
@@ -131,9 +132,8 @@ class Traced(Generic[Kernel]):
     def _rows_within(self, small: Record, elements: int) -> int:
         inside = (t for i, t in enumerate(small.storages) if i not in small.outside)
         per_row = 1 + sum(tensor.numel() for tensor in inside) // ROWS
-        return max(
-            ROWS + 2, min(self._computation.rows // self._computation.steps, elements // per_row)
-        )
+        sequences = self._computation.rows // self._computation.steps
+        return max(ROWS + 2, min(sequences, elements // per_row))
 
     def _record(self, rows: int, kind: str, stand_ins: StandIns, first: bool = False) -> Record:
         inputs = self._computation.examples(rows, kind)
@@ -142,10 +142,10 @@ class Traced(Generic[Kernel]):
                 result = record(self._computation.function, inputs)
             except UnsupportedError:
                 raise
-            except Exception as error:  # a real fault shows again when torch runs the code
-                where = place_of_error(error)
+            except Exception as error:  # a real bug shows again when torch runs the code
+                where = location_of(error)
                 raise _RaisedError(
-                    f"it fails on {rows} made-up samples{where}, with {first_line(error)}"
+                    f"it fails on {rows} synthetic samples{where}, with {first_line(error)}"
                 ) from None
             changed = {result.storages[x.storage].data_ptr() for x in result.written}
             if not stand_ins.are_untouched(changed):
@@ -158,8 +158,8 @@ class _RaisedError(UnsupportedError):
 
 
 @contextmanager
-def _leaving_python_alone(watch: Watch) -> Iterator[None]:
-    """A record would not repeat a change to Python's state, so one is undone and refused."""
+def _no_python_side_effects(watch: Watch) -> Iterator[None]:
+    """Undoes and refuses any change to Python's state, which a record could not repeat."""
     try:
         with torch.random.fork_rng(devices=[]):
             yield

@@ -1,1 +1,1 @@
-"""An agent for use without runner: as ONNX, as a torch.export program, or as C."""
+"""Exports a policy for use without runner: as ONNX, as a torch.export program, or as C."""

@@ -1,10 +1,11 @@
-"""A plan's instructions as C loops, for one row. `$` starts each of the file's names.
+"""Translates a plan's instructions into C loops for one sample.
 
-native/kernels/instruction.hpp says what each instruction computes. Here a slot is one float of `x`.
+native/kernels/instruction.hpp says what each instruction computes. Here a slot is one float of the
+array `x`. c_file.py replaces each `$` with the policy's name.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from runner.engine.products import ACCUMULATE, RELU
 from runner.engine.refusal import UnsupportedError
 
 _LIBRARY = {"abs": "fabs", "round": "nearbyint", "power": "pow"}  # the rest have the same names
-# Of the operands a, b and c. As in torch, a maximum or a minimum hands a NaN on.
+# The operands are a, b and c. As in torch, a maximum or a minimum propagates NaN.
 _FORMULAS = {
     "copy": "a",
     "relu": "a < 0 ? 0 : a",
@@ -53,7 +54,7 @@ static float $erfinv(float y) {
 
 
 def literal(value: float) -> str:
-    """The shortest text that is the same float32."""
+    """Returns the shortest C literal for this float32."""
     if not math.isfinite(value):
         return "NAN" if math.isnan(value) else "-INFINITY" if value < 0 else "INFINITY"
     return f"{np.float32(value)!s}f"
@@ -67,7 +68,7 @@ def _loop(name: str, count: int, *body: str) -> list[str]:
 
 
 class Code:
-    """`columns` has the C name and type of each argument, by its number in the plan."""
+    """Collects C statements. `columns` maps a column's number to its C name and type."""
 
     def __init__(
         self, uniform: NDArray[np.float32], columns: Mapping[int, tuple[str, str]]
@@ -94,11 +95,9 @@ class Code:
         texts = [_ERFINV] if any("$erfinv" in line for line in self.statements) else []
         for (kind, _), (name, values) in self._tables.items():
             text = literal if kind == "float" else str
-            # Eight a line, since wrapping by width is slow for a million.
-            lines = (
-                ", ".join(map(text, values[i : i + 8].tolist())) for i in range(0, values.size, 8)
-            )
-            rows = ",\n  ".join(lines)
+            # Eight values to a line, because textwrap is slow on a million weights.
+            items = [*map(text, values.tolist())]
+            rows = ",\n  ".join(", ".join(items[i : i + 8]) for i in range(0, len(items), 8))
             texts.append(f"static const {kind} {name}[{values.size}] = {{\n  {rows}\n}};\n")
         return "\n".join(texts)
 
@@ -107,25 +106,23 @@ class Code:
         return f"{self._tables.setdefault((kind, values.tobytes()), new)[0]}[{index}]"
 
     def _floats(self, addresses: NDArray[Any], index: str) -> str:
-        """Of the uniform memory, such as weights."""
+        """Returns a C expression for floats of the uniform memory, such as weights."""
         values = self._uniform[addresses]
         same = (values == values.flat[0]).all()
         return literal(float(values.flat[0])) if same else self._table("float", values, index)
 
-    def _place(self, offsets: NDArray[Any], index: str) -> str:
-        """Of a slot. Only an irregular one needs a table."""
+    def _position(self, offsets: NDArray[Any], index: str) -> str:
+        """Returns a C expression for a slot's index. Only irregular offsets need a table."""
         slots = offsets.astype(np.int64) // LINE
         first, step = int(slots[0]), int(slots[1] - slots[0]) if len(slots) > 1 else 0
         if (np.diff(slots) != step).any():
             return self._table("long", slots, index)
         index = index if index.isalpha() else f"({index})"
-        terms = [str(first)] * bool(first) + [index if step == 1 else f"{step} * {index}"] * bool(
-            step
-        )
-        return " + ".join(terms) or "0"
+        term = index if step == 1 else f"{step} * {index}"
+        return str(first) if not step else f"{first} + {term}" if first else term
 
     def _slots(self, offsets: NDArray[Any], index: str) -> str:
-        return f"x[{self._place(offsets, index)}]"
+        return f"x[{self._position(offsets, index)}]"
 
     def _result(self, op: Instruction) -> str:
         return self._slots(op.out + LINE * np.arange(op.size), "i")
@@ -136,13 +133,9 @@ class Code:
             f"{name} = {(self._floats if op.flags >> i & 1 else self._slots)(table, 'i')}"
             for i, (name, table) in enumerate(zip(names, op.tables, strict=True))
         )
-        formula = (
-            _FORMULAS.get(op.function)
-            or f"{_LIBRARY.get(op.function, op.function)}f({', '.join(names)})"
-        )
-        return _loop(
-            "i", op.size, f"const float {', '.join(operands)};", f"{self._result(op)} = {formula};"
-        )
+        call = f"{_LIBRARY.get(op.function, op.function)}f({', '.join(names)})"
+        assignment = f"{self._result(op)} = {_FORMULAS.get(op.function, call)};"
+        return _loop("i", op.size, f"const float {', '.join(operands)};", assignment)
 
     def _reduce(self, op: Instruction) -> list[str]:
         term = " * ".join(self._slots(table, f"i * {op.depth} + k") for table in op.tables)
@@ -151,43 +144,41 @@ class Code:
         return _loop("i", op.size, f"float a = {start};", *inner, f"{self._result(op)} = a;")
 
     def _product(self, op: Instruction) -> list[str]:
-        rows, steps, inputs, places, results, result_places, biases, *gates = op.tables
+        rows, steps, inputs, positions, results, result_positions, biases, *gates = op.tables
         weight = self._floats(rows[:, None] + steps, f"m * {len(steps)} + k")
 
         def slot(offsets: NDArray[Any], index: str, shifts: NDArray[Any]) -> str:
-            shift = f" + {self._place(shifts, 'p')}" if shifts.any() else ""
-            return f"x[{self._place(offsets, index)}{shift}]"
+            shift = f" + {self._position(shifts, 'p')}" if shifts.any() else ""
+            return f"x[{self._position(offsets, index)}{shift}]"
 
         result = _FORMULAS["relu" if op.flags & RELU else "copy"]
         assign = "+=" if op.flags & ACCUMULATE else "="
         if gates:
-            result = f"{slot(gates[0], 'm', result_places)} > 0 ? a : 0"
+            result = f"{slot(gates[0], 'm', result_positions)} > 0 ? a : 0"
         body = _loop(
             "m",
             len(rows),
             f"float a = {self._floats(biases, 'm') if len(biases) else 0};",
-            *_loop("k", len(steps), f"a += {weight} * {slot(inputs, 'k', places)};"),
-            f"{slot(results, 'm', result_places)} {assign} {result};",
+            *_loop("k", len(steps), f"a += {weight} * {slot(inputs, 'k', positions)};"),
+            f"{slot(results, 'm', result_positions)} {assign} {result};",
         )
         cleared = _loop("i", op.size, f"{self._result(op)} = 0;") if op.flags & ACCUMULATE else []
-        return cleared + (_loop("p", len(places), *body) if len(places) > 1 else body)
+        return cleared + (_loop("p", len(positions), *body) if len(positions) > 1 else body)
 
     def _scatter(self, op: Instruction) -> list[str]:
         first, (index, value) = op.out // LINE, (self._slots(table, "k") for table in op.tables)
-        held = f"(long)fminf(fmaxf({index}, 0), {op.number - 1})"
-        place = f"{first} + k / {op.depth} * {op.number} + {held}"
+        clamped = f"(long)fminf(fmaxf({index}, 0), {op.number - 1})"
+        position = f"{first} + k / {op.depth} * {op.number} + {clamped}"
         return [
             *_loop("i", op.size * op.number, f"x[{first} + i] = 0;"),
-            *_loop("k", op.size * op.depth, f"x[{place}] += {value};"),
+            *_loop("k", op.size * op.depth, f"x[{position}] += {value};"),
         ]
 
     def _load(self, op: Instruction) -> list[str]:
         name, _ = self._columns[op.number]
         lines = [f"float a = (float)({name}[i]{' != 0' * (name == 'mask')});"]
         if op.tables:
-            offset, scale = (
-                self._floats(first + np.arange(op.size), "i") for first in op.tables[0]
-            )
+            offset, scale = (self._floats(at + np.arange(op.size), "i") for at in op.tables[0])
             lines.append(f"a = (a - {offset}) * {scale};")
         if op.tables[1:]:
             low, high = (literal(float(limit)) for limit in self._uniform[op.tables[1]])
@@ -197,12 +188,3 @@ class Code:
     def _store(self, op: Instruction) -> list[str]:
         (name, kind), (table,) = self._columns[op.number], op.tables
         return _loop("i", len(table), f"{name}[i] = ({kind}){self._slots(table, 'i')};")
-
-
-def unused(names: Sequence[str], code: Code) -> list[str]:
-    """Statements that keep a compiler from warning of an argument that the network ignores."""
-    return [
-        f"(void){name};"
-        for name in names
-        if not any(f"{name}[" in line for line in code.statements)
-    ]

@@ -1,4 +1,4 @@
-"""A policy as one C99 file. Of the user's text, only checked names go into it."""
+"""Exports a policy as one C99 file. The only user text in it is names that were validated."""
 
 import math
 import re
@@ -7,7 +7,7 @@ import textwrap
 import torch
 
 from runner import __version__
-from runner.agents.formats.c_code import Code, unused
+from runner.agents.formats.c_code import Code
 from runner.agents.formats.greedy import Greedy, observation_ports
 from runner.engine.cells import LINE
 from runner.engine.computation import Computation
@@ -20,7 +20,7 @@ from runner.extension import native
 from runner.policies.policy import Policy
 
 _TYPES = {torch.float32: "float", torch.uint8: "unsigned char", torch.int64: "int"}
-_MOST_STACK_BYTES = 128_000  # a thread's whole stack is 512 kB on macOS
+_MAX_STACK_BYTES = 128_000  # a thread's whole stack is 512 kB on macOS
 
 _FILE = """\
 /* A trained policy's greedy actions, written by runner {version}. C99; link with -lm.
@@ -52,9 +52,7 @@ extern "C"
 
 def source(policy: Policy, name: str) -> str:
     if not re.fullmatch(r"[A-Za-z]\w{0,31}", name, re.ASCII):
-        raise InputError(
-            f"the name {name!r} must be up to 32 letters, digits and _, a letter first."
-        )
+        raise InputError(f"the name {name!r} must be 1 to 32 letters, digits or _, a letter first.")
     space, ports = policy.spaces.actions, observation_ports(policy.spaces.observations)
     try:
         code, floats = _code(Greedy(policy).eval())
@@ -75,14 +73,16 @@ def source(policy: Policy, name: str) -> str:
     arguments.append((kind, "action", space.shape, "the result, as the env takes it"))
 
     upper, scratch = name.upper(), 4 * floats
-    static = scratch > _MOST_STACK_BYTES
+    static = scratch > _MAX_STACK_BYTES
     # Keys that differ in case alone must not get one macro.
-    labels = [argument[1] for argument in arguments]
-    labels = [x.upper() if [*map(str.upper, labels)].count(x.upper()) == 1 else x for x in labels]
+    names = [argument[1] for argument in arguments]
+    labels = [x.upper() if [*map(str.upper, names)].count(x.upper()) == 1 else x for x in names]
     parameters = ", ".join(f"{kind}\0*{argument}" for kind, argument, _, _ in arguments)
     signature = textwrap.fill(f"void $act({parameters})", 96, subsequent_indent="    ")
     declaration = f"{'static ' * static}float x[{floats}];"
-    body = [declaration, *unused([argument[1] for argument in arguments], code), *code.statements]
+    # A cast to void keeps the compiler from warning of an argument that the network ignores.
+    unused = [f"(void){x};" for x in names if not any(f"{x}[" in line for line in code.statements)]
+    body = [declaration, *unused, *code.statements]
     return _FILE.format(
         version=__version__,
         NAME=upper,
@@ -103,7 +103,7 @@ def source(policy: Policy, name: str) -> str:
 
 
 def _code(greedy: Greedy) -> tuple[Code, int]:
-    """From the record that the engine would run. Also returns how many floats it works in."""
+    """Compiles the policy as the engine would. Returns its C code and its scratch size."""
 
     @torch.no_grad()
     def act(inputs: Tensors) -> Tensors:

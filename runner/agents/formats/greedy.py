@@ -1,4 +1,4 @@
-"""What every export computes: from observations as the env has them to its greedy actions."""
+"""The module that every format exports: it maps the env's observations to greedy actions."""
 
 import math
 import re
@@ -16,13 +16,15 @@ _DTYPES = {"float32": torch.float32, "uint8": torch.uint8, "one_hot": torch.int6
 
 @dataclass(frozen=True)
 class Port:
+    """One input of the exported policy."""
+
     name: str
     dtype: torch.dtype
     shape: tuple[int, ...]  # for one env
 
 
 def observation_ports(observations: Observations) -> list[Port]:
-    """One for each array. A key keeps only what any language takes in a name."""
+    """Returns an input for each array of an observation, named by its key's letters and digits."""
     ports: dict[str, Port] = {}
     for field in observations.fields:
         words = re.findall(r"[A-Za-z0-9]+", " ".join(map(str, field.path)))
@@ -40,7 +42,7 @@ def require_finite(policy: Policy) -> None:
 
 
 class Greedy(nn.Module):
-    """Takes `inputs` and gives `outputs`, each with the env as a first axis."""
+    """`inputs` and `outputs` describe the tensors of `forward`, which are all `[env, ...]`."""
 
     bounds: Tensor
     firsts: Tensor
@@ -63,7 +65,7 @@ class Greedy(nn.Module):
         given = {port.name: tensor for port, tensor in zip(self.inputs, inputs, strict=True)}
         fields = policy.spaces.observations.fields
         rows = torch.cat([_features(f, x) for f, x in zip(fields, inputs, strict=False)], 1)
-        # Not by the policy's `forward`, whose `len` would fix the number of envs.
+        # This bypasses the policy's `forward`, whose `len` would fix the number of envs.
         scaled = policy.scaling(rows)
         if policy.state_size:
             starts = torch.zeros_like(scaled[None, :, 0], dtype=torch.bool)
@@ -82,7 +84,7 @@ class Greedy(nn.Module):
 
 
 def one_hot_codes(field: Field) -> tuple[list[int], list[int]]:
-    """For each feature: the element that it is of, and the value at which it is 1."""
+    """Returns, for each one-hot feature, its element's index and the value that sets it to 1."""
     spans = list(enumerate(zip(field.firsts, field.counts, strict=True)))
     return (
         [element for element, (_, count) in spans for _ in range(count)],

@@ -1,4 +1,4 @@
-"""The exports that torch traces, for any network and any number of envs."""
+"""Exports a policy with torch.export or as ONNX, for any network and any number of envs."""
 
 import io
 import logging
@@ -15,13 +15,13 @@ from runner.errors import InputError
 from runner.policies.policy import Policy
 
 OPSET = 20
-_EXAMPLE_ENVS = 2  # torch takes an axis of 1 to be fixed
+_EXAMPLE_ENVS = 2  # torch treats an axis of length 1 as fixed
 _LONGEST_REASON = 300
 
 
 @contextmanager
 def _exporting(policy: Policy, what: str) -> Iterator[None]:
-    """Torch's exporters print pages about themselves, and more when they fail."""
+    """Silences torch's exporters, and turns their failures into one short error."""
     disabled = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
@@ -42,18 +42,14 @@ def _exporting(policy: Policy, what: str) -> Iterator[None]:
 
 
 def _traced(greedy: Greedy) -> ExportedProgram:
-    examples = tuple(
-        torch.ones(_EXAMPLE_ENVS, *port.shape, dtype=port.dtype) for port in greedy.inputs
-    )
-    envs = Dim("batch")
+    examples = tuple(torch.ones(_EXAMPLE_ENVS, *p.shape, dtype=p.dtype) for p in greedy.inputs)
+    shapes = ({0: Dim("batch")},) * len(examples)
     with torch.no_grad():
-        return torch.export.export(
-            greedy.eval(), examples, dynamic_shapes=(tuple({0: envs} for _ in examples),)
-        )
+        return torch.export.export(greedy.eval(), examples, dynamic_shapes=(shapes,))
 
 
 def archive(policy: Policy) -> bytes:
-    """For `torch.export.load`."""
+    """Returns a file for `torch.export.load`."""
     with _exporting(policy, "as a torch program"):
         program = _traced(Greedy(policy))
         program.example_inputs = None  # they would be stored as a pickle

@@ -1,6 +1,6 @@
-"""How each ATen operation is computed from the graph's few primitives."""
+"""The rules that lower each ATen operation to the graph's primitives. See registry.py."""
 
-from runner.engine.rules import (
+from runner.engine.rules import (  # noqa: F401 (each registers its rules)
     activations,
     arithmetic,
     convolutions,
@@ -11,17 +11,3 @@ from runner.engine.rules import (
     normalisation,
     reductions,
 )
-from runner.engine.rules.registry import RULES
-
-__all__ = [
-    "RULES",
-    "activations",
-    "arithmetic",
-    "convolutions",
-    "indexing",
-    "linear",
-    "losses",
-    "movement",
-    "normalisation",
-    "reductions",
-]

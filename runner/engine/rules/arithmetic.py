@@ -9,7 +9,7 @@ import torch
 
 from runner.engine.refusal import UnsupportedError
 from runner.engine.rules.registry import rule, rules
-from runner.engine.values import Value
+from runner.engine.values import Maybe, Value
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -46,18 +46,18 @@ def power(x: Value, exponent: Value) -> Value:
 
 
 @rule("clamp", "clamp_min")
-def _clamp(x: Value, low: Value | None, high: Value | None = None) -> Value:
+def _clamp(x: Value, low: Maybe, high: Maybe = None) -> Value:
     if low and high:
         return x.clamp(low, high)
     return x.map("maximum", low) if low else x.map("minimum", high or math.inf)
 
 
 @rule("nan_to_num")
-def _nan_to_num(x: Value, nan: Value | None, high: Value | None, low: Value | None) -> Value:
+def _nan_to_num(x: Value, nan: Maybe, high: Maybe, low: Maybe) -> Value:
     finite = x.clamp(-_LARGEST, _LARGEST)
-    finite = x.eq(math.inf).pick(high, finite) if high else finite
-    finite = x.eq(-math.inf).pick(low, finite) if low else finite
-    return x.eq(x).pick(finite, nan or 0)
+    finite = x.eq(math.inf).if_else(high, finite) if high else finite
+    finite = x.eq(-math.inf).if_else(low, finite) if low else finite
+    return x.eq(x).if_else(finite, nan or 0)
 
 
 @rule("_to_copy")
@@ -67,8 +67,8 @@ def _converted(x: Value) -> Value:
         return x
     if site.dtype == torch.bool:
         return x.ne(0)
-    # NaN becomes the lowest whole number, as it does on most CPUs.
-    return x.eq(x).pick(_truncated(x), -(2.0**63)) if site.source_dtype.is_floating_point else x
+    # NaN becomes the lowest integer, as it does on most CPUs.
+    return x.eq(x).if_else(_truncated(x), -(2.0**63)) if site.source_dtype.is_floating_point else x
 
 
 @rule("round")
@@ -77,34 +77,33 @@ def _round(x: Value, decimals: int = 0) -> Value:
 
 
 def _bitwise(function: Callable[..., Value]) -> Callable[..., Value]:
-    def on_flags(x: Value, *others: Value) -> Value:
+    def on_bools(x: Value, *others: Value) -> Value:
         if x.graph.site.dtype != torch.bool:
-            raise UnsupportedError("works on the bits of whole numbers")
+            raise UnsupportedError("works on the bits of integers")
         return function(x, *others)
 
-    return on_flags
+    return on_bools
 
 
 @rule("logaddexp")
 def _logaddexp(a: Value, b: Value) -> Value:
-    gap = a.eq(b).pick(0, -abs(a - b))  # equal infinities have no difference
+    gap = a.eq(b).if_else(0, -abs(a - b))  # equal infinities have no difference
     return a.map("maximum", b) + gap.exp().map("log1p")
 
 
 @rule("logit")
-def _logit(x: Value, eps: Value | None = None) -> Value:
+def _logit(x: Value, eps: Maybe = None) -> Value:
     x = x.clamp(eps, 1 - eps) if eps else x
     return (x / (1 - x)).log()
 
 
 @rule("logit_backward")
-def _logit_backward(grad: Value, x: Value, eps: Value | None = None) -> Value:
+def _logit_backward(grad: Value, x: Value, eps: Maybe = None) -> Value:
     inside = (x >= (eps or 0)) * (x <= 1 - (eps or 0))
-    return inside.pick(grad / (x * (1 - x)), 0 if eps else math.nan)
+    return inside.if_else(grad / (x * (1 - x)), 0 if eps else math.nan)
 
 
-# The gamma functions, for positive arguments: six steps of their recurrence, then Stirling's
-# series.
+# The gamma functions, for positive arguments: six recurrence steps, then Stirling's series.
 _STEPS = np.arange(6)
 
 
@@ -143,10 +142,8 @@ def _direct(function: str) -> Callable[..., Value]:
     return lambda x, *others: x.map(function, *others)
 
 
-_SAME_NAME = (
-    "abs floor sqrt exp expm1 log log1p sin cos erf erfinv maximum minimum atan2 where lerp"
-)
-rules({name: _direct(name) for name in _SAME_NAME.split()})
+_DIRECT = "abs floor sqrt exp expm1 log log1p sin cos erf erfinv maximum minimum atan2 where lerp"
+rules({name: _direct(name) for name in _DIRECT.split()})
 rules(
     {
         "sub": lambda a, b, alpha=1: a - b * alpha,
@@ -168,7 +165,7 @@ rules(
         "exp2": lambda x: (x * math.log(2)).exp(),
         "log2": lambda x: x.log() / math.log(2),
         "log10": lambda x: x.log() / math.log(10),
-        "xlogy": lambda x, y: x.eq(0).pick(y.eq(y).pick(0, y), x * y.log()),
+        "xlogy": lambda x, y: x.eq(0).if_else(y.eq(y).if_else(0, y), x * y.log()),
         "erfc": lambda x: 1 - x.map("erf"),
         "tan": lambda x: x.map("sin") / x.map("cos"),
         "atan": lambda x: x.map("atan2", 1),
@@ -180,7 +177,7 @@ rules(
         "asinh": lambda x: sign(x) * (abs(x) + x * x / (1 + (1 + x * x).sqrt())).map("log1p"),
         "hypot": lambda a, b: (a * a + b * b).sqrt(),
         "clamp_max": lambda x, high: x.map("minimum", high),
-        "masked_fill": lambda x, mask, value: mask.pick(value, x),
+        "masked_fill": lambda x, mask, value: mask.if_else(value, x),
         "eq": Value.eq,
         "ne": Value.ne,
         "lt": Value.__lt__,
@@ -192,12 +189,12 @@ rules(
         "isposinf": lambda x: x.eq(math.inf),
         "isneginf": lambda x: x.eq(-math.inf),
         "logical_not": lambda x: x.eq(0),
-        "logical_and": lambda a, b: a.pick(b.ne(0), 0),
-        "logical_or": lambda a, b: a.pick(1, b.ne(0)),
+        "logical_and": lambda a, b: a.if_else(b.ne(0), 0),
+        "logical_or": lambda a, b: a.if_else(1, b.ne(0)),
         "logical_xor": lambda a, b: a.ne(0).ne(b.ne(0)),
         "bitwise_not": _bitwise(lambda x: x.eq(0)),
         "bitwise_and": _bitwise(lambda a, b: a * b),
-        "bitwise_or": _bitwise(lambda a, b: a.pick(1, b)),
+        "bitwise_or": _bitwise(lambda a, b: a.if_else(1, b)),
         "bitwise_xor": _bitwise(Value.ne),
         "copy": lambda _, source: _converted(source),
         "fill": lambda _, value: value,

@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 
 from runner.engine.cells import ROWS, ZERO, all_rows, first_row, has_rows, row_stride
 from runner.engine.products import matmul, matmul_into
-from runner.engine.rules.reductions import first_place_of
+from runner.engine.rules.reductions import first_index_of
 from runner.engine.rules.registry import rule
-from runner.engine.values import Value, fold
+from runner.engine.values import Maybe, Value, fold
 
 Lengths = Sequence[int]
 
 
 @dataclass(frozen=True)
 class _Windows:
-    """Where the windows of one channel lie. A list has a length for each side, or one for all."""
+    """The sliding windows over one channel. A *tap* is one element of a window."""
 
     sides: Lengths
     counts: Lengths
@@ -37,163 +37,120 @@ class _Windows:
     def widths(self) -> list[tuple[int, int]]:
         """The padding before and after each side."""
         before = self._each(self.padding)
-        last = (self._each(self.counts) - 1) * self.stride + (
-            self._each(self.kernel) - 1
-        ) * self.dilation
-        return [
-            *zip(
-                before.tolist(), np.maximum(0, last + 1 - before - self.sides).tolist(), strict=True
-            )
-        ]
+        last_corner = (self._each(self.counts) - 1) * self.stride
+        reach = (self._each(self.kernel) - 1) * self.dilation + 1
+        after = np.maximum(0, last_corner + reach - before - self.sides)
+        return [*zip(before.tolist(), after.tolist(), strict=True)]
 
     @property
     def padded_sides(self) -> list[int]:
         return [side + sum(width) for side, width in zip(self.sides, self.widths, strict=True)]
 
     def padded(self, image: NDArray[Any], fill: int) -> NDArray[Any]:
-        """`[..., place]`."""
+        """Pads the image, and flattens its sides into one axis."""
         first = image.ndim - len(self.sides)
         image = np.pad(image, [(0, 0)] * first + self.widths, constant_values=fill)
         return image.reshape(*image.shape[:first], -1)
 
-    def _places(self, counts: Lengths, steps: Lengths) -> NDArray[Any]:
+    def _positions(self, counts: Lengths, steps: Lengths) -> NDArray[Any]:
         grid = np.indices(self._each(counts).tolist()).reshape(len(self.sides), -1)
-        return np.asarray(
-            np.ravel_multi_index(grid * self._each(steps)[:, None], self.padded_sides)
-        )
+        coordinates = grid * self._each(steps)[:, None]
+        return np.asarray(np.ravel_multi_index(coordinates, self.padded_sides))
 
     def corners(self) -> NDArray[Any]:
-        """Each window's first place in the padded image."""
-        return self._places(self.counts, self.stride)
+        """Returns the index of each window's first element in the padded image."""
+        return self._positions(self.counts, self.stride)
 
     def taps(self) -> NDArray[Any]:
-        """Each element of a window, from its corner."""
-        return self._places(self.kernel, self.dilation)
+        """Returns the offset of each tap from its window's corner."""
+        return self._positions(self.kernel, self.dilation)
 
     def of(self, padded: NDArray[Any]) -> NDArray[Any]:
-        """`[..., window, tap]`."""
+        """Cuts a padded image into `[..., window, tap]`."""
         return padded[..., self.corners()[:, None] + self.taps()]
 
     def sources(self) -> NDArray[Any]:
-        """`[window, tap]`: places in the image itself, and -1 in the padding."""
+        """Returns `[window, tap]` indices into the unpadded image, with -1 for the padding."""
         return self.of(self.padded(np.arange(math.prod(self.sides)).reshape(self.sides), -1))
 
 
 def _unfolded(image: Value, windows: _Windows) -> Value:
-    """`[sample * window, channel * tap]`. The image is copied at most once, with its padding."""
+    """Returns `[sample * window, channel * tap]`, as im2col does, with at most one copy."""
     graph, cells = image.graph, windows.padded(image.cells, ZERO)
     if has_rows(cells) and not graph.owner(cells):
         stride = row_stride(cells)
         cells = all_rows(graph.copied(first_row(cells, stride)), stride).reshape(cells.shape)
     unfolded = windows.of(cells).swapaxes(1, 2)
-    return image.holding(unfolded.reshape(math.prod(unfolded.shape[:2]), -1))
+    return image.with_cells(unfolded.reshape(math.prod(unfolded.shape[:2]), -1))
 
 
 def _by_window(image: Value) -> Value:
-    """`[sample * window, channel]`."""
-    return image.move(1, -1).reshape(-1, image.shape[1])
+    """Returns `[sample * window, channel]`."""
+    return image.movedim(1, -1).reshape(-1, image.shape[1])
 
 
 def _flat(weight: Value) -> Value:
     return weight.reshape(weight.shape[0], -1)
 
 
-def _correlate(image: Value, weight: Value, bias: Value | None, windows: _Windows) -> Value:
+def _correlate(windows: _Windows, image: Value, weight: Value, bias: Maybe = None) -> Value:
     taps = math.prod(weight.shape[2:])
     order = np.arange(weight.shape[1] * taps)
     if weight.shape[1] > weight.shape[-1]:  # the longer axis goes innermost in the sum
         order = order.reshape(-1, taps).T.ravel()
     result = matmul(_unfolded(image, windows)[:, order], _flat(weight)[:, order].t, bias)
-    return result.reshape(image.shape[0], *windows.counts, -1).move(-1, 1)
+    return result.reshape(image.shape[0], *windows.counts, -1).movedim(-1, 1)
 
 
-def _spread(result: Value, weight: Value, windows: _Windows) -> Value:
-    """The transpose of `_correlate`: each window's values go back to the places that it covers."""
+def _spread(windows: _Windows, result: Value, weight: Value) -> Value:
+    """Transposes `_correlate`: adds each window's values to the pixels that the window covers."""
     samples, channels, area = result.shape[0], weight.shape[1], math.prod(windows.padded_sides)
     inputs = _by_window(result)
     # Channels come last in memory, as they do in any product's result.
     rows = (np.arange(channels)[:, None] + channels * windows.taps()).ravel()
     stride = row_stride(result.cells) // result.cells[0].size if has_rows(result.cells) else 0
     images = samples // ROWS if stride else samples
-    places = (channels * (area * np.arange(images)[:, None] + windows.corners())).ravel()
+    positions = (channels * (area * np.arange(images)[:, None] + windows.corners())).ravel()
+    size = images * area * channels
     if stride:
-        cells = matmul_into(inputs, _flat(weight), rows, places, images * area * channels)
-        padded = result.holding(all_rows(cells, stride * area * channels))
+        cells = matmul_into(inputs, _flat(weight), rows, positions, size)
+        padded = result.with_cells(all_rows(cells, stride * area * channels))
     else:
-        padded = fold(
-            matmul(inputs, _flat(weight)), places[:, None] + rows, [images * area * channels]
-        )
-    inside = [
-        np.s_[before : before + n]
-        for (before, _), n in zip(windows.widths, windows.sides, strict=True)
-    ]
-    return padded.reshape(samples, *windows.padded_sides, channels)[(np.s_[:], *inside)].move(-1, 1)
+        padded = fold(matmul(inputs, _flat(weight)), positions[:, None] + rows, [size])
+    padded = padded.reshape(samples, *windows.padded_sides, channels).movedim(-1, 1)
+    inside = [slice(before, -after or None) for before, after in windows.widths]
+    return padded[(..., *inside)]
 
 
 def _in_groups(
-    groups: int, function: Callable[..., Value], axis: int, *parts: tuple[Value | None, int]
+    groups: int, function: Callable[..., Value], axis: int, *parts: tuple[Maybe, int]
 ) -> Value:
-    """Splits each value along its own axis, and joins the results along `axis`."""
-    pieces = [
-        [
-            x and x.holding(piece)
-            for piece in (np.split(x.cells, groups, own) if x else [None] * groups)
-        ]
-        for x, own in parts
-    ]
+    """Splits each value along its own axis, calls `function` on each group, and joins on `axis`."""
+    pieces = [x.split(groups, own) if x else [None] * groups for x, own in parts]
     results = [function(*group) for group in zip(*pieces, strict=True)]
-    return results[0].holding(np.concatenate([result.cells for result in results], axis))
+    return results[0].with_cells(np.concatenate([result.cells for result in results], axis))
 
 
 @rule("convolution")
-def _convolution(
-    x: Value,
-    weight: Value,
-    bias: Value | None,
-    stride: Lengths,
-    padding: Lengths,
-    dilation: Lengths,
-    transposed: bool,
-    output_padding: Lengths,
-    groups: int,
-) -> Value:
-    sides = x.shape[2:], x.graph.site.shape[2:]
-    windows = _Windows(
-        *(sides[::-1] if transposed else sides), weight.shape[2:], stride, padding, dilation
-    )
+def _convolution(x: Value, weight: Value, bias: Maybe, *settings: Any) -> Value:
+    stride, padding, dilation, transposed, _, groups = settings
+    sides, counts = x.shape[2:], x.graph.site.shape[2:]
+    if transposed:
+        sides, counts = counts, sides
+    windows = _Windows(sides, counts, weight.shape[2:], stride, padding, dilation)
     if not transposed:
-        return _in_groups(
-            groups, partial(_correlate, windows=windows), 1, (x, 1), (weight, 0), (bias, 0)
-        )
-    result = _in_groups(groups, lambda a, b: _spread(a, b, windows), 1, (x, 1), (weight, 0))
-    return result + bias.reshape(-1, *[1] * len(sides[0])) if bias else result
+        return _in_groups(groups, partial(_correlate, windows), 1, (x, 1), (weight, 0), (bias, 0))
+    result = _in_groups(groups, partial(_spread, windows), 1, (x, 1), (weight, 0))
+    return result + bias.reshape(-1, *[1] * len(sides)) if bias else result
 
 
 @rule("convolution_backward")
-def _convolution_backward(
-    grad: Value,
-    x: Value,
-    weight: Value,
-    bias_shape: object,
-    stride: Lengths,
-    padding: Lengths,
-    dilation: Lengths,
-    transposed: bool,
-    output_padding: Lengths,
-    groups: int,
-    wanted: Sequence[bool],
-) -> tuple[Value | None, ...]:
+def _convolution_backward(grad: Value, x: Value, weight: Value, *settings: Any) -> Any:
+    _, stride, padding, dilation, transposed, _, groups, wanted = settings
     image, result = (grad, x) if transposed else (x, grad)
-    windows = _Windows(
-        image.shape[2:], result.shape[2:], weight.shape[2:], stride, padding, dilation
-    )
-
-    def grad_input(part: Value, weights: Value) -> Value:
-        return (
-            _correlate(part, weights, None, windows)
-            if transposed
-            else _spread(part, weights, windows)
-        )
+    sides, counts = image.shape[2:], result.shape[2:]
+    windows = _Windows(sides, counts, weight.shape[2:], stride, padding, dilation)
+    grad_input = partial(_correlate if transposed else _spread, windows)
 
     def grad_weight(results: Value, images: Value) -> Value:
         return matmul(_by_window(results).t, _unfolded(images, windows))
@@ -206,19 +163,24 @@ def _convolution_backward(
 
 
 def _largest(x: Value, sources: NDArray[Any]) -> tuple[Value, Value]:
-    """The maximum of each window `[window, tap]` of the last two axes, and its place."""
+    """Returns the maximum of each window over the last two axes, and its index."""
     flat = x.cells.reshape(*x.shape[:-2], -1)
-    taps = x.holding(np.where(sources < 0, x.lift(-math.inf).cells, flat[..., sources]))
+    taps = x.with_cells(np.where(sources < 0, x.lift(-math.inf).cells, flat[..., sources]))
     largest = taps.max(-1)
-    tap = first_place_of(taps, largest)
+    tap = first_index_of(taps, largest)
     return largest, (tap[..., None].eq(np.arange(sources.shape[1])) * sources).sum(-1)
 
 
-def _to_largest(grad: Value, x: Value, places: Value, sources: NDArray[Any]) -> Value:
-    planes, area = math.prod(x.shape[:-2]), math.prod(x.shape[-2:])
-    terms = places.reshape(planes, -1, 1).eq(sources).pick(grad.reshape(planes, -1, 1), 0)
-    targets = np.where(sources < 0, -1, sources + area * np.arange(planes)[:, None, None])
-    return fold(terms, targets, x.shape)
+def _fold_taps(terms: Value, sources: NDArray[Any], x: Value) -> Value:
+    """Adds `[plane, window, tap]` terms at their sources, into zeros of the shape of x."""
+    starts = np.arange(0, x.cells.size, math.prod(x.shape[-2:]))[:, None, None]
+    return fold(terms, np.where(sources < 0, -1, sources + starts), x.shape)
+
+
+def _to_largest(grad: Value, x: Value, positions: Value, sources: NDArray[Any]) -> Value:
+    shape = (-1, len(sources), 1)
+    is_largest = positions.reshape(*shape).eq(sources)
+    return _fold_taps(is_largest.if_else(grad.reshape(*shape), 0), sources, x)
 
 
 def _pool_sources(
@@ -238,7 +200,7 @@ def _max_pool_backward(grad: Value, x: Value, *rest: Any) -> Value:
 
 
 def _averaging(op: Any, x: Value, *settings: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each window's places `[window, tap]`, with -1 for none, and its weight, found by torch."""
+    """Returns the `[window, tap]` sources and each window's weight, by running torch's pooling."""
     sides, area = x.shape[-2:], math.prod(x.shape[-2:])
     weights = op(torch.eye(area).view(area, 1, *sides), *settings).view(area, -1).T.numpy()
     sources = np.argsort(weights == 0, 1, kind="stable")[:, : (weights != 0).sum(1).max()]
@@ -252,19 +214,15 @@ _ADAPTIVE, _AVERAGE = torch.ops.aten._adaptive_avg_pool2d.default, torch.ops.ate
 def _average_pool(op: Any, x: Value, *settings: Any) -> Value:
     sources, weights = _averaging(op, x, *settings)
     taps = np.where(sources < 0, np.int32(ZERO), x.cells.reshape(*x.shape[:-2], -1)[..., sources])
-    return x.holding(taps).sum(-1) * weights
+    return x.with_cells(taps).sum(-1) * weights
 
 
 @rule("avg_pool2d_backward", "_adaptive_avg_pool2d_backward")
 def _average_pool_backward(grad: Value, x: Value, *settings: Any) -> Value:
-    sources, weights = _averaging(
-        _AVERAGE if settings else _ADAPTIVE, x, *(settings or [grad.shape[-2:]])
-    )
-    planes, area = math.prod(x.shape[:-2]), math.prod(x.shape[-2:])
-    terms = (grad.reshape(planes, -1) * weights)[..., None].expand(planes, *sources.shape)
-    return fold(
-        terms, np.where(sources < 0, -1, sources + area * np.arange(planes)[:, None, None]), x.shape
-    )
+    op = _AVERAGE if settings else _ADAPTIVE
+    sources, weights = _averaging(op, x, *(settings or [grad.shape[-2:]]))
+    shares = grad.reshape(-1, len(sources)) * weights
+    return _fold_taps(shares[..., None].expand(shares.shape[0], *sources.shape), sources, x)
 
 
 @rule("adaptive_max_pool2d")
@@ -273,5 +231,5 @@ def _adaptive_max_pool(x: Value, counts: Lengths) -> tuple[Value, Value]:
 
 
 @rule("adaptive_max_pool2d_backward")
-def _adaptive_max_pool_backward(grad: Value, x: Value, places: Value) -> Value:
-    return _to_largest(grad, x, places, _averaging(_ADAPTIVE, x, grad.shape[-2:])[0])
+def _adaptive_max_pool_backward(grad: Value, x: Value, positions: Value) -> Value:
+    return _to_largest(grad, x, positions, _averaging(_ADAPTIVE, x, grad.shape[-2:])[0])

@@ -1,7 +1,7 @@
 """Gathering, scattering, indexing and embeddings.
 
-Lanes cannot branch, so an index that depends on the data is compared with every place that it may
-name. An embedding is then a product with a one-hot matrix.
+SIMD lanes cannot branch, so an index that depends on the data is compared with each of its possible
+values. An embedding is then a product with a one-hot matrix.
 """
 
 import math
@@ -17,17 +17,15 @@ from runner.engine.graph import Node, Table
 from runner.engine.products import matmul
 from runner.engine.refusal import UnsupportedError
 from runner.engine.rules.registry import rule
-from runner.engine.values import Value, fold
+from runner.engine.values import Maybe, Value, fold
 
-_MOST_PLACES = 4096  # beyond which torch's own lookup is much the faster
+_MAX_ENTRIES = 4096  # for larger tables, torch's own lookup is much faster
 
 
 def one_hot(index: Value, length: int) -> Value:
-    """`[..., length]`, or what broadcasts to that."""
-    if length > _MOST_PLACES:
-        raise UnsupportedError(
-            f"looks among {length:,} entries, and the engine's limit is {_MOST_PLACES:,}"
-        )
+    """Returns a value that broadcasts to `[..., length]`."""
+    if length > _MAX_ENTRIES:
+        raise UnsupportedError(f"looks among {length:,} entries; the limit is {_MAX_ENTRIES:,}")
     return index.unexpanded()[..., None].eq(np.arange(length))
 
 
@@ -37,39 +35,37 @@ def _in_range(index: Value, length: int) -> Value:
 
 
 def select(candidates: Value, index: Value) -> Value:
-    """For each index, that candidate along the last axis."""
-    chosen = one_hot(index, candidates.shape[-1]).pick(candidates, 0).sum(-1)
+    """Picks the candidate at each index along the last axis."""
+    chosen = one_hot(index, candidates.shape[-1]).if_else(candidates, 0).sum(-1)
     return chosen.expand(*np.broadcast_shapes(candidates.shape[:-1], index.shape))
 
 
 def _beside(x: Value, dim: int, index: Value) -> Any:
-    """The part of `x` that an index of `gather` or `scatter` reaches."""
-    return tuple(
-        np.s_[:] if axis == dim % x.ndim else np.s_[:n] for axis, n in enumerate(index.shape)
-    )
+    """Returns the slices of `x` that an index of `gather` or `scatter` can reach."""
+    return tuple(slice(None if axis == dim % x.ndim else n) for axis, n in enumerate(index.shape))
 
 
 @rule("gather")
 def gather(x: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value:
     x = x[_beside(x, dim, index)]
     if (known := x.graph.known(index.cells)) is not None:
-        return x.holding(np.take_along_axis(x.cells, known.astype(int), dim))
-    index = _in_range(index, x.shape[dim]).move(dim, -1)
-    return select(x.move(dim, -1)[..., None, :], index).move(-1, dim)
+        return x.with_cells(np.take_along_axis(x.cells, known.astype(int), dim))
+    index = _in_range(index, x.shape[dim]).movedim(dim, -1)
+    return select(x.movedim(dim, -1)[..., None, :], index).movedim(-1, dim)
 
 
 def _scattered(index: Value, values: Value, length: int) -> Value:
-    """Along the last axis, each value is added to zeros at its index."""
+    """Adds each value at its index into zeros, along the last axis."""
     graph, depth = index.graph, index.shape[-1]
     stride = row_stride(index.cells) if has_rows(index.cells) else 1
     if depth < 4 or stride % depth:
-        terms = one_hot(index, length).pick(values[..., None], 0)
+        terms = one_hot(index, length).if_else(values[..., None], 0)
         return terms.expand(*index.shape, length).sum(-2)
     tables = [Table(graph.with_rows(first_row(x.cells, stride))) for x in (index, values)]
     count = index.cells.size // ROWS // depth
     node = Node("scatter", count * length, True, tables, count=count, depth=depth, number=length)
     cells = all_rows(graph.add(node).cells(), stride // depth * length)
-    return index.holding(cells.reshape(*index.shape[:-1], length))
+    return index.with_cells(cells.reshape(*index.shape[:-1], length))
 
 
 def _source(source: Value, index: Value) -> Value:
@@ -79,10 +75,10 @@ def _source(source: Value, index: Value) -> Value:
 @rule("scatter_add")
 def scatter_add(x: Value, dim: int, index: Value, source: Value) -> Value:
     index, source = _in_range(index, x.shape[dim]), _source(source, index)
-    added = _scattered(index.move(dim, -1), source.move(dim, -1), x.shape[dim]).move(-1, dim)
+    added = _scattered(index.movedim(dim, -1), source.movedim(dim, -1), x.shape[dim])
     cells, part = x.cells.copy(), _beside(x, dim, index)
-    cells[part] = (x[part] + added).cells
-    return x.holding(cells)
+    cells[part] = (x[part] + added.movedim(-1, dim)).cells
+    return x.with_cells(cells)
 
 
 @rule("scatter")
@@ -92,18 +88,21 @@ def _scatter(x: Value, dim: int, index: Value, source: Value, reduce: str | None
     if reduce:
         raise UnsupportedError(f"reduces by {reduce}")
     cells, part = x.cells.copy(), _beside(x, dim, index)
-    result, source = x[part].move(dim, -1), _source(source, index).move(dim, -1)
-    index = _in_range(index, x.shape[dim]).move(dim, -1)
+    result, source = x[part].movedim(dim, -1), _source(source, index).movedim(dim, -1)
+    index = _in_range(index, x.shape[dim]).movedim(dim, -1)
     for i in range(index.shape[-1]):  # in order, so that the last of equal indices wins
-        result = one_hot(index[..., i], x.shape[dim]).pick(source[..., i, None], result)
-    cells[part] = result.move(-1, dim).cells
-    return x.holding(cells)
+        result = one_hot(index[..., i], x.shape[dim]).if_else(source[..., i, None], result)
+    cells[part] = result.movedim(-1, dim).cells
+    return x.with_cells(cells)
 
 
 class _Indexed:
-    """What `x[indices]` may read: `places` in the flattened x, `[..., candidate]`, and `choice`."""
+    """The elements that `x[indices]` may read.
 
-    def __init__(self, x: Value, indices: Sequence[Value | None]) -> None:
+    `positions` has their flat indices, `[..., candidate]`, and `choice` says which to take.
+    """
+
+    def __init__(self, x: Value, indices: Sequence[Maybe]) -> None:
         if torch.bool in x.graph.site.index_dtypes:
             raise UnsupportedError("selects by a mask, so that a shape depends on the data")
         given = {axis: index for axis, index in enumerate(indices) if index}
@@ -120,18 +119,17 @@ class _Indexed:
             lookups.append(next(grids))
             index = _in_range(index + (index < 0) * x.shape[axis], x.shape[axis])
             choice = choice * x.shape[axis] + index if choice.cells.any() else index.expand(*shape)
-        everywhere = np.moveaxis(
-            np.arange(x.cells.size).reshape(x.shape), [*given], range(len(given))
-        )
-        places = everywhere[tuple(lookups)]
-        places = np.broadcast_to(places, (*shape, *places.shape[-1 - x.ndim + len(given) :]))
+        numbered = np.arange(x.cells.size).reshape(x.shape)
+        positions = np.moveaxis(numbered, [*given], range(len(given)))[tuple(lookups)]
+        trailing = positions.shape[-1 - x.ndim + len(given) :]
+        positions = np.broadcast_to(positions, (*shape, *trailing))
         self.is_lookup = len(lengths) == len(given) == 1 and not has_rows(x.cells)
         # The indices' axes stay where they were, unless a slice lies between them.
         first = min(given) if max(given) - min(given) < len(given) else 0
         self.axes = [*range(len(shape))], [*range(first, first + len(shape))]
         self.shape, self.axis = shape, min(given)
-        self.places = np.moveaxis(np.moveaxis(places, len(shape), -1), *self.axes)
-        self.choice = choice.reshape(*shape, *[1] * (x.ndim - len(given))).move(*self.axes)
+        self.positions = np.moveaxis(np.moveaxis(positions, len(shape), -1), *self.axes)
+        self.choice = choice.reshape(*shape, *[1] * (x.ndim - len(given))).movedim(*self.axes)
 
 
 def _one_hot_rows(index: Value, length: int) -> Value:
@@ -139,51 +137,45 @@ def _one_hot_rows(index: Value, length: int) -> Value:
 
 
 @rule("index")
-def _index(x: Value, indices: Sequence[Value | None]) -> Value:
+def _index(x: Value, indices: Sequence[Maybe]) -> Value:
     found = _Indexed(x, indices)
-    if found.places.shape[-1] == 1:
-        return x.holding(x.cells.ravel()[found.places[..., 0]])
+    if found.positions.shape[-1] == 1:
+        return x.with_cells(x.cells.ravel()[found.positions[..., 0]])
     if not found.is_lookup:
-        return select(x.holding(x.cells.ravel()[found.places]), found.choice)
-    table = x.move(found.axis, 0)
-    rows = matmul(
-        _one_hot_rows(found.choice, len(table.cells)), table.reshape(len(table.cells), -1)
-    )
-    return rows.reshape(*found.shape, *table.shape[1:]).move(*found.axes)
+        return select(x.with_cells(x.cells.ravel()[found.positions]), found.choice)
+    table = x.movedim(found.axis, 0)
+    rows = matmul(_one_hot_rows(found.choice, table.shape[0]), table.reshape(table.shape[0], -1))
+    return rows.reshape(*found.shape, *table.shape[1:]).movedim(*found.axes)
 
 
 @rule("index_put", "_index_put_impl")
 def _index_put(
-    x: Value, indices: Sequence[Value | None], values: Value, accumulate: bool, unsafe: bool = False
+    x: Value, indices: Sequence[Maybe], values: Value, accumulate: bool, unsafe: bool = False
 ) -> Value:
-    if (
-        x.graph.site.index_dtypes == (torch.bool,)
-        and values.cells.size == 1
-        and (mask := indices[-1])
-    ):
+    is_masked_fill = x.graph.site.index_dtypes == (torch.bool,) and values.cells.size == 1
+    if is_masked_fill and (mask := indices[-1]):
         mask = mask.reshape(*mask.shape, *[1] * (x.ndim - len(indices) + 1 - mask.ndim))
-        return mask.pick(x + values.reshape() if accumulate else values.reshape(), x)
+        return mask.if_else(x + values.reshape() if accumulate else values.reshape(), x)
     found = _Indexed(x, indices)
-    values, length = values.expand(*found.places.shape[:-1]), found.places.shape[-1]
+    values, length = values.expand(*found.positions.shape[:-1]), found.positions.shape[-1]
     if length == 1 and not accumulate:
         cells = x.cells.ravel().copy()
-        cells[found.places[..., 0]] = values.cells
-        return x.holding(cells)
+        cells[found.positions[..., 0]] = values.cells
+        return x.with_cells(cells)
     if found.is_lookup and accumulate and has_rows(found.choice.cells):
-        rows = values.move(*found.axes[::-1]).reshape(math.prod(found.shape), -1)
+        rows = values.movedim(*found.axes[::-1]).reshape(math.prod(found.shape), -1)
         table = matmul(_one_hot_rows(found.choice, length).t, rows)
-        return x + table.reshape(*x.move(found.axis, 0).shape).move(0, found.axis)
-    hits = one_hot(found.choice, length).expand(*found.places.shape)
-    sums = fold(
-        hits.pick(values[..., None], 0) if length > 1 else values[..., None], found.places, x.shape
-    )
+        return x + table.reshape(*x.movedim(found.axis, 0).shape).movedim(0, found.axis)
+    hits = one_hot(found.choice, length).expand(*found.positions.shape)
+    terms = hits.if_else(values[..., None], 0) if length > 1 else values[..., None]
+    sums = fold(terms, found.positions, x.shape)
     if accumulate:
         return x + sums
-    counts = fold(hits, found.places, x.shape)  # torch leaves open which of equal indices wins
-    return counts.pick(sums / counts, x)
+    counts = fold(hits, found.positions, x.shape)  # torch leaves open which of equal indices wins
+    return counts.if_else(sums / counts, x)
 
 
-def _along(x: Value, dim: int, index: Value) -> list[Value | None]:
+def _along(x: Value, dim: int, index: Value) -> list[Maybe]:
     return [*[None] * (dim % x.ndim), index.reshape(-1)]
 
 
@@ -206,18 +198,16 @@ def _embedding(weight: Value, index: Value, *options: object) -> Value:
 
 @rule("embedding_dense_backward")
 def _embedding_backward(
-    grad: Value, index: Value, length: int, padding: int, by_frequency: bool
+    grad: Value, index: Value, length: int, padding: int, scale_by_freq: bool
 ) -> Value:
-    if by_frequency:
+    if scale_by_freq:
         raise UnsupportedError("scales its gradient by frequency")
     grad = grad.reshape(index.cells.size, -1)
     if (known := grad.graph.known(index.cells)) is not None:
         width = grad.shape[1]
-        table = fold(
-            grad, width * known.astype(int).reshape(-1, 1) + np.arange(width), (length, width)
-        )
+        positions = width * known.astype(int).reshape(-1, 1) + np.arange(width)
+        table = fold(grad, positions, (length, width))
     else:
         table = matmul(_one_hot_rows(index, length).t, grad)
-    return grad.holding(
-        np.where(np.arange(length)[:, None] == padding, np.int32(ZERO), table.cells)
-    )
+    is_padding = np.arange(length)[:, None] == padding
+    return grad.with_cells(np.where(is_padding, np.int32(ZERO), table.cells))

@@ -1,6 +1,7 @@
 """Matrix products, and attention."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from runner.engine.products import batched_matmul, matmul
 from runner.engine.refusal import UnsupportedError
 from runner.engine.rules.reductions import logsumexp, safe_softmax, softmax_backward
 from runner.engine.rules.registry import rule, rules
-from runner.engine.values import Value
+from runner.engine.values import Maybe, Value
 
 
 @rule("addmm")
@@ -23,53 +24,35 @@ def _scaled_sum(bias: Value, product: Value, beta: Value, alpha: Value) -> Value
 
 
 def _times(a: Value, b: Value) -> Value:
-    """With any axes before the matrices."""
+    """Multiplies matrices, with any leading axes."""
     product = batched_matmul(a.reshape(-1, *a.shape[-2:]), b.reshape(-1, *b.shape[-2:]))
     return product.reshape(*a.shape[:-1], -1)
 
 
 def _attention_scores(
-    query: Value, key: Value, dropout: Value, causal: bool, mask: Value | None, scale: Value | None
+    query: Value, key: Value, dropout: Value, causal: bool, attn_mask: Maybe, scale: Maybe
 ) -> tuple[Value, Value]:
-    """The masked scores, and the factor that is in them."""
+    """Returns the masked scores, and the scale that they include."""
     if dropout.number() != 0 or query.shape[:-2] != key.shape[:-2]:
         raise UnsupportedError("has dropout of its own, or grouped queries")
     scale = scale or query.lift(query.shape[-1] ** -0.5)
     scores = _times(query, key.t) * scale
     if causal:
         scores = scores + np.triu(np.full(scores.shape[-2:], -math.inf), 1)
-    return scores + mask if mask else scores, scale
+    return scores + attn_mask if attn_mask else scores, scale
 
 
 @rule("_scaled_dot_product_flash_attention_for_cpu")
-def _attention(
-    query: Value,
-    key: Value,
-    value: Value,
-    dropout: Value,
-    causal: bool,
-    attn_mask: Value | None,
-    scale: Value | None,
-) -> tuple[Value, Value]:
-    scores, _ = _attention_scores(query, key, dropout, causal, attn_mask, scale)
+def _attention(query: Value, key: Value, value: Value, *settings: Any, **keywords: Any) -> Any:
+    scores, _ = _attention_scores(query, key, *settings, **keywords)
     return _times(safe_softmax(scores, -1), value), logsumexp(scores, -1)
 
 
 @rule("_scaled_dot_product_flash_attention_for_cpu_backward")
-def _attention_backward(
-    grad: Value,
-    query: Value,
-    key: Value,
-    value: Value,
-    out: Value,
-    log_sums: Value,
-    dropout: Value,
-    causal: bool,
-    attn_mask: Value | None,
-    scale: Value | None,
-) -> tuple[Value, ...]:
-    scores, scale = _attention_scores(query, key, dropout, causal, attn_mask, scale)
-    probs = safe_softmax(scores, -1)  # the graph has these already
+def _attention_backward(grad: Value, *arguments: Any, **keywords: Any) -> tuple[Value, ...]:
+    query, key, value, _out, _logsumexp, dropout, causal = arguments
+    scores, scale = _attention_scores(query, key, dropout, causal, **keywords)
+    probs = safe_softmax(scores, -1)  # the graph reuses the forward pass's nodes
     grad_scores = softmax_backward(_times(grad, value.t), probs, -1) * scale
     return _times(grad_scores, key), _times(grad_scores.t, query), _times(probs.t, grad)
 
@@ -87,6 +70,6 @@ rules(
         ),
         "dot": lambda a, b: (a * b).sum(),
         "vdot": lambda a, b: (a * b).sum(),
-        "trace": lambda x: x.holding(np.diagonal(x.cells)).sum(),
+        "trace": lambda x: x.with_cells(np.diagonal(x.cells)).sum(),
     }
 )

@@ -1,7 +1,7 @@
 """Operations that only move elements, or add zeros. Torch itself performs them, on the cells."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from runner.engine.cells import ZERO
 from runner.engine.rules.registry import rule
-from runner.engine.values import Value, fold
+from runner.engine.values import Maybe, Value, fold
 
 _aten = torch.ops.aten
 
@@ -34,7 +34,7 @@ def _moved(op: Any, *arguments: Any, **keywords: Any) -> NDArray[np.int32]:
     takes_op=True,
 )
 def _move(op: Any, x: Value, *arguments: Any) -> Value:
-    return x.holding(_moved(op, x, *arguments))
+    return x.with_cells(_moved(op, x, *arguments))
 
 
 @rule("clone", takes_op=True)
@@ -44,33 +44,32 @@ def _clone(op: Any, x: Value) -> Value:
 
 @rule("cat", takes_op=True)
 def _cat(op: Any, parts: list[Value], dim: int) -> Value:
-    return parts[0].holding(np.concatenate([part.cells for part in parts if part.cells.size], dim))
+    return parts[0].with_cells(np.concatenate([x.cells for x in parts if x.cells.size], dim))
 
 
 @rule("stack", takes_op=True)
 def _stack(op: Any, parts: list[Value], dim: int) -> Value:
-    return parts[0].holding(np.stack([part.cells for part in parts], dim))
+    return parts[0].with_cells(np.stack([part.cells for part in parts], dim))
 
 
 @rule("constant_pad_nd", takes_op=True)
 def _pad(op: Any, x: Value, widths: list[int], value: Value) -> Value:
-    return x.holding(_moved(op, x, widths, int(value.cells)))
+    return x.with_cells(_moved(op, x, widths, int(value.cells)))
 
 
-def _scales(scales: Sequence[Value | None]) -> list[float | None]:
+def _scales(scales: Sequence[Maybe]) -> list[float | None]:
     return [scale.number() if scale else None for scale in scales]
 
 
 @rule("upsample_nearest1d", "upsample_nearest2d", takes_op=True)
-def _upsample(op: Any, x: Value, size: list[int], *scales: Value | None) -> Value:
-    return x.holding(_moved(op, x, size, *_scales(scales)))
+def _upsample(op: Any, x: Value, size: list[int], *scales: Maybe) -> Value:
+    return x.with_cells(_moved(op, x, size, *_scales(scales)))
 
 
-def _folded(
-    grad: Value, shape: Sequence[int], move: Callable[[NDArray[Any]], NDArray[Any]]
-) -> Value:
-    """The gradient of a move that may copy an element to several places."""
-    return fold(grad, move(np.arange(1, math.prod(shape) + 1).reshape(shape)) - 1, shape)
+def _folded(grad: Value, shape: Sequence[int], op: Any, *arguments: Any) -> Value:
+    """Returns the input's gradient for `op`, which may copy an element several times."""
+    numbered = np.arange(1, math.prod(shape) + 1).reshape(shape)
+    return fold(grad, _moved(op, numbered, *arguments) - 1, shape)
 
 
 def _forward_of(op: Any) -> Any:
@@ -83,27 +82,24 @@ def _forward_of(op: Any) -> Any:
     takes_op=True,
 )
 def _pad_backward(op: Any, grad: Value, x: Value, widths: list[int]) -> Value:
-    return _folded(grad, x.shape, lambda places: _moved(_forward_of(op), places, widths))
+    return _folded(grad, x.shape, _forward_of(op), widths)
 
 
 @rule("upsample_nearest1d_backward", "upsample_nearest2d_backward", takes_op=True)
 def _upsample_backward(
-    op: Any, grad: Value, size: list[int], shape: list[int], *scales: Value | None
+    op: Any, grad: Value, size: list[int], shape: list[int], *scales: Maybe
 ) -> Value:
-    return _folded(
-        grad, shape, lambda places: _moved(_forward_of(op), places, size, *_scales(scales))
-    )
+    return _folded(grad, shape, _forward_of(op), size, *_scales(scales))
 
 
 @rule("unfold_backward", takes_op=True)
 def _unfold_backward(op: Any, grad: Value, shape: list[int], *window: int) -> Value:
-    return _folded(grad, shape, lambda places: _moved(_forward_of(op), places, *window))
+    return _folded(grad, shape, _forward_of(op), *window)
 
 
 @rule("col2im", takes_op=True)
 def _col2im(op: Any, columns: Value, size: list[int], *window: list[int]) -> Value:
-    shape = columns.graph.site.shape
-    return _folded(columns, shape, lambda places: _moved(_aten.im2col.default, places, *window))
+    return _folded(columns, columns.graph.site.shape, _aten.im2col.default, *window)
 
 
 assert ZERO == 0, "the zeros that torch pads with must be the cell of the constant 0"

@@ -1,19 +1,18 @@
 """LayerNorm, BatchNorm, GroupNorm and weight normalisation. Torch composes RMSNorm itself.
 
-A derivative spells its forward values as the forward rule does, so the graph finds them again.
+A backward rule repeats the forward rule's expressions exactly, so the graph reuses their nodes.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from runner.engine.rules.registry import rule
-from runner.engine.values import Value
-
-Maybe = Value | None
+from runner.engine.values import Maybe, Value
 
 
 def _moments(x: Value, axes: Sequence[int]) -> tuple[Value, Value]:
-    mean = x.mean(axes, keep=True)
-    return mean, (x - mean).square().mean(axes, keep=True)
+    mean = x.mean(axes, keepdim=True)
+    return mean, (x - mean).square().mean(axes, keepdim=True)
 
 
 def _affine(normalised: Value, weight: Maybe, bias: Maybe) -> Value:
@@ -22,9 +21,9 @@ def _affine(normalised: Value, weight: Maybe, bias: Maybe) -> Value:
 
 
 def _grad_input(grad: Value, normalised: Value, inverse_std: Value, axes: Sequence[int]) -> Value:
-    """From the gradient by the normalised values."""
-    along, level = ((-inverse_std) * x.mean(axes, keep=True) for x in (grad * normalised, grad))
-    return normalised.map("multiply_add", along, grad.map("multiply_add", inverse_std, level))
+    """Returns the input's gradient, given the gradient of the normalised values."""
+    slope, offset = ((-inverse_std) * x.mean(axes, keepdim=True) for x in (grad * normalised, grad))
+    return normalised.map("multiply_add", slope, grad.map("multiply_add", inverse_std, offset))
 
 
 @rule("native_layer_norm")
@@ -55,7 +54,7 @@ def _layer_norm_backward(
     )
 
 
-def _by_channel(x: Value, values: Value) -> Value:
+def _per_channel(x: Value, values: Value) -> Value:
     return values.reshape(-1, *[1] * (x.ndim - 2))
 
 
@@ -75,13 +74,13 @@ def _batch_norm(
         mean, variance = _moments(x, axes)
     else:
         assert running_mean and running_variance
-        mean, variance = _by_channel(x, running_mean), _by_channel(x, running_variance)
+        mean, variance = _per_channel(x, running_mean), _per_channel(x, running_variance)
     if training and running_mean and running_variance:
         unbiased = variance * (x.count(axes) / (x.count(axes) - 1))
         pairs = (running_mean, mean), (running_variance, unbiased)
         running = [old.map("lerp", new.reshape(-1), momentum) for old, new in pairs]
     inverse_std = 1 / (variance + eps).sqrt()
-    weight, bias = (each and _by_channel(x, each) for each in (weight, bias))
+    weight, bias = (each and _per_channel(x, each) for each in (weight, bias))
     return _affine((x - mean) * inverse_std, weight, bias), mean, inverse_std, *running
 
 
@@ -101,28 +100,20 @@ def _batch_norm_backward(
     axes = [0, *range(2, x.ndim)]
     if not training:
         mean, inverse_std = running_mean, 1 / (running_variance + eps).sqrt()
-    normalised = (x - _by_channel(x, mean)) * _by_channel(x, inverse_std)
-    scale = _by_channel(x, _affine(inverse_std, weight, None))
+    normalised = (x - _per_channel(x, mean)) * _per_channel(x, inverse_std)
+    scale = _per_channel(x, _affine(inverse_std, weight, None))
     grad_input = _grad_input(grad, normalised, scale, axes) if training else grad * scale
     return grad_input, (grad * normalised).sum(axes), grad.sum(axes)
 
 
 def _grouped(x: Value, groups: int) -> Value:
-    """`[sample, group, channel, place]`."""
+    """Reshapes to `[sample, group, channel, pixel]`."""
     return x.reshape(x.shape[0], groups, x.shape[1] // groups, -1)
 
 
 @rule("native_group_norm")
-def _group_norm(
-    x: Value,
-    weight: Maybe,
-    bias: Maybe,
-    samples: int,
-    channels: int,
-    area: int,
-    groups: int,
-    eps: Value,
-) -> tuple[Value, ...]:
+def _group_norm(x: Value, weight: Maybe, bias: Maybe, *settings: Any) -> tuple[Value, ...]:
+    *_sizes, groups, eps = settings
     mean, variance = _moments(x := _grouped(x, groups), [2, 3])
     inverse_std = 1 / (variance + eps).sqrt()
     weight, bias = (each and each.reshape(groups, -1, 1) for each in (weight, bias))
@@ -131,17 +122,9 @@ def _group_norm(
 
 @rule("native_group_norm_backward")
 def _group_norm_backward(
-    grad: Value,
-    x: Value,
-    mean: Value,
-    inverse_std: Value,
-    weight: Maybe,
-    samples: int,
-    channels: int,
-    area: int,
-    groups: int,
-    wanted: Sequence[bool],
+    grad: Value, x: Value, mean: Value, inverse_std: Value, weight: Maybe, *settings: Any
 ) -> tuple[Value, ...]:
+    *_sizes, groups, _wanted = settings
     grad, inverse_std = _grouped(grad, groups), inverse_std[..., None, None]
     normalised = (_grouped(x, groups) - mean[..., None, None]) * inverse_std
     scaled = _affine(grad, weight and weight.reshape(groups, -1, 1), None)
@@ -158,7 +141,7 @@ def _all_but(x: Value, dim: int) -> list[int]:
 
 @rule("_weight_norm_interface")
 def _weight_norm(direction: Value, size: Value, dim: int) -> tuple[Value, Value]:
-    norm = direction.square().sum(_all_but(direction, dim), keep=True).sqrt()
+    norm = direction.square().sum(_all_but(direction, dim), keepdim=True).sqrt()
     return direction * (size / norm), norm
 
 
@@ -166,5 +149,5 @@ def _weight_norm(direction: Value, size: Value, dim: int) -> tuple[Value, Value]
 def _weight_norm_backward(
     grad: Value, direction: Value, size: Value, norm: Value, dim: int
 ) -> tuple[Value, Value]:
-    grad_size = (grad * direction).sum(_all_but(direction, dim), keep=True) / norm
+    grad_size = (grad * direction).sum(_all_but(direction, dim), keepdim=True) / norm
     return (grad - direction * (grad_size / norm)) * (size / norm), grad_size

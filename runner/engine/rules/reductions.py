@@ -6,43 +6,44 @@ from typing import Any
 
 import numpy as np
 
+from runner.engine.refusal import UnsupportedError
 from runner.engine.rules.arithmetic import power
 from runner.engine.rules.indexing import select
-from runner.engine.rules.registry import fixed, rule, rules
-from runner.engine.values import Axes, Value
+from runner.engine.rules.registry import rule, rules
+from runner.engine.values import Axes, Maybe, Value
 
 
-def first_place_of(x: Value, wanted: Value) -> Value:
-    """Along the last axis. As in torch, a NaN counts as the extreme."""
+def first_index_of(x: Value, wanted: Value) -> Value:
+    """Returns the first index of `wanted` along the last axis. As in torch, a NaN comes first."""
     length = x.shape[-1]
-    found = x.eq(x).pick(x.eq(wanted[..., None]), 1)
+    found = x.eq(x).if_else(x.eq(wanted[..., None]), 1)
     return length - (found * np.arange(length, 0, -1)).max(-1)
 
 
 def _extreme(reduce: Callable[..., Value]) -> Callable[..., Any]:
-    def with_places(x: Value, dim: int | None = None, keep: bool = False) -> Any:
+    def with_indices(x: Value, dim: int | None = None, keepdim: bool = False) -> Any:
         if dim is None:
             return reduce(x)
-        extreme = reduce(x := x.move(dim, -1), -1)
-        return extreme, first_place_of(x, extreme)
+        extreme = reduce(x := x.movedim(dim, -1), -1)
+        return extreme, first_index_of(x, extreme)
 
-    return with_places
+    return with_indices
 
 
-def _place_of_extreme(reduce: Callable[..., Value]) -> Callable[..., Value]:
-    def place(x: Value, dim: int | None, keep: bool) -> Value:
-        x = x.reshape(-1) if dim is None else x.move(dim, -1)
-        return first_place_of(x, reduce(x, -1))
+def _index_of_extreme(reduce: Callable[..., Value]) -> Callable[..., Value]:
+    def position(x: Value, dim: int | None, keepdim: bool) -> Value:
+        x = x.reshape(-1) if dim is None else x.movedim(dim, -1)
+        return first_index_of(x, reduce(x, -1))
 
-    return place
+    return position
 
 
 def variance_and_mean(
-    x: Value, dim: Axes = None, correction: Value | None = None, keepdim: bool = False
+    x: Value, dim: Axes = None, correction: Maybe = None, keepdim: bool = False
 ) -> tuple[Value, Value]:
-    mean = x.mean(dim, keep=True)
+    mean = x.mean(dim, keepdim=True)
     count = x.count(dim) - (1 if correction is None else correction)
-    return (x - mean).square().sum(dim, keep=True) / count, mean
+    return (x - mean).square().sum(dim, keepdim=True) / count, mean
 
 
 def _std_and_mean(*arguments: Any, **keywords: Any) -> tuple[Value, Value]:
@@ -51,38 +52,39 @@ def _std_and_mean(*arguments: Any, **keywords: Any) -> tuple[Value, Value]:
 
 
 @rule("logsumexp")
-def logsumexp(x: Value, dim: Axes, keep: bool = True) -> Value:
-    largest = x.max(dim, keep=True)
-    largest = abs(largest).eq(math.inf).pick(0, largest)
-    return (x - largest).exp().sum(dim, keep=True).log() + largest
+def logsumexp(x: Value, dim: Axes, keepdim: bool = True) -> Value:
+    largest = x.max(dim, keepdim=True)
+    largest = abs(largest).eq(math.inf).if_else(0, largest)
+    return (x - largest).exp().sum(dim, keepdim=True).log() + largest
 
 
 @rule("_softmax")
 def softmax(x: Value, dim: int, half_to_float: bool = False) -> Value:
-    exponentials = (x - x.max(dim, keep=True)).exp()
-    return exponentials * (1 / exponentials.sum(dim, keep=True))
+    exponentials = (x - x.max(dim, keepdim=True)).exp()
+    return exponentials * (1 / exponentials.sum(dim, keepdim=True))
 
 
 @rule("_safe_softmax")
 def safe_softmax(x: Value, dim: int) -> Value:
-    """Zeros, where everything is masked."""
-    return x.max(dim, keep=True).eq(-math.inf).pick(0, softmax(x, dim))
+    """Gives zeros where every logit is masked."""
+    return x.max(dim, keepdim=True).eq(-math.inf).if_else(0, softmax(x, dim))
 
 
 @rule("_log_softmax")
 def _log_softmax(x: Value, dim: int, half_to_float: bool) -> Value:
-    shifted = x - x.max(dim, keep=True)
-    return shifted - shifted.exp().sum(dim, keep=True).log()
+    shifted = x - x.max(dim, keepdim=True)
+    return shifted - shifted.exp().sum(dim, keepdim=True).log()
 
 
 @rule("_softmax_backward_data")
 def softmax_backward(grad: Value, probs: Value, dim: int, dtype: object = None) -> Value:
-    return probs * (grad - (grad * probs).sum(dim, keep=True))
+    return probs * (grad - (grad * probs).sum(dim, keepdim=True))
 
 
 @rule("linalg_vector_norm", "norm")
-def _norm(x: Value, order: Value | None, dim: Axes = None, keep: bool = False) -> Value:
-    p = 2 if order is None else fixed(order, "an order")
+def _norm(x: Value, order: Maybe, dim: Axes = None, keepdim: bool = False) -> Value:
+    if (p := 2 if order is None else order.number()) is None:
+        raise UnsupportedError("has an order that is not a constant")
     if math.isinf(p):
         return abs(x).max(dim) if p > 0 else abs(x).min(dim)
     if p == 0:
@@ -91,14 +93,14 @@ def _norm(x: Value, order: Value | None, dim: Axes = None, keep: bool = False) -
 
 
 def _scan(join: Callable[[Value, Value], Value]) -> Callable[[Value, int], Value]:
-    """In rounds of doubling reach (Hillis and Steele, 1986)."""
+    """Makes a cumulative operation of log(n) rounds (Hillis and Steele, 1986)."""
 
     def scanned(x: Value, dim: int) -> Value:
         cells, reach = np.moveaxis(np.atleast_1d(x.cells), dim, -1), 1
         while reach < cells.shape[-1]:
-            joined = join(x.holding(cells[..., reach:]), x.holding(cells[..., :-reach]))
+            joined = join(x.with_cells(cells[..., reach:]), x.with_cells(cells[..., :-reach]))
             cells, reach = np.concatenate([cells[..., :reach], joined.cells], -1), 2 * reach
-        return x.holding(np.moveaxis(cells, -1, dim))
+        return x.with_cells(np.moveaxis(cells, -1, dim))
 
     return scanned
 
@@ -107,30 +109,30 @@ _cumulative_product = _scan(Value.__mul__)
 
 
 @rule("prod")
-def _product(x: Value, dim: int | None = None, keep: bool = False) -> Value:
-    return _cumulative_product(x.reshape(-1) if dim is None else x.move(dim, -1), -1)[..., -1]
+def _product(x: Value, dim: int | None = None, keepdim: bool = False) -> Value:
+    return _cumulative_product(x.reshape(-1) if dim is None else x.movedim(dim, -1), -1)[..., -1]
 
 
 @rule("sort")
 def _sort(x: Value, dim: int = -1, descending: bool = False, stable: object = None) -> Any:
     """Each element's rank is the count of those that come before it."""
-    x = x.move(dim, -1)
-    places = np.arange(x.shape[-1])
-    keys = x.eq(x).pick(x, math.inf) * (-1 if descending else 1)
+    x = x.movedim(dim, -1)
+    positions = np.arange(x.shape[-1])
+    keys = x.eq(x).if_else(x, math.inf) * (-1 if descending else 1)
     own, other = keys[..., None], keys[..., None, :]
-    ranks = x.lift(places < places[:, None]).pick(other <= own, other < own).sum(-1)
-    indices = (ranks[..., None, :].eq(places[:, None]) * places).sum(-1)
-    return select(x[..., None, :], indices).move(-1, dim), indices.move(-1, dim)
+    ranks = x.lift(positions < positions[:, None]).if_else(other <= own, other < own).sum(-1)
+    indices = (ranks[..., None, :].eq(positions[:, None]) * positions).sum(-1)
+    return select(x[..., None, :], indices).movedim(-1, dim), indices.movedim(-1, dim)
 
 
 @rule("topk")
 def _topk(x: Value, count: int, dim: int, largest: bool, in_order: bool) -> Any:
-    return [each.holding(each.cells.take(range(count), dim)) for each in _sort(x, dim, largest)]
+    return [each.with_cells(each.cells.take(range(count), dim)) for each in _sort(x, dim, largest)]
 
 
 @rule("_is_all_true")
 def _assertion(x: Value) -> Value:
-    """torch.distributions checks its arguments by this."""
+    """torch.distributions checks its arguments with this operation."""
     x.eq(0).require_up_to(0, "a distribution's arguments, or the value given to it, are invalid")
     return x.lift(1)
 
@@ -143,10 +145,10 @@ rules(
         "amin": Value.min,
         "max": _extreme(Value.max),
         "min": _extreme(Value.min),
-        "argmax": _place_of_extreme(Value.max),
-        "argmin": _place_of_extreme(Value.min),
-        "any": lambda x, dim=None, keep=False: x.ne(0).max(dim),
-        "all": lambda x, dim=None, keep=False: x.eq(0).max(dim).eq(0),
+        "argmax": _index_of_extreme(Value.max),
+        "argmin": _index_of_extreme(Value.min),
+        "any": lambda x, dim=None, keepdim=False: x.ne(0).max(dim),
+        "all": lambda x, dim=None, keepdim=False: x.eq(0).max(dim).eq(0),
         "count_nonzero": lambda x, dim=None: x.ne(0).sum(dim),
         "var": lambda *arguments, **keywords: variance_and_mean(*arguments, **keywords)[0],
         "std": lambda *arguments, **keywords: _std_and_mean(*arguments, **keywords)[0],
@@ -155,7 +157,7 @@ rules(
         "cumsum": _scan(Value.__add__),
         "cumprod": _cumulative_product,
         "_log_softmax_backward_data": lambda grad, y, dim, _: (
-            grad - y.exp() * grad.sum(dim, keep=True)
+            grad - y.exp() * grad.sum(dim, keepdim=True)
         ),
     }
 )

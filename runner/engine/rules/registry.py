@@ -7,16 +7,13 @@ takes the operation's arguments in their order, with a `Value` for each tensor a
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from runner.engine.refusal import UnsupportedError
-from runner.engine.values import Value
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Rule(NamedTuple):
     function: Callable[..., Any]
-    takes_op: bool = False  # as its first argument. Such a rule only moves elements
-    also_writes: tuple[int, ...] = ()  # arguments, whose new values it returns after the results
+    takes_op: bool = False  # whether its first argument is the ATen operation
+    also_writes: tuple[int, ...] = ()  # arguments whose new values it returns after the results
 
 
 RULES: dict[str, Rule] = {}
@@ -32,10 +29,3 @@ def rule(*names: str, **options: Any) -> Callable[[Function], Function]:
 
 def rules(functions: Mapping[str, Callable[..., Any]]) -> None:
     RULES.update({name: Rule(function) for name, function in functions.items()})
-
-
-def fixed(value: Value, what: str) -> float:
-    """An argument that decides which instructions there are."""
-    if (number := value.number()) is None:
-        raise UnsupportedError(f"has {what} that is not a constant")
-    return number

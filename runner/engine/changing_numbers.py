@@ -1,8 +1,8 @@
-"""A Python number that changes during training, while the code that reads it is recorded.
+"""A stand-in for a Python number that changes during training, such as a scheduled weight.
 
-It acts as the number does, and writes down what is done with it. Where it meets a tensor, the
-record gets a tensor in its place. Repeating the list for a new value then refills those tensors,
-and shows whether each branch on the number still goes the same way.
+While code is recorded, a `Changing` acts as the number and logs each operation on it. Where it
+meets a tensor, the record gets a scalar tensor in its place. Replaying the log for a new value
+refills those tensors, and shows whether each branch on the number still goes the same way.
 """
 
 import math
@@ -22,13 +22,16 @@ def is_number(value: object) -> bool:
 
 
 class Formulas:
-    """What some code has computed from changing numbers, in its order."""
+    """The log of what recorded code has computed from changing numbers."""
 
     def __init__(self) -> None:
         self.steps: list[tuple[Callable[..., Any], Sequence[Any], Any]] = []
 
     def apply(self, function: Callable[..., Any], *arguments: Any, exact: bool = False) -> Any:
-        """With `exact`, or where the result is no number, the record holds only for that result."""
+        """Calls the function and logs the call.
+
+        If `exact` is set or the result is not a number, the record is valid only for this result.
+        """
         result = function(*map(_value_of, arguments))
         if is_number(result) and not exact:
             result = Changing(self, result)
@@ -36,7 +39,7 @@ class Formulas:
         return result
 
     def repeat(self) -> bool:
-        """Returns whether the record still holds."""
+        """Replays the log on the current values. Returns whether the record is still valid."""
         try:
             for function, arguments, result in self.steps:
                 value = function(*map(_value_of, arguments))
@@ -44,7 +47,7 @@ class Formulas:
                     result.value = value
                 elif type(result) is Changing or not (value is result or value == result):
                     return False
-        except (ArithmeticError, ValueError):  # the new record will meet that too
+        except (ArithmeticError, ValueError):  # recording again will report it
             return False
         return True
 
@@ -67,14 +70,13 @@ class Changing:
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        """For `isinstance(number, float)`."""
+        """Makes `isinstance(number, float)` true."""
         return type(self.value)
 
     def as_tensor(self) -> Tensor:
+        dtype = torch.int64 if isinstance(self.value, int) else torch.float32
         with unrecorded():
-            tensor = torch.zeros(
-                (), dtype=torch.int64 if isinstance(self.value, int) else torch.float32
-            )
+            tensor = torch.zeros((), dtype=dtype)
             self.formulas.apply(_fill, tensor, self)
         return tensor
 
@@ -109,7 +111,7 @@ for _exact in (bool, int, float, hash, repr, str, format, operator.index):
 
 
 def following(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A function of `math` or numpy, which would otherwise need the number's exact value."""
+    """Wraps a function of `math` or numpy, so that it accepts a `Changing`."""
 
     def call(*arguments: Any, **keywords: Any) -> Any:
         changing = [argument for argument in arguments if type(argument) is Changing]
@@ -129,4 +131,4 @@ class _LikeFloat(type):
 
 
 class FollowingFloat(float, metaclass=_LikeFloat):
-    """Hides the built-in `float`, which would need the number's exact value too."""
+    """Replaces the built-in `float` while code is recorded, so that it accepts a `Changing`."""
