@@ -1,4 +1,4 @@
-"""Pieces of torch code, as users spell them. Each maps `[sample, width]` to `[sample, ...]`.
+"""Pieces of torch code, as users write them. Each maps `[sample, width]` to `[sample, ...]`.
 
 A block is a function of the rows and of `p`, which makes parameters and layers at their first use.
 """
@@ -41,11 +41,11 @@ class Parts:
         return self.block.weights[self.weights - 1]
 
     def to(self, x, *shape):
-        """A linear layer to any shape."""
+        """Applies a linear layer, and reshapes its output."""
         return self(nn.Linear, x.shape[1], math.prod(shape))(x).view(-1, *shape)
 
     def codes(self, x, count, *shape):
-        """Whole numbers below `count` that depend on the row."""
+        """Returns integers below `count` that depend on the row."""
         return self.to(x, *shape, count).argmax(-1)
 
 
@@ -92,13 +92,11 @@ def sequence_first(x, p):
     return p(nn.MultiheadAttention, 4, 2)(tokens, tokens, tokens, need_weights=False)[0].mean(0)
 
 
-def frozen_batch_norm(width):
-    layer = FrozenBatchNorm(width)
-    layer.running_mean.normal_(), layer.running_var.uniform_(0.5, 2)
-    return layer.eval()
-
-
 class FrozenBatchNorm(nn.BatchNorm1d):
+    def __init__(self, width):
+        super().__init__(width)
+        self.running_mean.normal_(), self.running_var.uniform_(0.5, 2), self.eval()
+
     def train(self, mode=True):
         return super().train(False)
 
@@ -168,7 +166,7 @@ def binary(function):
 
 
 def loss(function):
-    """In each reduction. Those over the batch come back into the rows."""
+    """Returns a block that adds up the loss under each of the three reductions."""
 
     def block(x, p):
         a, b, classes = p.to(x, 4), p.to(x, 4), p.codes(x, 4)
@@ -178,10 +176,8 @@ def loss(function):
     return block
 
 
-_PLAIN = (
-    "ReLU ReLU6 LeakyReLU ELU SELU CELU GELU SiLU Mish Tanh Sigmoid Softplus Softsign PReLU GLU"
-)
-_RARER = "Hardtanh Hardsigmoid Hardswish Hardshrink Softshrink Tanhshrink LogSigmoid"
+_PLAIN = "ReLU ReLU6 LeakyReLU ELU SELU CELU GELU SiLU Mish Tanh Sigmoid Softplus Softsign PReLU"
+_RARER = "GLU Hardtanh Hardsigmoid Hardswish Hardshrink Softshrink Tanhshrink LogSigmoid"
 ACTIVATIONS = {name: layer(getattr(nn, name)) for name in f"{_PLAIN} {_RARER}".split()} | {
     "gelu_tanh": layer(nn.GELU, "tanh"),
     "threshold": layer(nn.Threshold, 0.3, -1.0),
@@ -327,7 +323,7 @@ LAYERS = {
     "instance_norm": layer(nn.InstanceNorm1d, 2, affine=True, shape=(2, 5)),
     "batch_norm": layer(nn.BatchNorm1d, 6),
     "batch_norm_2d": layer(nn.BatchNorm2d, 3, shape=(3, 2, 2)),
-    "frozen_batch_norm": layer(frozen_batch_norm, 6),
+    "frozen_batch_norm": layer(FrozenBatchNorm, 6),
     "gru_cell": lambda x, p: p(nn.GRUCell, x.shape[1], 5)(x, p.to(x, 5)),
     "lstm_cell": lambda x, p: sum(p(nn.LSTMCell, x.shape[1], 5)(x, (p.to(x, 5), p.to(x, 5)))),
     "whole_rnns": lambda x, p: sum(

@@ -1,4 +1,4 @@
-"""A step on the engine refers to the objects that it watches, and they may refer to it."""
+"""A step on the engine refers to the objects that it watches, and must not keep them alive."""
 
 import gc
 import weakref

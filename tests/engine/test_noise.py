@@ -1,4 +1,4 @@
-"""The statistics of random operations on the engine. The seeds are fixed."""
+"""The distributions of random operations on the engine."""
 
 import math
 
@@ -10,10 +10,9 @@ from torch.nn import functional
 
 from runner.algos.ppo import PPO, ppo_loss
 from runner.backends.eager.fit import set_gradients
-from runner.engine.refusal import UnsupportedError
 from runner.optim.flat import Flat
 from tests.engine.running import OnEngine
-from tests.engine.test_training import Plain, trained
+from tests.engine.training import Plain, trained
 
 SIZE = 8192
 ZEROS = torch.zeros(SIZE, 4)
@@ -88,10 +87,8 @@ def test_a_draw_without_rows_is_shared_by_the_batch_and_differs_between_calls(na
 
 def test_draws_differ_between_runs_of_a_batch_that_is_seeded_once():
     engine = OnEngine(DRAWS["randn_like"], ZEROS)
-    first = engine(seed=1)
-    batch, results = engine.traced.kernel(SIZE)
-    batch.run_rows(torch.arange(SIZE).numpy())
-    assert torch.cat([first, results], 1).T.corrcoef().fill_diagonal_(0).abs().max() < CHANCE
+    first, second = engine(seed=1), engine(seed=1, runs=2)
+    assert torch.cat([first, second], 1).T.corrcoef().fill_diagonal_(0).abs().max() < CHANCE
 
 
 @pytest.mark.parametrize("after", [nn.Identity, lambda: nn.BatchNorm1d(4)])
@@ -112,19 +109,6 @@ def test_dropout_has_the_same_mask_forward_and_backward(after):
     (expected,) = torch.autograd.grad(loss_of(2 * kept * network[0](rows)), network[0].weight)
     assert 0.4 < kept.float().mean() < 0.6
     torch.testing.assert_close(network[0].weight.grad, expected, atol=1e-4, rtol=1e-4)
-
-
-def test_a_draw_from_a_seeded_generator_is_torchs_own_or_is_refused():
-    def project(x):
-        return x @ torch.randn(4, 4, generator=torch.Generator().manual_seed(0))
-
-    rows = torch.eye(4)
-    try:
-        found = OnEngine(project, rows)(seed=1)
-    except UnsupportedError as refusal:
-        assert __file__ in str(refusal)
-    else:
-        torch.testing.assert_close(found, project(rows))
 
 
 class LockedDropout(Plain):

@@ -15,6 +15,8 @@ from runner.optim.flat import Flat
 from tests.engine.blocks import BLOCKS, LOSSES, Block
 from tests.engine.running import OnEngine
 
+EVERY_SET = native.instruction_sets()
+
 
 def network_of(names, width, seed):
     torch.manual_seed(seed)
@@ -36,10 +38,10 @@ def with_gradients(network):
     return run
 
 
-def largest_error(network, engine, indices):
+def largest_error(network, engine, indices, **options):
     exact = copy.deepcopy(network).double()
     Flat(exact)
-    pairs = [(engine(indices), with_gradients(exact)(engine.rows[indices].double()))]
+    pairs = [(engine(indices, **options), with_gradients(exact)(engine.rows[indices].double()))]
     pairs += zip(network.buffers(), exact.buffers(), strict=True)
     errors = [(found - wanted).abs().max() / (0.1 + wanted.abs().max()) for found, wanted in pairs]
     floor = max(p.grad.abs().max() for p in exact.parameters()) / 10 + 1e-3
@@ -48,88 +50,65 @@ def largest_error(network, engine, indices):
     return torch.stack(errors).max().nan_to_num(math.inf).item()
 
 
-def check_against_autograd(names, width, size, seed=0, **options):
+def check_against_autograd(names, width, size, seed=0, threads=2, instruction_sets=EVERY_SET):
     network = network_of(names, width, seed)
-    engine = OnEngine(with_gradients(network), torch.randn(2 * size, width), [network], **options)
-    # Rounding may put a value on the other side of a kink, but not in both halves of the rows.
-    assert (
-        min(largest_error(network, engine, half) for half in torch.randperm(2 * size).chunk(2))
-        < 2e-4
-    )
+    engine = OnEngine(with_gradients(network), torch.randn(2 * size, width), [network], threads)
+    halves = torch.randperm(2 * size).chunk(2)
+    for name in instruction_sets:
+        # Rounding may put a value on the other side of a ReLU, but not in both halves of the rows.
+        errors = (largest_error(network, engine, half, instruction_set=name) for half in halves)
+        assert any(error < 2e-4 for error in errors), (names, width, size, seed, name)
 
 
 @pytest.mark.parametrize("name", BLOCKS)
-def test_each_kind_of_code_matches_autograd(name):
-    check_against_autograd([name], width=5, size=83)
+def test_each_block_matches_autograd(name):
+    check_against_autograd([name], width=5, size=83, instruction_sets=EVERY_SET[:1])
 
 
-def test_random_networks_and_losses_match_autograd(instruction_set):
-    # Every instruction set gets the same networks, which hypothesis would not see to.
-    for seed in range(settings().max_examples):
-        draw = random.Random(seed)
-        names = [*draw.choices([*BLOCKS], k=draw.randint(1, 4)), draw.choice([*LOSSES])]
-        width, size, threads = draw.randint(1, 70), draw.randint(8, 400), draw.randint(1, 3)
-        print(names, width, size, seed)  # shown on a failure
-        check_against_autograd(
-            names, width, size, seed, instruction_set=instruction_set, threads=threads
-        )
+@pytest.mark.parametrize("seed", range(settings().max_examples))
+def test_random_networks_and_losses_match_autograd(seed):
+    draw = random.Random(seed)
+    names = [*draw.choices([*BLOCKS], k=draw.randint(1, 4)), draw.choice([*LOSSES])]
+    width, size, threads = draw.randint(1, 70), draw.randint(8, 400), draw.randint(1, 3)
+    check_against_autograd(names, width, size, seed, threads)
 
 
-def test_a_batch_of_one_row_matches_autograd(instruction_set):
-    check_against_autograd(
-        ["conv2d", "layer_norm", "normal"], 3, 1, instruction_set=instruction_set
-    )
+def test_a_batch_of_one_row_matches_autograd():
+    check_against_autograd(["conv2d", "layer_norm", "normal"], width=3, size=1)
 
 
 def test_the_bits_are_the_same_on_any_number_of_threads(instruction_set):
     found = []
     for threads in (1, 2, 5):
-        network = network_of(["batch_norm", "conv1d", "batch_extremes"], 9, 0).append(
-            nn.Dropout(0.3)
-        )
-        engine = OnEngine(
-            with_gradients(network), torch.randn(1001, 9), [network], instruction_set, threads
-        )
-        tensors = [engine(), *network.buffers(), *(p.grad for p in network.parameters())]
+        network = network_of(["batch_norm", "conv1d", "batch_extremes"], 9, 0)
+        network.append(nn.Dropout(0.3))
+        engine = OnEngine(with_gradients(network), torch.randn(1001, 9), [network], threads)
+        outputs = engine(instruction_set=instruction_set)
+        tensors = [outputs, *network.buffers(), *(p.grad for p in network.parameters())]
         found.append(torch.cat([tensor.flatten() for tensor in tensors]))
     assert all(torch.equal(found[0], other) for other in found)
 
 
-SPECIAL = [
-    0,
-    1,
-    -1,
-    0.5,
-    -2.5,
-    1e-30,
-    1e-4,
-    30,
-    88.5,
-    100,
-    -100,
-    1e30,
-    math.inf,
-    -math.inf,
-    math.nan,
-]
+SPECIAL = [0, 1, -1, 0.5, -2.5, 1e-30, 1e-4, 30, 88.5, 100, -100, 1e30]
+NOT_FINITE = [math.inf, -math.inf, math.nan]
 WIDE_RANGE = "exp expm1 log log1p sqrt tanh sigmoid erf erfinv floor round abs relu reciprocal"
 
 
 @pytest.mark.parametrize("name", WIDE_RANGE.split())
 def test_a_function_is_accurate_everywhere(instruction_set, name):
     grid = [torch.linspace(-1, 1, 501), torch.linspace(-80, 80, 501), torch.logspace(-30, 30, 501)]
-    rows, function = torch.cat([torch.tensor(SPECIAL), *grid])[:, None], getattr(torch, name)
-    found = OnEngine(function, rows, [], instruction_set)()
+    rows = torch.cat([torch.tensor(SPECIAL + NOT_FINITE), *grid])[:, None]
+    function = getattr(torch, name)
+    found = OnEngine(function, rows, [])(instruction_set=instruction_set)
     floor = 5e-7 if name in ("tanh", "erf", "sigmoid") else 1e-37
-    torch.testing.assert_close(
-        found, function(rows.double()).float(), rtol=2e-6, atol=floor, equal_nan=True
-    )
+    expected = function(rows.double()).float()
+    torch.testing.assert_close(found, expected, rtol=2e-6, atol=floor, equal_nan=True)
 
 
 @pytest.mark.parametrize("function", [torch.sin, torch.cos])
 def test_sines_are_accurate_over_many_turns(instruction_set, function):
     rows = torch.linspace(-1000, 1000, 20001)[:, None]
-    found = OnEngine(function, rows, [], instruction_set)()
+    found = OnEngine(function, rows, [])(instruction_set=instruction_set)
     torch.testing.assert_close(found, function(rows.double()).float(), rtol=0, atol=5e-7)
 
 
@@ -139,7 +118,7 @@ def test_nan_spreads_as_it_does_in_torch(instruction_set):
         return torch.stack([a.maximum(b), a.minimum(b), x.amax(1), a.clamp(0, 1), x.argmax(1)], 1)
 
     rows = torch.tensor([[math.nan, 1], [1, math.nan], [-math.inf, -math.inf], [2, 2]])
-    found = OnEngine(extremes, rows, instruction_set=instruction_set)()
+    found = OnEngine(extremes, rows)(instruction_set=instruction_set)
     torch.testing.assert_close(found, extremes(rows), equal_nan=True)
 
 

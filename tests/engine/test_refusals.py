@@ -1,4 +1,4 @@
-"""Code that the engine cannot run: the note says what and where, and the run trains in torch."""
+"""If the engine cannot run some code, a note names the line, and the run trains in torch."""
 
 import inspect
 import re
@@ -14,9 +14,9 @@ from runner.backends.eager.fit import set_gradients
 from runner.engine.refusal import UnsupportedError
 from runner.optim.flat import Flat
 from tests.engine.running import OnEngine
-from tests.engine.test_training import Plain, trained
+from tests.engine.training import Plain, trained_as_in_torch
 
-# Each has the word that its note must hold, and code of one line.
+# Each has a word that the refusal must contain, and one line of code.
 UNTRACEABLE = {
     "item": ("item", lambda x: x * x.mean().item()),
     "if": ("`if`", lambda x: x if x.sum() > 0 else -x),
@@ -28,6 +28,7 @@ UNTRACEABLE = {
     "fft": ("fft", lambda x: torch.fft.rfft(x).abs()),
     "poisson": ("poisson", lambda x: torch.poisson(x.abs())),
     "randperm": ("randperm", lambda x: x[torch.randperm(len(x))]),
+    "own generator": ("generator", lambda x: x + torch.randn(3, generator=torch.Generator())),
     "all pairs": ("mm", lambda x: (x @ x.T).softmax(1) @ x),
     "float64": ("float64", lambda x: x.double().exp().float()),
     "within torch": ("gamma", lambda x: torch.distributions.Gamma(x.exp(), 1).rsample()),
@@ -39,9 +40,9 @@ def test_a_refusal_names_the_operation_the_file_and_the_line(name):
     operation, function = UNTRACEABLE[name]
     with pytest.raises(UnsupportedError) as refusal:
         OnEngine(function, torch.zeros(32, 3))
-    place = f"({__file__}:{function.__code__.co_firstlineno})"
-    assert place in str(refusal.value)
-    assert operation in str(refusal.value).replace(place, "")
+    location = f"({__file__}:{function.__code__.co_firstlineno})"
+    assert location in str(refusal.value)
+    assert operation in str(refusal.value).replace(location, "")
 
 
 LOSSES = {
@@ -115,7 +116,7 @@ class Branching(Plain):
         return super().forward(observations)
 
 
-def refused_place(cls):
+def refused_location(cls):
     lines, first = inspect.getsourcelines(cls)
     return f"({__file__}:{first + ['# refused' in line for line in lines].index(True)})"
 
@@ -130,12 +131,9 @@ def refused_place(cls):
     ],
 )
 def test_a_refused_step_trains_in_torch_with_a_note(train, algorithm, network, steps):
-    mixed, plain = (
-        trained(train, algorithm, f"backend={name}", network=network) for name in ("auto", "torch")
-    )
-    place = refused_place(algorithm if network is Plain else network)
+    mixed, _ = trained_as_in_torch(train, algorithm, network=network)
+    location = refused_location(algorithm if network is Plain else network)
     assert len(mixed.in_torch) == steps
     for step in mixed.in_torch:
-        note = f"the {step} step runs in torch.*{re.escape(place)}"
+        note = f"the {step} step runs in torch.*{re.escape(location)}"
         assert any(re.match(note, notice) for notice in mixed.notices), mixed.notices
-    torch.testing.assert_close(mixed.weights, plain.weights, atol=1e-4, rtol=0)

@@ -1,7 +1,5 @@
 """Whole runs of a user's network and loss: threads, resumes and extra outputs."""
 
-from types import SimpleNamespace
-
 import pytest
 import torch
 from torch import nn
@@ -10,30 +8,7 @@ import runner
 from runner.algos.dqn import DQN
 from runner.algos.ppo import PPO, ppo_loss
 from runner.algos.sac import SAC
-
-STEPS_PER_UPDATE = 256
-OFF_POLICY = ("algo.learning_starts=64", "algo.updates_per_step=0.01", "algo.capacity=2048")
-RECIPES = {
-    PPO: ("env=cartpole", "algo=ppo", "algo.epochs=2"),
-    DQN: ("env=cartpole", "algo=dqn", *OFF_POLICY),
-    SAC: ("env=pendulum", "algo=sac", *OFF_POLICY),
-}
-
-
-class Plain(nn.Module):
-    gain = 1.0
-
-    def __init__(self, config, spaces):
-        super().__init__()
-        self.encoder = nn.Linear(spaces.observations.size, 16)
-        self.block = nn.Tanh()
-        self.head = nn.Linear(16, spaces.actions.outputs + 1)
-        self.decoder = nn.Linear(16, 2)  # only an extra output reaches it
-
-    def forward(self, observations):
-        hidden = self.block(self.gain * self.encoder(observations))
-        outputs = self.head(hidden)
-        return outputs[..., :-1], outputs[..., -1], {"decoded": self.decoder(hidden)}
+from tests.engine.training import STEPS_PER_UPDATE, Plain, observed, trained, trained_as_in_torch
 
 
 class Regularised(Plain):
@@ -55,39 +30,6 @@ class Recurrent(Plain):
             states.append(state := self.cell(inputs, state * ~start[:, None]))
         outputs = self.head(hidden := torch.stack(states))
         return outputs[..., :-1], outputs[..., -1], state, {"decoded": self.decoder(hidden)}
-
-
-def observed(start, callback=None):
-    """Calls `start(callback)`, and returns what the run logged, said and ended with."""
-    run = SimpleNamespace(records=[])
-
-    def keep(record, policy):
-        run.records.append(record)
-        run.weights = {name: x.clone() for name, x in policy.network.state_dict().items()}
-        return callback and callback(record, policy)
-
-    run.result = start(keep)
-    run.notices, backends = run.result.summary["notices"], run.result.summary["backend_by_step"]
-    run.in_torch = [step for step, backend in backends.items() if backend != "fused"]
-    return run
-
-
-def trained(train, algorithm, *overrides, network=Plain, callback=None):
-    """Four small updates, with a record for each."""
-    words = (
-        *next(recipe for base, recipe in RECIPES.items() if issubclass(algorithm, base)),
-        f"algo._target_={algorithm.__module__}.{algorithm.__name__}",
-        f"policy._target_={network.__module__}.{network.__name__}",
-        "env.num_envs=64",
-        "algo.horizon=4",
-        "algo.minibatch_size=256",
-        "algo.optimiser.name=adam",
-        "algo.optimiser.epsilon=1e-4",  # or Adam would magnify the rounding of a small gradient
-        "eval.episodes=0",
-        f"log.interval={STEPS_PER_UPDATE}",
-        f"total_steps={4 * STEPS_PER_UPDATE}",
-    )
-    return observed(lambda keep: train(*words, *overrides, callback=keep), callback)
 
 
 @pytest.mark.parametrize("algorithm", [PPO, DQN])
@@ -137,11 +79,8 @@ class DecodingSAC(SAC):
     [(DecodingPPO, Plain), (DecodingPPO, Recurrent), (DecodingDQN, Plain), (DecodingSAC, Plain)],
 )
 def test_a_loss_on_extra_outputs_is_fused_and_trains_as_in_torch(train, algorithm, network):
-    fused, plain = (
-        trained(train, algorithm, f"backend={name}", network=network) for name in ("auto", "torch")
-    )
+    fused, plain = trained_as_in_torch(train, algorithm, network=network)
     assert fused.in_torch == []
-    torch.testing.assert_close(fused.weights, plain.weights, atol=1e-4, rtol=0)
     errors = [record["decoding"] for record in fused.records if "decoding" in record]
     assert errors[-1] < errors[0]
     assert errors[-1] == pytest.approx(plain.records[-1]["decoding"], abs=1e-4)

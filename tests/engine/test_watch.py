@@ -1,4 +1,4 @@
-"""Python values that change during training, code that changes Python's state, and the backstop."""
+"""Python values that change during training, and code that changes Python's state."""
 
 import collections
 import itertools
@@ -19,7 +19,7 @@ from runner.algos.dqn import DQN
 from runner.algos.ppo import PPO, ppo_loss
 from runner.engine.refusal import UnsupportedError
 from tests.engine.running import OnEngine
-from tests.engine.test_training import Plain, trained
+from tests.engine.training import Plain, trained, trained_as_in_torch
 
 ROWS = torch.linspace(-2, 2, 24).view(8, 3)
 WEIGHT = 0.0
@@ -210,21 +210,8 @@ DRAWS = {
     "random.Random": (lambda: random.Random(0), lambda source: source.random()),
     "np.random.Generator": (lambda: np.random.default_rng(0), lambda source: source.random()),
     "itertools.count": (itertools.count, next),
+    "rarely changing iterator": (lambda: itertools.cycle([1.0] * 9 + [0.0]), next),
 }
-
-
-@pytest.mark.parametrize("name", DRAWS)
-def test_code_that_draws_in_python_is_refused(name):
-    make, draw = DRAWS[name]
-    source = make()
-    with pytest.raises(UnsupportedError):
-        OnEngine(lambda x: x * draw(source), ROWS)
-
-
-def test_code_that_advances_an_iterator_is_refused():
-    every_tenth = itertools.cycle([1.0] * 9 + [0.0])
-    with pytest.raises(UnsupportedError):
-        OnEngine(lambda x: x * next(every_tenth), ROWS)
 
 
 def test_a_rare_branch_on_a_global_generator_is_refused():
@@ -235,7 +222,7 @@ def test_a_rare_branch_on_a_global_generator_is_refused():
 
 
 @pytest.mark.parametrize("name", DRAWS)
-def test_tracing_leaves_a_generator_where_it_was(name):
+def test_code_that_draws_in_python_is_refused_and_its_generator_is_restored(name):
     make, draw = DRAWS[name]
     source = make()
     with pytest.raises(UnsupportedError):
@@ -244,7 +231,7 @@ def test_tracing_leaves_a_generator_where_it_was(name):
 
 
 class ScheduledPPO(PPO):
-    """Has a weight on a cosine, a term that starts halfway, and a layer that thaws."""
+    """Has a weight on a cosine, a term that starts halfway, and a layer that is unfrozen later."""
 
     angle, late = 0.0, False
 
@@ -278,9 +265,8 @@ class ScheduledDQN(DQN):
 
 @pytest.mark.parametrize("algorithm", [ScheduledPPO, ScheduledDQN])
 def test_changes_in_an_overridden_update_train_as_in_torch(train, algorithm):
-    fused, plain = (trained(train, algorithm, f"backend={name}") for name in ("auto", "torch"))
+    fused, plain = trained_as_in_torch(train, algorithm)
     assert fused.in_torch == []
-    torch.testing.assert_close(fused.weights, plain.weights, atol=1e-4, rtol=0)
     late = [[record.get("late") for record in run.records] for run in (fused, plain)]
     assert late[0][:2] == [None, None]
     assert late[0][2:] == pytest.approx(late[1][2:], abs=1e-4)
@@ -296,10 +282,8 @@ def freeze(record, policy):
 
 @pytest.mark.parametrize("callback", [sharpen, freeze])
 def test_changes_in_a_callback_train_as_in_torch(train, callback):
-    fused, plain = (
-        trained(train, PPO, f"backend={name}", callback=callback) for name in ("auto", "torch")
-    )
-    torch.testing.assert_close(fused.weights, plain.weights, atol=1e-4, rtol=0)
+    fused, _ = trained_as_in_torch(train, PPO, callback=callback)
+    assert fused.in_torch == []
 
 
 class Normalised(Plain):

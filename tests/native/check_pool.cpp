@@ -1,20 +1,13 @@
 // The thread pool under stress; scripts/sanitize.sh runs it under ThreadSanitizer. The tasks use
 // plain memory, so any ordering that the pool fails to give shows up as a race.
-#include <cstdio>
-#include <cstdlib>
 #include <stdexcept>
 
+#include "check.hpp"
 #include "core/pool.hpp"
 
 using namespace runner;
 
 namespace {
-
-void check(bool condition, const char* claim) {
-  if (condition) return;
-  std::printf("FAILED: %s\n", claim);
-  std::exit(1);
-}
 
 void each_task_runs_once_and_sees_earlier_jobs(Pool& pool) {
   std::vector<int> counts(97), expected(97), per_thread(size_t(pool.threads()));

@@ -1,4 +1,4 @@
-"""A real plan with one spoiled field is refused or runs. ASan checks that it stays in bounds."""
+"""A real plan with one corrupted field is refused or runs. ASan checks its memory accesses."""
 
 import copy
 import random
@@ -17,20 +17,21 @@ from tests.building import edit, make_backend
 
 KINDS = "map reduce total product outer scatter scan noise require load store save restore"
 KINDS = [*KINDS.split(), "gather", "read", "write"]
+FUNCTIONS = ["copy", "tanh", "add", "maximum", "multiply", "where"]  # of 1, 2 and 3 operands
 ENVS, TIMES, MUTATIONS = 21, 4, 500
 
 
 def varied_loss(choice, values, *, actions, advantages, **rest):
-    """It needs the kinds of instruction that PPO's own loss does not."""
-    places = actions.expand(-1, 4)
-    spread = torch.zeros_like(choice.outputs).scatter_add(1, places, places * values[:, None])
+    """A loss that needs the kinds of instruction that PPO's own loss does not."""
+    indices = actions.expand(-1, 4)
+    spread = torch.zeros_like(choice.outputs).scatter_add(1, indices, indices * values[:, None])
     noisy = values + spread.square().sum(1) * torch.rand_like(values)
     advantages = advantages - values.mean() - values.detach().amax()
     return ppo_loss(choice, noisy, actions=actions, advantages=advantages, **rest)
 
 
 def real_plan(monkeypatch, kind):
-    """The plan of a gradient step, as runner/engine/planning.py has it, and its columns."""
+    """Returns the plan of a gradient step, in its Python form, and its columns."""
     bound = []
 
     def keep(columns, executable, rows):
@@ -49,35 +50,33 @@ def lists_of(plan):
     return [plan.before, *on_rows, *(each.after for each in plan.passes)]
 
 
-def places_by_kind(plan):
-    places = {}
+def instructions_by_kind(plan):
+    found = {}
     for listed in lists_of(plan):
         for index, instruction in enumerate(listed):
-            places.setdefault(instruction.kind, []).append((listed, index))
-    return places
+            found.setdefault(instruction.kind, []).append((listed, index))
+    return found
 
 
-def spoiled_number(value, plan, draw):
+def corrupted_number(value, plan, draw):
     near = value + draw.choice([-16, -1, 1, 16])
     edge = draw.choice([plan.slots, plan.uniform, plan.kept]) - draw.choice([0, 1, 15, 16])
     return draw.choice([near, near, edge, 2 * value, 0, -1, 2**31 - 1, -(2**31)])
 
 
-def spoiled_instruction(instruction, plan, draw):
+def corrupted_instruction(instruction, plan, draw):
     field = draw.choice([*instruction._fields, *["tables"] * 5])
     if field in ("kind", "function"):
-        return instruction._replace(
-            **{field: draw.choice(KINDS if field == "kind" else native.functions)}
-        )
+        name = draw.choice(KINDS if field == "kind" else FUNCTIONS)
+        return instruction._replace(**{field: name})
     if field != "tables":
-        return instruction._replace(
-            **{field: spoiled_number(getattr(instruction, field), plan, draw)}
-        )
+        number = corrupted_number(getattr(instruction, field), plan, draw)
+        return instruction._replace(**{field: number})
     tables = [table.tolist() for table in instruction.tables] or [[]]
     table = draw.choice(tables)
     if table and draw.random() < 0.8:
         entry = draw.randrange(len(table))
-        table[entry] = spoiled_number(table[entry], plan, draw)
+        table[entry] = corrupted_number(table[entry], plan, draw)
     else:
         table[:] = draw.choice([[], table[:-1], [*table, 0]])
     return instruction._replace(tables=[np.array(table, np.int32) for table in tables])
@@ -85,15 +84,16 @@ def spoiled_instruction(instruction, plan, draw):
 
 def mutated(original, draw):
     plan = copy.copy(original)
-    plan.before, plan.passes = copy.deepcopy((original.before, original.passes))
+    immutable = {id(op): op for listed in lists_of(original) for op in listed}  # so not copied
+    plan.before, plan.passes = copy.deepcopy((original.before, original.passes), immutable)
     if draw.random() < 0.15:
         sizes = [(plan, name) for name in ("slots", "kept", "uniform", "groups")]
         sizes += [(draw.choice(plan.passes), name) for name in ("first_sum", "sums", "maxima")]
         owner, name = draw.choice(sizes)
-        setattr(owner, name, spoiled_number(getattr(owner, name), plan, draw))
+        setattr(owner, name, corrupted_number(getattr(owner, name), plan, draw))
     else:  # each kind is as likely as any other, however rare its instructions are
-        listed, index = draw.choice(draw.choice([*places_by_kind(plan).values()]))
-        listed[index] = spoiled_instruction(listed[index], plan, draw)
+        listed, index = draw.choice(draw.choice([*instructions_by_kind(plan).values()]))
+        listed[index] = corrupted_instruction(listed[index], plan, draw)
     return plan
 
 
@@ -110,15 +110,11 @@ def outcome(engine, plan, columns, steps):
 
 @pytest.mark.parametrize(
     ("kind", "absent"),
-    [
-        ("mlp", "scan"),
-        ("mingru", "scatter noise save restore"),
-        ("lstm", "scatter noise scan"),
-    ],
+    [("mlp", "scan"), ("mingru", "scatter noise save restore"), ("lstm", "scatter noise scan")],
 )
-def test_a_plan_with_one_field_spoiled_is_refused_or_runs(monkeypatch, kind, absent):
+def test_a_plan_with_one_field_corrupted_is_refused_or_runs(monkeypatch, kind, absent):
     plan, columns = real_plan(monkeypatch, kind)
-    assert {*places_by_kind(plan)} >= {*KINDS} - {*absent.split()}
+    assert {*instructions_by_kind(plan)} >= {*KINDS} - {*absent.split()}
     engines = [native.Engine(name, native.Pool(2)) for name in native.instruction_sets()]
     draw, steps = random.Random(0), 1 if kind == "mlp" else TIMES
     assert outcome(engines[0], plan, columns, steps) == "ran"

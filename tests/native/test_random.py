@@ -10,10 +10,8 @@ def philox(counter, key):
     """Philox4x32-10, from the paper."""
     (c0, c1, c2, c3), (k0, k1) = counter, key
     for _ in range(10):
-        (high0, low0), (high1, low1) = (
-            divmod(0xD2511F53 * c0, 2**32),
-            divmod(0xCD9E8D57 * c2, 2**32),
-        )
+        high0, low0 = divmod(0xD2511F53 * c0, 2**32)
+        high1, low1 = divmod(0xCD9E8D57 * c2, 2**32)
         c0, c1, c2, c3 = high1 ^ c1 ^ k0, low1, high0 ^ c3 ^ k1, low0
         k0, k1 = (k0 + 0x9E3779B9) % 2**32, (k1 + 0xBB67AE85) % 2**32
     return c0, c1, c2, c3
@@ -49,7 +47,7 @@ def test_a_shuffle_is_a_permutation_of_runs_on_any_number_of_threads(runs, run, 
 
 
 @pytest.mark.parametrize("count", [5, 48, 64])
-def test_a_shuffle_puts_each_value_in_each_place_equally_often(count):
+def test_a_shuffle_puts_each_value_at_each_index_equally_often(count):
     draws, seen = 3000, np.zeros((count, count))
     for step in range(draws):
         seen[np.arange(count), shuffled(count, step)] += 1

@@ -1,4 +1,4 @@
-"""PPO whose Gaussian has uniform noise added to its mean while it is fitted.
+"""PPO whose Gaussian has uniform noise added to its mean during the gradient steps.
 
 Rahman and Xue, 2022: "Robust Policy Optimization in Deep Reinforcement Learning".
 """

@@ -1,4 +1,4 @@
-"""Each format against the Python agent, on policies with random weights."""
+"""Compares each format with the Python agent, on policies with random weights."""
 
 import json
 import zipfile
@@ -27,10 +27,10 @@ from tests.building import network_of
 from tests.engine.blocks import BLOCKS, Block
 
 VECTOR = spaces.Box(-20, 20, (5,))
-HOSTILE = 'a */ #error "é\\\n??/ $'
+ODD_KEY = 'a */ #error "é\\\n??/ $'
 MIXED = spaces.Dict(
     {
-        HOSTILE: spaces.Box(-3, 3, (2, 2)),
+        ODD_KEY: spaces.Box(-3, 3, (2, 2)),
         "a error": spaces.Discrete(3, start=-1),
         "pair": spaces.Tuple([spaces.MultiDiscrete([2, 4]), spaces.Box(0, 9, (3,), np.uint8)]),
     }
@@ -44,14 +44,15 @@ ONE, SEVERAL = spaces.Discrete(4, start=-2), spaces.MultiDiscrete([3, 2, 4], sta
 CONTROLS = spaces.Box(
     np.array([[-0.1, 1], [-np.inf, 0]]), np.array([[0.1, 3], [np.inf, np.inf]]), dtype=np.float64
 )
+SQUASHED = Readout("squashed")
 RAINBOW = Readout("values", duelling=True, atoms=7, low=-2, high=5)
 
 
 class Residual(nn.Module):
-    def __init__(self, both):
+    def __init__(self, env_spaces):
         super().__init__()
-        self.encoder, self.norm = nn.Linear(both.observations.size, 8), nn.LayerNorm(8)
-        self.head = nn.Linear(8, both.actions.outputs + 1)
+        self.encoder, self.norm = nn.Linear(env_spaces.observations.size, 8), nn.LayerNorm(8)
+        self.head = nn.Linear(8, env_spaces.actions.outputs + 1)
 
     def forward(self, observations):
         hidden = self.encoder(observations)
@@ -70,11 +71,11 @@ class Blocks(nn.Module):
     NAMES = "class_token conv_strided conv_transposed max_pool embedding batch_norm scatter_add"
     MORE = "inverses powers gru_cell second_derivative Mish sorting"
 
-    def __init__(self, both):
+    def __init__(self, env_spaces):
         super().__init__()
-        width, names = both.observations.size, f"{self.NAMES} {self.MORE}".split()
+        width, names = env_spaces.observations.size, f"{self.NAMES} {self.MORE}".split()
         self.blocks = nn.ModuleList(Block(BLOCKS[name], width) for name in names)
-        self.head = nn.Linear(sum(block.width for block in self.blocks), both.actions.outputs)
+        self.head = nn.Linear(sum(block.width for block in self.blocks), env_spaces.actions.outputs)
 
     def forward(self, observations):
         features = torch.cat([block(observations / 20) for block in self.blocks], 1)
@@ -82,11 +83,11 @@ class Blocks(nn.Module):
 
 
 def stack(kind, depth=2, **keywords):
-    return lambda both: network_of(both, 12, depth, kind, **keywords)[0]
+    return lambda env_spaces: network_of(env_spaces, 12, depth, kind, **keywords)[0]
 
 
-def cnn(both):
-    return CNN(CNNConfig(12, 1, "tanh", False, 0, ((4, 3, 2), (5, 2, 1))), both)
+def cnn(env_spaces):
+    return CNN(CNNConfig(12, 1, "tanh", False, 0, ((4, 3, 2), (5, 2, 1))), env_spaces)
 
 
 # The observations, the actions, whether they are masked, the readout, and the network.
@@ -95,26 +96,21 @@ CASES = {
     "linear": (spaces.Discrete(9), spaces.MultiBinary(3), False, Readout(), stack("mlp", 0)),
     "gaussian": (VECTOR, CONTROLS, False, Readout(), stack("lstm", separate_critic=True)),
     "masked": (MIXED, SEVERAL, True, Readout(), stack("mingru", activation="gelu")),
-    "squashed": (
-        MIXED,
-        CONTROLS,
-        False,
-        Readout("squashed"),
-        stack("mingru", separate_critic=True),
-    ),
+    "squashed": (MIXED, CONTROLS, False, SQUASHED, stack("mingru", separate_critic=True)),
     "values": (VECTOR, ONE, True, Readout("values"), stack("mlp", activation="tanh")),
     "duelling": (VECTOR, SEVERAL, False, Readout("values", duelling=True), stack("lstm", 1)),
     "rainbow": (IMAGES, SEVERAL, True, RAINBOW, cnn),
-    "own": (MIXED, CONTROLS, False, Readout("squashed"), Residual),
+    "own": (MIXED, CONTROLS, False, SQUASHED, Residual),
     "blocks": (VECTOR, CONTROLS, False, Readout(), Blocks),
 }
 
 
-def policy_of(seen, done, masked, readout, network):
+def policy_of(observation_space, action_space, masked, readout, network):
     torch.manual_seed(0)
-    both = Spaces(observations_of(seen), replace(actions_of(done, masked), readout=readout))
-    scaling = Scaling(ScalingConfig("running", (0.0,), (1.0,), None), both.observations)
-    policy = Policy(scaling, network(both), both)
+    actions = replace(actions_of(action_space, masked), readout=readout)
+    env_spaces = Spaces(observations_of(observation_space), actions)
+    scaling = Scaling(ScalingConfig("running", (0.0,), (1.0,), None), env_spaces.observations)
+    policy = Policy(scaling, network(env_spaces), env_spaces)
     with torch.no_grad():
         for weights in policy.parameters():
             weights.normal_(0, weights[0].numel() ** -0.5 if weights.dim() > 1 else 0.2)
@@ -138,23 +134,19 @@ TRACED = [("rainbow", ".onnx"), ("own", ".onnx"), ("gaussian", ".pt2")]
 
 @pytest.mark.parametrize(("case", "suffix"), [(c, ".c") for c in CASES] + TRACED)
 def test_an_export_gives_the_agents_greedy_actions_for_any_number_of_envs(tmp_path, case, suffix):
-    seen, done, masked, *_ = CASES[case]
+    observation_space, action_space, masked, *_ = CASES[case]
     policy, random = policy_of(*CASES[case]), np.random.default_rng(0)
-    exported, observed = (
-        run_export(written(policy, tmp_path / f"p{suffix}")),
-        policy.spaces.observations,
-    )
+    exported = run_export(written(policy, tmp_path / f"p{suffix}"))
+    observed = policy.spaces.observations
+    fields = dict(zip(observation_ports(observed), observed.fields, strict=True))
     taken = set()
     for envs in (1, 7):
-        agent, batch = Agent(policy, "test", True, 0), batch_space(seen, envs)
+        agent, batch = Agent(policy, "test", True, 0), batch_space(observation_space, envs)
         state = np.zeros((envs, exported.state_size), np.float32)
         batch.seed(0)
         for _ in range(12):
             observations, mask = batch.sample(), None
-            ports = observation_ports(observed)
-            inputs = {
-                p.name: f.pick(observations) for p, f in zip(ports, observed.fields, strict=True)
-            }
+            inputs = {port.name: field.pick(observations) for port, field in fields.items()}
             if masked:
                 parts = [random.random((envs, n)) for n in policy.spaces.actions.choices]
                 mask = inputs["mask"] = np.hstack([x >= x.max(1)[:, None] / 2 for x in parts])
@@ -163,12 +155,12 @@ def test_an_export_gives_the_agents_greedy_actions_for_any_number_of_envs(tmp_pa
             actions = actions.reshape(expected.shape) if suffix == ".c" else actions
             assert actions.shape == expected.shape
             np.testing.assert_allclose(actions, expected, atol=2e-5)
-            assert all(done.contains(action.astype(done.dtype)) for action in actions)
+            assert all(map(action_space.contains, actions.astype(action_space.dtype)))
             taken |= {action.tobytes() for action in actions}
     assert len(taken) > 1
 
 
-def test_inputs_are_named_by_their_keys_in_words_that_any_language_takes():
+def test_inputs_are_named_by_their_keys_as_valid_identifiers():
     assert [port.name for port in observation_ports(observations_of(MIXED))] == [
         "observation_a_error",
         "observation_a_error_2",
@@ -181,9 +173,8 @@ def test_a_torch_program_holds_no_pickle_and_no_path_of_this_machine(tmp_path):
     with zipfile.ZipFile(written(policy_of(*CASES["linear"]), tmp_path / "p.pt2")) as archive:
         files = {Path(name).name: archive.read(name) for name in archive.namelist()}
     tables = [json.loads(files[f"model_{kind}_config.json"]) for kind in ("weights", "constants")]
-    assert {entry["use_pickle"] for table in tables for entry in table["config"].values()} == {
-        False
-    }
+    entries = [entry for table in tables for entry in table["config"].values()]
+    assert entries and not any(entry["use_pickle"] for entry in entries)
     assert not any(content for name, content in files.items() if name.endswith((".pt", ".pkl")))
     assert b"greedy.py" not in files["model.json"]
 
@@ -207,7 +198,7 @@ def test_two_c_policies_link_into_one_program_by_their_names(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["", "2fast", "a b", "x*/", "é", "_x", "ok\n"])
-def test_a_name_that_is_no_identifier_is_refused(name):
+def test_a_name_that_is_not_an_identifier_is_refused(name):
     with pytest.raises(InputError, match="a letter first"):
         c_file.source(policy_of(*CASES["mlp"]), name)
 
