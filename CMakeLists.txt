@@ -26,7 +26,9 @@ else()
     $<$<BOOL:${RUNNER_WERROR}>:-Werror>)
 endif()
 if(RUNNER_SANITIZE)
-  add_compile_options(-fsanitize=${RUNNER_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
+  # Compiling takes longer than the tests, so optimise little and make ASan's checks function calls.
+  add_compile_options(-fsanitize=${RUNNER_SANITIZE} -fno-sanitize-recover=all -g1 -Og
+    $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
   add_link_options(-fsanitize=${RUNNER_SANITIZE})
 endif()
 
@@ -83,6 +85,9 @@ if(RUNNER_MODULE)
   pybind11_add_module(_runner_native NO_EXTRAS "${native}/module.cpp" "${generated}/source_digest.cpp")
   if(NOT MSVC)  # nothing here is hot, and this halves the longest compilation
     target_compile_options(_runner_native PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)
+  endif()
+  if(RUNNER_SANITIZE)  # in this file, these would check little but pybind11's own templates
+    target_compile_options(_runner_native PRIVATE -fno-sanitize=null,alignment,vptr,pointer-overflow)
   endif()
   target_link_libraries(_runner_native PRIVATE runner_core)
   install(TARGETS _runner_native DESTINATION .)

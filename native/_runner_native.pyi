@@ -4,7 +4,7 @@ Arrays are used in place. Each must be contiguous and of exactly the given dtype
 otherwise) and shape (ValueError otherwise). An object keeps the arrays that it was built on.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Final, TypeAlias
 
 import numpy as np
@@ -288,71 +288,15 @@ class Replay:
 
 def shuffle(pool: Pool, seed: int, stream: int, step: int, run: int, order: _Integers) -> None: ...
 def draw_uniforms(seed: int, stream: int, step: int, out: _Floats) -> None: ...
-def gae(
-    engine: Engine,
-    rewards: _Floats,
-    values: _Floats,
-    final_values: _Floats,
-    terminated: _Flags,
-    truncated: _Flags,
-    ratios: _Floats,
-    reward_scale: _Floats,
-    gamma: float,
-    gae_lambda: float,
-    reward_clip: float,
-    rho_clip: float,
-    c_clip: float,
-    advantages: _Floats,
-    returns: _Floats,
-    mean: _Floats,
-    variance: _Floats,
-    explained_variance: _Floats,
-) -> Step: ...
-def discounted_moments(
-    engine: Engine,
-    rewards: _Floats,
-    terminated: _Flags,
-    truncated: _Flags,
-    before: _Floats,
-    gamma: float,
-    reward_clip: float,
-    after: _Floats,
-    mean: _Floats,
-    variance: _Floats,
-) -> Step: ...
-def prioritise(
-    engine: Engine,
-    advantages: _Floats,
-    uniforms: _Floats,
-    beta: _Floats,
-    alpha: float,
-    rows: _Integers,
-    weights: _Floats,
-) -> Step: ...
-def standardise(
-    engine: Engine, values: _Floats, mean: _Floats, variance: _Floats, standardised: _Floats
-) -> Step: ...
-def moments(engine: Engine, rows: _Observations, mean: _Floats, variance: _Floats) -> Step: ...
-def blend(
-    engine: Engine,
-    source: _Floats,
-    target: _Floats,
-    clock: _Integers,
-    share: float,
-    interval: int,
-    blended: _Floats,
-) -> Step: ...
-def perturb(
-    engine: Engine,
-    means: _Floats,
-    deviations: _Floats,
-    rows: _Floats,
-    columns: _Floats,
-    weights: _Floats,
-) -> Step: ...
-def by_deviations(
-    engine: Engine, by_weights: _Floats, rows: _Floats, columns: _Floats, gradient: _Floats
-) -> Step: ...
-def normals(
-    engine: Engine, key: _Integers, places: _Integers, values: _Floats, next_key: _Integers
-) -> Step: ...
+
+# These are looked up by name. Each takes an engine, the arguments of the Python function of the
+# same name, and then arrays for its results.
+gae: Callable[..., Step]
+discounted_moments: Callable[..., Step]
+prioritise: Callable[..., Step]
+standardise: Callable[..., Step]
+moments: Callable[..., Step]
+blend: Callable[..., Step]
+perturb: Callable[..., Step]
+by_deviations: Callable[..., Step]
+normals: Callable[..., Step]

@@ -13,7 +13,7 @@ if setarch -R true 2>/dev/null; then setarch -R "$build/tsan/check_pool"; else "
 configure asan -DRUNNER_SANITIZE=address,undefined \
   -DPython_EXECUTABLE="$(command -v python)" -Dpybind11_DIR="$(python -m pybind11 --cmakedir)"
 cmake --build "$build/asan"
-# Little is inlined in this build, so it shows any function that a wide unit would share.
+# Little is inlined in this build, so it shows any function that a SIMD unit shares with other code.
 if nm -C "$build"/asan/CMakeFiles/simd_*.dir/native/kernels/simd/*.o | grep ' W '; then
   echo "error: the linker may use these wide functions on a narrower CPU; make them static" >&2
   exit 1
@@ -22,20 +22,19 @@ fi
 # Python is not built with ASan, so its runtime must be loaded first, and libstdc++ with it for
 # exceptions to work. Python itself frees little at exit, which would count as leaks.
 LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
-  ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 OMP_NUM_THREADS=1 python - "$build/asan" <<'PYTHON'
+  ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:quarantine_size_mb=32 OMP_NUM_THREADS=1 python - "$build/asan" <<'PYTHON'
 import importlib.machinery, importlib.util, sys
 
-# By its path: an editable install would otherwise win with the ordinary build.
+# Load it by path, or an editable install would supply the ordinary build.
 spec = importlib.machinery.PathFinder.find_spec("_runner_native", [sys.argv[1]])
 sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(sys.modules[spec.name])
 
 import pytest
 
-# What reaches the kernels and envs directly. Whole runs add minutes, and no other memory access.
+# The tests that call the kernels and envs directly. Whole runs add minutes and no new accesses.
 paths = ["tests/native", "tests/envs", "tests/backends", "tests/optim", "tests/algos"]
 paths += ["tests/replay"]
-# The engine on random networks, once for each instruction set.
 paths += ["tests/engine/test_operations.py::test_random_networks_and_losses_match_autograd"]
 left_out = "torch or the_plain or test_checks or test_patterns or test_overlap or test_ppo"
 left_out += " or gpu or tensors or test_off_policy"

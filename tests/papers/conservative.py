@@ -26,7 +26,7 @@ class ConservativeSAC(SAC):
     @dataclass(frozen=True)
     class Config(SACConfig):
         penalty_weight: float = 0.01
-        proposals: int = 4  # from the policy, and as many uniform ones
+        proposals: int = 2  # from the policy, and as many uniform ones
 
     def critic_objective(
         self,

@@ -26,7 +26,7 @@ class ResidualBlock(nn.Module):
 class ImpalaCNN(nn.Module):
     @dataclass(frozen=True)
     class Config:
-        stages: int = 2
+        stages: int = 1
         width: int = 1
         hidden_size: int = 64
 

@@ -24,7 +24,7 @@ class RelationalBlock(nn.Module):
 class Relational(nn.Module):
     @dataclass(frozen=True)
     class Config:
-        entity_size: int = 32
+        entity_size: int = 16
         heads: int = 2
         rounds: int = 1  # of the one block, whose weights they share
         hidden_size: int = 64

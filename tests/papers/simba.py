@@ -38,7 +38,7 @@ class SimBa(nn.Module):
 
     @dataclass(frozen=True)
     class Config:
-        hidden_size: int = 32
+        hidden_size: int = 16
         actor_blocks: int = 1
         critic_blocks: int = 2
 
