@@ -51,6 +51,9 @@ function(add_instruction_set name)
   target_compile_definitions(simd_${name} PRIVATE RUNNER_ISA=${name} RUNNER_TABLE=kernels_${name})
   # GCC would otherwise undo the interleaving of independent chains of arithmetic.
   target_compile_options(simd_${name} PRIVATE ${ARGN} $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
+  if(RUNNER_SANITIZE)  # at -Og, the vectors stay in memory, and the tests take minutes
+    target_compile_options(simd_${name} PRIVATE -O1)
+  endif()
   target_sources(runner_core PRIVATE $<TARGET_OBJECTS:simd_${name}>)
 endfunction()
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F  # noqa: N812
 
-from runner.algos.ppo import PPO, PPOConfig
+from runner.algos.ppo import PPO, PPOConfig, ppo_loss
 
 
 class DiscoveredPO(PPO):
@@ -17,22 +17,11 @@ class DiscoveredPO(PPO):
         alpha: float = 2.0
         beta: float = 0.6
 
-    def loss(
-        self,
-        choice,
-        values,
-        *,
-        actions,
-        old_log_probs,
-        advantages,
-        returns,
-        value_weight,
-        entropy_weight,
-        **_,
-    ):
+    def loss(self, choice, values, **batch):
+        results = ppo_loss(choice, values, **batch)
         alpha, beta = self.config.alpha, self.config.beta
-        log_ratio = choice.log_prob(actions) - old_log_probs
-        ratio = log_ratio.exp()
+        ratio, advantages = results["ratios"], batch["advantages"]
+        log_ratio = choice.log_prob(batch["actions"]) - batch["old_log_probs"]
         gain, log_gain = (ratio - 1) * advantages, log_ratio * advantages
         drift = torch.where(
             advantages >= 0,
@@ -40,15 +29,6 @@ class DiscoveredPO(PPO):
             F.relu(log_gain - beta * torch.tanh(log_gain / beta)),
         )
         policy_loss = (drift - ratio * advantages).mean()
-        value_loss = 0.5 * (values - returns).pow(2).mean()
-        entropy = choice.entropy().mean()
-
-        loss = policy_loss + value_weight * value_loss
-        loss -= entropy_weight * entropy
-        return {
-            "loss": loss,
-            "policy_loss": policy_loss,
-            "value_loss": value_loss,
-            "entropy": entropy,
-            "drift": drift.detach().mean(),
-        }
+        loss = policy_loss + batch["value_weight"] * results["value_loss"]
+        loss -= batch["entropy_weight"] * results["entropy"]
+        return results | {"loss": loss, "policy_loss": policy_loss, "drift": drift.detach().mean()}

@@ -6,9 +6,8 @@ Ye et al., 2020: "Mastering Complex Control in MOBA Games with Deep Reinforcemen
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F  # noqa: N812
 
-from runner.algos.ppo import PPO, PPOConfig
+from runner.algos.ppo import PPO, PPOConfig, ppo_loss
 
 
 class DualClipPPO(PPO):
@@ -16,34 +15,14 @@ class DualClipPPO(PPO):
     class Config(PPOConfig):
         dual_clip: float = 3.0
 
-    def loss(
-        self,
-        choice,
-        values,
-        *,
-        actions,
-        old_log_probs,
-        advantages,
-        returns,
-        clip,
-        value_weight,
-        entropy_weight,
-        **_,
-    ):
-        ratio = torch.exp(choice.log_prob(actions) - old_log_probs)
-        surrogate = torch.min(
-            ratio * advantages, torch.clamp(ratio, 1 - clip, 1 + clip) * advantages
-        )
+    def loss(self, choice, values, **batch):
+        results = ppo_loss(choice, values, **batch)
+        ratio, advantages, clip = results["ratios"], batch["advantages"], batch["clip"]
+        clipped = torch.clamp(ratio, 1 - clip, 1 + clip)
+        surrogate = torch.min(ratio * advantages, clipped * advantages)
         floor = self.config.dual_clip * advantages
         policy_loss = -torch.where(advantages < 0, torch.max(surrogate, floor), surrogate).mean()
-        value_loss = 0.5 * F.mse_loss(values, returns)
-        entropy = choice.entropy().mean()
         with torch.no_grad():
             floored = ((advantages < 0) & (ratio > self.config.dual_clip)).float().mean()
-        return {
-            "loss": policy_loss + value_weight * value_loss - entropy_weight * entropy,
-            "policy_loss": policy_loss,
-            "value_loss": value_loss,
-            "entropy": entropy,
-            "dual_clip_fraction": floored,
-        }
+        loss = results["loss"] - results["policy_loss"] + policy_loss
+        return results | {"loss": loss, "policy_loss": policy_loss, "dual_clip_fraction": floored}

@@ -5,7 +5,7 @@ array `x`. c_file.py replaces each `$` with the policy's name.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -78,18 +78,10 @@ class Code:
         self._tables: dict[tuple[str, bytes], tuple[str, NDArray[Any]]] = {}
 
     def add(self, op: Instruction) -> None:
-        writers: dict[str, Callable[[Instruction], list[str]]] = {
-            "map": self._map,
-            "reduce": self._reduce,
-            "product": self._product,
-            "scatter": self._scatter,
-            "load": self._load,
-            "store": self._store,
-            "require": lambda _: [],  # no index is used as an address, so none can do harm
-        }
-        if op.kind not in writers:
+        if op.kind == "noise":
             raise UnsupportedError("it draws random numbers in evaluation mode")
-        self.statements += writers[op.kind](op)
+        if op.kind != "require":  # the C code clamps its indices, so it needs no range checks
+            self.statements += getattr(self, f"_{op.kind}")(op)
 
     def definitions(self) -> str:
         texts = [_ERFINV] if any("$erfinv" in line for line in self.statements) else []
