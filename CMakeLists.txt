@@ -51,7 +51,7 @@ function(add_instruction_set name)
   target_compile_definitions(simd_${name} PRIVATE RUNNER_ISA=${name} RUNNER_TABLE=kernels_${name})
   # GCC would otherwise undo the interleaving of independent chains of arithmetic.
   target_compile_options(simd_${name} PRIVATE ${ARGN} $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
-  if(RUNNER_SANITIZE)  # at -Og, the vectors stay in memory, and the tests take minutes
+  if(RUNNER_SANITIZE)  # at -Og a product's sums stay in memory, and the tests take minutes
     target_compile_options(simd_${name} PRIVATE -O1)
   endif()
   target_sources(runner_core PRIVATE $<TARGET_OBJECTS:simd_${name}>)
@@ -88,9 +88,6 @@ if(RUNNER_MODULE)
   pybind11_add_module(_runner_native NO_EXTRAS "${native}/module.cpp" "${generated}/source_digest.cpp")
   if(NOT MSVC)  # nothing here is hot, and this halves the longest compilation
     target_compile_options(_runner_native PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)
-  endif()
-  if(RUNNER_SANITIZE)  # in this file, these would check little but pybind11's own templates
-    target_compile_options(_runner_native PRIVATE -fno-sanitize=null,alignment,vptr,pointer-overflow)
   endif()
   target_link_libraries(_runner_native PRIVATE runner_core)
   install(TARGETS _runner_native DESTINATION .)

@@ -10,17 +10,12 @@
 #define RUNNER_INLINE __forceinline
 #define RUNNER_INLINE_LAMBDA
 #define RUNNER_NOINLINE __declspec(noinline)
+#define RUNNER_UNROLL
+#define RUNNER_UNROLL_TWICE
 #else
 #define RUNNER_INLINE inline __attribute__((always_inline))
 #define RUNNER_INLINE_LAMBDA __attribute__((always_inline))
 #define RUNNER_NOINLINE __attribute__((noinline))
-#endif
-
-// Unrolling changes no memory access, and makes a sanitized build much slower to compile.
-#if defined(_MSC_VER) || defined(__SANITIZE_ADDRESS__)
-#define RUNNER_UNROLL
-#define RUNNER_UNROLL_TWICE
-#else
 #define RUNNER_UNROLL _Pragma("GCC unroll 16")
 #define RUNNER_UNROLL_TWICE _Pragma("GCC unroll 2")
 #endif

@@ -5,6 +5,13 @@
 #include "kernels/instruction.hpp"
 #include "kernels/simd/math.hpp"
 
+// The maps have over a hundred instantiations, which compile slowly if unrolled and sanitized.
+#ifdef __SANITIZE_ADDRESS__
+#define RUNNER_UNROLL_MAP
+#else
+#define RUNNER_UNROLL_MAP RUNNER_UNROLL
+#endif
+
 namespace runner {
 namespace {
 
@@ -48,10 +55,10 @@ RUNNER_NOINLINE void map_as(const Instruction& op, const Tile& tile) {
       const Operand<(kFlags & 2) != 0> b(slots, uniform, kOperands > 1 ? second[i] : 0);
       const Operand<(kFlags & 4) != 0> c(slots, uniform, kOperands > 2 ? third[i] : 0);
       Vec results[kLineVectors];
-      RUNNER_UNROLL
+      RUNNER_UNROLL_MAP
       for (int v = 0; v < kLineVectors; ++v)
         results[v] = applied<Apply, kOperands>(a, b, c, v * kLanes);
-      RUNNER_UNROLL
+      RUNNER_UNROLL_MAP
       for (int v = 0; v < kLineVectors; ++v) store(out + v * kLanes, results[v]);
       out += kLineFloats;
     } while (++i < count);
@@ -71,7 +78,7 @@ RUNNER_NOINLINE void map_contiguous(const Instruction& op, const Tile& tile) {
     const Operand<(kFlags & 4) != 0> c(slots, tile.uniform, first(2));
     float* out = slots + op.out;
     for (i64 start = 0; start < floats; start += kVectors * kLanes) {
-      RUNNER_UNROLL
+      RUNNER_UNROLL_MAP
       for (int v = 0; v < kVectors; ++v)
         store(out + start + v * kLanes, applied<Apply, kOperands>(a, b, c, start + v * kLanes));
     }
