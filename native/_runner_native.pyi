@@ -4,7 +4,7 @@ Arrays are used in place. Each must be contiguous and of exactly the given dtype
 otherwise) and shape (ValueError otherwise). An object keeps the arrays that it was built on.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Final, TypeAlias
 
 import numpy as np
@@ -18,13 +18,11 @@ _Columns: TypeAlias = Sequence[NDArray[Any] | None]
 _Actions: TypeAlias = _Integers | _Floats
 
 source_digest: str
-functions: tuple[str, ...]
 
 class Pool:
     def __init__(self, threads: int) -> None: ...
     def set_spin(self, microseconds: int) -> None: ...
-    @property
-    def threads(self) -> int: ...
+    threads: Final[int]
 
 def instruction_sets() -> list[str]: ...
 
@@ -35,16 +33,11 @@ class Engine:
 class EnvError(Exception): ...
 
 class Parameter:
-    @property
-    def name(self) -> str: ...
-    @property
-    def integer(self) -> bool: ...
-    @property
-    def initial(self) -> float: ...
-    @property
-    def low(self) -> float: ...
-    @property
-    def high(self) -> float: ...
+    name: Final[str]
+    integer: Final[bool]
+    initial: Final[float]
+    low: Final[float]
+    high: Final[float]
 
 class Goal:
     size: Final[int]
@@ -66,46 +59,29 @@ class Goal:
     ) -> None: ...
 
 class Spec:
-    @property
-    def goal(self) -> Goal: ...
-    @property
-    def observation_shape(self) -> list[int]: ...
-    @property
-    def observation_bytes(self) -> bool: ...
-    @property
-    def observation_low(self) -> float: ...
-    @property
-    def observation_high(self) -> float: ...
-    @property
-    def choices(self) -> list[int]: ...
-    @property
-    def masked(self) -> bool: ...
-    @property
-    def controls(self) -> int: ...
-    @property
-    def control_low(self) -> float: ...
-    @property
-    def control_high(self) -> float: ...
-    @property
-    def agents(self) -> int: ...
-    @property
-    def max_steps(self) -> int: ...
-    @property
-    def picture_width(self) -> int: ...
-    @property
-    def picture_height(self) -> int: ...
+    goal: Final[Goal]
+    observation_shape: Final[list[int]]
+    observation_bytes: Final[bool]
+    observation_low: Final[float]
+    observation_high: Final[float]
+    choices: Final[list[int]]
+    masked: Final[bool]
+    controls: Final[int]
+    control_low: Final[float]
+    control_high: Final[float]
+    agents: Final[int]
+    max_steps: Final[int]
+    picture_width: Final[int]
+    picture_height: Final[int]
 
 def env_names() -> list[str]: ...
 def env_parameters(name: str, library: str = "") -> list[Parameter]: ...
 
 class EnvKind:
     def __init__(self, name: str, parameters: Mapping[str, float], library: str = "") -> None: ...
-    @property
-    def spec(self) -> Spec: ...
-    @property
-    def params(self) -> bytes: ...
-    @property
-    def state_bytes(self) -> int: ...
+    spec: Final[Spec]
+    params: Final[bytes]
+    state_bytes: Final[int]
 
 class EnvBatch:
     def __init__(
@@ -242,7 +218,7 @@ class Batch(Step):
         self, engine: Engine, plan: Plan, columns: _Columns, steps: int, all_rows: int
     ) -> None: ...
     def run_rows(self, rows: _Integers) -> None: ...
-    def reseed(self, seed: int, held: float = 0) -> None: ...
+    def reseed(self, seed: int, fixed_draw: float = 0) -> None: ...
 
 def gradient_shards(rows: int) -> int: ...
 def uniform_memory(engine: Engine, plan: Plan, columns: _Columns) -> _Floats: ...
@@ -312,71 +288,15 @@ class Replay:
 
 def shuffle(pool: Pool, seed: int, stream: int, step: int, run: int, order: _Integers) -> None: ...
 def draw_uniforms(seed: int, stream: int, step: int, out: _Floats) -> None: ...
-def gae(
-    engine: Engine,
-    rewards: _Floats,
-    values: _Floats,
-    final_values: _Floats,
-    terminated: _Flags,
-    truncated: _Flags,
-    ratios: _Floats,
-    reward_scale: _Floats,
-    gamma: float,
-    gae_lambda: float,
-    reward_clip: float,
-    rho_clip: float,
-    c_clip: float,
-    advantages: _Floats,
-    returns: _Floats,
-    mean: _Floats,
-    variance: _Floats,
-    explained_variance: _Floats,
-) -> Step: ...
-def discounted_moments(
-    engine: Engine,
-    rewards: _Floats,
-    terminated: _Flags,
-    truncated: _Flags,
-    before: _Floats,
-    gamma: float,
-    reward_clip: float,
-    after: _Floats,
-    mean: _Floats,
-    variance: _Floats,
-) -> Step: ...
-def prioritise(
-    engine: Engine,
-    advantages: _Floats,
-    uniforms: _Floats,
-    beta: _Floats,
-    alpha: float,
-    rows: _Integers,
-    weights: _Floats,
-) -> Step: ...
-def standardise(
-    engine: Engine, values: _Floats, mean: _Floats, variance: _Floats, standardised: _Floats
-) -> Step: ...
-def moments(engine: Engine, rows: _Observations, mean: _Floats, variance: _Floats) -> Step: ...
-def blend(
-    engine: Engine,
-    source: _Floats,
-    target: _Floats,
-    clock: _Integers,
-    share: float,
-    interval: int,
-    blended: _Floats,
-) -> Step: ...
-def perturb(
-    engine: Engine,
-    means: _Floats,
-    deviations: _Floats,
-    rows: _Floats,
-    columns: _Floats,
-    weights: _Floats,
-) -> Step: ...
-def by_deviations(
-    engine: Engine, by_weights: _Floats, rows: _Floats, columns: _Floats, gradient: _Floats
-) -> Step: ...
-def normals(
-    engine: Engine, key: _Integers, places: _Integers, values: _Floats, next_key: _Integers
-) -> Step: ...
+
+# These are looked up by name. Each takes an engine, the arguments of the Python function of the
+# same name, and then arrays for its results.
+gae: Callable[..., Step]
+discounted_moments: Callable[..., Step]
+prioritise: Callable[..., Step]
+standardise: Callable[..., Step]
+moments: Callable[..., Step]
+blend: Callable[..., Step]
+perturb: Callable[..., Step]
+by_deviations: Callable[..., Step]
+normals: Callable[..., Step]

@@ -1,36 +1,29 @@
 // The thread pool under stress; scripts/sanitize.sh runs it under ThreadSanitizer. The tasks use
 // plain memory, so any ordering that the pool fails to give shows up as a race.
-#include <cstdio>
-#include <cstdlib>
 #include <stdexcept>
 
+#include "check.hpp"
 #include "core/pool.hpp"
 
 using namespace runner;
 
 namespace {
 
-void check(bool condition, const char* claim) {
-  if (condition) return;
-  std::printf("FAILED: %s\n", claim);
-  std::exit(1);
-}
-
 void each_task_runs_once_and_sees_earlier_jobs(Pool& pool) {
-  std::vector<int> counts(97), expected(97), by_thread(size_t(pool.threads()));
+  std::vector<int> counts(97), expected(97), per_thread(size_t(pool.threads()));
   int total = 0;
   for (int job = 0; job < 2000; ++job) {
     const int tasks = job * 31 % 98;
     pool.run(tasks, [&](i64 task, int thread) {
       ++counts[size_t(tasks - 1 - task)];
-      ++by_thread[size_t(thread)];
+      ++per_thread[size_t(thread)];
     });
     for (int task = 0; task < tasks; ++task) ++expected[size_t(task)];
     total += tasks;
     check(counts == expected, "each task runs once");
     if (job % 500 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(3));
   }
-  for (int done : by_thread) total -= done;
+  for (int done : per_thread) total -= done;
   check(total == 0, "a thread's index is its own");
 }
 
