@@ -78,8 +78,8 @@ RUNNER_KERNEL gather(i64 threads, const i64* indices, const i64* lasts, const i6
   }
 }
 
-// Validates new priorities and clears their leaves, so that `enter` keeps the largest for each.
-RUNNER_KERNEL judge(i64 threads, const i64* indices, const float* values, bool errors, float alpha,
+// Validates new priorities and clears their leaves, so that a repeated index gets its largest one.
+RUNNER_KERNEL check_priorities(i64 threads, const i64* indices, const float* values, bool errors, float alpha,
                     float epsilon, const i64* inserted, i64 capacity, float* tree, i64* rejected,
                     float* priorities) {
   const i64 i = thread_index();
@@ -93,7 +93,7 @@ RUNNER_KERNEL judge(i64 threads, const i64* indices, const float* values, bool e
   }
 }
 
-RUNNER_KERNEL enter(i64 threads, const i64* indices, const float* priorities, float* tree,
+RUNNER_KERNEL store_priorities(i64 threads, const i64* indices, const float* priorities, float* tree,
                     float* largest) {
   const i64 i = thread_index();
   if (i >= threads || priorities[i] < 0) return;

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from runner.backends.steps import Apply
+from runner.devices.transfer import DetachOnCopy
 from runner.optim.flat import Flat
 from runner.optim.optimiser import Optimiser
 
@@ -15,7 +16,8 @@ Module = TypeVar("Module", bound=nn.Module)
 
 def copy_of(module: Module) -> Module:
     """Returns a copy with its own parameters. It shares buffers, such as the input scaling."""
-    return copy.deepcopy(module, {id(buffer): buffer for buffer in module.buffers()})
+    with DetachOnCopy():
+        return copy.deepcopy(module, {id(buffer): buffer for buffer in module.buffers()})
 
 
 def blend(

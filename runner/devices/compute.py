@@ -7,7 +7,6 @@ from typing import Any, Generic, Literal, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from runner.devices.cpu import cpu_name
 from runner.devices.padding import Padded
@@ -29,15 +28,6 @@ def torch_defaults() -> Iterator[None]:
         if torch.get_default_device().type != "cpu":
             undo.enter_context(torch.device("cpu"))
         yield
-
-
-class DetachOnCopy(TorchFunctionMode):
-    """Lets `copy.deepcopy` copy a module that keeps an output, which is not a leaf tensor."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is Tensor.__deepcopy__ and not args[0].is_leaf:
-            return args[0].detach().clone()
-        return func(*args, **kwargs or {})
 
 
 def usable_precision(

@@ -3,11 +3,12 @@
 import copy
 import math
 from collections.abc import Iterable, Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 CPU = torch.device("cpu")
 _CACHE_LINE = 64
@@ -48,12 +49,22 @@ def _state(module: nn.Module) -> list[Tensor]:
     return [t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point()]
 
 
+class DetachOnCopy(TorchFunctionMode):
+    """Lets `copy.deepcopy` copy a module that keeps an output, which is not a leaf tensor."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return func(*args, **kwargs or {})
+
+
 class Replica(Generic[Module]):
     """A copy of a module, without gradients, on any device."""
 
     def __init__(self, source: Module, device: torch.device) -> None:
         self._sources = _state(source)
-        self.module = copy.deepcopy(source).requires_grad_(False).to(device)
+        with DetachOnCopy():
+            self.module = copy.deepcopy(source).requires_grad_(False).to(device)
         self.module.zero_grad()
         sizes = [tensor.numel() for tensor in self._sources]
         self._flat = zeros([sum(sizes)], torch.float32, device, self._sources[0].device)

@@ -10,7 +10,6 @@ from runner.engine.reachable import MISSING, PLAIN, Place, Reachable
 from runner.engine.refusal import UnsupportedError
 from runner.extension import native
 
-__all__ = ["PLAIN", "Watch"]
 
 _SEEDING = {"manual_seed", "fork_rng", "set_rng_state"}
 

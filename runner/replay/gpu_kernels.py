@@ -75,10 +75,10 @@ class GpuReplay:
         launch = partial(
             self._launch, indices=indices, priorities=torch.zeros_like(values), tree=storage.tree
         )
-        judge = launch(
-            "judge", count, values=values, errors=errors, alpha=settings.alpha,
+        check = launch(
+            "check_priorities", count, values=values, errors=errors, alpha=settings.alpha,
             epsilon=settings.epsilon, **self._ring, rejected=storage.rejected,
         )  # fmt: skip
         starts = self._offsets
         refresh = (launch("refresh", count, starts=starts, level=i) for i in range(1, len(starts)))
-        return in_turn([judge, launch("enter", count, largest=storage.largest), *refresh])
+        return in_turn([check, launch("store_priorities", count, largest=storage.largest), *refresh])

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
-from runner.devices.compute import DetachOnCopy
 from runner.devices.transfer import Replica
 from runner.envs.batch import EnvSource, Flags
 from runner.policies.policy import Policy
@@ -85,8 +84,7 @@ def evaluate(
     returns, lengths = np.zeros((2, config.episodes * env.agents))
     first_env = -(-first_index // env.agents)
     with seeded(seed):
-        with DetachOnCopy():
-            policy = Replica(policy, backend.device).module
+        policy = Replica(policy, backend.device).module
         for first in range(0, config.episodes, env.evaluation_envs):
             count = min(env.evaluation_envs, config.episodes - first)
             envs = env.make(count, seed, first_env + first, backend.actor_cores.pool)

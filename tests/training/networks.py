@@ -25,3 +25,11 @@ class KeepsOutputs(Dropout):
         self.outputs = self.linear(observations)
         self.nested = {"distributions": [torch.distributions.Normal(self.outputs, 1.0)]}
         return self.outputs[:, :-1], self.outputs[:, -1]
+
+
+class KeepsAWeight(Dropout):
+    """Like torch's old `weight_norm`, it holds a computed weight from the start."""
+
+    def __init__(self, config, spaces):
+        super().__init__(config, spaces)
+        self.doubled = 2 * self.linear.weight

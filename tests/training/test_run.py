@@ -106,6 +106,12 @@ def test_a_network_that_keeps_its_outputs_on_self_is_evaluated(train):
     assert (summary["status"], summary["eval"]["mean_length"]) == ("finished", 7)
 
 
+@pytest.mark.parametrize("copier", ["overlap=true", "algo=dqn"])
+def test_a_network_that_holds_a_computed_weight_can_be_copied(train, copier):
+    words = (*with_network("KeepsAWeight"), "backend=torch", "total_steps=256", copier)
+    assert train(*words).summary["status"] == "finished"
+
+
 @pytest.mark.slow
 def test_heavy_packages_are_imported_only_when_they_are_needed(tmp_path):
     script = f"""

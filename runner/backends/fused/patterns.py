@@ -17,7 +17,8 @@ from torch.overrides import TorchFunctionMode
 from runner.backends.fused.kernels import name_of
 from runner.backends.steps import Apply
 from runner.engine.refusal import UnsupportedError
-from runner.engine.watch import PLAIN, Watch
+from runner.engine.reachable import PLAIN
+from runner.engine.watch import Watch
 from runner.optim.optimiser import Optimiser, OptimiserConfig
 
 _SIDE = 4  # the length of each axis of the fixed input
