@@ -110,7 +110,7 @@ class Program:
     def __init__(self, steps: Sequence[Step]) -> None: ...
     def run(self, repeats: int) -> list[float]: ...
 
-class Sequels:
+class NextObservations:
     def __init__(self, observations: _Observations, masks: _Flags) -> None: ...
 
 class Rollout:
@@ -132,7 +132,7 @@ class Rollout:
 class Actor:
     def __init__(self, engine: Engine, plan: Plan, columns: _Columns, rollout: Rollout) -> None: ...
     def act(self, time: int, seed: int, first_index: int, first_step: int) -> None: ...
-    def settle(self, time: int, final_observations: _Observations) -> None: ...
+    def finish_step(self, time: int, final_observations: _Observations) -> None: ...
 
 class Collect:
     def __init__(
@@ -142,7 +142,7 @@ class Collect:
         columns: _Columns,
         envs: EnvBatch,
         rollout: Rollout,
-        sequels: Sequels | None = None,
+        next_observations: NextObservations | None = None,
         needed: _Flags | None = None,
     ) -> None: ...
     def run(self, first_step: int) -> None: ...
@@ -298,5 +298,5 @@ standardise: Callable[..., Step]
 moments: Callable[..., Step]
 blend: Callable[..., Step]
 perturb: Callable[..., Step]
-by_deviations: Callable[..., Step]
+grad_deviations: Callable[..., Step]
 normals: Callable[..., Step]

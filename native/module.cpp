@@ -112,7 +112,7 @@ void bind_steps(py::module_& m) {
   Class<Program>(m, "Program")
       .def(py::init<std::vector<std::shared_ptr<Step>>>(), "steps"_a)
       .def("run", &Program::run, "repeats"_a, ReleaseGil());
-  Class<NextObservations>(m, "Sequels")
+  Class<NextObservations>(m, "NextObservations")
       .def(py::init<Observations, Flags>(), "observations"_a, "masks"_a);
   Class<Rollout>(m, "Rollout")
       .def(py::init<Observations, Flags, Actions, Out, Out, Out, Flags, Flags, Flags, Out, Out>(),
@@ -123,12 +123,12 @@ void bind_steps(py::module_& m) {
            not_none("plan"), "columns"_a, not_none("rollout"))
       .def("act", &Actor::act_all, "time"_a, "seed"_a, "first_index"_a, "first_step"_a,
            ReleaseGil())
-      .def("settle", &Actor::finish_step_all, "time"_a, "final_observations"_a, ReleaseGil());
+      .def("finish_step", &Actor::finish_step_all, "time"_a, "final_observations"_a, ReleaseGil());
   Class<Collect>(m, "Collect")
       .def(py::init<Engine, std::shared_ptr<Plan>, Columns, std::shared_ptr<EnvBatch>, Rollout,
                     std::optional<NextObservations>, std::optional<Array<const bool>>>(),
            not_none("engine"), not_none("plan"), "columns"_a, not_none("envs"), not_none("rollout"),
-           "sequels"_a = py::none(), "needed"_a = py::none())
+           "next_observations"_a = py::none(), "needed"_a = py::none())
       .def("run", &Collect::run, "first_step"_a, ReleaseGil());
   m.def("action_uniforms", action_uniforms, "seed"_a, "first_index"_a, "first_step"_a, "out"_a,
         ReleaseGil());
@@ -226,7 +226,7 @@ void bind_functions(py::module_& m) {
   bind("moments", moments, "rows", "mean", "variance");
   bind("blend", blend, "source", "target", "clock", "share", "interval", "blended");
   bind("perturb", perturb, "means", "deviations", "rows", "columns", "weights");
-  bind("by_deviations", by_deviations, "by_weights", "rows", "columns", "gradient");
+  bind("grad_deviations", grad_deviations, "grad_weights", "rows", "columns", "gradient");
   bind("normals", normals, "key", "places", "values", "next_key");
 }
 

@@ -42,15 +42,15 @@ class Notices:
     """Prints each note about a fallback once, on stderr, and keeps it for the run's summary."""
 
     def __init__(self, aloud: bool = True) -> None:
-        self.said: list[str] = []
+        self.notes: list[str] = []
         self._aloud = aloud
 
     def __call__(self, text: str) -> None:
-        if text not in self.said:
-            self.said.append(text)
+        if text not in self.notes:
+            self.notes.append(text)
             if self._aloud:
                 say(f"note: {text}", stderr=True)
 
 
-def unsaid(text: str) -> None:
+def ignore_note(text: str) -> None:
     """Discards a note, in a quiet run or in a check that the run will repeat."""

@@ -25,7 +25,7 @@ from typing import Any
 from runner.cli.main import main as command
 from runner.config.compose import compose_tree
 from runner.config.schema import check_run
-from runner.notices import unsaid
+from runner.notices import ignore_note
 
 # Checkpoints and records fall on different updates, and some on the same.
 _RUN = (
@@ -118,7 +118,9 @@ def main() -> None:
     arguments = parser.parse_args()
     own = any(word.startswith("env=") for word in arguments.overrides)
     words = [*_CHEAP, *(() if own else _RUN.split()), *arguments.overrides]
-    check_run(compose_tree(words), unsaid)  # which also warms the caches that each fork inherits
+    check_run(
+        compose_tree(words), ignore_note
+    )  # which also warms the caches that each fork inherits
 
     rng, hits = random.Random(arguments.seed), Counter[str]()
     with tempfile.TemporaryDirectory() as place:

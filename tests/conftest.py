@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import signal
@@ -24,6 +25,17 @@ os.environ.update(WANDB_X_DISABLE_STATS="true", WANDB_X_DISABLE_MACHINE_INFO="tr
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     os.environ["RUNNER_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def rare_collections():
+    """Keeps the garbage collector from scanning torch's many objects, which is slow."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000)
+    gc.freeze()
+    yield
+    gc.unfreeze()
+    gc.set_threshold(*before)
 
 
 @pytest.fixture(autouse=True)

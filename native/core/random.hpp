@@ -6,7 +6,7 @@
 
 namespace runner {
 
-// runner/devices/streams.py has the purposes from 4.
+// runner/devices/philox.py has the purposes from 4.
 enum class Purpose : u32 { env = 0, action = 1, shuffle = 2, priority = 3 };
 
 struct RandomBlock {
@@ -40,7 +40,7 @@ static RUNNER_FN RandomBlock action_block(u64 seed, u32 index, u64 step, u32 blo
 // In [0, 1): 24 bits, so that the conversion is exact.
 static RUNNER_FN float unit_float(u32 bits) { return float(int(bits >> 8)) * (1.0f / 16777216.0f); }
 
-// Random numbers for a key [seed, purpose, draws so far], as in runner/devices/streams.py.
+// Random numbers for a key [seed, purpose, draws so far], as in runner/devices/philox.py.
 class Stream {
  public:
   RUNNER_FN explicit Stream(const i64* key)

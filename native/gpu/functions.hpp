@@ -40,7 +40,7 @@ RUNNER_KERNEL discount(i64 threads, i64 horizon, const float* rewards, const boo
   after[env] = carried;
 }
 
-// `uniforms` in runner/devices/streams.py: four for each place.
+// `uniforms` in runner/devices/philox.py: four for each place.
 RUNNER_KERNEL stream_uniforms(i64 threads, const i64* key, const i64* places, float* out) {
   const i64 i = thread_index();
   if (i >= threads) return;

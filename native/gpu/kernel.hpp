@@ -1,7 +1,7 @@
 // The macros and atomics that GPU kernels use. A kernel's first parameter is its thread count, and
 // threads share only these atomics, so the tests can run the same body in a loop on the CPU.
 //
-// runner/devices/gpu/signatures.py reads the parameters from the source, and knows their types.
+// runner/devices/gpu/launch.py reads the parameters from the source, and knows their types.
 #pragma once
 
 #include "core/base.hpp"

@@ -1,5 +1,6 @@
-// Replay on a GPU, by the rules of core/ring.hpp. runner/replay/gpu.py launches these in turn. Each
-// thread handles one sample, except in `gather`. `starts` has the offset of each level of the tree.
+// Replay on a GPU, by the rules of core/ring.hpp. runner/replay/gpu_kernels.py launches these in
+// turn. Each thread handles one sample, except in `gather`. `starts` has the offset of each level
+// of the tree.
 #include "core/ring.hpp"
 #include "gpu/kernel.hpp"
 
@@ -15,7 +16,7 @@ static RUNNER_FN auto stored(const void* rows, int item_bytes, Body body) {
 
 RUNNER_KERNEL draw(i64 threads, const float* tree, const i64* starts, int levels, const i64* key,
                    const i64* inserted, i64 capacity, i64* indices, float* priorities,
-                   float* lots) {
+                   float* hindsight_draws) {
   const i64 i = thread_index();
   if (i >= threads) return;
   const RandomBlock block = Stream(key).at(u32(i));
@@ -27,7 +28,8 @@ RUNNER_KERNEL draw(i64 threads, const float* tree, const i64* starts, int levels
   }
   indices[i] = smaller(found, clamped<i64>(*inserted, 1, capacity) - 1);
   priorities[i] = tree[indices[i]];
-  lots[2 * i] = unit_float(block.word[1]), lots[2 * i + 1] = unit_float(block.word[2]);
+  hindsight_draws[2 * i] = unit_float(block.word[1]),
+                      hindsight_draws[2 * i + 1] = unit_float(block.word[2]);
 }
 
 // Computes importance weights. It also advances the key, which `draw` cannot do while it reads it.
@@ -38,13 +40,14 @@ RUNNER_KERNEL weigh(i64 threads, const float* priorities, const float* least, co
   if (i == 0) Stream(key).write_next(key);
 }
 
-RUNNER_KERNEL follow(i64 threads, const i64* indices, const float* lots, const float* rewards,
-                     const bool* terminated, const bool* ended, const i64* episodes,
-                     const void* next_observations, int item_bytes, const i64* inserted,
-                     i64 capacity, i64 envs, i64 features, i64 n_step, float gamma, int size,
-                     int achieved_at, int desired_at, float tolerance, float hit_reward,
-                     float miss_reward, bool terminates, bool final_goal, float relabelled,
-                     float* returns, float* discounts, i64* lasts, i64* goals_at) {
+RUNNER_KERNEL follow(i64 threads, const i64* indices, const float* hindsight_draws,
+                     const float* rewards, const bool* terminated, const bool* ended,
+                     const i64* episodes, const void* next_observations, int item_bytes,
+                     const i64* inserted, i64 capacity, i64 envs, i64 features, i64 n_step,
+                     float gamma, int size, int achieved_at, int desired_at, float tolerance,
+                     float hit_reward, float miss_reward, bool terminates, bool final_goal,
+                     float relabelled, float* returns, float* discounts, i64* lasts,
+                     i64* goals_at) {
   const i64 i = thread_index();
   if (i >= threads) return;
   const Goal goal{size, achieved_at, desired_at, tolerance, hit_reward, miss_reward, terminates};
@@ -52,7 +55,7 @@ RUNNER_KERNEL follow(i64 threads, const i64* indices, const float* lots, const f
   const Ring ring{rewards, terminated, ended, episodes, capacity,   envs,      features,
                   head,    n_step,     gamma, goal,     final_goal, relabelled};
   const NStepReturn result = stored(next_observations, item_bytes, [&](const auto* rows) {
-    return ring.follow(rows, indices[i], {lots[2 * i], lots[2 * i + 1]});
+    return ring.follow(rows, indices[i], {hindsight_draws[2 * i], hindsight_draws[2 * i + 1]});
   });
   returns[i] = result.sum, discounts[i] = result.discount;
   lasts[i] = result.last, goals_at[i] = result.goal_at;
@@ -79,9 +82,9 @@ RUNNER_KERNEL gather(i64 threads, const i64* indices, const i64* lasts, const i6
 }
 
 // Validates new priorities and clears their leaves, so that a repeated index gets its largest one.
-RUNNER_KERNEL check_priorities(i64 threads, const i64* indices, const float* values, bool errors, float alpha,
-                    float epsilon, const i64* inserted, i64 capacity, float* tree, i64* rejected,
-                    float* priorities) {
+RUNNER_KERNEL check_priorities(i64 threads, const i64* indices, const float* values, bool errors,
+                               float alpha, float epsilon, const i64* inserted, i64 capacity,
+                               float* tree, i64* rejected, float* priorities) {
   const i64 i = thread_index();
   if (i >= threads) return;
   const bool stored = indices[i] >= 0 && indices[i] < smaller(*inserted, capacity);
@@ -93,8 +96,8 @@ RUNNER_KERNEL check_priorities(i64 threads, const i64* indices, const float* val
   }
 }
 
-RUNNER_KERNEL store_priorities(i64 threads, const i64* indices, const float* priorities, float* tree,
-                    float* largest) {
+RUNNER_KERNEL store_priorities(i64 threads, const i64* indices, const float* priorities,
+                               float* tree, float* largest) {
   const i64 i = thread_index();
   if (i >= threads || priorities[i] < 0) return;
   raise_to(tree + indices[i], priorities[i]);

@@ -54,9 +54,9 @@ void perturb(const Engine& engine, const Array<const float>& means,
             weights);
 }
 
-void by_deviations(const Engine& engine, const Array<const float>& grad_weights,
-                   const Array<const float>& rows, const Array<const float>& columns,
-                   const Array<float>& gradient) {
+void grad_deviations(const Engine& engine, const Array<const float>& grad_weights,
+                     const Array<const float>& rows, const Array<const float>& columns,
+                     const Array<float>& gradient) {
   add_noise(engine, nullptr, grad_weights, rows, columns, gradient);
 }
 

@@ -9,13 +9,13 @@ namespace runner {
 void blend(const Engine& engine, const Array<const float>& source, const Array<const float>& target,
            const Array<const i64>& clock, float share, i64 interval, const Array<float>& blended);
 
-// The kernel for Python's `perturb` and `by_deviations`.
+// The kernel for Python's `perturb` and `grad_deviations`.
 void perturb(const Engine& engine, const Array<const float>& means,
              const Array<const float>& deviations, const Array<const float>& rows,
              const Array<const float>& columns, const Array<float>& weights);
-void by_deviations(const Engine& engine, const Array<const float>& grad_weights,
-                   const Array<const float>& rows, const Array<const float>& columns,
-                   const Array<float>& gradient);
+void grad_deviations(const Engine& engine, const Array<const float>& grad_weights,
+                     const Array<const float>& rows, const Array<const float>& columns,
+                     const Array<float>& gradient);
 
 // The kernel for Python's `normals`. `next_key` may replace `key`.
 void normals(const Engine& engine, const Array<const i64>& key, const Array<const i64>& places,

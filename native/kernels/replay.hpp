@@ -1,4 +1,4 @@
-// The replay buffer's CPU kernels. The torch version is runner/replay/tensors.py.
+// The replay buffer's CPU kernels. The torch version is runner/replay/torch_ops.py.
 #pragma once
 
 #include <optional>

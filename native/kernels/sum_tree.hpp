@@ -1,4 +1,4 @@
-// The sum tree of prioritised replay; runner/replay/tree.py gives the layout. A node's children
+// The sum tree of prioritised replay; runner/replay/sum_tree.py gives the layout. A node's children
 // fill one cache line, so a million leaves are five lines from the root.
 #pragma once
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from runner.envs.actions import mask_in
 from runner.envs.batch import Flags, Rows
-from runner.envs.observations import MisfitError
+from runner.envs.observations import SpaceError
 from runner.errors import InputError
 from runner.policies.policy import Policy
 
@@ -37,8 +37,8 @@ class Agent:
         try:
             rows = self._rows(observations)
             masks = self._masks(_to_numpy(mask), rows.shape[:-1])
-        except MisfitError as misfit:
-            raise InputError(f"for the env {self._env}, {misfit}.") from None
+        except SpaceError as mismatch:
+            raise InputError(f"for the env {self._env}, {mismatch}.") from None
         batch, rows = rows.shape[:-1], np.atleast_2d(rows)
         if self._state is not None and len(self._state) != len(rows):
             raise InputError(
@@ -84,20 +84,20 @@ class Agent:
             shape = first.pick(given).shape
             batch = shape[:1] if len(shape) > len(first.shape) else ()
             space.write(given, rows := np.empty((*batch, space.size), space.dtype))
-        except MisfitError as misfit:
+        except SpaceError as mismatch:
             if isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], dict):
-                raise MisfitError(f"{misfit}. An env's reset gives (observations, info)") from None
+                raise SpaceError(f"{mismatch}. An env's reset gives (observations, info)") from None
             raise
         if not rows.size:
-            raise MisfitError("there must be at least one observation")
+            raise SpaceError("there must be at least one observation")
         return rows
 
     def _masks(self, given: Any, batch: tuple[int, ...]) -> NDArray[np.bool_]:
         space = self.policy.spaces.actions
         if space.masked and given is None:
-            raise MisfitError('some actions are illegal: pass mask=info["action_mask"]')
+            raise SpaceError('some actions are illegal: pass mask=info["action_mask"]')
         if given is not None and not space.masked:
-            raise MisfitError("the policy was trained without a mask, and takes none")
+            raise SpaceError("the policy was trained without a mask, and takes none")
         masks = np.empty((*batch, space.mask_size), np.bool_)
         if space.masked:
             space.write_mask(given, masks)

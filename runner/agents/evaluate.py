@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from runner.agents.loading import fitting_policy
+from runner.agents.loading import policy_for_env
 from runner.backends.backend import Backend
 from runner.config.saved import checkpoint_config
 from runner.devices.compute import torch_defaults
@@ -27,6 +27,6 @@ def evaluate_run(
         raise InputError("device=fastest times training. To evaluate, use auto or name a device.")
     config.env.check(notices)
     backend = Backend(config.backend, hardware_options(config, notices)[0].for_acting(), notices)
-    policy = fitting_policy(checkpoint, config)
+    policy = policy_for_env(checkpoint, config)
     with torch_defaults():
         return evaluate(policy, config.env, config.eval, config.seed, backend, notices)

@@ -35,13 +35,13 @@ def restored_policy(checkpoint: Checkpoint, config: AgentConfig) -> Policy:
     stored = sum(tensor.numel() for tensor in checkpoint.tensors.values())
     # Checked first, so that a damaged config cannot allocate a huge network.
     if spaces.observations.size > stored or policy_size(config, spaces, env).weights > stored:
-        raise checkpoint.misfit()
+        raise checkpoint.mismatch_error()
     policy = build_policy(config, spaces)
     checkpoint.restore(policy)
     return policy
 
 
-def fitting_policy(checkpoint: Checkpoint, config: PlayConfig) -> Policy:
+def policy_for_env(checkpoint: Checkpoint, config: PlayConfig) -> Policy:
     """Also checks that the policy fits the env, whose parameters the user may have changed."""
     policy = restored_policy(checkpoint, config)
     if policy.spaces != config.env.spaces:
@@ -56,7 +56,7 @@ def _spaces(checkpoint: Checkpoint) -> Spaces:
     try:
         spaces = TypeAdapter(Spaces).validate_python(json.loads(checkpoint.spaces))
     except ValueError:
-        raise checkpoint.misfit() from None
+        raise checkpoint.mismatch_error() from None
     if not spaces.observations.fields:
-        raise checkpoint.misfit()
+        raise checkpoint.mismatch_error()
     return spaces

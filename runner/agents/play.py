@@ -94,7 +94,7 @@ def _load_player(
 ) -> tuple[float, Callable[[Viewer], list[Episode]]]:
     """Returns the env's real-time steps per second, and a function that plays the episodes."""
     from runner.agents.agent import Agent
-    from runner.agents.loading import fitting_policy
+    from runner.agents.loading import policy_for_env
     from runner.agents.pictures.camera import camera_for
     from runner.agents.pictures.episodes import play_episode
     from runner.config.overrides import parse
@@ -109,7 +109,7 @@ def _load_player(
             listed = f"It takes {', '.join(_PLAY_KEYS)} and the env's parameters; see --help too."
             raise unknown("key for play", key, _PLAY_KEYS, listed)
     config = checkpoint_config(checkpoint, PlayConfig, overrides, allow_import, notice, env)
-    policy = fitting_policy(checkpoint, config)
+    policy = policy_for_env(checkpoint, config)
     camera = camera_for(config.env, notice)
     agent = Agent(policy, config.env.label, config.eval.greedy, config.seed)
     # Start at the evaluation's first world, whose random numbers training never saw.

@@ -36,9 +36,9 @@ def perturb(means: Tensor, deviations: Tensor, rows: Tensor, columns: Tensor) ->
     return {"weights": means + deviations * _factorised(rows, columns)}
 
 
-def by_deviations(by_weights: Tensor, rows: Tensor, columns: Tensor) -> dict[str, Tensor]:
+def grad_deviations(grad_weights: Tensor, rows: Tensor, columns: Tensor) -> dict[str, Tensor]:
     """Returns the gradient of sigma from that of the noisy weights."""
-    return {"gradient": by_weights * _factorised(rows, columns)}
+    return {"gradient": grad_weights * _factorised(rows, columns)}
 
 
 def _linears(policy: Policy) -> list[nn.Linear]:
@@ -89,5 +89,5 @@ class Noisy:
         mu, sigma, weights, grad_weights, grad_sigma = (t.view(len(noisy), -1) for t in tensors)
         inputs = {"means": mu, "deviations": sigma, **noise}
         self.perturb.append(Apply(perturb, inputs, {"weights": weights}))
-        inputs = {"by_weights": grad_weights, **noise}
-        self.back.append(Apply(by_deviations, inputs, {"gradient": grad_sigma}))
+        inputs = {"grad_weights": grad_weights, **noise}
+        self.back.append(Apply(grad_deviations, inputs, {"gradient": grad_sigma}))

@@ -10,7 +10,7 @@ from runner.analysis.statistics import Records
 from runner.analysis.sweeps import Sweep, importance, read_sweep
 from runner.errors import InputError
 from runner.notices import Notices
-from runner.storage.reading import SEARCH, folders_in, is_run, read_records
+from runner.storage.reading import SWEEP_SUMMARY, folders_in, is_run, read_records
 
 MAX_CURVES = 8  # per plot; more colours could not be told apart
 
@@ -37,14 +37,14 @@ def gather(paths: Sequence[Path], notices: Notices) -> Findings:
     paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - it takes `..` out
     folders: dict[Path, Path] = {}
     for path in paths:
-        for folder in folders_in(path, lambda f: (f / SEARCH).is_file() or is_run(f)):
+        for folder in folders_in(path, lambda f: (f / SWEEP_SUMMARY).is_file() or is_run(f)):
             folders.setdefault(folder.resolve(), folder)
     root = _common([folder.parent for folder in folders.values()])
     runs, sweeps, refusals = [], [], []
     for folder in folders.values():
         name = (folder.relative_to(root) if root else folder).as_posix()
         try:
-            if (folder / SEARCH).is_file():
+            if (folder / SWEEP_SUMMARY).is_file():
                 sweeps.append(_sweep(folder, name, notices))
             else:
                 runs.append(read_run(folder, name, notices))
@@ -55,7 +55,7 @@ def gather(paths: Sequence[Path], notices: Notices) -> Findings:
     for refusal in refusals:
         notices(f"left out: {str(refusal).rstrip('.')}")
     title = ", ".join(path.name for path in paths[:3]) + ", ..." * (len(paths) > 3)
-    return Findings(title, runs, grouped(runs, notices), sweeps, notices.said)
+    return Findings(title, runs, grouped(runs, notices), sweeps, notices.notes)
 
 
 def _common(folders: Sequence[Path]) -> Path | None:

@@ -11,7 +11,7 @@ from pydantic import FiniteFloat, TypeAdapter, ValidationError
 from runner.errors import InputError
 from runner.search.objective import pareto_front
 from runner.search.space import INTEGER_DISTRIBUTIONS
-from runner.storage.reading import SEARCH, is_number
+from runner.storage.reading import SWEEP_SUMMARY, is_number
 from runner.storage.run_folder import require_readable_version
 
 MIN_TRIALS_FOR_IMPORTANCE = 10
@@ -100,7 +100,7 @@ class _Version:
 
 
 def read_sweep(folder: Path) -> Sweep:
-    path = folder / SEARCH
+    path = folder / SWEEP_SUMMARY
     try:
         content = path.read_bytes()
         require_readable_version(path, TypeAdapter(_Version).validate_json(content).format_version)

@@ -46,15 +46,15 @@ class Actor:
             self._pending = self._thread.submit(self._collect, first_step + len(self._own.actions))
         return totals
 
-    def settle(self) -> dict[str, float] | None:
+    def wait(self) -> dict[str, float] | None:
         """Waits for the pending rollout, if there is one, and returns its episode totals."""
         return None if self._pending is None else self._pending.result()
 
     def state(self) -> dict[str, Tensor]:
-        """Returns the pending rollout's tensors. Call `settle` first."""
+        """Returns the pending rollout's tensors. Call `wait` first."""
         return {} if self._thread is None else dict(vars(self._own))
 
-    def go_on(self, totals: dict[str, float]) -> None:
+    def restore(self, totals: dict[str, float]) -> None:
         """Makes the values that a resume copied into `state` the pending rollout."""
         self._pending, self._started = Future(), True
         self._pending.set_result(totals)

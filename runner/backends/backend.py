@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from runner.backends.actor import Actor
-from runner.backends.choice import BackendName, Dispatcher
+from runner.backends.dispatch import BackendName, Dispatcher
 from runner.backends.draws import Draws
 from runner.backends.fused.kernels import name_of
 from runner.backends.meters import Meters
@@ -74,7 +74,7 @@ class Backend:
     def record_again(self) -> None:
         """Moves to torch any engine step whose Python has changed unnoticed."""
         for actor in self.actors:  # Its thread may be inside a step.
-            actor.settle()
+            actor.wait()
         for step in self._dispatcher.recorded:
             step.record_again()
 
@@ -98,7 +98,7 @@ class Backend:
             for actor in self.actors:
                 stack.callback(actor.close)
             yield
-            self.meters.require_sound_envs()
+            self.meters.check_envs()
 
     def collect(self, step: Collect) -> Callable[[int], None]:
         device, overlap = self.hardware.actor.device, self.hardware.overlap

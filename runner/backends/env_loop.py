@@ -12,7 +12,7 @@ class PolicyRunner(Protocol):
     def act(self, time: int, seed: int, first_index: int, first_step: int) -> None:
         """Writes this step's actions. When `time` is the horizon, it writes bootstrap values."""
 
-    def settle(self, time: int, final_observations: Rows) -> None:
+    def finish_step(self, time: int, final_observations: Rows) -> None:
         """Handles the episodes that this step ended."""
 
 
@@ -42,7 +42,7 @@ class EnvLoop:
                 rollout.idle.numpy()[t], rollout.unfinished.numpy()[t] = envs.idle, envs.unfinished
             if rollout.has_next_observations:
                 self._store_next(t, terminated | truncated)
-            policy.settle(t, self._final)
+            policy.finish_step(t, self._final)
         policy.act(len(actions), *keys)
 
     def _store_next(self, time: int, ended: Flags) -> None:

@@ -44,7 +44,7 @@ class Meters:
         """Returns why an optimiser has stopped, if one has. This waits for the device."""
         return next(filter(None, (guard() for guard in self.guards)), None)
 
-    def require_sound_envs(self) -> None:
+    def check_envs(self) -> None:
         for fault in filter(None, (guard() for guard in self.env_guards)):
             raise DeferredEnvError(f"{fault}.")
 

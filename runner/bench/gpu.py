@@ -7,10 +7,10 @@ import torch
 
 from runner.bench.measure import Row, pick, temporary_run
 from runner.bench.peak import Peaks
-from runner.devices.choose import kind
 from runner.devices.compute import Compute
-from runner.devices.gpu.find import KINDS
+from runner.devices.gpu.interface import KINDS
 from runner.devices.machine import this_machine
+from runner.devices.placement import kind
 from runner.errors import InputError
 
 RUNS = {

@@ -17,7 +17,7 @@ from runner.envs.batch import EnvSource
 from runner.envs.random_play import random_play
 from runner.errors import InputError
 from runner.extension import native
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.training.evaluation import evaluate
 from runner.training.preflight import make_plan
 from runner.training.result import Result
@@ -70,7 +70,7 @@ def _score(result: Result, config: RunConfig, backend: Backend, seed: int) -> fl
         return float(result.summary["eval_return"])
     source = config_of("env=gym", f"env.id={gymnasium_env}", "env.workers=0", "recipe=none").env
     settings = replace(config.eval, episodes=_GYMNASIUM_EPISODES)
-    return evaluate(load(result).policy, source, settings, seed, backend, unsaid).mean
+    return evaluate(load(result).policy, source, settings, seed, backend, ignore_note).mean
 
 
 def measure_matrix(
@@ -82,7 +82,7 @@ def measure_matrix(
     words = {name: ("device=cpu", *overrides, *recipes[name]) for name in names}
     for name in names:
         try:
-            plans[name] = make_plan(config_of(*words[name]), unsaid)
+            plans[name] = make_plan(config_of(*words[name]), ignore_note)
         except InputError as error:
             if not name.startswith("gym/") or len(names) == 1:
                 raise
@@ -98,7 +98,7 @@ def measure_matrix(
         for seed in seeds:
             peaks.measure()
             with temporary_run([*words[name], f"seed={seed}"]) as result:
-                score = _score(result, config, Backend("auto", hardware, unsaid), seed)
+                score = _score(result, config, Backend("auto", hardware, ignore_note), seed)
             kept = pick(result.summary, "backend", "steps", "train_seconds", "steps_per_second")
             runs.append({"seed": seed, "score": score} | kept)
         threshold = thresholds[name]

@@ -21,7 +21,7 @@ from runner.devices.cpu import Cores
 from runner.envs.batch import EnvSource
 from runner.envs.random_play import Step, random_actions
 from runner.errors import TrainingError
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.storage.run_folder import SUMMARY
 from runner.training.loop import Callback
 from runner.training.result import Result
@@ -36,7 +36,7 @@ _ROUND = 64  # steps whose actions are sampled before the clock starts
 
 
 def config_of(*words: str) -> RunConfig:
-    return check_run(compose_tree(words), unsaid).config
+    return check_run(compose_tree(words), ignore_note).config
 
 
 def interleaved(calls: Mapping[Key, Callable[[], Value]], repeats: int) -> dict[Key, list[Value]]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from runner.bench.measure import Row, background_command, interleaved, ratio
 from runner.errors import TrainingError
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.storage.reading import read_records
 
 COUNTS = (1, 2, 3)  # of runs at once
@@ -32,7 +32,7 @@ class _Training:
 
     def steps(self) -> int:
         """Returns the steps so far, and fails if the run has ended."""
-        records = read_records(self.folder, unsaid)
+        records = read_records(self.folder, ignore_note)
         if self.process.poll() is not None:
             said = self.stderr.read_text(encoding="utf-8", errors="replace").strip()
             raise TrainingError(f"a run that was to share the cores ended early: {said}")

@@ -25,7 +25,7 @@ from runner.bench.peak import REFERENCE_PEAK, Peaks
 from runner.bench.rejax_comparison import measure_rejax
 from runner.bench.sharing import measure_sharing
 from runner.devices.cpu import Cores
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.training.build_policy import policy_size
 from runner.training.preflight import make_plan
 
@@ -60,7 +60,7 @@ class Suite:
     ) -> None:
         self._threads = sorted(set(thread_counts))
         self._overrides = ["device=cpu", *overrides, f"threads={self._threads[-1]}"]
-        self._plan = make_plan(config_of(*self._overrides), unsaid)
+        self._plan = make_plan(config_of(*self._overrides), ignore_note)
         self._instruction_set = self._plan.options[0].instruction_set
         self._machine = ["device=cpu", f"instruction_set={self._instruction_set}"]
         self._backends, self._repeats, self._seeds = backends, repeats, seeds

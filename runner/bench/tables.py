@@ -49,7 +49,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "scaled_seconds": ("scaled s", "{:.3g}".format),
     "trace_seconds": ("seconds", "{:.3f}".format),
     "median_trace_seconds": ("median", "{:.3f}".format),
-    "update_seconds": ("ms an update", lambda seconds: f"{1000 * seconds:.3g}"),
+    "update_seconds": ("ms per update", lambda seconds: f"{1000 * seconds:.3g}"),
     "train_seconds_per_trial": ("training s", "{:.3g}".format),
     "overhead_seconds_per_trial": ("overhead s", "{:.3g}".format),
     "trials_per_second": ("trials/s", "{:.3g}".format),

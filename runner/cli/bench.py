@@ -12,7 +12,7 @@ from runner.cli.parser import Parser, add_overrides, count_of
 from runner.devices.limits import usable_cores
 from runner.errors import InputError, unknown
 from runner.notices import say
-from runner.storage.run_folder import require_writable, write_whole
+from runner.storage.run_folder import require_writable, write_atomically
 
 _SECTIONS = (
     *("env", "speed", "networks", "fit", "scaling", "own", "rejax", "sharing", "tracing"),
@@ -151,7 +151,7 @@ def main(words: Sequence[str]) -> int:
     from runner.bench.tables import show
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, json.dumps(result, indent=2).encode() + b"\n")
+    write_atomically(path, json.dumps(result, indent=2).encode() + b"\n")
     show(result)
     print(f"\nJSON: {path}")
     return 0

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from runner.cli.parser import Parser, add_config_dir, count_of
-from runner.notices import Notices, say, unsaid
+from runner.notices import Notices, ignore_note, say
 
 _DESCRIPTION = """\
 Plays an env at random. Checks its spaces, values, bounds, seeds and resets, and times it.
@@ -23,7 +23,7 @@ def main(words: Sequence[str]) -> int:
 
     from runner.config.compose import compose_first
 
-    composed = compose_first(arguments.overrides, arguments.config_dir, unsaid)
+    composed = compose_first(arguments.overrides, arguments.config_dir, ignore_note)
 
     from runner.bench.measure import env_steps_per_second
     from runner.devices.cpu import Cores

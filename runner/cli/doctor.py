@@ -23,7 +23,7 @@ def main(words: Sequence[str]) -> int:
     if not arguments.check:
         return 0
 
-    from runner.bench.agreement import check_machine
+    from runner.bench.doctor_check import check_machine
 
     say("\nTraining briefly, and comparing with plain torch on the CPU:")
     failures = 0
@@ -43,10 +43,10 @@ def _version(package: str) -> str:
 
 
 def _facts() -> list[tuple[str, str]]:
-    from runner.devices.choose import choose
     from runner.devices.cpu import cpu_name
     from runner.devices.limits import usable_cores, usable_memory
     from runner.devices.machine import describe_devices, this_machine
+    from runner.devices.placement import choose
     from runner.extension import native
 
     machine = this_machine()

@@ -29,7 +29,7 @@ from runner.config.request import Request, requests_for, selected_files, unresol
 from runner.config.targets import HOMES, built_in_options, config_fields, import_target, is_built_in
 from runner.config.yaml_file import read_file
 from runner.errors import InputError, UnknownError, unknown
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.storage.reading import flat
 
 if TYPE_CHECKING:
@@ -93,7 +93,9 @@ def compose_first(
 
 
 def compose_tree(
-    words: Sequence[str], config_dir: Path | None = None, notice: Callable[[str], None] = unsaid
+    words: Sequence[str],
+    config_dir: Path | None = None,
+    notice: Callable[[str], None] = ignore_note,
 ) -> dict[str, Any]:
     return compose_first(words, config_dir, notice).tree
 
@@ -103,7 +105,7 @@ def _probe_env(request: Request, factory: "Factory | None", probes: "EnvProbes")
 
     with _naming_the_file(request, request.draft):
         tree = {"env": _resolved(request.draft, "env")}
-        return check_tree(tree, EnvOnly, unsaid, factory, probes).config.env
+        return check_tree(tree, EnvOnly, ignore_note, factory, probes).config.env
 
 
 def _merge(request: Request, choices: dict[str, str | None]) -> DictConfig:

@@ -81,8 +81,8 @@ def _env_kind(env: "EnvSource") -> str:
 
 def _device_kind(device: str) -> str:
     """Goes by what torch lists. A probe would take GPU memory in a process that only composes."""
-    from runner.devices.choose import kind
     from runner.devices.machine import this_machine
+    from runner.devices.placement import kind
     from runner.devices.ranks import launched_ranks
 
     # Ranks may differ in hardware, and must not differ in config.

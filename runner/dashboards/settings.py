@@ -7,7 +7,7 @@ from typing import Any, get_type_hints
 from runner.config.overrides import parse, single_value
 from runner.config.values import Checker
 from runner.errors import InputError, RunnerError, unknown
-from runner.logging.wandb import WandbConfig, problem
+from runner.logging.wandb import WandbConfig, error_line
 
 _HINTS = get_type_hints(WandbConfig)
 _DEFAULTS: dict[str, Any] = {
@@ -49,4 +49,4 @@ def service(task: str) -> Iterator[None]:
     except RunnerError:
         raise
     except Exception as error:
-        raise RunnerError(f"W&B could not {task}: {problem(error)}.") from None
+        raise RunnerError(f"W&B could not {task}: {error_line(error)}.") from None

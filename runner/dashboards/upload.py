@@ -8,7 +8,7 @@ from runner.config.saved import saved_config
 from runner.dashboards.settings import changes_in, online, service
 from runner.errors import InputError
 from runner.logging.wandb import WandbSink, group_of
-from runner.storage.reading import SEARCH, folders_in, read_summary
+from runner.storage.reading import SWEEP_SUMMARY, folders_in, read_summary
 from runner.storage.run_folder import CONFIG, locked, require_writable
 
 _NAMES = ("project", "entity", "group", "name", "tags", "video", "checkpoint")
@@ -25,7 +25,7 @@ def upload(
         require_writable(folder, "W&B keeps its files there. Copy the run to another place.")
         if not isinstance(own := tree.get("wandb", {}), dict):
             raise InputError(f"the config of {folder} must have keys below wandb.")
-        sweep = next((place for place in folder.parents if (place / SEARCH).is_file()), None)
+        sweep = next((place for place in folder.parents if (place / SWEEP_SUMMARY).is_file()), None)
         group = own.get("group") or (sweep and group_of(sweep))
         with locked(folder, notice):  # refuses a run that is still training
             runs.append((folder, tree, online(own | {"group": group} | changes)))

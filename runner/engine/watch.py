@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from runner.engine.reachable import MISSING, PLAIN, Place, Reachable
+from runner.engine.reachable import MISSING, Place, Reachable
 from runner.engine.refusal import UnsupportedError
 from runner.extension import native
-
 
 _SEEDING = {"manual_seed", "fork_rng", "set_rng_state"}
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from runner.envs.observations import MisfitError
+from runner.envs.observations import SpaceError
 
 
 @dataclass(frozen=True)
@@ -97,14 +97,14 @@ class Actions:
         except ValueError:
             legal = np.asarray(None)
         if legal.shape != out.shape or legal.dtype.kind not in "biuf":
-            raise MisfitError(
+            raise SpaceError(
                 f"the action mask must be flags of shape {[*out.shape]}, not {[*legal.shape]}"
             )
         out[...] = legal
         any_legal = np.logical_or.reduceat(out, np.cumsum([0, *self.choices[:-1]]), -1)
         if not any_legal.all():
             part = f" in part {np.argwhere(~any_legal)[0, -1]}" if self.parts > 1 else ""
-            raise MisfitError(
+            raise SpaceError(
                 f"the action mask has no legal action{part}. Keep one legal, such as a move that "
                 "does nothing, or end the episode"
             )

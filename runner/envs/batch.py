@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from runner.envs.actions import Actions
 from runner.envs.goals import Goals
-from runner.envs.observations import MisfitError, Observations
+from runner.envs.observations import Observations, SpaceError
 from runner.extension import native
 
 Floats = NDArray[np.float32]
@@ -34,7 +34,7 @@ class Spaces:
 
 def require_finite_rewards(rewards: Floats) -> None:
     if not (finite := np.isfinite(rewards)).all():
-        raise MisfitError(f"a reward is {rewards[~finite][0]}, but must be finite in float32")
+        raise SpaceError(f"a reward is {rewards[~finite][0]}, but must be finite in float32")
 
 
 class Envs(Protocol):

@@ -11,7 +11,7 @@ import torch
 
 from runner.envs.batch import Envs, EnvSource, Rows, require_finite_rewards
 from runner.envs.goals import Goals
-from runner.envs.observations import MisfitError
+from runner.envs.observations import SpaceError
 from runner.envs.random_play import random_play
 from runner.errors import EnvError
 from runner.extension import native
@@ -83,7 +83,7 @@ def _goals(envs: Envs, goals: Goals, steps: int) -> tuple[bool, str]:
         ended = (step.terminated | step.truncated)[:, None]
         after = np.where(ended, step.final_observations, step.observations)
         rows = torch.from_numpy(after).float()
-        judged = goals.judged(rows[:, goals.achieved], rows[:, goals.desired])
+        judged = goals.rewards_and_terminations(rows[:, goals.achieved], rows[:, goals.desired])
         rewards, ends = (tensor.numpy() for tensor in judged)
         wrong = ~np.isclose(rewards, step.rewards, 1e-4, 1e-5) | (ends & ~step.terminated)
         for i in np.flatnonzero(wrong):
@@ -99,7 +99,7 @@ def check_env(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> It
     yield Finding("spaces", True, f"{source.spaces}{agents}")
     try:
         played, again, other = (_play(source, s, steps, pool) for s in (seed, seed, seed ^ 1))
-    except (MisfitError, EnvError, native.EnvError) as error:
+    except (SpaceError, EnvError, native.EnvError) as error:
         hint = " (nan may be a value never written)" if "nan" in str(error) else ""
         yield Finding("values", False, str(error).rstrip(".") + hint)
         return

@@ -36,7 +36,9 @@ class Goals:
     def desired(self) -> slice:
         return slice(self.desired_at, self.desired_at + self.size)
 
-    def judged(self, achieved: "Tensor", desired: "Tensor") -> "tuple[Tensor, Tensor]":
+    def rewards_and_terminations(
+        self, achieved: "Tensor", desired: "Tensor"
+    ) -> "tuple[Tensor, Tensor]":
         """Returns the rewards and terminations for goals `[..., size]`."""
         if self.judge is None:
             hit = (achieved - desired).square().sum(-1) <= self.tolerance**2

@@ -124,13 +124,13 @@ class NativeEnvs:
         self.first_index = first_index * config.agents
         self._batch = native.EnvBatch(config.kind(), self.count, seed, self.first_index, pool)
         # Set while the live state is on a GPU. It copies that state back into the CPU's arrays.
-        self.recall: Callable[[dict[str, NDArray[Any]]], None] | None = None
+        self.copy_from_gpu: Callable[[dict[str, NDArray[Any]]], None] | None = None
 
     @property
     def batch(self) -> native.EnvBatch:
-        if recall := self.recall:
-            recall(self._batch.state())
-            self.recall = None
+        if copy_from_gpu := self.copy_from_gpu:
+            copy_from_gpu(self._batch.state())
+            self.copy_from_gpu = None
         return self._batch
 
     def observe(self, observations: Rows) -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 _MIN_PICTURE_SIDE = 16
 
 
-class MisfitError(ValueError):
+class SpaceError(ValueError):
     """A value does not fit its space. The code that catches this adds the env's name."""
 
 
@@ -56,13 +56,13 @@ class Field:
             for key in self.path:
                 observation = observation[key]
         except (LookupError, TypeError):
-            raise MisfitError(f"{self.name} is missing") from None
+            raise SpaceError(f"{self.name} is missing") from None
         try:
             values = np.asarray(observation)
         except (TypeError, ValueError):
             values = np.asarray(None)
         if values.dtype.kind not in "biuf":
-            raise MisfitError(
+            raise SpaceError(
                 f"{self.name} must be an array of numbers, not a {type(observation).__name__}"
             )
         return values
@@ -71,7 +71,7 @@ class Field:
         """Checks `values[..., *shape]` and flattens them into `out[..., size]`."""
         batch = out.shape[:-1]
         if values.shape != batch + self.shape:
-            raise MisfitError(
+            raise SpaceError(
                 f"{self.name} must have shape {[*batch, *self.shape]}, not {[*values.shape]}"
             )
         values = values.reshape(*batch, math.prod(self.shape))
@@ -90,7 +90,7 @@ class Field:
         if not (finite := np.isfinite(values)).all():
             place = np.argwhere(~finite)[0]
             name, value = self.element_name(place[-1]), values[tuple(place)]
-            raise MisfitError(f"{name} is {value}, but must be finite in float32")
+            raise SpaceError(f"{name} is {value}, but must be finite in float32")
 
     def _indices(self, values: NDArray[Any], firsts: Any, counts: Any) -> NDArray[np.int64]:
         """Returns `values - firsts`, which must be integers below `counts`."""
@@ -98,7 +98,7 @@ class Field:
         if not (fits := (places >= 0) & (places < counts) & (places == np.floor(places))).all():
             at = tuple(np.argwhere(~fits)[0])
             first, count = (np.broadcast_to(x, values.shape)[at] for x in (firsts, counts))
-            raise MisfitError(
+            raise SpaceError(
                 f"{self.name} holds {values[at]}, but must hold integers from {first} to "
                 f"{first + count - 1}"
             )
@@ -136,7 +136,7 @@ class Observations:
             for field, part in zip(self.fields, self.slices, strict=True):
                 values = [*map(field.pick, observations)] if field.path else observations
                 field.write(Field(()).pick(values), out[:, part])
-        except MisfitError:  # repeat one by one, so that the message describes one observation
+        except SpaceError:  # repeat one by one, so that the message describes one observation
             for observation, row in zip(observations, out, strict=True):
                 self.write(observation, row)
 

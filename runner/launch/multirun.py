@@ -23,7 +23,7 @@ from runner.errors import InputError, RunnerError, first_line
 from runner.launch import slurm
 from runner.launch.launchers import HydraJobs, Launcher, launcher_of
 from runner.logging.wandb import group_of
-from runner.notices import Notices, counted, say, unsaid
+from runner.notices import Notices, counted, ignore_note, say
 from runner.storage.reading import is_run, read_summary
 from runner.storage.run_folder import require_free
 
@@ -73,7 +73,7 @@ def run_many(requests: Sequence[Request], notices: Notices) -> tuple[Path, list[
         for key, default in {"group": group_of(hydra_jobs.folder), "name": label or None}.items():
             tree["wandb"][key] = tree["wandb"][key] or default
         words = request.command(lines(request.task_overrides))
-        jobs.append(MultirunJob(number, label, words, tree, composed.recipe, folder, notes.said))
+        jobs.append(MultirunJob(number, label, words, tree, composed.recipe, folder, notes.notes))
     assert hydra_jobs is not None
     if len({job.folder for job in jobs}) < len(jobs):
         raise InputError("hydra.sweep.subdir gives two jobs one folder. Use ${hydra.job.num}.")
@@ -108,8 +108,8 @@ def _checked_tree(composed: Composed, notes: Notices) -> dict[str, Any]:
     from runner.training.init_from import initial_policy
 
     # The notes about hardware are left to the machine that runs the job.
-    plan, tree = plan_run(composed, notes, plan_notice=unsaid)
-    initial_policy(plan, tree, unsaid)
+    plan, tree = plan_run(composed, notes, plan_notice=ignore_note)
+    initial_policy(plan, tree, ignore_note)
     return tree
 
 
@@ -191,7 +191,7 @@ def _train(job: MultirunJob, launcher: Launcher, probes: "EnvProbes") -> None:
 
     gc.collect()  # reference cycles may still hold the last job's buffers
     notices = Notices()
-    config = check_run(job.tree, unsaid, None, probes).config
+    config = check_run(job.tree, ignore_note, None, probes).config
     if config.threads == "auto" and launcher.threads:
         config = replace(config, threads=launcher.threads)
     one_line = launcher.parallel and config.log.console == "auto"

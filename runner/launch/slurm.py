@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from runner.storage.run_folder import CONFIG, refusing_unwritable, write_whole
+from runner.storage.run_folder import CONFIG, refusing_unwritable, write_atomically
 
 _MARK = ".slurm"
 
@@ -22,7 +22,7 @@ def _mark(words: Sequence[str]) -> bytes | None:
 def leave_mark(folder: Path, words: Sequence[str]) -> None:
     if mark := _mark(words):
         with refusing_unwritable(folder):
-            write_whole(folder / _MARK, mark)
+            write_atomically(folder / _MARK, mark)
 
 
 def requeued() -> bool:

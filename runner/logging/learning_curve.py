@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from runner.logging.console import short
 from runner.logging.sink import Summary
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.storage.reading import is_number, read_records
 from runner.storage.run_folder import CURVE, atomic_file
 
@@ -31,7 +31,7 @@ class Series:
 
 
 def draw_curve(folder: Path, title: str, summary: Summary) -> None:
-    records = read_records(folder, unsaid)
+    records = read_records(folder, ignore_note)
 
     def points(name: str) -> list[Point]:
         return [(record["step"], record[name]) for record in records if name in record]

@@ -14,7 +14,7 @@ from runner.logging.jsonl import JsonlSink
 from runner.logging.sink import Record, Sink, Summary
 from runner.logging.tensorboard import TensorBoardSink
 from runner.logging.wandb import WandbConfig, in_background
-from runner.notices import say, unsaid
+from runner.notices import ignore_note, say
 from runner.ranges import Range
 from runner.storage.run_folder import METRICS, Folder
 
@@ -46,7 +46,7 @@ class Logger:
     ) -> None:
         self._add(METRICS, lambda: JsonlSink(folder, self._notice))
         if wandb.mode != "disabled":
-            announce = unsaid if log.console == "quiet" else say
+            announce = ignore_note if log.console == "quiet" else say
             self._add("W&B", lambda: in_background(wandb, tree, folder, self._notice, announce))
         if log.tensorboard:
             self._add("TensorBoard", lambda: TensorBoardSink(folder, start[0]))

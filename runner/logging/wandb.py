@@ -207,7 +207,7 @@ def in_background(
                     sink = WandbSink(config, tree, folder, notice)
                 except Exception as error:
                     _outage.until = time.monotonic() + _SECONDS_BETWEEN_TRIES
-                    _outage.reason = problem(error)
+                    _outage.reason = error_line(error)
                 else:
                     announce(f"W&B run: {sink.url}")
                     return sink
@@ -227,7 +227,7 @@ def group_of(folder: Path) -> str:
     return "/".join(part for part in folder.absolute().parts[1:][-2:] if part != "outputs")
 
 
-def problem(error: BaseException) -> str:
+def error_line(error: BaseException) -> str:
     return (str(error).strip().partition("\n")[0] or type(error).__name__).rstrip(".")
 
 

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from runner.envs.batch import Spaces
-from runner.envs.observations import Field, MisfitError, Observations
+from runner.envs.observations import Field, Observations, SpaceError
+from runner.policies.actor_critic import ActorCritic
 from runner.policies.layers import activation_layers
 from runner.policies.mlp import MLPConfig
 from runner.policies.size import Size
-from runner.policies.stack import Stack
 from runner.ranges import Count
 
 _LARGE = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Mnih et al. (2015), for sides from 36
@@ -49,7 +49,7 @@ class CNNConfig(MLPConfig):
         shapes = []
         for layer in default if self.convolutions == "auto" else self.convolutions:
             if len(layer) != 3 or layer[1] > min(height, width):
-                raise MisfitError(
+                raise SpaceError(
                     f"{field.name} of shape {[*field.shape]} does not fit policy.convolutions. "
                     "Give a list of [channels,kernel,stride] with smaller kernels, as in [[16,1,1]]"
                 )
@@ -63,7 +63,7 @@ class CNNConfig(MLPConfig):
         last = {f: convs[-1] for f in observations.fields if (convs := self.conv_shapes(f))}
         if not last:
             shapes = ", ".join(f"{f.name} is {[*f.shape]}" for f in observations.fields)
-            raise MisfitError(
+            raise SpaceError(
                 f"policy=cnn needs a convolution, and an image of 2 to 4 axes, but {shapes}. "
                 "Use policy=mlp"
             )
@@ -107,7 +107,7 @@ class ImageEncoder(nn.Module):
         return torch.cat(features, 1)
 
 
-class CNN(Stack):
+class CNN(ActorCritic):
     Config = CNNConfig
 
     def __init__(self, config: CNNConfig, spaces: Spaces) -> None:

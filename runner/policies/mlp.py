@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from torch import nn
 
 from runner.envs.batch import Spaces
+from runner.policies.actor_critic import ActorCritic, ActorCriticConfig
 from runner.policies.layers import activation_layers, orthogonal
 from runner.policies.size import Size
-from runner.policies.stack import Stack, StackConfig
 
 
 @dataclass(frozen=True)
-class MLPConfig(StackConfig):
+class MLPConfig(ActorCriticConfig):
     def width(self, inputs: int) -> int:
         return self.hidden_size if self.num_layers else inputs
 
@@ -35,7 +35,7 @@ class MLPConfig(StackConfig):
         return self.with_heads(self.hidden_layers_size(inputs, True), self.width(inputs), spaces)
 
 
-class MLP(Stack):
+class MLP(ActorCritic):
     Config = MLPConfig
 
     def __init__(self, config: MLPConfig, spaces: Spaces) -> None:

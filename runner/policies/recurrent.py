@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from runner.envs.batch import Spaces
+from runner.policies.actor_critic import ActorCritic, ActorCriticConfig
 from runner.policies.layers import Stateful, StateParts, activation_layers, orthogonal
 from runner.policies.size import Size
-from runner.policies.stack import Stack, StackConfig
 from runner.ranges import Range
 
 
@@ -79,7 +79,7 @@ _CELLS: dict[str, type[MinGRU | LSTM]] = {"mingru": MinGRU, "lstm": LSTM}
 
 
 @dataclass(frozen=True)
-class RecurrentConfig(StackConfig):
+class RecurrentConfig(ActorCriticConfig):
     num_layers: Annotated[int, Range(1, 1000)]
     cell: Literal["mingru", "lstm"]
 
@@ -89,7 +89,7 @@ class RecurrentConfig(StackConfig):
         return self.with_heads(encoder + cells, self.hidden_size, spaces)
 
 
-class Recurrent(Stack):
+class Recurrent(ActorCritic):
     Config = RecurrentConfig
 
     def __init__(self, config: RecurrentConfig, spaces: Spaces) -> None:

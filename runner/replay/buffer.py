@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runner.devices.gpu.find import Gpu
+from runner.devices.gpu.interface import Gpu
 from runner.devices.philox import Purpose, new_key
 from runner.envs.goals import Goals
 from runner.errors import InputError, first_line

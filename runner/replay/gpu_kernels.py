@@ -8,7 +8,7 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from runner.devices.gpu.find import Gpu, Unit
+from runner.devices.gpu.interface import Gpu, Unit
 from runner.devices.gpu.launch import Launch, in_turn
 from runner.envs.goals import Goals
 from runner.replay.storage import Batch, Settings, Storage, Transitions
@@ -33,7 +33,7 @@ class GpuReplay:
         priorities, least, draws = floats(count), floats(()), floats(count, 2)
         draw = self._launch(
             "draw", count, tree=storage.tree, starts=self._offsets, levels=len(self._offsets),
-            key=storage.key, **self._ring, indices=batch.indices, priorities=priorities, lots=draws,
+            key=storage.key, **self._ring, indices=batch.indices, priorities=priorities, hindsight_draws=draws,
         )  # fmt: skip
         weigh = self._launch(
             "weigh", count, priorities=priorities, least=least, beta=storage.beta, key=storage.key,
@@ -57,7 +57,7 @@ class GpuReplay:
             **{name: goal.pop(name) for name in ("size", "achieved_at", "desired_at")},
         }
         follow = self._launch(
-            "follow", len(indices), **shared, **goal, **self._ring, lots=draws,
+            "follow", len(indices), **shared, **goal, **self._ring, hindsight_draws=draws,
             **{k: getattr(storage, k) for k in ("rewards", "terminated", "ended", "episodes")},
             **{k: getattr(settings, k) for k in ("n_step", "gamma", "final_goal", "relabelled")},
             envs=len(storage.playing), returns=batch.returns, discounts=batch.discounts,
@@ -81,4 +81,6 @@ class GpuReplay:
         )  # fmt: skip
         starts = self._offsets
         refresh = (launch("refresh", count, starts=starts, level=i) for i in range(1, len(starts)))
-        return in_turn([check, launch("store_priorities", count, largest=storage.largest), *refresh])
+        return in_turn(
+            [check, launch("store_priorities", count, largest=storage.largest), *refresh]
+        )

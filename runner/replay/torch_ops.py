@@ -91,9 +91,13 @@ class TorchReplay:
         if goals := settings.goals:
             goal, relabel = self._new_goals(goals, indices, newer, future), relabel[:, None]
             after = _take(storage.next_observations, window).float()
-            goal_rewards, ends = goals.judged(after[..., goals.achieved], goal[:, None])
+            goal_rewards, ends = goals.rewards_and_terminations(
+                after[..., goals.achieved], goal[:, None]
+            )
             # A termination that the old goal caused is undone. Any other termination stays.
-            old_ends = goals.judged(after[..., goals.achieved], after[..., goals.desired])[1]
+            old_ends = goals.rewards_and_terminations(
+                after[..., goals.achieved], after[..., goals.desired]
+            )[1]
             rewards = goal_rewards.where(relabel, rewards)
             terminated = (ends | (terminated & ~old_ends)).where(relabel, terminated)
 

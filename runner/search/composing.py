@@ -15,7 +15,7 @@ from runner.config.overrides import parse, quoted
 from runner.config.request import requests_for, unresolved
 from runner.config.trees import Tree, value_at
 from runner.errors import InputError, unknown
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.search.definition import LAUNCH_KEYS, Base, Definition
 from runner.search.file import SweepFile, placed
 from runner.search.settings import Settings
@@ -70,7 +70,7 @@ def define(
     for each in space:
         for base, value in itertools.product(bases, each.extremes * (each not in groups)):
             with placed(file.source, "space", each.key):
-                check_run(base.filled({each.key: value}), unsaid, None, first.probes)
+                check_run(base.filled({each.key: value}), ignore_note, None, first.probes)
     if both := [each.key for each in space if each.key in typed]:
         notice(
             f"the search starts from the given {', '.join(both)}, and also tries other values. "
@@ -98,7 +98,7 @@ def _checked_tree(composed: Composed, notice: Callable[[str], None]) -> Tree:
     from runner.launch.jobs import plan_run
 
     try:
-        return plan_run(composed, notice, plan_notice=unsaid)[1]
+        return plan_run(composed, notice, plan_notice=ignore_note)[1]
     except InputError:  # the trials may still work, with other values or on another machine
         return composed.check(notice).tree
 
@@ -144,8 +144,8 @@ def _compose_combinations(
         composed = first
         if not options.items() <= request.choices.items():
             words = [*(f"{key}={quoted(str(name))}" for key, name in options.items()), *other_words]
-            other = requests_for(words, request.config_dir, unsaid)[0]
-            composed = compose(other, unsaid, None, first.probes)
+            other = requests_for(words, request.config_dir, ignore_note)[0]
+            composed = compose(other, ignore_note, None, first.probes)
         configs.append((options, composed))
     return configs
 

@@ -12,10 +12,10 @@ from runner.errors import InputError
 from runner.search.addresses import without_password
 from runner.search.definition import Definition
 from runner.storage import run_folder
-from runner.storage.reading import SEARCH
+from runner.storage.reading import SWEEP_SUMMARY
 
 DEFINITION = "definition.json"
-SUMMARY = SEARCH
+SUMMARY = SWEEP_SUMMARY
 STUDY = "study.db"
 BEST = "best.yaml"
 
@@ -46,9 +46,11 @@ def write_definition(folder: Path, definition: Definition) -> None:
 
 def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
     # An indent would make json take its slow path.
-    run_folder.write_whole(folder / SUMMARY, json.dumps(summary, allow_nan=False).encode() + b"\n")
+    run_folder.write_atomically(
+        folder / SUMMARY, json.dumps(summary, allow_nan=False).encode() + b"\n"
+    )
 
 
 def write_best(folder: Path, tree: Tree, about: str) -> None:
     """Writes the whole config, so that a later change of a recipe or default has no effect."""
-    run_folder.write_whole(folder / BEST, run_folder.config_text(tree, about))
+    run_folder.write_atomically(folder / BEST, run_folder.config_text(tree, about))

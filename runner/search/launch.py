@@ -12,8 +12,8 @@ from runner.config.trees import with_values
 from runner.config.values import Checker
 from runner.devices.ranks import launched_ranks
 from runner.errors import InputError
-from runner.notices import Notices, unsaid
-from runner.search import processes
+from runner.notices import Notices, ignore_note
+from runner.search import local_workers
 from runner.search.addresses import hiding_passwords
 from runner.search.composing import define
 from runner.search.definition import LAUNCH_KEYS, Definition, read_definition
@@ -41,9 +41,9 @@ def start(name: str, words: Sequence[str], config_dir: Path | None = None) -> Sw
         definition, folder = define(file, settings, words, config_dir, notices)
         if not (joining := _is_shared_in(folder, definition)):
             require_free(folder)
-        from runner.search.sweep import conduct
+        from runner.search.sweep import run_sweep
 
-        return conduct(definition, folder.absolute(), joining, started, notices)
+        return run_sweep(definition, folder.absolute(), joining, started, notices)
 
 
 def resume(folder: Path, words: Sequence[str], allow_import: bool) -> SweepResult:
@@ -63,15 +63,15 @@ def resume(folder: Path, words: Sequence[str], allow_import: bool) -> SweepResul
         if not allow_import:
             _refuse_outside_code(definition, folder / DEFINITION)
         with suppress(InputError):  # it need not be there any more
-            file = read_sweep(find(definition.origin), unsaid)
+            file = read_sweep(find(definition.origin), ignore_note)
             if {each.key: each.plain() for each in file.space} != definition.origin_space:
                 notices(
                     f"the space in {file.source.path} has changed. This sweep keeps the one that "
                     "it began with; start a new sweep for the new one"
                 )
-        from runner.search.sweep import conduct
+        from runner.search.sweep import run_sweep
 
-        return conduct(definition, folder.absolute(), True, started, notices)
+        return run_sweep(definition, folder.absolute(), True, started, notices)
 
 
 def _split(words: Sequence[str], notices: Notices) -> tuple[dict[str, Any], list[str]]:
@@ -85,7 +85,7 @@ def _prepare(settings: Settings) -> None:
         raise InputError("a sweep does not work under torchrun. It starts its own workers.")
     settings.check()
     if not settings.ray:
-        processes.warm_up()
+        local_workers.warm_up()
 
 
 def _is_shared_in(folder: Path, definition: Definition) -> bool:

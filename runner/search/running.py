@@ -39,13 +39,13 @@ def carry_out(order: Order) -> Reply:
             (order.folder / TRACEBACK).write_text(traceback.format_exc(), "utf-8", "replace")
         expected = isinstance(error, RunnerError)
         reason_text = str(error) if expected else f"{type(error).__name__}: {error}"
-        return Reply(Outcome("failed", reason_text[:_LONGEST_REASON]), notices.said, not expected)
+        return Reply(Outcome("failed", reason_text[:_LONGEST_REASON]), notices.notes, not expected)
     score, seconds = summary["eval_return"], summary["train_seconds"]
     if score is None or not math.isfinite(score):
-        return Reply(Outcome("failed", f"its score is {score}"), notices.said)
+        return Reply(Outcome("failed", f"its score is {score}"), notices.notes)
     state: State = "pruned" if summary["ended_by"] == "callback" else "finished"
     reason = (pruner.reason or "it was behind the best trials") if state == "pruned" else None
-    said = [text for text in notices.said if "ended the training" not in text]
+    said = [text for text in notices.notes if "ended the training" not in text]
     return Reply(Outcome(state, reason, score, seconds, pruner.curve), said)
 
 

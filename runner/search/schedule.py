@@ -9,7 +9,7 @@ from typing import Any
 from runner.config.schema import check_run
 from runner.config.trees import value_at
 from runner.errors import InputError
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.search.definition import Definition
 from runner.search.finalists import candidates
 from runner.search.sampling import Sampler
@@ -114,7 +114,7 @@ class Schedule:
 
     def _coerced(self, params: dict[str, Any]) -> dict[str, Any]:
         with suppress(InputError):  # the worker will hit the same error, and fail the trial
-            tree = check_run(self._definition.tree_for(params), unsaid).tree
+            tree = check_run(self._definition.tree_for(params), ignore_note).tree
             groups = self._definition.bases[0].options
             coerced = {k: v if k in groups else value_at(tree, k) for k, v in params.items()}
             for key, value in params.items():

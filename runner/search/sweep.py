@@ -12,15 +12,15 @@ from runner.config.schema import check_run
 from runner.config.trees import with_values
 from runner.errors import RunnerError, TrainingError
 from runner.logging.console import duration
-from runner.notices import Notices, counted, runner_line, say, unsaid
+from runner.notices import Notices, counted, ignore_note, runner_line, say
 from runner.search import folder as files
 from runner.search import pruning
 from runner.search.console import Progress, last_lines, verdict
 from runner.search.databases import Database, Postgres, Sqlite
 from runner.search.definition import Definition
+from runner.search.local_workers import LocalWorkers
 from runner.search.loop import Loop
 from runner.search.objective import describe
-from runner.search.processes import LocalWorkers
 from runner.search.ray_workers import RayWorkers
 from runner.search.result import SweepResult
 from runner.search.sampling import Sampler
@@ -37,7 +37,7 @@ _SUMMARY_SHARE = 0.01  # the largest share of the time that writing summaries ma
 _LONGEST_GROUP = 128  # characters in a W&B group name
 
 
-def conduct(
+def run_sweep(
     definition: Definition, folder: Path, existing: bool, started: float, notices: Notices
 ) -> SweepResult:
     """`existing` says that the folder has a study. `started` is when the command began."""
@@ -66,12 +66,12 @@ def conduct(
 def _workers(definition: Definition, notices: Notices) -> Workers:
     settings, tree = definition.settings, definition.tree
     if settings.ray:  # the cluster's hardware may differ from this machine's
-        config = check_run(tree, unsaid).config
+        config = check_run(tree, ignore_note).config
         return RayWorkers(
             settings.ray, settings.workers, config.threads, config.device.name, notices
         )
-    plan = make_plan(check_run(tree, unsaid).config, notices)
-    initial_policy(plan, tree, unsaid)
+    plan = make_plan(check_run(tree, ignore_note).config, notices)
+    initial_policy(plan, tree, ignore_note)
     shared = plan.options[0].learner.device.type == "cuda" and ":" not in plan.config.device.name
     gpus = torch.cuda.device_count() * shared
     return LocalWorkers(settings.workers, plan.config.threads, gpus, notices)
@@ -90,7 +90,7 @@ class _Sweep:
         self._definition, self._folder, self._notices = definition, folder, notices
         self._study, self._schedule, self._workers = study, schedule, workers
         self._settings, self._console = definition.settings, definition.tree["log"]["console"]
-        self._say = unsaid if self._console == "quiet" else say
+        self._say = ignore_note if self._console == "quiet" else say
         self._written: tuple[Trial, ...] | None = None
         self._summary_due = 0.0
 
@@ -115,7 +115,7 @@ class _Sweep:
         aim = describe(settings.objective, settings.target)
         budget = [counted(settings.trials, "trial")] if settings.trials else []
         budget += [duration(settings.timeout)] if settings.timeout else []
-        label = check_run(definition.tree, unsaid).config.env.label
+        label = check_run(definition.tree, ignore_note).config.env.label
         self._say(
             f"sweep {definition.name} on {label}: {aim}, "
             f"over {counted(len(definition.space), 'key')}\n"
@@ -173,8 +173,8 @@ class _Sweep:
             )
         about = self._assess_winner(summary)
         params = self._study.trials[summary["best"]].params
-        tree = check_run(self._definition.tree_for(params), unsaid).tree
-        summary["notices"] = list(self._notices.said)
+        tree = check_run(self._definition.tree_for(params), ignore_note).tree
+        summary["notices"] = list(self._notices.notes)
         try:
             files.write_best(folder, tree, f"Trial {summary['best']} of its sweep: {about}.")
             files.write_summary(folder, summary)
@@ -198,7 +198,7 @@ class _Sweep:
         return f"on fresh seeds, {verdict(winner, summary['target'])}"
 
     def _summary(self, status: Status, error: str | None = None) -> dict[str, Any]:
-        seconds, said = self._schedule.clock(), list(self._notices.said)
+        seconds, said = self._schedule.clock(), list(self._notices.notes)
         return summarise(self._definition, self._study, self._folder, status, seconds, error, said)
 
     def _write_summary(self, status: Status, error: str | None = None) -> None:

@@ -40,9 +40,9 @@ class Checkpoint:
         try:
             policy.load_state_dict({k.removeprefix(_POLICY): v for k, v in self.tensors.items()})
         except RuntimeError:
-            raise self.misfit() from None
+            raise self.mismatch_error() from None
 
-    def misfit(self) -> InputError:
+    def mismatch_error(self) -> InputError:
         return InputError(f"the weights in {self.path} do not fit this policy and env.")
 
 

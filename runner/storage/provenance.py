@@ -19,7 +19,13 @@ from runner import __version__
 from runner.devices.cpu import cpu_name
 from runner.devices.hardware import Hardware
 from runner.devices.limits import usable_cores
-from runner.storage.run_folder import FORMAT_VERSION, PROVENANCE, SUMMARY, write_json, write_whole
+from runner.storage.run_folder import (
+    FORMAT_VERSION,
+    PROVENANCE,
+    SUMMARY,
+    write_atomically,
+    write_json,
+)
 
 _PACKAGES = ("numpy", "gymnasium", "hydra-core", "safetensors", "wandb", "envpool", "pettingzoo")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
@@ -122,7 +128,7 @@ def _git_state(folder: Path, diff_path: Path, notice: Callable[[str], None]) -> 
         notice(f"the git diff is not recorded, because it has {len(diff) / 1e6:.0f} MB")
     elif diff:
         text = _without_secrets(diff.decode(errors="surrogateescape"))
-        write_whole(diff_path, text.encode(errors="surrogateescape"))
+        write_atomically(diff_path, text.encode(errors="surrogateescape"))
     return {
         "commit": commit,
         "branch": headers["branch.head"],

@@ -10,7 +10,7 @@ from typing import Any
 from runner.errors import InputError
 from runner.storage.run_folder import CONFIG, METRICS, SUMMARY, VERSION_LINE
 
-SEARCH = "sweep.json"
+SWEEP_SUMMARY = "sweep.json"
 _ADVICE = "Give the folder of a run, a multirun or a sweep, or a folder that holds some."
 
 

@@ -168,7 +168,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             os.close(folder)
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     with atomic_file(path) as file:
         file.write(content)
 
@@ -179,7 +179,7 @@ def config_text(tree: Mapping[str, Any], *comments: str) -> bytes:
 
 
 def write_config(folder: Path, tree: Mapping[str, Any], recipe: str | None = None) -> None:
-    write_whole(folder / CONFIG, config_text(tree, *([f"recipe: {recipe}"] if recipe else [])))
+    write_atomically(folder / CONFIG, config_text(tree, *([f"recipe: {recipe}"] if recipe else [])))
 
 
 def keep_recipe(folder: Path, tree: Mapping[str, Any], recipe: str | None) -> str | None:
@@ -193,4 +193,4 @@ def keep_recipe(folder: Path, tree: Mapping[str, Any], recipe: str | None) -> st
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    write_whole(path, json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")
+    write_atomically(path, json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")

@@ -1,12 +1,12 @@
 """Builds the policy that a config describes."""
 
 from runner.envs.batch import Spaces
-from runner.envs.observations import MisfitError
+from runner.envs.observations import SpaceError
 from runner.errors import InputError
+from runner.policies.check_network import check_network
 from runner.policies.policy import Policy
 from runner.policies.scaling import Scaling
 from runner.policies.size import Size
-from runner.policies.trial import try_network
 from runner.training.run_config import AgentConfig
 from runner.training.torch_state import seeded
 
@@ -24,6 +24,6 @@ def policy_size(config: AgentConfig, spaces: Spaces, env: str) -> Size:
             size: Size = config.policy.config.size(spaces)
             return size
         with seeded(config.seed):
-            return try_network(config.policy.build(spaces), spaces)
-    except MisfitError as misfit:
-        raise InputError(f"for the env {env}, {misfit}.") from None
+            return check_network(config.policy.build(spaces), spaces)
+    except SpaceError as mismatch:
+        raise InputError(f"for the env {env}, {mismatch}.") from None

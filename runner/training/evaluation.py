@@ -54,7 +54,9 @@ class Score:
         return f"{self.mean:.5g}{ends} over {self.episodes:,} episodes"
 
 
-def _count(rollout: Rollout, steps: int, playing: Flags, returns: Sums, lengths: Sums) -> None:
+def _add_rollout(
+    rollout: Rollout, steps: int, playing: Flags, returns: Sums, lengths: Sums
+) -> None:
     """Adds the rollout's first `steps` to the episodes that are still `playing`, `[env]`."""
     envs = np.flatnonzero(playing)
     rewards, terminated, truncated, unfinished, idle = (
@@ -98,7 +100,9 @@ def evaluate(
                 while playing.any() and step < config.max_steps:
                     let_other_threads_run()
                     collect(step)
-                    _count(rollout, config.max_steps - step, playing, returns[rows], lengths[rows])
+                    _add_rollout(
+                        rollout, config.max_steps - step, playing, returns[rows], lengths[rows]
+                    )
                     step += _HORIZON
             backend.meters.forget_envs()
             backend.release()

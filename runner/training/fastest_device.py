@@ -7,7 +7,7 @@ from contextlib import closing
 from runner.devices.group import Group
 from runner.devices.hardware import Hardware
 from runner.errors import first_line
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.training.build_parts import build_parts
 from runner.training.preflight import Plan
 
@@ -15,7 +15,7 @@ _WARMUP_UPDATES, _TIMED_UPDATES = 2, 3  # the warm-up loads kernels and captures
 
 
 def seconds_per_update(plan: Plan, hardware: Hardware) -> float:
-    parts = build_parts(plan, hardware, Group(), unsaid)
+    parts = build_parts(plan, hardware, Group(), ignore_note)
     times = []
     with closing(parts.envs), parts.backend.running():
         for index in range(_WARMUP_UPDATES + _TIMED_UPDATES):

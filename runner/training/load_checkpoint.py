@@ -81,7 +81,7 @@ def restore(
         getattr(parts.algo, "restart_episodes", lambda: None)()
     elif any(in_flight):
         for actor, totals in zip(backend.actors, in_flight, strict=True):
-            actor.go_on(totals)
+            actor.restore(totals)
     if group.ranks.leads and before != (now := saving.arithmetic(backend)):
         notice(f"the run moves from {before} to {now}, which rounds differently")
     return progress

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from runner.backends.faults import env_faults
+from runner.backends.env_errors import checking_envs
 from runner.logging.logger import Logger
 from runner.policies.calibration import calibrate
 from runner.policies.policy import Policy
@@ -61,7 +61,7 @@ class Loop:
             self._clock_origin = (start := time.perf_counter()) - progress.seconds
             deadline = start + (self.config.stop.after_seconds or math.inf)
             if policy.scaling.automatic and not (progress.updates or self.config.init_from):
-                with env_faults(self.parts.envs):
+                with checking_envs(self.parts.envs):
                     steps = calibrate(policy.scaling, self.parts.envs)
                 progress.calibration_steps = self.group.ranks.count * steps
             self._broadcast_weights()
@@ -121,7 +121,7 @@ class Loop:
         if self.progress.updates >= self.updates:
             return "total_steps"
         target = self.config.stop.at_return
-        latest = self.progress.returns.get(self.config.measure, -math.inf)
+        latest = self.progress.returns.get(self.config.return_metric, -math.inf)
         return "return" if target is not None and latest >= target else None
 
     def _record(self, evaluating: bool) -> dict[str, float]:
@@ -131,12 +131,12 @@ class Loop:
             self.parts.backend.meters.timed("evaluation", self._score)(scores)
         self._tick()  # again, because reading the losses waited for the device
         record = recorder.speed() | recorder.episodes() | scores | losses
-        self.progress.returns = {k: record[k] for k in record.keys() & {self.config.measure}}
+        self.progress.returns = {k: record[k] for k in record.keys() & {self.config.return_metric}}
         return record | recorder.step_seconds("seconds_")
 
     def _score(self, into: dict[str, float]) -> None:
         for actor in self.parts.backend.actors:  # torch's thread count must not change under it
-            actor.settle()
+            actor.wait()
         score = self.group.from_leader(lambda: self.evaluate(INTERVAL_ENVS))
         into |= {"eval_return": score.mean, "eval_length": score.mean_length}
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import torch
 
 from runner.algos.algorithm import Cost, Task
-from runner.devices.choose import Placement, candidates, choose, kind
 from runner.devices.compute import Compute, usable_precision
 from runner.devices.cpu import choose_instruction_set
-from runner.devices.gpu.find import KINDS
+from runner.devices.gpu.interface import KINDS
 from runner.devices.hardware import Hardware
 from runner.devices.limits import require_memory, usable_cores
 from runner.devices.machine import this_machine
+from runner.devices.placement import Placement, candidates, choose, kind
 from runner.devices.ranks import ALONE, Ranks
 from runner.envs.batch import Spaces
 from runner.errors import InputError

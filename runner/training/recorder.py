@@ -80,7 +80,7 @@ class Recorder:
         )
 
     def _read_meters(self) -> None:
-        self.meters.require_sound_envs()
+        self.meters.check_envs()
         # Means are weighted by gradient steps, because updates differ in how many they take.
         counts = {name: n for each, n in self.meters.counts().items() if n for name in each.names}
         for name, mean in self.meters.take_means().items():

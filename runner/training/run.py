@@ -15,7 +15,7 @@ from runner.devices.limits import peak_memory
 from runner.errors import DivergenceError, EnvError, RunnerError, TrainingError, signal_of
 from runner.logging.learning_curve import draw_curve
 from runner.logging.logger import Logger
-from runner.notices import Notices, say, unsaid
+from runner.notices import Notices, ignore_note, say
 from runner.storage import provenance, run_folder
 from runner.storage.checkpoint import weights_sha256
 from runner.storage.reopen import rewind
@@ -68,7 +68,7 @@ class _Launch:
         plan, job, notices, group = self.plan, self.job, self.notices, self.group
         config, resumed, self.leads = plan.config, job.resumed, plan.ranks.leads
         self.title = f"{config.algo.target.__name__} on {config.env.label}"
-        self.say = unsaid if config.log.console == "quiet" else say
+        self.say = ignore_note if config.log.console == "quiet" else say
         self.folder = run_folder.TrackedFolder(job.folder, notices) if self.leads else job.folder
         hardware = choose_hardware(plan, notices)
         group.agree_on_collective(hardware.collective, hardware.learner.device)
@@ -153,9 +153,9 @@ class _Launch:
         return ending
 
     def _gather_notices(self) -> None:
-        for rank, texts in enumerate(self.group.gather(list(self.notices.said))):
+        for rank, texts in enumerate(self.group.gather(list(self.notices.notes))):
             for text in texts:
-                if self.leads and text not in self.notices.said:
+                if self.leads and text not in self.notices.notes:
                     self.notices(f"rank {rank}: {text}")
 
     def _evaluate(self, first_env: int) -> Score:
@@ -212,7 +212,7 @@ class _Launch:
             "weights_sha256": weights_sha256(policy),
             "weights_sha256_by_rank": self.weights_by_rank,
             "recipe": self.job.recipe,
-            "notices": list(self.notices.said),
+            "notices": list(self.notices.notes),
         }
         if self.leads:
             self._report(summary, score)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from runner.algos.algorithm import Algorithm
-from runner.backends.choice import BackendName
-from runner.devices.choose import DeviceConfig
+from runner.backends.dispatch import BackendName
 from runner.devices.compute import Precision
+from runner.devices.placement import DeviceConfig
 from runner.envs.batch import EnvSource
 from runner.logging.logger import LogConfig
 from runner.logging.wandb import WandbConfig
@@ -63,6 +63,6 @@ class RunConfig(PlayConfig):
     wandb: WandbConfig
 
     @property
-    def measure(self) -> str:
+    def return_metric(self) -> str:
         """Names the metric that picks the best policy and triggers `stop.at_return`."""
         return "eval_return" if self.eval.interval else "episode_return"

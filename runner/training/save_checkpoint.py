@@ -91,7 +91,7 @@ class Saver:
             "progress": asdict(progress) | {"checkpoints": progress.checkpoints + 1},
             "seconds_by_step": backend.meters.seconds,
             "episodes": dict(backend.meters.episodes),
-            "in_flight": [actor.settle() for actor in backend.actors],
+            "in_flight": [actor.wait() for actor in backend.actors],
         }
         training = {"arithmetic": arithmetic(backend), "ranks": self.group.gather(own)}
         metadata = self._metadata(progress.steps, training=training)
@@ -148,7 +148,7 @@ class Saver:
             self.best_score = checkpoint.read_file(path).score
         except DamageError as damage:
             self.notice(f"{damage} The next best policy will replace it")
-        score, metric = self.best_score, self.config.measure
+        score, metric = self.best_score, self.config.return_metric
         if score and score["by"] == metric:
             self._best_return = score["return"]
         elif score:
@@ -156,7 +156,9 @@ class Saver:
 
     def keep_if_best(self, record: dict[str, float]) -> None:
         """The later policy wins a tie, because many envs have a top score that is reached early."""
-        if (value := record.get(self.config.measure)) is not None and value >= self._best_return:
+        if (
+            value := record.get(self.config.return_metric)
+        ) is not None and value >= self._best_return:
             weights = {k: t.clone() for k, t in policy_tensors(self.parts.policy).items()}
             self._best_return, self._unwritten_best = value, (self.progress.steps, weights)
 
@@ -166,7 +168,7 @@ class Saver:
         step, weights = self._unwritten_best
         with self._noting_failure("the best policy could not be written"):
             if not any(tensor.cpu().isnan().any() for tensor in weights.values()):
-                score = {"step": step, "return": self._best_return, "by": self.config.measure}
+                score = {"step": step, "return": self._best_return, "by": self.config.return_metric}
                 metadata = self._metadata(step, score=score)
                 tensor_file.write(Path(self.folder, CHECKPOINTS, BEST), weights, metadata)
                 self.best_score = score

@@ -5,13 +5,15 @@ from functools import cache
 
 from runner.config.compose import compose_tree
 from runner.config.schema import check_run
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from tests.building import make_envs, random_policy
 
 
 @cache
 def _part(name):
-    return check_run(compose_tree([f"algo={name}", "env=probe", "recipe=none"]), unsaid).config.algo
+    return check_run(
+        compose_tree([f"algo={name}", "env=probe", "recipe=none"]), ignore_note
+    ).config.algo
 
 
 def make_algo(name, backend, env=None, network=None, kind=None, seed=0, **changes):

@@ -13,7 +13,7 @@ from runner.config.compose import compose_first, compose_tree
 from runner.config.hydra_internals import ConfigLoaderImpl
 from runner.config.schema import check_run
 from runner.errors import InputError
-from runner.notices import unsaid
+from runner.notices import ignore_note
 
 QUICK = ["device=cpu", "threads=1", "eval.episodes=0", "log.curve=false", "log.console=quiet"]
 GLOBAL = "# @package _global_\n"
@@ -101,7 +101,9 @@ def test_an_env_file_that_extends_ours_inherits_its_recipe(write):
 def test_a_copy_of_ppo_needs_only_its_target(write):
     source = Path(ppo.__file__).read_text()
     write({"copied_ppo.py": source})
-    tree = check_run(compose_tree(["env=cartpole", "algo._target_=copied_ppo.PPO"]), unsaid).tree
+    tree = check_run(
+        compose_tree(["env=cartpole", "algo._target_=copied_ppo.PPO"]), ignore_note
+    ).tree
     baseline = compose_tree(["env=cartpole"])
     assert tree == baseline | {"algo": baseline["algo"] | {"_target_": "copied_ppo.PPO"}}
 
@@ -130,7 +132,7 @@ def test_pythons_none_is_null_unless_it_is_quoted(text, value):
 
 def test_none_switches_a_typed_key_off():
     tree = compose_tree(["algo.kl_limit=None", "init_from=None", "wandb.name=None"])
-    config = check_run(tree, unsaid).config
+    config = check_run(tree, ignore_note).config
     assert (config.algo.config.kl_limit, config.init_from, config.wandb.name) == (None,) * 3
 
 
@@ -209,7 +211,7 @@ def test_a_recipes_value_adapts_to_the_users_with_a_note(write, multirun):
 def test_a_wrapper_may_be_listed_as_the_rl_zoo_lists_it(write):
     wrapper = "    - gymnasium.wrappers.FrameStackObservation:\n        stack_size: 3\n"
     write({"stacked.yaml": f"env:\n  name: gym\n  id: CartPole-v1\n  wrappers:\n{wrapper}"})
-    config = compose_first(["config=stacked.yaml"], None, unsaid).check(unsaid).config
+    config = compose_first(["config=stacked.yaml"], None, ignore_note).check(ignore_note).config
     assert config.env.spaces.observations.size == 3 * 4
 
 

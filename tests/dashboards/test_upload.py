@@ -1,7 +1,7 @@
 import pytest
 
 from runner.cli.main import main
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.storage.run_folder import locked
 from tests.analysis.folders import write_run, write_sweep
 from tests.wandb_service import offline_records
@@ -50,7 +50,7 @@ def test_bad_input_is_refused_before_anything_is_sent(tmp_path, service, capsys,
 
 
 def test_a_run_that_is_still_going_is_refused(tmp_path, service, capsys):
-    with locked(folder := write_run(tmp_path / "run"), unsaid):
+    with locked(folder := write_run(tmp_path / "run"), ignore_note):
         assert main(["upload", str(folder)]) == 2
     assert "is in use" in capsys.readouterr().err
 

@@ -10,7 +10,7 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from runner.devices.gpu.find import GpuError
+from runner.devices.gpu.interface import GpuError
 from runner.devices.gpu.launch import signatures
 from runner.extension import INCLUDE
 from tests.devices import simulated

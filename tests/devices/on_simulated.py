@@ -8,11 +8,11 @@ import runner
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
 from runner.cli.main import main
-from runner.devices import choose, machine
+from runner.devices import machine, placement
 from runner.devices.probe import probe
 from runner.devices.transfer import Replica
 from runner.errors import InputError
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.replay import Goals, PrioritizedReplay
 from tests.algos.off_policy import make_algo
 from tests.building import assert_close, make_backend, make_envs, random_policy
@@ -34,7 +34,7 @@ def clean(monkeypatch):
 @pytest.fixture
 def as_the_gpu(monkeypatch):
     """So that `auto` tries it."""
-    monkeypatch.setattr(choose, "_GPU_KINDS", ("sim",))
+    monkeypatch.setattr(placement, "_GPU_KINDS", ("sim",))
 
 
 def test_the_device_is_strict():
@@ -142,7 +142,7 @@ def test_a_replica_has_no_gradients_and_is_refreshed_in_one_transfer():
 
 
 def bind_collect(policy, learner, actor, greedy=False):
-    backend = make_backend("auto", notice=unsaid, devices=(learner, actor))
+    backend = make_backend("auto", notice=ignore_note, devices=(learner, actor))
     envs = make_envs("probe", 20, actions=4)
     rollout = Rollout.zeros(3, 20, envs.spaces, backend.device)
     return backend.collect(Collect(policy.to(learner), envs, rollout, greedy)), rollout
@@ -252,11 +252,11 @@ def test_the_fused_backend_is_refused_on_another_device(train):
 
 
 def test_doctor_finds_a_fault_that_the_probe_misses(capsys, monkeypatch):
-    monkeypatch.setattr("runner.bench.agreement._setups", lambda _: [(["device=sim:0"], True)])
+    monkeypatch.setattr("runner.bench.doctor_check._setups", lambda _: [(["device=sim:0"], True)])
     monkeypatch.setattr(
-        "runner.bench.agreement._LONG", ["total_steps=8000", "algo.learning_rate=0.02"]
+        "runner.bench.doctor_check._LONG", ["total_steps=8000", "algo.learning_rate=0.02"]
     )
-    monkeypatch.setattr("runner.bench.agreement._LEAST_RETURN", 0)
+    monkeypatch.setattr("runner.bench.doctor_check._LEAST_RETURN", 0)
     assert main(["doctor", "--check"]) == 0
     assert "sim:0            works" in capsys.readouterr().out
     simulated.faults[aten.index_select.default] = lambda rows: (
@@ -267,7 +267,7 @@ def test_doctor_finds_a_fault_that_the_probe_misses(capsys, monkeypatch):
 
 
 def test_doctor_checks_every_pair():
-    from runner.bench.agreement import _setups
+    from runner.bench.doctor_check import _setups
 
     setups = [setup for setup, _ in _setups(machine.this_machine())]
     assert all(
@@ -282,7 +282,7 @@ def test_off_policy_weights_are_those_of_the_cpu(train, options):
 
 @pytest.mark.parametrize("name", ["rainbow", "sac"])
 def test_insert_sample_update_and_priorities_need_no_host_and_keep_their_memory(name):
-    backend = make_backend("auto", notice=unsaid, devices=(SIM, "cpu"))
+    backend = make_backend("auto", notice=ignore_note, devices=(SIM, "cpu"))
     env = {"continuous": 1} if name == "sac" else {"banned": 1, "actions": 3}
     algo, _ = make_algo(name, backend, env, horizon=8, updates_per_step=0.01, priority_alpha=0.6)
     algo.update(0, 0)

@@ -9,7 +9,7 @@ import torch
 from runner.backends.gpu.graphs import GraphedStep
 from runner.backends.meters import Meters
 from runner.cli.main import main
-from runner.devices.gpu.find import KINDS
+from runner.devices.gpu.interface import KINDS
 from runner.envs.goals import Goals
 from runner.extension import native
 from tests.algos.off_policy import make_algo
@@ -198,7 +198,7 @@ def test_the_summary_has_the_precision_of_the_graphs(train, gpu, monkeypatch):
 
 
 def test_doctor_checks_each_kernel_and_fails_on_a_wrong_one(become, capsys, monkeypatch):
-    monkeypatch.setattr("runner.bench.agreement._setups", lambda _: [])
+    monkeypatch.setattr("runner.bench.doctor_check._setups", lambda _: [])
     monkeypatch.setattr(native, "env_names", lambda: ["probe", "bit_flip"])
     become(HostGpu(SIM))
     assert main(["doctor", "--check"]) == 0
@@ -207,7 +207,7 @@ def test_doctor_checks_each_kernel_and_fails_on_a_wrong_one(become, capsys, monk
         f"ok      device=sim:0 {what}" in out for what in ("env=probe", "algo=rainbow", "algo=sac")
     )
     become(HostGpu(SIM, {"envs": ("first_index + u32(row)", "first_index")}))
-    monkeypatch.setattr("runner.bench.agreement._GPU_RUNS", ())
+    monkeypatch.setattr("runner.bench.doctor_check._GPU_RUNS", ())
     assert main(["doctor", "--check"]) == 1
     assert "FAILED  device=sim:0 env=probe" in capsys.readouterr().out
 
@@ -226,4 +226,4 @@ def test_bench_has_rows_for_a_gpu(gpu, tmp_path, capsys, monkeypatch):
     )
     assert main(["bench", "gpu", "--seeds", "1", "--json", str(tmp_path / "b.json")]) == 0
     out = capsys.readouterr().out
-    assert all(word in out for word in ("fused", "torch", "ms an update", "vs torch"))
+    assert all(word in out for word in ("fused", "torch", "ms per update", "vs torch"))

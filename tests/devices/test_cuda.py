@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from runner.backends.gpu import verify
-from runner.devices.gpu.find import find_gpu
+from runner.devices.gpu.interface import find_gpu
 from runner.extension import native
 from tests.building import make_envs
 from tests.devices.gpu_checks import *  # noqa: F403

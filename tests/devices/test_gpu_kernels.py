@@ -19,14 +19,14 @@ from runner.config.schema import check_run
 from runner.devices.compute import Compute
 from runner.devices.gpu import nvrtc
 from runner.devices.gpu.cuda import Cuda
-from runner.devices.gpu.find import GpuError
+from runner.devices.gpu.interface import GpuError
 from runner.devices.gpu.launch import Launch, signatures
 from runner.devices.gpu.op_trace import OpTrace
 from runner.devices.padding import MIN_ROWS
 from runner.devices.transfer import CPU
 from runner.envs.headers import TEMPLATE
 from runner.extension import INCLUDE, native
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.replay import gpu_kernels as replay
 from tests.building import make_envs, random_policy
 from tests.devices.host_gpu import HostGpu
@@ -78,7 +78,7 @@ def test_a_users_header_is_compiled_once_and_a_damaged_copy_again(has_nvrtc, tmp
     (tmp_path / "my é").mkdir()
     (header := tmp_path / "my é" / "mine.hpp").write_text(TEMPLATE.read_text())
     tree = compose_tree(["env=cpp", f"env.source={header}"])
-    unit, built = unit_of(check_run(tree, unsaid).config.env), []
+    unit, built = unit_of(check_run(tree, ignore_note).config.env), []
     monkeypatch.setattr(nvrtc, "build", lambda *a, f=nvrtc.build: built.append(a) or f(*a))
     code = nvrtc.machine_code(unit, "sm_90")
     assert (nvrtc.machine_code(unit, "sm_90"), len(built)) == (code, 1)
@@ -90,7 +90,7 @@ def test_a_users_header_is_compiled_once_and_a_damaged_copy_again(has_nvrtc, tmp
         nvrtc.build(replace(unit, defines=("STATE_BYTES=1", unit.defines[1])), "sm_90")
     header.write_text("#include <vector>\n" + TEMPLATE.read_text())
     with pytest.raises(GpuError, match=r"NVRTC does not compile it .*vector"):
-        nvrtc.machine_code(unit_of(check_run(tree, unsaid).config.env), "sm_90")
+        nvrtc.machine_code(unit_of(check_run(tree, ignore_note).config.env), "sm_90")
 
 
 @pytest.mark.parametrize("name", native.env_names())

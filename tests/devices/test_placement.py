@@ -2,8 +2,8 @@
 
 import pytest
 
-from runner.devices.choose import candidates, choose
 from runner.devices.machine import Machine
+from runner.devices.placement import candidates, choose
 from runner.devices.ranks import Ranks, launched_ranks
 from runner.errors import InputError
 

@@ -19,7 +19,7 @@ from runner.cli.main import main
 from runner.cli.parser import Parser
 from runner.config.compose import compose_tree
 from runner.config.schema import check_run
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.search.folder import holds_sweep
 from tests.docs.pages import ROOT, blocks
 
@@ -81,7 +81,7 @@ def _validate(*words):
         else each.input_line
         for each in parsed
     ]
-    check_run(compose_tree(first_job), unsaid)
+    check_run(compose_tree(first_job), ignore_note)
 
 
 def _check_runner(words):
@@ -93,7 +93,7 @@ def _check_runner(words):
             parser, arguments = stopped.args
     kind = _kind(words)
     if kind == "sweep":
-        with patch("runner.search.sweep.conduct", _stop), suppress(_StoppedEarly):
+        with patch("runner.search.sweep.run_sweep", _stop), suppress(_StoppedEarly):
             raise AssertionError(f"exit status {main(words)}")
     elif kind in ("train", "multirun", "check-env", "bench", "eval", "play"):
         _validate(*getattr(arguments, "overrides", []))

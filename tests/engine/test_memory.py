@@ -10,13 +10,13 @@ from tests.engine.running import OnEngine
 
 
 def test_evaluations_free_their_rollouts_without_the_collector(train, monkeypatch):
-    rollouts, count = [], evaluation._count
+    rollouts, count = [], evaluation._add_rollout
 
     def counting(rollout, *rest):
         rollouts.append(weakref.ref(rollout))
         count(rollout, *rest)
 
-    monkeypatch.setattr(evaluation, "_count", counting)
+    monkeypatch.setattr(evaluation, "_add_rollout", counting)
     gc.disable()
     try:
         train("total_steps=4096", "eval.interval=2048")

@@ -9,7 +9,7 @@ from torch.distributions import Categorical, Laplace, Normal
 from torch.nn import functional
 
 from runner.algos.ppo import PPO, ppo_loss
-from runner.backends.eager.fit import set_gradients
+from runner.backends.eager.update import set_gradients
 from runner.optim.flat import Flat
 from tests.engine.running import OnEngine
 from tests.engine.training import Plain, trained

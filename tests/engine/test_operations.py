@@ -9,7 +9,7 @@ import torch
 from hypothesis import settings
 from torch import nn
 
-from runner.backends.eager.fit import set_gradients
+from runner.backends.eager.update import set_gradients
 from runner.extension import native
 from runner.optim.flat import Flat
 from tests.engine.blocks import BLOCKS, LOSSES, Block

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from runner.algos.dqn import DQN
 from runner.algos.ppo import PPO, ppo_loss
-from runner.backends.eager.fit import set_gradients
+from runner.backends.eager.update import set_gradients
 from runner.engine.refusal import UnsupportedError
 from runner.optim.flat import Flat
 from tests.engine.running import OnEngine

@@ -81,7 +81,7 @@ def sample(indices, weights, storage=None, **batch):
 
 
 def collect_next(**arrays):
-    collect(**collect_arguments(), next_observations=native.Sequels(**arrays)).run(0)
+    collect(**collect_arguments(), next_observations=native.NextObservations(**arrays)).run(0)
 
 
 NOISE = {"rows": floats(2), "columns": floats(3)}
@@ -107,7 +107,7 @@ FUNCTIONS = {
     "moments": zeros("rows", 7, 3) | zeros("mean variance", 3),
     "blend": zeros("source target blended", 5) | {"clock": integers(), "share": 0.5, "interval": 2},
     "perturb": zeros("means deviations weights", 2, 3) | NOISE,
-    "by_deviations": zeros("by_weights gradient", 2, 3) | NOISE,
+    "grad_deviations": zeros("grad_weights gradient", 2, 3) | NOISE,
     "normals": zeros("key next_key", 3, dtype=np.int64)
     | {"places": integers(5), "values": floats(5, 4)},
 }

@@ -149,8 +149,8 @@ def test_an_actor_refuses_a_time_outside_its_rollout():
     for wrong in (
         lambda: kernel.act(3, 0, 0, 0),
         lambda: kernel.act(-1, 0, 0, 0),
-        lambda: kernel.settle(2, floats(5, 3)),
-        lambda: kernel.settle(0, floats(4, 3)),
+        lambda: kernel.finish_step(2, floats(5, 3)),
+        lambda: kernel.finish_step(0, floats(4, 3)),
     ):
         with pytest.raises(ValueError, match="must"):
             wrong()

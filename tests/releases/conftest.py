@@ -3,7 +3,6 @@ import sys
 import gymnasium
 import pytest
 
-from tests.docs.conftest import rare_collections  # noqa: F401
 from tests.releases.material import CODE
 
 

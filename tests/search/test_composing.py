@@ -6,7 +6,7 @@ from runner.config.compose import compose_tree
 from runner.config.groups import sweep_files
 from runner.config.schema import check_run
 from runner.errors import InputError
-from runner.notices import Notices, unsaid
+from runner.notices import Notices, ignore_note
 from runner.search.composing import define
 from runner.search.file import find, read_sweep
 from runner.search.settings import Settings
@@ -15,7 +15,7 @@ from tests.search.sweeping import RATE, TINY, write_sweep
 GAMMA = {"algo.gamma": {"distribution": "logit", "low": 0.9, "high": 0.99}}
 
 
-def defined(path, *words, notice=unsaid, config_dir=None, **settings):
+def defined(path, *words, notice=ignore_note, config_dir=None, **settings):
     file = read_sweep(path, notice)
     return define(file, Settings(**file.settings | settings), words, config_dir, notice)[0]
 
@@ -30,12 +30,12 @@ def test_the_general_sweep_leaves_out_what_an_algorithm_lacks_and_says_so():
     keys = defined(find("General"), "env=pendulum", "algo=sac", notice=notices).start
     assert "algo.n_step" in keys
     assert "algo.clip" not in keys
-    assert "algo.clip" in notices.said[-1]
+    assert "algo.clip" in notices.notes[-1]
 
 
 def test_the_command_line_wins_over_the_file_and_brings_the_envs_own_recipe_and_target():
     definition = defined(find("control"), "env=acrobot")
-    assert definition.tree == check_run(compose_tree(["env=acrobot"]), unsaid).tree
+    assert definition.tree == check_run(compose_tree(["env=acrobot"]), ignore_note).tree
     assert definition.settings.target == -100
 
 
@@ -53,7 +53,7 @@ def test_an_item_of_a_list_is_searched_by_its_index(tmp_path):
 def test_a_given_value_is_where_the_search_starts_unless_it_is_fixed(tmp_path):
     path, notices = write_sweep(tmp_path, RATE | GAMMA), Notices(aloud=False)
     assert defined(path, "algo.gamma=0.5", notice=notices).start["algo.gamma"] == 0.5
-    assert "sweep.fixed=[algo.gamma]" in notices.said[-1]
+    assert "sweep.fixed=[algo.gamma]" in notices.notes[-1]
     held = defined(path, "algo.gamma=0.5", fixed=("algo.gamma",))
     assert list(held.start) == list(RATE)
     assert held.tree["algo"]["gamma"] == 0.5
@@ -66,7 +66,7 @@ def test_a_trials_config_is_what_hydra_would_compose_with_groups_and_interpolati
         {"algo.gamma": 0.91, "policy": "lstm"}
     )
     composed = compose_tree([*TINY, link, "algo.gamma=0.91", "policy=lstm"])
-    assert tree == check_run(composed, unsaid).tree
+    assert tree == check_run(composed, ignore_note).tree
     assert tree["algo"]["gae_lambda"] == 0.91
 
 
@@ -87,7 +87,7 @@ def conf(tmp_path):
 def test_a_sweep_sees_all_that_a_run_sees_in_the_users_folder(conf):
     words = "env=mine", "size=small"
     definition = defined(find("general"), *words, config_dir=conf)
-    assert definition.tree == check_run(compose_tree(words, conf), unsaid).tree
+    assert definition.tree == check_run(compose_tree(words, conf), ignore_note).tree
     assert (definition.tree["env"]["length"], definition.bases[0].recipe) == (9, "probe/ppo")
     with pytest.raises(InputError, match="does not go with sweep=NAME"):
         defined(find("general"), "size=grid", config_dir=conf)
@@ -109,7 +109,7 @@ def test_the_recipe_adapts_to_the_users_values_as_in_a_run():
 def test_a_no_break_space_after_a_key_is_named_with_its_line(tmp_path):
     (path := tmp_path / "pasted.yaml").write_text("seeds: 3\ntrials:\xa05\nspace: {}\n", "utf-8")
     with pytest.raises(InputError, match="line 2: there is a no-break space"):
-        read_sweep(path, unsaid)
+        read_sweep(path, ignore_note)
 
 
 def test_a_users_sweep_wins_over_ours(tmp_path):

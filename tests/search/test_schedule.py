@@ -40,7 +40,7 @@ def play(saved, monkeypatch):
                     replace(trial, outcome=outcome, wall_seconds=4, ended_at=schedule.clock())
                 )
             assert schedule.is_over()
-            return study, now[0], notices.said
+            return study, now[0], notices.notes
 
     return run
 

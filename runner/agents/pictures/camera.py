@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from runner.envs.batch import Envs, EnvSource, Rows
 from runner.envs.native import EnvConfig
-from runner.envs.observations import Field, MisfitError
+from runner.envs.observations import Field, SpaceError
 from runner.envs.python.adapters import Maker
 from runner.envs.python.config import PythonEnvConfig
 from runner.envs.python.envs import PythonEnvs
@@ -44,7 +44,7 @@ def camera_for(env: EnvSource, notice: Callable[[str], None]) -> Camera:
             return _PythonCamera(env)
         assert isinstance(env, EnvConfig)
         return _NativeCamera(env)
-    except MisfitError as error:
+    except SpaceError as error:
         space = env.spaces.observations
         for field, part in zip(space.fields, space.slices, strict=True):
             if field.picture_axes:
@@ -63,7 +63,7 @@ class _NativeCamera:
         spec = config.kind().spec
         self._config, self._shape = config, (1, spec.picture_height, spec.picture_width, 3)
         if not all(self._shape):
-            raise MisfitError("draws no pictures: its header needs `draw`, and a picture's size")
+            raise SpaceError("draws no pictures: its header needs `draw`, and a picture's size")
 
     def start(self, seed: int, world: int) -> Envs:
         self._envs = self._config.make(1, seed, world, native.Pool(1))
@@ -84,9 +84,9 @@ def _rendered(env: Any) -> Picture:
     picture = np.asarray(drawn)
     picture = picture[0] if picture.ndim == 4 else picture
     if picture.ndim != 3 or picture.shape[2] not in (3, 4) or not picture.size:
-        raise MisfitError('draws no pictures: it needs render_mode="rgb_array"')
+        raise SpaceError('draws no pictures: it needs render_mode="rgb_array"')
     if picture.dtype.kind not in "iu":
-        raise MisfitError(f"draws pictures of {picture.dtype}, and not of bytes")
+        raise SpaceError(f"draws pictures of {picture.dtype}, and not of bytes")
     return picture[..., :3].astype(np.uint8)
 
 
@@ -122,12 +122,12 @@ class _PythonCamera:
         with closing(self.start(0, 0)):
             try:
                 _rendered(self._env_wrapper)
-            except MisfitError:
+            except SpaceError:
                 raise
             except (NotImplementedError, AttributeError):
-                raise MisfitError("draws no pictures: it has no `render`") from None
+                raise SpaceError("draws no pictures: it has no `render`") from None
             except Exception as error:  # such as a drawing library that is not installed
-                raise MisfitError(f"cannot draw ({str(error).rstrip('.')})") from None
+                raise SpaceError(f"cannot draw ({str(error).rstrip('.')})") from None
 
     def _drawing_maker(self) -> tuple[Maker, Any]:
         """Returns a maker and one env. An env that takes no `render_mode` may still render."""

@@ -14,12 +14,12 @@ from runner.backends.steps import Collect
 from runner.devices.compute import PLAIN, Compiled, Compute
 from runner.devices.transfer import CPU, transfer
 from runner.envs.batch import Rows
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.policies.distributions import Categorical, Gaussian
 
 
 def eager_collect(
-    step: Collect, compute: Compute = PLAIN, notice: Callable[[str], None] = unsaid
+    step: Collect, compute: Compute = PLAIN, notice: Callable[[str], None] = ignore_note
 ) -> EnvLoop:
     policy = EagerPolicyRunner(step, compute, notice)
     return EnvLoop(step.envs, policy.host, policy)
@@ -74,7 +74,7 @@ class EagerPolicyRunner:
         if host is not rollout:
             transfer([host.actions[time]], [rollout.actions[time]])
 
-    def settle(self, time: int, final_observations: Rows) -> None:
+    def finish_step(self, time: int, final_observations: Rows) -> None:
         host, device = self.host, self._compute.device
         if len(truncated := np.flatnonzero(host.truncated.numpy()[time])):
             states = self._state.index_select(0, torch.from_numpy(truncated).to(device))

@@ -16,8 +16,8 @@ from torch.overrides import TorchFunctionMode
 
 from runner.backends.fused.kernels import name_of
 from runner.backends.steps import Apply
-from runner.engine.refusal import UnsupportedError
 from runner.engine.reachable import PLAIN
+from runner.engine.refusal import UnsupportedError
 from runner.engine.watch import Watch
 from runner.optim.optimiser import Optimiser, OptimiserConfig
 
@@ -42,7 +42,7 @@ KERNELS = {
     "moments": Kernel("rows", "d0c9f1941222"),
     "blend": Kernel("source target clock", "d3c2c18b11a3"),
     "perturb": Kernel("means deviations rows columns", "ef03d1bbd2ae"),
-    "by_deviations": Kernel("by_weights rows columns", "5d27fad4b290"),
+    "grad_deviations": Kernel("grad_weights rows columns", "5d27fad4b290"),
     "normals": Kernel("key places", "98755f315b95", {"key": (3,)}),
 }
 OPTIMISER = "fe1fd757fc09"

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from runner.backends.eager.collect import select_actions
-from runner.backends.eager.fit import (
+from runner.backends.eager.update import (
     ScalarLog,
     loss_results,
     objective_results,
@@ -128,7 +128,9 @@ class RecordedCollect(RecordedStep):
         step, plan, columns = self._step, executable.native, executable.columns({})
         arrays = {name: shared(tensor) for name, tensor in vars(step.rollout).items()}
         del arrays["idle"], arrays["unfinished"]
-        next_step = native.Sequels(arrays.pop("next_observations"), arrays.pop("next_masks"))
+        next_step = native.NextObservations(
+            arrays.pop("next_observations"), arrays.pop("next_masks")
+        )
         rollout = native.Rollout(**arrays)
         if not isinstance(step.envs, NativeEnvs):
             actor = native.Actor(self._engine, plan, columns, rollout)

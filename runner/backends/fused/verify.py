@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from runner.backends.eager.fit import eager_optimise, run_apply
+from runner.backends.eager.update import eager_optimise, run_apply
 from runner.backends.fused import kernels
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply
-from runner.devices.gpu.find import Gpu
+from runner.devices.gpu.interface import Gpu
 from runner.engine.refusal import UnsupportedError
 from runner.extension import native
 from runner.optim.optimiser import Optimiser

@@ -7,7 +7,7 @@ from runner.backends.gpu.envs import GpuEnvs
 from runner.backends.gpu.functions import GpuDraws
 from runner.backends.steps import Collect
 from runner.devices.compute import Compute
-from runner.devices.gpu.find import Gpu
+from runner.devices.gpu.interface import Gpu
 from runner.envs.native import NativeEnvs
 
 _MAX_CHUNK = 2**23  # observation values in one forward pass over the final observations

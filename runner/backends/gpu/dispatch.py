@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from runner.backends.actor import Collector
-from runner.backends.eager.fit import apply_on, eager_gradient, run_apply
+from runner.backends.eager.update import apply_on, eager_gradient, run_apply
 from runner.backends.fused import verify as host_verify
 from runner.backends.fused.kernels import name_of
 from runner.backends.fused.patterns import candidate_kernel, kernel_for
@@ -22,7 +22,7 @@ from runner.backends.gpu.graphs import GraphedStep
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Bound, Collect, Gradient
 from runner.devices.compute import Compute
-from runner.devices.gpu.find import Gpu, GpuError
+from runner.devices.gpu.interface import Gpu, GpuError
 from runner.devices.gpu.launch import in_turn
 from runner.engine.refusal import UnsupportedError
 from runner.envs.native import EnvConfig, NativeEnvs

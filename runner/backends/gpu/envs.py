@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from runner.devices.gpu.find import Gpu, Unit
+from runner.devices.gpu.interface import Gpu, Unit
 from runner.devices.gpu.launch import Launch
 from runner.envs.native import EnvConfig, NativeEnvs
 from runner.extension import INCLUDE
@@ -51,10 +51,10 @@ class GpuEnvs:
 
     def borrow(self) -> None:
         """Copies the state to the GPU, unless it is still there."""
-        if self._envs.recall != self._give_back:
+        if self._envs.copy_from_gpu != self._give_back:
             for name, array in self._envs.state().items():
                 self._state[name].copy_(_bytes(array))
-            self._envs.recall = self._give_back
+            self._envs.copy_from_gpu = self._give_back
 
     def _give_back(self, arrays: dict[str, NDArray[Any]]) -> None:
         for name, array in arrays.items():

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from runner.backends.draws import Fill
 from runner.backends.steps import Apply, Tensors
-from runner.devices.gpu.find import Gpu, Unit
+from runner.devices.gpu.interface import Gpu, Unit
 from runner.devices.gpu.launch import Launch
 from runner.devices.philox import advanced
 from runner.policies.distributions import normal_quantile

@@ -11,7 +11,7 @@ from runner.backends.draws import Draws, HostDraws
 from runner.backends.fused import verify
 from runner.backends.gpu.envs import GpuEnvs
 from runner.backends.gpu.functions import GpuDraws
-from runner.devices.gpu.find import Gpu
+from runner.devices.gpu.interface import Gpu
 from runner.devices.transfer import CPU
 from runner.envs.native import EnvConfig, parameter_defaults
 from runner.envs.random_play import Step, random_actions

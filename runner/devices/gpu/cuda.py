@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from runner.devices.gpu import nvrtc
-from runner.devices.gpu.find import GpuError, Launcher, Unit
+from runner.devices.gpu.interface import GpuError, Launcher, Unit
 from runner.devices.gpu.nvrtc import checked
 
 # Env kernels have few, long threads. Small blocks spread them over every multiprocessor.

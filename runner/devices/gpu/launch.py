@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from runner.devices.gpu import op_trace
-from runner.devices.gpu.find import Gpu, Unit
+from runner.devices.gpu.interface import Gpu, Unit
 
 _SCALARS: dict[str, Any] = {
     "bool": ctypes.c_bool,

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from runner.devices.gpu.find import GpuError, Unit
+from runner.devices.gpu.interface import GpuError, Unit
 from runner.errors import first_line
 from runner.extension import INCLUDE, cache_folder, source_digest
 

@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode
 
 from runner.envs.actions import Actions, mask_in
 from runner.envs.batch import Flags, Spaces
-from runner.envs.observations import MisfitError
+from runner.envs.observations import SpaceError
 from runner.envs.python.buffers import Buffers
 
 # Takes the size of a vector env, and a seed for libraries that are seeded at construction.
@@ -50,7 +50,7 @@ def adapter_for(env: object) -> type[Adapter]:
         return SingleEnvAdapter
     if hasattr(env, "possible_agents") and not hasattr(env, "agent_iter"):
         return ParallelEnvAdapter
-    raise MisfitError(
+    raise SpaceError(
         f"the factory returned a {type(env).__name__}. These work: a gymnasium.Env, a "
         "gymnasium.vector.VectorEnv, and a PettingZoo ParallelEnv"
     )
@@ -58,9 +58,9 @@ def adapter_for(env: object) -> type[Adapter]:
 
 def _unpacked(returned: Any, call: str, names: str) -> Any:
     if not isinstance(returned, tuple) or len(returned) != names.count(",") + 1:
-        raise MisfitError(f"{call} must return ({names})")
+        raise SpaceError(f"{call} must return ({names})")
     if not isinstance(returned[-1], Mapping):
-        raise MisfitError(f"the info from {call} must be a dict, not {returned[-1]!r}")
+        raise SpaceError(f"the info from {call} must be a dict, not {returned[-1]!r}")
     return returned
 
 
@@ -74,7 +74,7 @@ def _step(env: Any, action: Any) -> Any:
 
 def _write_mask(space: Actions, mask: Any, out: Flags) -> None:
     if (mask is not None) != space.masked:
-        raise MisfitError("an action mask must come with every reset and step, or with none")
+        raise SpaceError("an action mask must come with every reset and step, or with none")
     if space.masked:
         space.write_mask(mask, out)
 
@@ -84,7 +84,7 @@ def _write_rewards(rewards: Any, buffers: Buffers) -> None:
         with np.errstate(over="ignore"):
             buffers.rewards[...] = np.asarray(rewards, np.float64).reshape(buffers.rewards.shape)
     except (TypeError, ValueError):
-        raise MisfitError(f"a reward must be one number, but they are {rewards}") from None
+        raise SpaceError(f"a reward must be one number, but they are {rewards}") from None
 
 
 class SingleEnvAdapter:
@@ -148,7 +148,7 @@ class VectorEnvAdapter:
         self._env = env = make(len(seeds), seeds[0])
         self._spaces, self._buffers = spaces, buffers
         if env.num_envs != len(seeds):
-            raise MisfitError(f"the factory made {env.num_envs} envs for num_envs={len(seeds)}")
+            raise SpaceError(f"the factory made {env.num_envs} envs for num_envs={len(seeds)}")
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self.has_idle_steps = self._mode is AutoresetMode.NEXT_STEP
         self._ended = np.zeros(len(seeds), np.bool_)
@@ -193,7 +193,7 @@ class VectorEnvAdapter:
             self._write(observations, info)
             for i in np.flatnonzero(ended):
                 if "final_obs" not in info:
-                    raise MisfitError('a same-step autoreset must give info["final_obs"]')
+                    raise SpaceError('a same-step autoreset must give info["final_obs"]')
                 self._spaces.observations.write(info["final_obs"][i], buffers.final_observations[i])
             return
         self._write(observations, info, ~ended)  # a final observation may have no legal action
@@ -235,7 +235,7 @@ class ParallelEnvAdapter:
         spaces = env.observation_space(first), env.action_space(first)
         for other in others:
             if (env.observation_space(other), env.action_space(other)) != spaces:
-                raise MisfitError(
+                raise SpaceError(
                     f"{first} and {other} have different spaces, but all agents share one policy. "
                     "Pad the spaces to the same size"
                 )

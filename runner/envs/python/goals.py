@@ -9,7 +9,7 @@ import numpy as np
 
 from runner.envs.batch import Flags, Floats, require_finite_rewards
 from runner.envs.goals import Goals
-from runner.envs.observations import MisfitError, Observations
+from runner.envs.observations import Observations, SpaceError
 from runner.envs.python.adapters import Maker
 from runner.envs.python.tracebacks import user_traceback
 
@@ -43,7 +43,7 @@ class _EnvReward:
         answer = np.asarray(self._env.get_wrapper_attr(method)(*goals, [{}] * len(achieved)))
         # Many envs that never terminate answer with one False for the whole batch.
         if answer.size != len(achieved) and (answer.ndim or answer or method == "compute_reward"):
-            raise MisfitError(
+            raise SpaceError(
                 f"{method} must take a batch of {len(achieved)} goals, and give a value for each, "
                 f"but gave shape {[*answer.shape]}"
             )

@@ -13,7 +13,7 @@ from typing import Any
 
 import gymnasium
 
-from runner.envs.observations import MisfitError
+from runner.envs.observations import SpaceError
 from runner.envs.python.adapters import Maker
 from runner.envs.python.wrapper_config import Wrapper, name_and_keywords
 from runner.errors import InputError, imported, unknown
@@ -93,7 +93,7 @@ def from_factory(
         env = _called(factory, "the env", **kwargs, **({"num_envs": count} if counted else {}))
         _refuse_reused(env)
         if isinstance(env, gymnasium.vector.VectorEnv) and not counted:
-            raise MisfitError("the factory makes a vector env. Give it a parameter named num_envs")
+            raise SpaceError("the factory makes a vector env. Give it a parameter named num_envs")
         if max_steps:
             if not isinstance(env, gymnasium.Env) or isinstance(env, gymnasium.vector.VectorEnv):
                 raise InputError("env.max_steps works only for a single Gymnasium env.")

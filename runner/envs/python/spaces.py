@@ -10,7 +10,7 @@ from gymnasium import Space, spaces
 
 from runner.envs.actions import Actions
 from runner.envs.batch import Floats
-from runner.envs.observations import Field, MisfitError, Observations
+from runner.envs.observations import Field, Observations, SpaceError
 
 
 def _flat(values: Any) -> tuple[Any, ...]:
@@ -42,7 +42,7 @@ def _fields(space: Space[Any], path: tuple[str | int, ...]) -> Iterator[Field]:
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
         yield Field(_shape(space), "float32", path)
     else:
-        raise MisfitError(
+        raise SpaceError(
             f"{Field((), path=path).name} is a {type(space).__name__} space. These work: Box, "
             "Discrete, MultiDiscrete, MultiBinary, and a Dict or Tuple of them"
         )
@@ -51,7 +51,7 @@ def _fields(space: Space[Any], path: tuple[str | int, ...]) -> Iterator[Field]:
 def observations_of(space: Space[Any]) -> Observations:
     fields = tuple(field for field in _fields(space, ()) if field.size)
     if not fields:
-        raise MisfitError("the observation is empty. Give it a value, even a constant one")
+        raise SpaceError("the observation is empty. Give it a value, even a constant one")
     return Observations(fields)
 
 
@@ -71,10 +71,10 @@ def actions_of(space: Space[Any], masked: bool) -> Actions:
     if isinstance(space, spaces.MultiBinary):
         return Actions(shape, (2,) * int(np.prod(shape)), masked=masked, declared_dtype=dtype)
     if not isinstance(space, spaces.Box) or not np.issubdtype(space.dtype, np.floating):
-        raise MisfitError(
+        raise SpaceError(
             f"the action space is {space}. These work: Discrete, MultiDiscrete, MultiBinary, and "
             "a Box of floats"
         )
     if masked:
-        raise MisfitError("it gives an action mask, which works only with discrete actions")
+        raise SpaceError("it gives an action mask, which works only with discrete actions")
     return Actions(shape, low=_flat(space.low), high=_flat(space.high), declared_dtype=dtype)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from runner.envs.observations import MisfitError
+from runner.envs.observations import SpaceError
 from runner.errors import EnvError, RunnerError
 
 _PACKAGE = Path(__file__).parents[2]
@@ -15,8 +15,8 @@ _PACKAGE = Path(__file__).parents[2]
 def user_traceback(name: str, kind: type[RunnerError] = EnvError) -> Iterator[None]:
     try:
         yield
-    except MisfitError as misfit:
-        raise kind(f"in the env {name}, {misfit}.") from None
+    except SpaceError as mismatch:
+        raise kind(f"in the env {name}, {mismatch}.") from None
     except RunnerError:
         raise
     except (Exception, SystemExit) as error:

@@ -20,7 +20,7 @@ def _num_log_stds(actions: Actions) -> int:
 
 
 @dataclass(frozen=True)
-class StackConfig:
+class ActorCriticConfig:
     hidden_size: Count
     num_layers: Annotated[int, Range(0, 1000)]
     activation: Activation
@@ -35,9 +35,13 @@ class StackConfig:
         return trunk * (2 if self.separate_critic else 1) + heads + others
 
 
-class Stack(nn.Module):
+class ActorCritic(nn.Module):
     def __init__(
-        self, config: StackConfig, spaces: Spaces, trunk: Callable[[], list[nn.Module]], width: int
+        self,
+        config: ActorCriticConfig,
+        spaces: Spaces,
+        trunk: Callable[[], list[nn.Module]],
+        width: int,
     ) -> None:
         """`trunk` makes the layers from the observation to `width` features."""
         super().__init__()

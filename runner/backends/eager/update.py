@@ -13,7 +13,7 @@ from runner.backends.steps import Apply, Differentiate, Gradient, Tensors
 from runner.devices.compute import Compiled, Compute
 from runner.devices.transfer import transfer, zeros
 from runner.engine.refusal import unrecorded
-from runner.notices import unsaid
+from runner.notices import ignore_note
 from runner.optim.optimiser import Optimiser
 from runner.policies.distributions import distribution
 
@@ -128,7 +128,7 @@ def sample_columns(step: Gradient) -> dict[str, Tensor]:
 
 
 def eager_differentiate(
-    step: Differentiate, meters: Meters, compute: Compute, notice: Notice = unsaid
+    step: Differentiate, meters: Meters, compute: Compute, notice: Notice = ignore_note
 ) -> Callable[[], None]:
     compiled = Compiled(partial(objective_results, step, compute, step.tensors), compute, notice)
     log = ScalarLog(meters)
@@ -149,7 +149,7 @@ def eager_differentiate(
 
 
 def eager_gradient(
-    step: Gradient, meters: Meters, compute: Compute, notice: Notice = unsaid
+    step: Gradient, meters: Meters, compute: Compute, notice: Notice = ignore_note
 ) -> Callable[[Tensor], None]:
     policy, columns, log = step.policy, sample_columns(step), ScalarLog(meters)
     horizon = len(step.samples.starts) // len(step.samples.states)

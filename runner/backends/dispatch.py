@@ -9,15 +9,15 @@ from torch import Tensor
 
 from runner.backends.actor import Collector
 from runner.backends.draws import Draws, HostDraws
-from runner.backends.eager import fit as update
+from runner.backends.eager import update
 from runner.backends.eager.collect import eager_collect
-from runner.backends.faults import env_faults
+from runner.backends.env_errors import checking_envs
 from runner.backends.fused import kernels, patterns, recorded, verify
 from runner.backends.meters import Meters
 from runner.backends.steps import Apply, Bound, Collect, Differentiate, Gradient
 from runner.devices.compute import PLAIN, Compute
 from runner.devices.cpu import Cores
-from runner.devices.gpu.find import Gpu, GpuError, find_gpu
+from runner.devices.gpu.interface import Gpu, GpuError, find_gpu
 from runner.devices.hardware import Hardware
 from runner.devices.transfer import CPU
 from runner.engine.refusal import UnsupportedError
@@ -63,7 +63,7 @@ class Dispatcher:
             )
 
             def collect(first_step: int) -> dict[str, float]:
-                with env_faults(step.envs, step.rollout):
+                with checking_envs(step.envs, step.rollout):
                     run(first_step)
                 return step.envs.take_totals()
 

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 
 from runner.backends.rollout import Rollout
 from runner.envs.batch import Envs, require_finite_rewards
-from runner.envs.observations import MisfitError
+from runner.envs.observations import SpaceError
 from runner.errors import EnvError
 from runner.extension import native
 
 
 @contextmanager
-def env_faults(envs: Envs, rollout: Rollout | None = None) -> Iterator[None]:
+def checking_envs(envs: Envs, rollout: Rollout | None = None) -> Iterator[None]:
     """Wraps code that steps `envs`. If it fills a `rollout`, that is checked for NaN and inf."""
     try:
         yield
@@ -22,5 +22,5 @@ def env_faults(envs: Envs, rollout: Rollout | None = None) -> Iterator[None]:
             require_finite_rewards(rollout.rewards.cpu().numpy())
     except native.EnvError as fault:
         raise EnvError(str(fault)) from None
-    except MisfitError as misfit:
-        raise EnvError(f"in the env {envs.name}, {misfit}.") from None
+    except SpaceError as mismatch:
+        raise EnvError(f"in the env {envs.name}, {mismatch}.") from None

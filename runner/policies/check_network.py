@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from runner.envs.batch import Spaces
-from runner.envs.observations import MisfitError
+from runner.envs.observations import SpaceError
 from runner.policies.size import Size
 
 _TIMES, _ENVS = 3, 5
@@ -20,12 +20,12 @@ def _shapes(returned: object) -> object:
 
 
 @torch.no_grad()
-def try_network(network: nn.Module, spaces: Spaces) -> Size:
+def check_network(network: nn.Module, spaces: Spaces) -> Size:
     """Returns the network's size. The arithmetic assumes one use of each matrix per sample."""
     name, state = type(network).__name__, getattr(network, "state_size", 0)
     parameters = list(network.parameters())
     if {p.dtype for p in parameters} != {torch.float32}:
-        raise MisfitError(f"{name} must have parameters, all of them float32")
+        raise SpaceError(f"{name} must have parameters, all of them float32")
     batch = [_TIMES, _ENVS] if state else [_ENVS]
     inputs = [torch.zeros(*batch, spaces.observations.size)]
     wanted = [[*batch, spaces.actions.outputs], batch]
@@ -44,17 +44,17 @@ def try_network(network: nn.Module, spaces: Spaces) -> Size:
     try:
         results = network.eval()(*inputs)
     except (RuntimeError, TypeError, NotImplementedError) as error:
-        raise MisfitError(f"{name}.forward fails. {given}, it raises: {error}") from None
+        raise SpaceError(f"{name}.forward fails. {given}, it raises: {error}") from None
     if isinstance(results, tuple | list) and results and isinstance(results[-1], Mapping):
         *results, extras = results
         for key, extra in extras.items():
             if not isinstance(extra, Tensor) or [*extra.shape[: len(batch)]] != batch:
-                raise MisfitError(
+                raise SpaceError(
                     f"{name}.forward does not fit. {given}, the shape of its extra output "
                     f"{key!r} must start with {batch}, but it is {_shapes(extra)}"
                 )
     if (returned := _shapes(results)) != tuple(wanted):
-        raise MisfitError(
+        raise SpaceError(
             f"{name}.forward does not fit. {given}, it must return outputs, values"
             f"{' and a state' if state else ''} of shapes {tuple(wanted)}, not {returned}. "
             "Extra outputs go last, in one dict"

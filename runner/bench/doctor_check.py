@@ -11,9 +11,9 @@ import torch
 from runner.api import load
 from runner.backends.gpu import verify
 from runner.bench.measure import temporary_run
-from runner.devices.choose import kind
-from runner.devices.gpu.find import KINDS, find_gpu
+from runner.devices.gpu.interface import KINDS, find_gpu
 from runner.devices.machine import Machine, this_machine
+from runner.devices.placement import kind
 from runner.envs.native import EnvConfig
 from runner.errors import first_line
 from runner.extension import native
