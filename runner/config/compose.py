@@ -31,6 +31,7 @@ from runner.config.yaml_file import read_file
 from runner.errors import InputError, UnknownError, unknown
 from runner.notices import ignore_note
 from runner.storage.reading import flat
+from runner.storage.run_folder import noted_recipe
 
 if TYPE_CHECKING:
     from runner.config.schema import Checked, EnvProbes
@@ -79,6 +80,9 @@ def compose(
     with _naming_the_file(request, config):
         tree = {name: _resolved(config, name) for name in _run_keys(request, config)}
     name = recipe if overlay == NONE else f"{recipe} with overlay {overlay}"
+    for layer in request.layers:
+        if layer.file.format_version and recipe == NONE:  # a saved config has its recipe's values
+            name = noted_recipe(layer.file.heading) or name
     return Composed(request, config, tree, name, factory, probes)
 
 

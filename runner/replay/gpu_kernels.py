@@ -33,7 +33,8 @@ class GpuReplay:
         priorities, least, draws = floats(count), floats(()), floats(count, 2)
         draw = self._launch(
             "draw", count, tree=storage.tree, starts=self._offsets, levels=len(self._offsets),
-            key=storage.key, **self._ring, indices=batch.indices, priorities=priorities, hindsight_draws=draws,
+            key=storage.key, **self._ring, indices=batch.indices, priorities=priorities,
+            hindsight_draws=draws,
         )  # fmt: skip
         weigh = self._launch(
             "weigh", count, priorities=priorities, least=least, beta=storage.beta, key=storage.key,

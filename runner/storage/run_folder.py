@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -110,13 +111,19 @@ def claimed(
 ) -> Iterator[Path]:
     """Creates and locks a new run's folder."""
     require_free(folder, key)
+    is_new = not folder.exists()
     with refusing_unwritable(folder):
         folder.mkdir(parents=True, exist_ok=True)
     with locked(folder, notice):
         require_free(folder, key)  # again: another run may have been faster
         with refusing_unwritable(folder):
             write_config(folder, tree)
-        yield folder.absolute()
+        try:
+            yield folder
+        finally:
+            with suppress(OSError):  # a run that could not be built leaves no folder
+                if is_new and all(path.name == LOCK for path in folder.iterdir()):
+                    shutil.rmtree(folder)
 
 
 @contextmanager
@@ -182,13 +189,18 @@ def write_config(folder: Path, tree: Mapping[str, Any], recipe: str | None = Non
     write_atomically(folder / CONFIG, config_text(tree, *([f"recipe: {recipe}"] if recipe else [])))
 
 
+def noted_recipe(text: str) -> str | None:
+    """Returns the recipe's name from the text of a run's config.yaml."""
+    noted = re.search(r"^# recipe: (.+)", text, re.MULTILINE)
+    return noted[1].strip() if noted else None
+
+
 def keep_recipe(folder: Path, tree: Mapping[str, Any], recipe: str | None) -> str | None:
     """Notes a new run's recipe in config.yaml. Without a recipe, it returns the noted one."""
     with suppress(OSError):
-        if recipe:
-            write_config(folder, tree, recipe)
-        elif noted := re.search(rb"^# recipe: (.+)", (folder / CONFIG).read_bytes(), re.MULTILINE):
-            return noted[1].decode(errors="replace").strip()
+        if not recipe:
+            return noted_recipe((folder / CONFIG).read_text("utf-8", "replace"))
+        write_config(folder, tree, recipe)
     return recipe
 
 

@@ -290,7 +290,7 @@ def test_steps_that_only_reset_an_env_are_not_replayed(train):
         ("algo=dqn env=bit_flip algo.hindsight=final algo.reward_clip=1", "does not apply"),
         ("algo=dqn policy=lstm", "cannot be recurrent"),
         ("algo=dqn algo.storage=uint8", "would round"),
-        ("algo=dqn algo.capacity=10", "Raise the capacity"),
+        ("algo=dqn algo.capacity=10 algo.minibatch_size=11", "Raise the capacity"),
         ("algo=rainbow algo.value_low=5 algo.value_high=5", "must be below"),
         ("algo=dqn algo.capacity=1e6 algo.memory_budget=1e6", r"A capacity of [\d,]+ would fit"),
     ],

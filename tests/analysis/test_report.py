@@ -87,7 +87,7 @@ def test_unfinished_and_damaged_runs_are_shown_as_far_as_they_go(tmp_path, repor
         ("new", "unfinished", None, None),
         ("killed", "unfinished", 400, None),
     ]
-    assert "are left out: 1" in found["notes"][0]
+    assert "are skipped: 1" in found["notes"][0]
     assert "format version 99" in found["notes"][1]
     assert "stroke-dasharray" in report("html", "all")
 

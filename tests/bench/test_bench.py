@@ -107,7 +107,7 @@ def test_peers_that_are_not_installed_are_named(tmp_path, capsys, monkeypatch):
 
 def test_the_matrix_has_every_recipe_of_an_env():
     left_out = set(group_options()["recipe"]) - set(shipped_recipes())
-    assert {name.partition("/")[0] for name in left_out} == {"none", "probe", "untuned"}
+    assert {name.partition("/")[0] for name in left_out} == {"auto", "none", "probe", "untuned"}
 
 
 def balance(observations):

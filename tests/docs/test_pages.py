@@ -25,7 +25,7 @@ def test_a_keys_description_is_the_comment_beside_it():
     text = "a: '#'\nb:\n  c: [1]  # one,\n    # and two\n  # why d is so\n  d: {}  # three\n"
     assert reference.comments_in(text) == {"b.c": "one, and two", "b.d": "three"}
     with pytest.raises(SystemExit, match=r"algo\.new has no meaning.*sac\.yaml"):
-        reference.meaning("algo.new", reference.homes("algo", "sac"))
+        reference.meaning("algo.new", reference.comment_files("algo", "sac"))
 
 
 def test_the_sweeps_page_explains_exactly_the_keys_that_exist():

@@ -315,7 +315,7 @@ def test_a_change_that_cannot_be_watched_is_reported_by_the_end(train, monkeypat
     monkeypatch.setenv("LOSS_WEIGHT", "1")
     run = trained(train, UnwatchablePPO, callback=lambda *_: monkeypatch.setenv("LOSS_WEIGHT", "2"))
     assert run.in_torch == ["gradient"]
-    assert any("Warning: the latest updates have missed" in notice for notice in run.notices)
+    assert any("Warning: recent updates missed" in notice for notice in run.notices)
 
 
 def test_a_gradient_hook_that_is_added_later_takes_effect_or_is_reported(train):
@@ -326,7 +326,7 @@ def test_a_gradient_hook_that_is_added_later_takes_effect_or_is_reported(train):
         weights.append(policy.network.encoder.weight.clone())
 
     run = trained(train, PPO, "algo.optimiser.beta1=0", callback=mask_gradient)
-    warned = any("Warning: the latest updates have missed" in notice for notice in run.notices)
+    warned = any("Warning: recent updates missed" in notice for notice in run.notices)
     assert warned or torch.equal(weights[0], weights[-1])
 
 

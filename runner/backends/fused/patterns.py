@@ -42,7 +42,7 @@ KERNELS = {
     "moments": Kernel("rows", "d0c9f1941222"),
     "blend": Kernel("source target clock", "d3c2c18b11a3"),
     "perturb": Kernel("means deviations rows columns", "ef03d1bbd2ae"),
-    "grad_deviations": Kernel("grad_weights rows columns", "5d27fad4b290"),
+    "grad_deviations": Kernel("grad_weights rows columns", "9a14a47eea2b"),
     "normals": Kernel("key places", "98755f315b95", {"key": (3,)}),
 }
 OPTIMISER = "fe1fd757fc09"

@@ -89,7 +89,7 @@ class RecordedStep:
             if not self._eager:
                 self._traced.record_again()
         except UnsupportedError as reason:
-            self._eager = self._fall_back(f"{reason}. Warning: recent updates ignored that")
+            self._eager = self._fall_back(f"{reason}. Warning: recent updates missed the change")
 
 
 class RecordedCollect(RecordedStep):
