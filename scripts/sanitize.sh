@@ -36,9 +36,9 @@ import pytest
 paths = ["tests/native", "tests/envs", "tests/backends", "tests/optim", "tests/algos"]
 paths += ["tests/replay"]
 paths += ["tests/engine/test_operations.py::test_random_networks_and_losses_match_autograd"]
-left_out = "torch or the_plain or test_checks or test_patterns or test_overlap or test_ppo"
-left_out += " or gpu or tensors or test_off_policy"
-wanted = f"not ({left_out} or test_python_envs) or fused_forward"
+left_out = "torch or test_checks or test_patterns or test_overlap or test_ppo"
+left_out += " or gpu or tensors or test_off_policy or test_python_envs or note"
+wanted = f"not ({left_out})"
 options = ["-m", "not slow", "-k", wanted, "--hypothesis-profile=few"]
 sys.exit(pytest.main(["-q", "--capture=sys", *options, *paths]))
 PYTHON

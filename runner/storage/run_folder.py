@@ -119,7 +119,7 @@ def claimed(
         with refusing_unwritable(folder):
             write_config(folder, tree)
         try:
-            yield folder
+            yield (folder := folder.absolute())
         finally:
             with suppress(OSError):  # a run that could not be built leaves no folder
                 if is_new and all(path.name == LOCK for path in folder.iterdir()):

@@ -87,7 +87,7 @@ def test_an_off_policy_round_needs_no_host_and_each_update_is_one_replay(gpu, na
 @pytest.mark.parametrize(
     ("unit", "edit", "reason"),
     [
-        ("functions", ("later + values[at]", "later"), "gae in Python differs"),
+        ("functions", ("advantage + values[at]", "advantage"), "gae in Python differs"),
         ("functions", ("step + u64(time)", "step + 0 * u64(time)"), "drawing on the CPU differs"),
         ("envs", ("first_index + u32(row)", "first_index"), "the env probe on the CPU differs"),
     ],
