@@ -13,21 +13,21 @@ defaults:
   - override hydra/job_logging: none
 
 seed: 1  # The seed for the initial weights, the envs, the sampled actions and the minibatches.
-total_steps: 1_000_000  # The number of env steps to train for. The update that reaches it is the
-  # last one.
+total_steps: 1_000_000  # The number of env steps to train for. Training ends with the update that
+  # reaches this number.
 init_from: null  # A run folder or a checkpoint. The new run starts from its policy.
 threads: auto  # The number of CPU threads. `auto` is the number of cores that the process may use,
   # by its CPU affinity and its cgroup's quota.
-backend: auto  # Whether steps run in fused kernels or in plain torch. `auto` fuses every step that
-  # it can.
+backend: auto  # Whether the phases of training run in runner's kernels (`fused`) or in plain
+  # torch. `auto` uses the kernels wherever it can.
 instruction_set: auto  # The SIMD instructions that the kernels use. `auto` is the widest set that
   # the CPU supports.
 inference_device: auto  # The device on which the policy acts: `auto`, `gpu`, `cpu`, `cuda:N` or
   # `mps`.
-precision: float32  # The number format of the network's arithmetic, in steps that run in torch.
-compile: false  # Whether to apply `torch.compile` to the steps that run in torch.
-overlap: false  # Whether to collect the next rollout while the learner trains on the current one.
-rank_timeout: 120.0  # The number of seconds for which a rank waits for the other ranks.
+precision: float32  # The number format of the network's arithmetic, in phases that run in torch.
+compile: false  # Whether to apply `torch.compile` to the phases that run in torch.
+overlap: false  # Whether to collect the next rollout while the policy trains on the current one.
+rank_timeout: 120.0  # The seconds for which each `torchrun` process (rank) waits for the others.
 
 policy:
   scaling:

@@ -1,6 +1,6 @@
 _target_: runner.algos.dqn.DQN
 
-horizon: 4  # The number of steps that each env takes between two rounds of gradient steps.
+horizon: 4  # The number of steps that each env takes in one update, before the gradient steps.
 updates_per_step: 0.125  # The average number of gradient steps for each collected transition.
 minibatch_size: 64  # The number of samples in one gradient step.
 learning_starts: 1000  # The number of env steps before the first gradient step.
@@ -19,8 +19,8 @@ priority_alpha: 0.0  # The exponent of prioritised replay: a priority is (|TD er
   # epsilon)^alpha. 0 samples uniformly.
 priority_beta: 0.4
 priority_epsilon: 1.0e-6  # The epsilon that is added to the absolute TD error in a priority.
-hindsight: none  # How hindsight replay chooses a sample's new goal: from a later step of its
-  # episode (`future`), or from the last step (`final`).
+hindsight: none  # How hindsight replay chooses a sample's new goal: from a random step of its
+  # episode at or after the sample (`future`), or from the episode's newest stored step (`final`).
 hindsight_share: 0.8  # The fraction of the samples that hindsight replay gives a new goal.
 
 target_interval: 30  # The number of gradient steps between updates of the target network.
@@ -30,8 +30,8 @@ double: false  # Whether to use double DQN, in which the online network chooses 
 duelling: false  # Whether to use a duelling network, whose Q-values are a state value plus
   # advantages.
 noisy: false  # Whether to explore with noisy linear layers.
-noisy_deviation: 0.5  # The initial standard deviation of a noisy layer's noise is this value
-  # divided by the square root of the layer's input size.
+noisy_deviation: 0.5  # The scale of a noisy layer's noise. Its initial standard deviation is this
+  # value / sqrt(the layer's input size).
 loss: mse  # The loss function. `c51` is distributional, and its priorities use the KL divergence as
   # the error.
 atoms: 51  # The number of atoms in C51's support.

@@ -4,8 +4,8 @@ horizon: 32  # The number of steps that each env takes in one rollout. The batch
   # `env.num_envs`.
 minibatch_size: 512  # The number of samples in one gradient step, at most the batch size. If it
   # does not divide the batch size, the last minibatch is smaller.
-epochs: 1.0  # The number of passes over each batch. A fraction such as 0.5 or 1.42 is met on
-  # average.
+epochs: 1.0  # The number of passes over each batch. With a fraction such as 1.42, the last
+  # pass is partial, and the updates average that number.
 kl_limit: null  # An update stops early at the first minibatch whose KL divergence exceeds this.
 
 gamma: 0.99  # The discount factor.
@@ -16,8 +16,8 @@ vtrace: false  # Whether to recompute the advantages with V-trace before each mi
 vtrace_rho_clip: 1.0  # V-trace's upper limit on the probability ratio that weights a step's TD
   # error.
 vtrace_c_clip: 1.0  # V-trace's upper limit on the probability ratio in the trace.
-priority_alpha: 0.0  # The priority exponent for sampling segments of the rollout. 0 shuffles the
-  # batch as usual.
+priority_alpha: 0.0  # The priority exponent for sampling segments (one env's steps in a rollout).
+  # 0 shuffles the batch as usual.
 priority_beta: 0.4  # The initial exponent of the importance weights. It rises to 1 over the run.
 
 reward_clip: null  # For learning, rewards are clipped to plus or minus this value. Logged returns

@@ -12,8 +12,8 @@ link_length: 0.5  # The length of each link, in m.
 cart_friction: 0.1  # The viscous friction of the cart, in N s/m.
 joint_friction: 0.0005  # The viscous friction of each joint, in N m s.
 track: 3.0  # The distance from the middle of the track to each end, in m.
-start_spread: 0.01  # Each position, angle and velocity starts at a uniform random distance of up to
-  # this from rest.
+start_spread: 0.01  # Each position, angle and velocity starts at its resting value, plus uniform
+  # noise of at most this size.
 substeps: 2  # The number of integration steps in one env step. Raise it for short or light links,
   # or for high friction.
 max_steps: 500
