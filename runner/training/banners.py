@@ -16,7 +16,7 @@ def first_lines(title: str, job: Job, parts: Parts, steps: int, updates: int) ->
     hardware, ranks = backend.hardware, backend.group.ranks.count
     parameters = sum(weights.numel() for weights in parts.policy.parameters())
     return (
-        f"{title}: {steps:,} steps in {counted(updates, 'rollout')}, {parameters:,} parameters\n"
+        f"{title}: {steps:,} steps in {counted(updates, 'update')}, {parameters:,} parameters\n"
         f"{backend.name} backend on {hardware}, "
         f"{counted(hardware.threads, 'thread')}, {hardware.instruction_set}"
         + (f", on each of {ranks} ranks ({backend.group.collective})" if ranks > 1 else "")
