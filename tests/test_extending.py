@@ -53,7 +53,7 @@ def test_an_outside_policy_takes_a_recipe_without_its_network(train, examples):
         "total_steps=1",
         "eval.episodes=0",
     )
-    assert "does not take the recipe's policy." in train(*words).summary["notices"][0]
+    assert "the recipe's policy." in train(*words).summary["notices"][0]
     with pytest.raises(InputError, match=r"unknown key 'policy\.activation'"):
         train(*words, "policy.activation=tanh")
 

@@ -53,6 +53,8 @@ def gae(
     The sum stops where an episode ends. V[t+1] is then 0 after a termination, and `final_values[t]`
     after a truncation. In plain PPO, the ratios and both of their clips are 1. With the ratios
     pi / pi_old, the returns are V-trace's targets (Espeholt et al., 2018).
+
+    Unless you edit this function, a hand-written kernel runs in its place.
     """
     rewards = rewards.clamp(-reward_clip, reward_clip) * reward_scale
     next_values = torch.where(truncated, final_values, values[1:]).masked_fill(terminated, 0)
@@ -93,7 +95,7 @@ def ppo_loss(
         r    = pi / pi_old
 
     `choice` is the policy's action distribution, and `values` are its value estimates. `actions`
-    is `[sample, part]`, the last four arguments are scalars, and the rest are `[sample]`.
+    is `[sample, part]`, the clips and `*_weight` are scalars, and the rest are `[sample]`.
     If `old_values` is given, the value loss is clipped too. "loss" is minimised, every scalar
     result is logged, and V-trace reads "ratios" and "values".
     """
@@ -128,10 +130,12 @@ class PPO:
             return results | {"loss": results["loss"] + 0.01 * penalty, "penalty": penalty}
 
     If the term needs more of the rollout, such as the rewards, add that tensor to `columns`.
+    To pass a config key to the loss as an argument, add its name to `loss_settings`.
     """
 
     Config = PPOConfig
     loss = staticmethod(ppo_loss)
+    loss_settings: tuple[str, ...] = ("clip", "value_clip", "value_weight", "entropy_weight")
 
     def __init__(self, config: PPOConfig, policy: Policy, envs: Envs, backend: Backend) -> None:
         self.config, self.policy, self.backend = config, policy, backend
@@ -225,8 +229,8 @@ class PPO:
 
     # The steps, which read and write the tensors below in place.
     collect: Callable[[int], None]  # takes the number of steps that each env has made so far
-    estimate: Callable[[], None]
-    normalise: Callable[[], None]
+    estimate: Callable[[], None]  # runs `gae`
+    normalise: Callable[[], None]  # standardises the advantages
     minibatch: Shuffled | Prioritised  # returns indices into `[time * env]`
     gradient: Callable[[Tensor], None]
     optimise: Callable[[], None]

@@ -180,7 +180,8 @@ def _drop_foreign_keys(
     foreign = ours - {"_target_", *config_fields(import_target(group, str(target)))}
     keys = [k for k in config[group] if k in foreign and not request.user_has_set(f"{group}.{k}")]
     if keys:
-        notice(f"{target} does not take the recipe's {', '.join(f'{group}.{k}' for k in keys)}")
+        names = ", ".join(f"{group}.{key}" for key in keys)
+        notice(f"the recipe's {names} is left out, since {target} has no such setting")
     for key in keys:
         del config[group][key]
 

@@ -169,7 +169,7 @@ def _hints(kind: Any) -> dict[str, Any]:
 
 
 def _defaults(kind: Any) -> Tree:
-    """Returns a dataclass's defaults. Classes from outside have these; ours are in conf/."""
+    """Returns the defaults for keys that a config lacks, such as those newer than a saved run."""
     found = {}
     for each in _keys(kind):
         value = each.default if each.default_factory is MISSING else each.default_factory()

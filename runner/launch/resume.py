@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from runner.config.overrides import parse
+from runner.config.overrides import parse, single_value
 from runner.config.saved import assign, key_of, refuse_outside_code, saved_config
 from runner.config.schema import check_run
 from runner.config.trees import Tree
@@ -104,8 +104,9 @@ def _with_overrides(saved: Tree, words: Sequence[str]) -> Tree:
     """Values are never interpolated, so a stored file cannot read the environment's variables."""
     tree, values = copy.deepcopy(saved), flat(saved)
     for override in parse(words):
-        key, plain = key_of(override), not (override.is_sweep_override() or override.is_delete())
-        if key in values and (_may_change(key) or (plain and _same(override.value(), values[key]))):
+        key = key_of(override)
+        # A changeable key may be newer than the run. The schema refuses one that does not exist.
+        if _may_change(key) or (key in values and _same(single_value(override), values[key])):
             assign(tree, override)
         elif key in values or key in saved or key.startswith(("hydra", "recipe", "overlay")):
             raise InputError(f"{key} cannot change in a saved run. {_WHAT_WORKS}")

@@ -73,7 +73,7 @@ def test_every_recipe_trains_one_update(train, recipe):
 
 @pytest.mark.parametrize("name", native.env_names())
 def test_every_native_env_has_a_recipe(name):
-    assert f"{name}/ppo" in GROUPS["recipe"]
+    assert f"{name}/ppo" in GROUPS["recipe"], "start from conf/recipe/untuned/native/ppo.yaml"
 
 
 @pytest.mark.parametrize("name", native.env_names())
