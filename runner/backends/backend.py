@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from runner.backends.actor import Actor
-from runner.backends.dispatch import BackendName, Dispatcher
-from runner.backends.draws import Draws
+from runner.backends.dispatch import BackendName, Dispatcher, Draws
 from runner.backends.fused.kernels import name_of
 from runner.backends.meters import Meters
 from runner.backends.program import Program
@@ -18,6 +17,7 @@ from runner.backends.steps import Apply, Bound, Collect, Differentiate, Gradient
 from runner.devices.cpu import Cores
 from runner.devices.group import Group
 from runner.devices.hardware import Hardware
+from runner.errors import TrainingError
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
 from runner.policies.scaling import Scaling, moments, standardise
@@ -97,7 +97,11 @@ class Backend:
             stack.enter_context(self.cores.given_to(kernels=not self._dispatcher.torch_on_host))
             for actor in self.actors:
                 stack.callback(actor.close)
-            yield
+            try:
+                yield
+            except native.CheckError as error:
+                advice = "With backend=torch, the error shows the values."
+                raise TrainingError(f"{error}. {advice}") from None
             self.meters.check_envs()
 
     def collect(self, step: Collect) -> Callable[[int], None]:
@@ -129,7 +133,9 @@ class Backend:
         return Program(self._dispatcher.as_graphs(bound), self.meters)
 
     def replay(self, **options: Any) -> PrioritizedReplay:
-        return self._dispatcher.replay(options | {"rank": self.group.ranks.index})
+        options["rank"] = self.group.ranks.index
+        kernels = self._dispatcher.replay_kernels(options) or False
+        return PrioritizedReplay(**options, device=self.device, kernels=kernels)
 
     def _bind(self, step: Step) -> Iterator[Bound]:
         match step:

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from torch import Tensor
 
 from runner.backends.actor import Collector
-from runner.backends.draws import Draws, HostDraws
+from runner.backends.draws import HostDraws
 from runner.backends.eager import update
 from runner.backends.eager.collect import eager_collect
 from runner.backends.env_errors import checking_envs
@@ -23,11 +23,12 @@ from runner.devices.transfer import CPU
 from runner.engine.refusal import UnsupportedError
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
-from runner.replay import PrioritizedReplay
 
 if TYPE_CHECKING:
     from runner.backends.gpu.dispatch import GpuDispatcher
+    from runner.backends.gpu.functions import GpuDraws
 
+Draws: TypeAlias = "HostDraws | GpuDraws"
 BackendName = Literal["auto", "torch", "fused"]
 Run = TypeVar("Run")
 
@@ -107,10 +108,6 @@ class Dispatcher:
             partial(update.eager_differentiate, step, self._meters, self._learner, self._notice),
         )
 
-    def replay(self, options: dict[str, Any]) -> PrioritizedReplay:
-        runs_on = self._replay_kernels(options) or False
-        return PrioritizedReplay(**options, device=self._learner.device, kernels=runs_on)
-
     def optimise(self, optimiser: Optimiser) -> Callable[[], None]:
         def checked() -> Callable[[], None]:
             patterns.require_plain_optimiser(optimiser)
@@ -120,17 +117,7 @@ class Dispatcher:
         fused = None if self._gpu(self._learner) else self._fuse("optimise", self._float32, checked)
         return fused or update.eager_optimise(optimiser, self._meters)
 
-    def _apply(self, step: Apply, compute: Compute) -> Callable[[], None]:
-        def checked() -> Callable[[], None]:
-            bind = partial(kernels.apply, patterns.kernel_for(step), self._cores.engine)
-            run = bind(step)
-            verify.apply(step, bind)
-            return run
-
-        fused = self._fuse(kernels.name_of(step.function), compute, checked)
-        return fused or partial(update.run_apply, step)
-
-    def _replay_kernels(self, options: dict[str, Any]) -> native.Pool | Gpu | None:
+    def replay_kernels(self, options: dict[str, Any]) -> native.Pool | Gpu | None:
         gpu = self._gpu(self._learner)
         if options["goals"] and options["goals"].judge:
             if gpu or self._fuses_on(self._learner):
@@ -147,6 +134,15 @@ class Dispatcher:
             return self._cores.pool
 
         return self._fuse("replay", self._float32, checked)
+
+    def _apply(self, step: Apply, compute: Compute) -> Callable[[], None]:
+        def checked() -> Callable[[], None]:
+            bind = partial(kernels.apply, patterns.kernel_for(step), self._cores.engine)
+            verify.apply(step, bind)
+            return bind(step)
+
+        fused = self._fuse(kernels.name_of(step.function), compute, checked)
+        return fused or partial(update.run_apply, step)
 
     def _gpu(self, compute: Compute) -> "GpuDispatcher | None":
         if compute.on_host or self._wanted == "torch":

@@ -4,7 +4,7 @@ Each method returns a function of a step number. The seed, stream and step deter
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 from numpy.typing import NDArray
 from torch import Tensor
@@ -15,21 +15,12 @@ from runner.extension import native
 Fill = Callable[[int], None]
 
 
-class Draws(Protocol):
-    def shuffle(self, out: Tensor, seed: int, stream: int, run: int) -> Fill:
-        """Binds a permutation in which each block of `run` neighbours stays together."""
-
-    def uniforms(self, out: Tensor, seed: int, stream: int) -> Fill: ...
-
-    def action_uniforms(self, out: Tensor, seed: int, stream: int) -> Fill:
-        """Binds uniforms of shape `[time, env, part]`. `stream` is the first env's index."""
-
-
 class HostDraws:
     def __init__(self, pool: native.Pool | None = None) -> None:
         self._pool = pool
 
     def shuffle(self, out: Tensor, seed: int, stream: int, run: int) -> Fill:
+        """Binds a permutation in which each block of `run` neighbours stays together."""
         pool = self._pool or native.Pool(1)
         return _filling(out, lambda step, to: native.shuffle(pool, seed, stream, step, run, to))
 
@@ -37,6 +28,7 @@ class HostDraws:
         return _filling(out, lambda step, to: native.draw_uniforms(seed, stream, step, to))
 
     def action_uniforms(self, out: Tensor, seed: int, stream: int) -> Fill:
+        """Binds uniforms of shape `[time, env, part]`. `stream` is the first env's index."""
         return _filling(out, lambda step, to: native.action_uniforms(seed, stream, step, to))
 
 

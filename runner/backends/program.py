@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from runner.backends.fused.kernels import CountedKernel
-from runner.backends.fused.recorded import RecordedDifferentiate, check_failure
+from runner.backends.fused.recorded import RecordedDifferentiate
 from runner.backends.meters import Meters
 from runner.backends.steps import Bound
 from runner.extension import native
@@ -32,11 +32,7 @@ class Program:
                 for run in self._timed:
                     run()
             return
-        try:
-            seconds = self._native(repeats)
-        except native.CheckError as error:
-            raise check_failure(error) from None
-        for step, taken in zip(self._steps, seconds, strict=True):
+        for step, taken in zip(self._steps, self._native(repeats), strict=True):
             self._meters.seconds[step.name] += taken
         for totals in self._counted:
             totals.count += repeats

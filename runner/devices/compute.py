@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from functools import cache
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,6 @@ from runner.devices.probe import probe
 from runner.errors import first_line
 
 Precision = Literal["float32", "tf32", "bf16"]
-Function = TypeVar("Function", bound=Callable[..., Any])
 Returned = TypeVar("Returned")
 
 
@@ -103,22 +103,28 @@ class Compute:
 PLAIN = Compute(torch.device("cpu"))
 
 
-class Compiled(Generic[Function]):
-    """Runs a function under torch.compile if `compile=true`, and eagerly if compiling fails."""
+def compiled(
+    function: Callable[..., Returned],
+    compute: Compute,
+    notice: Callable[[str], None],
+    backward: Callable[[Returned], object] = lambda _: None,
+) -> Callable[..., Returned]:
+    """Runs `function` under torch.compile if `compile=true`, and eagerly if compiling fails.
 
-    def __init__(self, plain: Function, compute: Compute, notice: Callable[[str], None]) -> None:
-        self._plain = plain
-        self._notice = notice
-        self._wanted = compute.compile
-        self._compiled: Any = None
+    `backward` runs on its results. Torch compiles a backward pass lazily, so that may fail too.
+    """
+    wanted, compile_once = compute.compile, cache(lambda: torch.compile(function))
 
-    def use(self, work: Callable[[Function], Returned]) -> Returned:
-        """`work` calls the function and runs its backward pass, which is compiled lazily."""
-        if self._wanted:
+    def run(*inputs: Tensor) -> Returned:
+        nonlocal wanted
+        if wanted:
             try:
-                self._compiled = self._compiled or torch.compile(self._plain)
-                return work(self._compiled)
+                backward(results := compile_once()(*inputs))
+                return results
             except Exception as error:  # an error in the function itself is raised again below
-                self._wanted = False
-                self._notice(f"continuing without torch.compile, which failed: {first_line(error)}")
-        return work(self._plain)
+                wanted = False
+                notice(f"continuing without torch.compile, which failed: {first_line(error)}")
+        backward(results := function(*inputs))
+        return results
+
+    return run

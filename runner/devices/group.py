@@ -82,7 +82,6 @@ class Group:
         return shared.tolist()
 
     def send(self, tensor: Tensor, rank: int) -> None:
-        """The other rank must call `receive`."""
         with self._communicating():
             dist.send(tensor, rank, self._gloo)
 

@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 
 import torch
@@ -65,10 +65,7 @@ def _follow_contention(threads: int, done: threading.Event) -> None:
                 kept.close()
 
 
-@contextmanager
-def spinning_only_alone(threads: int) -> Iterator[None]:
-    """Only the Linux build of torch has GNU OpenMP."""
-    with ExitStack() as stack:
-        if threads > 1 and sys.platform == "linux":
-            stack.enter_context(_in_thread(partial(_follow_contention, threads)))
-        yield
+def spinning_only_alone(threads: int) -> AbstractContextManager[None]:
+    if threads > 1 and sys.platform == "linux":  # Only the Linux build of torch has GNU OpenMP.
+        return _in_thread(partial(_follow_contention, threads))
+    return nullcontext()

@@ -17,7 +17,7 @@ Cells = NDArray[np.int32]
 
 ROWS = 3
 LINE = 16  # the floats in a cache line, which is a slot in C++
-ZERO, ONE = 0, 4  # the cells of these constants
+ZERO, ONE = 0, 4  # the cells of these constants; padding with zeros relies on the 0
 
 _TAGS = np.arange(1, ROWS + 1, dtype=np.int32)[:, None]
 

@@ -22,45 +22,40 @@ _TRIES = 3
 def check(
     computation: Computation, record: Record, executable: Executable, engine: native.Engine
 ) -> None:
-    trial = _Trial(computation, record, executable, engine)
-    for kind in KINDS_OF_DATA:
-        for seed in range(_TRIES):
-            if (agrees := trial.agrees(kind, seed)) is None:
-                break
-            if agrees:
-                return
-        else:
-            raise UnsupportedError("the engine's results differ from torch's")
-    raise UnsupportedError("it gives no finite results on synthetic data, so it cannot be checked")
+    written = [record.tensor(operand) for operand in record.written]
+    draws = [node for node in executable.plan.graph.nodes if node.kind == "noise"]
+    steps = computation.steps
+    sequences = _SEQUENCES if steps > 1 else _ROWS
+    rows = torch.arange(steps * sequences).view(steps, -1).T.flatten()  # sequence by sequence
 
+    def in_torch(inputs: Tensors) -> Tensors:
+        function = computation.on_sequences or computation.function
+        noise = FixedNoise()  # type: ignore[no-untyped-call]
+        with noise if draws else nullcontext():
+            results = function({name: tensor.clone() for name, tensor in inputs.items()})
+        if noise.drawn != sum(node.size * (len(rows) if node.on_rows else 1) for node in draws):
+            raise UnsupportedError(
+                f"it shares random numbers between time steps{draws[0].location}"
+            )
+        return {name: results[name].detach()[rows].contiguous() for name in computation.results}
 
-class _Trial:
-    def __init__(
-        self,
-        computation: Computation,
-        record: Record,
-        executable: Executable,
-        engine: native.Engine,
-    ) -> None:
-        self._computation, self._executable, self._engine = computation, executable, engine
-        self._written = [record.tensor(operand) for operand in record.written]
-        self._draws = [node for node in executable.plan.graph.nodes if node.kind == "noise"]
-        self._sequences = _SEQUENCES if computation.steps > 1 else _ROWS
-        time_major = torch.arange(computation.steps * self._sequences).view(computation.steps, -1)
-        self._rows = time_major.T.flatten()
+    def on_engine(columns: Tensors) -> None:
+        batch = native.Batch(engine, executable.native, executable.columns(columns), steps, 0)
+        batch.reseed(0, FIXED_DRAW)
+        executable.prepare(len(rows))
+        batch.run_rows(rows.numpy())
 
-    def agrees(self, kind: str, seed: int) -> bool | None:
+    def agrees(kind: str, seed: int) -> bool | None:
         """Returns whether the engine agrees with torch, or None if the code rejects such data."""
-        computation = self._computation
-        inputs = computation.examples(len(self._rows), kind, seed)
+        inputs = computation.examples(len(rows), kind, seed)
         if computation.on_sequences:
-            inputs[STATE] = inputs[STATE][: self._sequences]
+            inputs[STATE] = inputs[STATE][:sequences]
             del inputs[GRAD_STATE]
-        originals = [(tensor, tensor.clone()) for tensor in self._written]
+        originals = [(tensor, tensor.clone()) for tensor in written]
         try:
             with restored(originals):
-                results = self._in_torch(inputs)
-                expected = [*results.values(), *(tensor.clone() for tensor in self._written)]
+                results = in_torch(inputs)
+                expected = [*results.values(), *(tensor.clone() for tensor in written)]
         except (ValueError, IndexError, RuntimeError, AssertionError):
             return None
         if any(tensor.isnan().any() for tensor in expected):
@@ -68,28 +63,20 @@ class _Trial:
         with restored(originals):
             found = {name: torch.zeros_like(result) for name, result in results.items()}
             try:
-                self._on_engine(inputs | found)
+                on_engine(inputs | found)
             except native.CheckError:
                 return None
-            return _close([*found.values(), *self._written], expected)
+            return _close([*found.values(), *written], expected)
 
-    def _in_torch(self, inputs: Tensors) -> Tensors:
-        function = self._computation.on_sequences or self._computation.function
-        noise = FixedNoise()  # type: ignore[no-untyped-call]
-        with noise if self._draws else nullcontext():
-            results = function({name: tensor.clone() for name, tensor in inputs.items()})
-        if noise.drawn != sum(n.size * (len(self._rows) if n.on_rows else 1) for n in self._draws):
-            location = self._draws[0].location
-            raise UnsupportedError(f"it shares random numbers between time steps{location}")
-        names = self._computation.results
-        return {name: results[name].detach()[self._rows].contiguous() for name in names}
-
-    def _on_engine(self, columns: Tensors) -> None:
-        executable, steps = self._executable, self._computation.steps
-        batch = native.Batch(self._engine, executable.native, executable.columns(columns), steps, 0)
-        batch.reseed(0, FIXED_DRAW)
-        executable.prepare(len(self._rows))
-        batch.run_rows(self._rows.numpy())
+    for kind in KINDS_OF_DATA:
+        for seed in range(_TRIES):
+            if (agreed := agrees(kind, seed)) is None:
+                break
+            if agreed:
+                return
+        else:
+            raise UnsupportedError("the engine's results differ from torch's")
+    raise UnsupportedError("it gives no finite results on synthetic data, so it cannot be checked")
 
 
 def _close(found: Sequence[Tensor], expected: Sequence[Tensor]) -> bool:

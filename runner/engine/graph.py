@@ -172,7 +172,6 @@ class Graph:
         return None
 
     def of_batch_size(self, function: Callable[[int], float]) -> Cells:
-        """Returns the cell of a number that is a function of the batch size."""
         return self.read(function, 1, 1).reshape(())
 
     def column(self, column: Column) -> int:

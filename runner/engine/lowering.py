@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +23,6 @@ from runner.errors import first_line
 
 _UNREAD = -1
 _MAX_ELEMENTS = 2**26  # of a storage
-_FLOATS = (torch.float32, torch.float64)
 _NOT_FOR_RULES = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
 # The functions of a count of elements that may appear as factors, as in a mean or a variance.
 _LAWS: list[Callable[[float], float]] = [
@@ -37,21 +36,14 @@ _LAWS: list[Callable[[float], float]] = [
 ]
 
 
-class _Parameter(NamedTuple):
-    name: str
-    default: Any
-    is_keyword: bool
-    is_out: bool
-    is_number: bool  # a Python number there is an operand, and not a size or an axis
-
-
 @cache
-def _parameters(op: Any) -> list[_Parameter]:
-    parameters = []
-    for a in op._schema.arguments:
-        is_number = any(kind in str(a.type) for kind in ("Tensor", "number", "float"))
-        parameters.append(_Parameter(a.name, a.default_value, a.kwarg_only, a.is_out, is_number))
-    return parameters
+def _parameters(op: Any) -> list[tuple[int, Any, bool]]:
+    """Returns the parameters that a rule takes: position, schema, and whether it is an operand."""
+    return [
+        (i, a, any(kind in str(a.type) for kind in ("Tensor", "number", "float")))
+        for i, a in enumerate(op._schema.arguments)
+        if not (a.name in _NOT_FOR_RULES or a.is_out)
+    ]
 
 
 def _operands(values: Any) -> Iterator[Operand]:
@@ -208,19 +200,17 @@ class Lowering:
     def _arguments(self, call: Call, other: Call) -> tuple[list[Any], dict[str, Any]]:
         """Returns the rule's arguments, with a `Value` for each tensor and each number."""
         arguments, keywords = [], {}
-        for i, parameter in enumerate(_parameters(call.op)):
-            if parameter.name in _NOT_FOR_RULES or parameter.is_out:
-                continue
+        for i, parameter, is_operand in _parameters(call.op):
             small, large = (
                 c.arguments[i]
                 if i < len(c.arguments)
-                else c.keywords.get(parameter.name, parameter.default)
+                else c.keywords.get(parameter.name, parameter.default_value)
                 for c in (call, other)
             )
             value = self._lifted(small)
-            if parameter.is_number and isinstance(small, int | float):
+            if is_operand and isinstance(small, int | float):  # not a size or an axis
                 value = Value(self.graph, self._number(small, large))
-            if parameter.is_keyword:
+            if parameter.kwarg_only:
                 keywords[parameter.name] = value
             else:
                 arguments.append(value)
@@ -280,6 +270,6 @@ def _scaled_law(law: Callable[[float], float], factor: float, each: int, rows: i
 def _require_dtype(site: Site, rule: Rule) -> None:
     """The engine computes only in float32, which also holds bools and small integers."""
     exact = site.dtype in (torch.float32, torch.bool, torch.int64, torch.int32)
-    scalar = site.dtype in _FLOATS and not site.shape
+    scalar = site.dtype == torch.float64 and not site.shape
     if not (exact or scalar or (site.dtype == torch.uint8 and rule.takes_op)):
         raise UnsupportedError(f"computes in {str(site.dtype).removeprefix('torch.')}")

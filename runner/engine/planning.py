@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from runner.engine.cells import LINE, Cells, whole_lines
 from runner.engine.fusing import fuse, live_nodes, whole_operand
@@ -100,10 +99,6 @@ class Plan:
         if any(node.kind == "scan" for node in self.nodes):  # a tile must hold whole sequences
             self.groups = _MAX_GROUPS
 
-    def constants(self) -> NDArray[np.float32]:
-        with np.errstate(over="ignore"):
-            return np.array(self.graph.constants, np.float32)
-
     def native(self) -> native.Plan:
         def listed(instructions: Sequence[Instruction]) -> list[native.Operation]:
             return [native.Operation(*instruction) for instruction in instructions]
@@ -117,7 +112,9 @@ class Plan:
             for each in self.passes
         ]
         sizes = self.slots, self.kept, self.uniform, self.groups
-        return native.Plan(*sizes, self.constants(), listed(self.before), passes, self.graph.checks)
+        with np.errstate(over="ignore"):
+            constants = np.array(self.graph.constants, np.float32)
+        return native.Plan(*sizes, constants, listed(self.before), passes, self.graph.checks)
 
     def _locate(self, node: Node, address: int, unit: int) -> int:
         end = address + unit * node.size

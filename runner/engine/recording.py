@@ -295,11 +295,6 @@ def restored(pairs: Sequence[tuple[Tensor, Tensor]]) -> Iterator[None]:
             tensor.detach().copy_(original)
 
 
-def _run_recorded(function: Function, inputs: Tensors) -> Tensors:
-    """Marks the outermost frame in which refusal.py looks for the user's line."""
-    return function(inputs)
-
-
 def record(function: Function, inputs: Tensors) -> Record:
     """Records `function` on inputs of shape `[row, ...]`."""
     inputs = {name: tensor.clone() for name, tensor in inputs.items()}
@@ -307,7 +302,7 @@ def record(function: Function, inputs: Tensors) -> Record:
     recorder = _Recorder(result)
     result.inputs = {name: recorder.operand(x, outside=False) for name, x in inputs.items()}
     with restored(recorder.originals), recorder, _AboveATen(recorder):
-        outputs = _run_recorded(function, inputs)
+        outputs = function(inputs)
     if recorder.refusal:
         raise recorder.refusal
     result.outputs = {name: recorder.operand(tensor) for name, tensor in outputs.items()}

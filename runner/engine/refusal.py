@@ -51,7 +51,7 @@ def _innermost_location(lines: Iterable[tuple[FrameType, int]]) -> str:
     """Returns " (FILE:LINE)" of the first frame that is traced code, or "" if there is none."""
     for frame, line in lines:
         file = frame.f_code.co_filename
-        if frame.f_code.co_name == "_run_recorded":
+        if frame.f_code.co_name == "record" and is_plumbing(file):  # it calls the traced code
             break
         if not (is_library(file) or is_plumbing(file)):
             return f" ({file}:{line})"

@@ -1,7 +1,7 @@
 """The engine's entry point: compiles a computation, and again when its Python values change."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -123,10 +123,8 @@ class Traced(Generic[Kernel]):
     def _first_record(self, stand_ins: StandIns) -> tuple[str, Record]:
         """Records on the widest kind of data that the code accepts."""
         for kind in KINDS_OF_DATA[:-1]:
-            try:
+            with suppress(_RaisedError):
                 return kind, self._record(ROWS, kind, stand_ins, first=True)
-            except _RaisedError:
-                continue
         return KINDS_OF_DATA[-1], self._record(ROWS, KINDS_OF_DATA[-1], stand_ins, first=True)
 
     def _rows_within(self, small: Record, elements: int) -> int:

@@ -60,9 +60,6 @@ class Value:
     def expand(self, *shape: int) -> "Value":
         return self.with_cells(np.broadcast_to(self.cells, shape))
 
-    def permute(self, *axes: int) -> "Value":
-        return self.with_cells(self.cells.transpose(axes))
-
     def movedim(self, source: int | Sequence[int], to: int | Sequence[int]) -> "Value":
         return self.with_cells(np.moveaxis(self.cells, source, to))
 

@@ -1,7 +1,9 @@
 """Notices changes to the Python values that recorded code reads, which its record has frozen."""
 
 import dis
+import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from runner.engine.refusal import UnsupportedError
 from runner.extension import native
 
 _SEEDING = {"manual_seed", "fork_rng", "set_rng_state"}
+_as_text = partial(json.dumps, default=np.ndarray.tolist)  # to compare states that hold arrays
 
 
 class Watch:
@@ -63,7 +66,7 @@ class Watch:
                 reasons.append(f"it changes {name}{self._line_of(key)}, which is Python's state")
         generators = zip(self.reachable.generators, self._generator_states, strict=True)
         for (generator, name), state in generators:
-            if not _same_state(_state_of(generator), state):
+            if _as_text(_state_of(generator)) != _as_text(state):
                 _set_state(generator, state)
                 line = self._line_of(name)
                 reasons.append(
@@ -102,12 +105,3 @@ def _set_state(generator: Any, state: Any) -> None:
         generator.bit_generator.state = state
     else:
         generator.setstate(state) if hasattr(generator, "setstate") else generator.set_state(state)
-
-
-def _same_state(a: object, b: object) -> bool:
-    """Compares two generator states, which may hold arrays."""
-    if isinstance(a, dict) and isinstance(b, dict):
-        a, b = tuple(a.values()), tuple(b.values())
-    if isinstance(a, tuple) and isinstance(b, tuple) and len(a) < 10:
-        return all(map(_same_state, a, b))
-    return bool(np.all(a == b))

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Literal, Protocol, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 import torch
@@ -31,14 +31,6 @@ from runner.replay.torch_ops import TorchReplay
 
 Alpha = Annotated[float, Range(0, 2)]
 Steps = Annotated[int, Range(1, 1000)]
-
-
-class Operations(Protocol):
-    def inserting(self, new: Transitions) -> Callable[[], None]: ...
-
-    def sampling(self, batch: Batch, gather: bool) -> Callable[[], None]: ...
-
-    def prioritising(self, indices: Tensor, values: Tensor, errors: bool) -> Callable[[], None]: ...
 
 
 class PrioritizedReplay:
@@ -310,7 +302,7 @@ class PrioritizedReplay:
 
 def _operations(
     storage: Storage, settings: Settings, kernels: bool | native.Pool | Gpu
-) -> Operations:
+) -> CpuReplay | TorchReplay:
     if kernels is False or (settings.goals and settings.goals.judge):
         return TorchReplay(storage, settings)
     if kernels is not True and not isinstance(kernels, native.Pool):

@@ -12,14 +12,11 @@ from runner.extension import native
 from runner.replay.storage import Batch, Settings, Storage, Transitions
 
 
-def _array(tensor: Tensor | None) -> Any:
-    if tensor is None:
-        return None
-    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
-
-
 def _arrays(tensors: Storage | Batch | Transitions) -> dict[str, Any]:
-    return {name: _array(tensor) for name, tensor in vars(tensors).items()}
+    def array(tensor: Tensor) -> Any:  # numpy has no bfloat16
+        return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+    return {name: None if t is None else array(t) for name, t in vars(tensors).items()}
 
 
 class CpuReplay:

@@ -11,22 +11,19 @@ from torch import Tensor
 from runner.devices.gpu.interface import Gpu, Unit
 from runner.devices.gpu.launch import Launch, in_turn
 from runner.envs.goals import Goals
-from runner.replay.storage import Batch, Settings, Storage, Transitions
+from runner.replay.storage import Batch, Settings, Storage
 from runner.replay.sum_tree import level_sizes
 from runner.replay.torch_ops import TorchReplay
 
 UNIT = Unit("replay")
 
 
-class GpuReplay:
+class GpuReplay(TorchReplay):
     def __init__(self, storage: Storage, settings: Settings, gpu: Gpu) -> None:
-        self._storage, self._settings, self._launch = storage, settings, partial(Launch, gpu, UNIT)
-        capacity = len(storage.rewards)
+        super().__init__(storage, settings)
+        self._launch, capacity = partial(Launch, gpu, UNIT), self._capacity
         self._ring: dict[str, Tensor | int] = {"inserted": storage.inserted, "capacity": capacity}
         self._offsets = torch.tensor([0, *accumulate(level_sizes(capacity)[:-1])]).to(gpu.device)
-
-    def inserting(self, new: Transitions) -> Callable[[], None]:
-        return TorchReplay(self._storage, self._settings).inserting(new)
 
     def sampling(self, batch: Batch, gather: bool) -> Callable[[], None]:
         storage, count, floats = self._storage, len(batch.indices), batch.weights.new_zeros
@@ -61,7 +58,7 @@ class GpuReplay:
             "follow", len(indices), **shared, **goal, **self._ring, hindsight_draws=draws,
             **{k: getattr(storage, k) for k in ("rewards", "terminated", "ended", "episodes")},
             **{k: getattr(settings, k) for k in ("n_step", "gamma", "final_goal", "relabelled")},
-            envs=len(storage.playing), returns=batch.returns, discounts=batch.discounts,
+            envs=self._envs, returns=batch.returns, discounts=batch.discounts,
         )  # fmt: skip
         gather = self._launch(
             "gather", batch.observations.numel(), **shared, observations=storage.observations,

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 import torch
+from rich.filesize import decimal
 from torch import Tensor
 
 from runner.devices.compute import Compute
@@ -133,19 +134,14 @@ class Layout:
             return
         capacities = range(self.envs, self.capacity, self.envs)
         fitting = bisect_right(capacities, room, key=lambda n: replace(self, capacity=n).nbytes)
-        size = _format_bytes(room)
+        size = decimal(int(room))
         limit = f"{size} are free on {device}" if room == free else f"the budget is {size}"
         fits = f"A capacity of {fitting * self.envs:,}" if fitting else "No capacity"
         raise InputError(
-            f"a replay buffer of capacity {self.capacity:,} needs {_format_bytes(self.nbytes)}, "
+            f"a replay buffer of capacity {self.capacity:,} needs {decimal(self.nbytes)}, "
             f"and {limit}. {fits} would fit"
             + ("; bfloat16 storage halves the observations." if self.storage == "float32" else ".")
         )
-
-
-def _format_bytes(count: float) -> str:
-    unit, name = (1e9, "GB") if count >= 1e9 else (1e6, "MB") if count >= 1e6 else (1e3, "kB")
-    return f"{count / unit:,.1f} {name}"
 
 
 def allocate(shapes: Shapes, device: torch.device) -> dict[str, Tensor]:

@@ -16,8 +16,6 @@ _DTYPES = {"float32": torch.float32, "uint8": torch.uint8, "one_hot": torch.int6
 
 @dataclass(frozen=True)
 class Port:
-    """One input of the exported policy."""
-
     name: str
     dtype: torch.dtype
     shape: tuple[int, ...]  # for one env
@@ -83,18 +81,12 @@ class Greedy(nn.Module):
         return (actions, state) if policy.state_size else actions
 
 
-def one_hot_codes(field: Field) -> tuple[list[int], list[int]]:
-    """Returns, for each one-hot feature, its element's index and the value that sets it to 1."""
-    spans = list(enumerate(zip(field.firsts, field.counts, strict=True)))
-    return (
-        [element for element, (_, count) in spans for _ in range(count)],
-        [first + step for _, (first, count) in spans for step in range(count)],
-    )
-
-
 def _features(field: Field, values: Tensor) -> Tensor:
     values = values.reshape(-1, math.prod(field.shape))
     if field.kind == "one_hot":
-        elements, codes = map(torch.tensor, one_hot_codes(field))
+        # For each feature: the index of its element, and the value that sets it to 1.
+        elements = torch.tensor([i for i, count in enumerate(field.counts) for _ in range(count)])
+        spans = zip(field.firsts, field.counts, strict=True)
+        codes = torch.tensor([first + step for first, count in spans for step in range(count)])
         values = values.index_select(1, elements) == codes
     return values.float()

@@ -1,4 +1,4 @@
-"""Runs the policy during a rollout, on any device. The engine records `select_actions`."""
+"""Collects a rollout with the policy on any device. The engine records `select_actions`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,19 +8,19 @@ import torch
 from torch import Tensor
 
 from runner.backends.draws import HostDraws
-from runner.backends.env_loop import EnvLoop
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
-from runner.devices.compute import PLAIN, Compiled, Compute
+from runner.devices.compute import PLAIN, Compute, compiled
 from runner.devices.transfer import CPU, transfer
-from runner.envs.batch import Rows
+from runner.envs.batch import Envs, Flags, Rows
+from runner.extension import native
 from runner.notices import ignore_note
 from runner.policies.distributions import Categorical, Gaussian
 
 
 def eager_collect(
     step: Collect, compute: Compute = PLAIN, notice: Callable[[str], None] = ignore_note
-) -> EnvLoop:
+) -> "EnvLoop":
     policy = EagerPolicyRunner(step, compute, notice)
     return EnvLoop(step.envs, policy.host, policy)
 
@@ -45,7 +45,7 @@ def select_actions(
 class EagerPolicyRunner:
     def __init__(self, step: Collect, compute: Compute, notice: Callable[[str], None]) -> None:
         self._step, self._compute = step, compute
-        self._select = Compiled(partial(select_actions, step, compute), compute, notice)
+        self._select = compiled(partial(select_actions, step, compute), compute, notice)
         # Envs read and write the host's memory. On the CPU that is the rollout itself.
         self.host = step.rollout if compute.on_host else step.rollout.zeros_on(CPU)
         # The fused backend draws the same numbers, so the two can be compared step by step.
@@ -57,6 +57,7 @@ class EagerPolicyRunner:
 
     @torch.no_grad()
     def act(self, time: int, seed: int, first_index: int, first_step: int) -> None:
+        """Writes this step's actions. When `time` is the horizon, it writes bootstrap values."""
         rollout, host = self._step.rollout, self.host
         if time == len(rollout.actions):
             self._finish()
@@ -68,8 +69,7 @@ class EagerPolicyRunner:
         observations, masks = rollout.observations[time], rollout.masks[time]
         if host is not rollout:
             transfer([observations, masks], [host.observations[time], host.masks[time]])
-        inputs = (observations, self._state, masks, self._uniforms[time])
-        *chosen, self._state = self._select.use(lambda function: function(*inputs))
+        *chosen, self._state = self._select(observations, self._state, masks, self._uniforms[time])
         rollout.actions[time], rollout.log_probs[time], rollout.values[time] = chosen
         if host is not rollout:
             transfer([host.actions[time]], [rollout.actions[time]])
@@ -99,6 +99,47 @@ class EagerPolicyRunner:
             rows = torch.from_numpy(np.flatnonzero(host.truncated.numpy())).to(device)
             values = self._values(final, torch.cat(states))
             rollout.final_values.view(-1).index_copy_(0, rows, values)
+
+
+class EnvLoop:
+    """The Python form of native/kernels/collect.cpp. `rollout` must be in host memory."""
+
+    def __init__(
+        self, envs: Envs, rollout: Rollout, policy: EagerPolicyRunner | native.Actor
+    ) -> None:
+        self._envs, self._rollout, self._policy = envs, rollout, policy
+        self._final = np.zeros_like(rollout.observations[0].numpy())
+
+    def __call__(self, first_step: int) -> None:
+        envs, rollout, policy = self._envs, self._rollout, self._policy
+        observations, masks, actions = (
+            t.numpy() for t in (rollout.observations, rollout.masks, rollout.actions)
+        )
+        results = [t.numpy() for t in (rollout.rewards, rollout.terminated, rollout.truncated)]
+        keys, space = (envs.seed, envs.first_index, first_step), envs.spaces.actions
+
+        envs.observe(observations[0])
+        for t, (rewards, terminated, truncated) in enumerate(zip(*results, strict=True)):
+            if space.masked:
+                envs.mask(masks[t])
+            policy.act(t, *keys)
+            env_actions = space.for_env(actions[t])
+            envs.step(env_actions, observations[t + 1], rewards, terminated, truncated, self._final)
+            if envs.idle is not None:
+                rollout.idle.numpy()[t], rollout.unfinished.numpy()[t] = envs.idle, envs.unfinished
+            if rollout.has_next_observations:
+                self._store_next(t, terminated | truncated)
+            policy.finish_step(t, self._final)
+        policy.act(len(actions), *keys)
+
+    def _store_next(self, time: int, ended: Flags) -> None:
+        rollout = self._rollout
+        observations, masks = rollout.next_observations.numpy(), rollout.next_masks.numpy()
+        observations[time] = rollout.observations.numpy()[time + 1]
+        observations[time, ended] = self._final[ended]
+        if self._envs.spaces.actions.masked:
+            self._envs.mask(masks[time])
+            masks[time, ended] = rollout.masks.numpy()[time, ended]
 
 
 def _env_outputs(rollout: Rollout) -> list[Tensor]:

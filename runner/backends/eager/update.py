@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from runner.backends.meters import Meters, Totals
 from runner.backends.steps import Apply, Differentiate, Gradient, Tensors
-from runner.devices.compute import Compiled, Compute
+from runner.devices.compute import Compute, compiled
 from runner.devices.transfer import transfer, zeros
 from runner.engine.refusal import unrecorded
 from runner.notices import ignore_note
@@ -96,11 +96,13 @@ def objective_results(step: Differentiate, compute: Compute, batch: Tensors) -> 
     return step.objective(**networks, **batch)
 
 
-def set_modes(step: Differentiate) -> list[nn.Module]:
-    """Puts each network into training or eval mode, and returns those that learn."""
+def set_modes(step: Differentiate) -> None:
     for name, module in step.networks.items():
         set_mode(module, name in step.learn)
-    return [step.networks[name] for name in step.learn]
+
+
+def set_objective_gradients(step: Differentiate, results: Tensors) -> None:
+    set_gradients([step.networks[name] for name in step.learn], next(iter(results.values())))
 
 
 def _to_float32(extras: Tensors) -> Tensors:
@@ -130,17 +132,13 @@ def sample_columns(step: Gradient) -> dict[str, Tensor]:
 def eager_differentiate(
     step: Differentiate, meters: Meters, compute: Compute, notice: Notice = ignore_note
 ) -> Callable[[], None]:
-    compiled = Compiled(partial(objective_results, step, compute, step.tensors), compute, notice)
-    log = ScalarLog(meters)
-
-    def differentiate(objective: Callable[[], Tensors]) -> Tensors:
-        learning, results = set_modes(step), objective()
-        set_gradients(learning, next(iter(results.values())))
-        return results
+    forward, log = partial(objective_results, step, compute, step.tensors), ScalarLog(meters)
+    differentiate = compiled(forward, compute, notice, partial(set_objective_gradients, step))
 
     @torch.enable_grad()
     def run() -> None:
-        log.add(results := compiled.use(differentiate))
+        set_modes(step)
+        log.add(results := differentiate())
         log.latest.count += 1
         for name, output in step.outputs.items():
             output.copy_(results[name].detach())
@@ -160,19 +158,17 @@ def eager_gradient(
             batch["state"] = step.samples.states.index_select(0, rows[: len(rows) // horizon])
         return loss_results(step, compute, batch)[0]
 
-    def differentiate(rows: Tensor, loss: Callable[[Tensor], Tensors]) -> Tensors:
-        results = loss(rows)
+    def backward(results: Tensors) -> None:
         set_gradients([policy], results["loss"])
-        return results
 
-    compiled = Compiled(forward, compute, notice)
+    differentiate = compiled(forward, compute, notice, backward)
 
     @torch.enable_grad()
     def run(rows: Tensor) -> None:
         if policy.state_size:
             rows = rows.view(-1, horizon).T.flatten()  # as [time * env]
         set_mode(policy, training=True)
-        log.add(results := compiled.use(partial(differentiate, rows)))
+        log.add(results := differentiate(rows))
         log.latest.count += 1
         for name, output in step.outputs.items():
             if output.dim():

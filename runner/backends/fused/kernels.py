@@ -7,7 +7,6 @@ from runner.backends.meters import Meters, Totals
 from runner.backends.steps import Apply
 from runner.devices.transfer import CPU
 from runner.engine.executable import shared
-from runner.engine.refusal import UnsupportedError
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
 
@@ -31,10 +30,7 @@ def name_of(function: Callable[..., object]) -> str:
 
 def apply(kernel: str, engine: native.Engine, step: Apply) -> Callable[[], None]:
     arrays = {name: shared(tensor) for name, tensor in {**step.inputs, **step.outputs}.items()}
-    try:
-        bound: native.Step = getattr(native, kernel)(engine, **arrays, **step.settings)
-    except TypeError:
-        raise UnsupportedError(f"the kernel {kernel} takes other arguments") from None
+    bound: native.Step = getattr(native, kernel)(engine, **arrays, **step.settings)
     return bound
 
 

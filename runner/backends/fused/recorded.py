@@ -4,22 +4,12 @@ Each gives the engine the same functions that the torch backend calls.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from runner.backends.eager.collect import select_actions
-from runner.backends.eager.update import (
-    ScalarLog,
-    loss_results,
-    objective_results,
-    sample_columns,
-    set_gradients,
-    set_mode,
-    set_modes,
-)
-from runner.backends.env_loop import EnvLoop
+from runner.backends.eager import update
+from runner.backends.eager.collect import EnvLoop, select_actions
 from runner.backends.fused.kernels import CountedKernel
 from runner.backends.meters import Meters
 from runner.backends.steps import Collect, Differentiate, Gradient, Tensors
@@ -30,17 +20,12 @@ from runner.engine.refusal import UnsupportedError
 from runner.engine.traced import Traced
 from runner.envs.actions import Actions
 from runner.envs.native import NativeEnvs
-from runner.errors import TrainingError
 from runner.extension import native
 from runner.optim.flat import pin
 from runner.policies.policy import Policy
 
 # Takes the reason why a step cannot stay on the engine, and returns the same step in torch.
 FallBack = Callable[[str], Callable[..., None]]
-
-
-def check_failure(error: native.CheckError) -> TrainingError:
-    return TrainingError(f"{error}. With backend=torch, the error shows the values.")
 
 
 def _highest_action(space: Actions) -> int:
@@ -53,7 +38,7 @@ def _reseed(batch: native.Batch) -> None:
 
 
 class RecordedStep:
-    _run: Callable[..., None]
+    __call__: Callable[..., None]
     _bind: Callable[..., Callable[..., None]]  # takes an `Executable`, and returns its kernel
 
     def __init__(
@@ -65,12 +50,6 @@ class RecordedStep:
         self._engine, self._fall_back = engine, fall_back
         self._eager: Callable[..., None] | None = None
         self._traced = Traced(computation, engine, self._bind)
-
-    def __call__(self, *arguments: Any) -> None:
-        try:
-            self._run(*arguments)
-        except native.CheckError as error:
-            raise check_failure(error) from None
 
     def _current(self, rows: int) -> Callable[..., None]:
         """Returns the kernel for this many rows, or the torch step after a fallback."""
@@ -128,20 +107,19 @@ class RecordedCollect(RecordedStep):
         step, plan, columns = self._step, executable.native, executable.columns({})
         arrays = {name: shared(tensor) for name, tensor in vars(step.rollout).items()}
         del arrays["idle"], arrays["unfinished"]
-        next_step = native.NextObservations(
-            arrays.pop("next_observations"), arrays.pop("next_masks")
-        )
+        next_arrays = arrays.pop("next_observations"), arrays.pop("next_masks")
         rollout = native.Rollout(**arrays)
         if not isinstance(step.envs, NativeEnvs):
             actor = native.Actor(self._engine, plan, columns, rollout)
             return EnvLoop(step.envs, step.rollout, actor)
-        for_replay = next_step if step.rollout.has_next_observations else None
+        has_next = step.rollout.has_next_observations
+        for_replay = native.NextObservations(*next_arrays) if has_next else None
         return native.Collect(
             self._engine, plan, columns, step.envs.batch, rollout, for_replay, step.needed
         ).run
 
-    def _run(self, first_step: int) -> None:
-        set_mode(self._step.policy, training=False)
+    def __call__(self, first_step: int) -> None:
+        update.set_mode(self._step.policy, training=False)
         self._current(self._step.envs.count)(first_step)
 
 
@@ -149,10 +127,10 @@ class RecordedGradient(RecordedStep):
     def __init__(
         self, step: Gradient, engine: native.Engine, meters: Meters, fall_back: FallBack
     ) -> None:
-        self._step, self._log = step, ScalarLog(meters, recorded=True)
+        self._step, self._log = step, update.ScalarLog(meters, recorded=True)
         samples, recurrent = step.samples, step.policy.state_size > 0
         states = dict.fromkeys([STATE, GRAD_STATE], samples.states) if recurrent else {}
-        self._inputs = sample_columns(step) | states
+        self._inputs = update.sample_columns(step) | states
         self._steps = len(samples.starts) // len(samples.states) if recurrent else 1
         # These are in minibatch order. A sample may be drawn twice, so one thread scatters them.
         self._results = {name: torch.zeros_like(t) for name, t in step.outputs.items() if t.dim()}
@@ -170,19 +148,19 @@ class RecordedGradient(RecordedStep):
 
     @torch.enable_grad()
     def _minibatch(self, batch: Tensors) -> Tensors:
-        set_mode(self._step.policy, training=True)
-        results, _ = loss_results(self._step, PLAIN, batch)
-        set_gradients([self._step.policy], results["loss"])
+        update.set_mode(self._step.policy, training=True)
+        results, _ = update.loss_results(self._step, PLAIN, batch)
+        update.set_gradients([self._step.policy], results["loss"])
         return self._store_results(results)
 
     @torch.enable_grad()
     def _one_step(self, batch: Tensors) -> Tensors:
         """One step of backpropagation through time, which the engine repeats along a sequence."""
-        set_mode(self._step.policy, training=True)
+        update.set_mode(self._step.policy, training=True)
         before = batch[STATE].requires_grad_()
-        results, after = loss_results(self._step, PLAIN, {**batch, STATE: before.clone()})
+        results, after = update.loss_results(self._step, PLAIN, {**batch, STATE: before.clone()})
         with_later_steps = results["loss"] + (after * batch[GRAD_STATE]).sum()
-        (grad_before,) = set_gradients([self._step.policy], with_later_steps, [before])
+        (grad_before,) = update.set_gradients([self._step.policy], with_later_steps, [before])
         return {**self._store_results(results), STATE: after, GRAD_STATE: grad_before}
 
     def _store_results(self, results: Tensors) -> Tensors:
@@ -209,7 +187,7 @@ class RecordedGradient(RecordedStep):
 
         return run
 
-    def _run(self, rows: Tensor) -> None:
+    def __call__(self, rows: Tensor) -> None:
         self._current(rows.numel())(rows)
 
 
@@ -217,7 +195,7 @@ class RecordedDifferentiate(RecordedStep):
     def __init__(
         self, step: Differentiate, engine: native.Engine, meters: Meters, fall_back: FallBack
     ) -> None:
-        self._step, self._log = step, ScalarLog(meters, recorded=True)
+        self._step, self._log = step, update.ScalarLog(meters, recorded=True)
         self._rows = len(next(iter(step.tensors.values())))
         policies = [network for network in step.networks.values() if isinstance(network, Policy)]
         computation = Computation(
@@ -234,9 +212,9 @@ class RecordedDifferentiate(RecordedStep):
 
     @torch.enable_grad()
     def _differentiate(self, batch: Tensors) -> Tensors:
-        learning = set_modes(self._step)
-        results = objective_results(self._step, PLAIN, batch)
-        set_gradients(learning, next(iter(results.values())))
+        update.set_modes(self._step)
+        results = update.objective_results(self._step, PLAIN, batch)
+        update.set_objective_gradients(self._step, results)
         self._log.add(results)
         return {f"result {name}": results[name] for name in self._step.outputs}
 
@@ -253,5 +231,5 @@ class RecordedDifferentiate(RecordedStep):
             _reseed(run.to_reseed)
         return run
 
-    def _run(self) -> None:
+    def __call__(self) -> None:
         self.current()()

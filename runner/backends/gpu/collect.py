@@ -1,4 +1,4 @@
-"""Collects a whole rollout on the GPU. It computes what eager/collect.py and `EnvLoop` do."""
+"""Collects a whole rollout on the GPU. It computes what eager/collect.py does."""
 
 import torch
 

@@ -56,22 +56,6 @@ class GpuDispatcher:
 
     def collect(self, step: Collect, eager: Callable[[], Collector]) -> Collector | None:
         """`eager` binds the step to torch and the CPU's envs. It is the fallback."""
-        if not (bound := self._collector(step)):
-            return None
-        graph, fallback = self._graphed("collect", ["collect"], bound.run), cache(eager)
-        self._meters.env_guards.append(bound.fault)
-        self._meters.episode_sources.append(step.envs.take_totals)
-
-        def run(first_step: int) -> dict[str, float]:
-            if not self.trusted:
-                return fallback()(first_step)
-            bound.prepare(first_step)
-            graph()
-            return {}
-
-        return run
-
-    def _collector(self, step: Collect) -> GpuCollect | None:
         if not isinstance(envs := step.envs, NativeEnvs):
             self._notice(f"the env {envs.name} stays on the CPU, because Python steps it")
             return None
@@ -84,7 +68,19 @@ class GpuDispatcher:
         if envs.config != self._checked_env and not self._passes(check):
             return None
         self._checked_env = envs.config
-        return GpuCollect(step, envs, self.compute, self.gpu)
+        bound = GpuCollect(step, envs, self.compute, self.gpu)
+        graph, fallback = self._graphed(["collect"], bound.run).run, cache(eager)
+        self._meters.env_guards.append(bound.fault)
+        self._meters.episode_sources.append(step.envs.take_totals)
+
+        def run(first_step: int) -> dict[str, float]:
+            if not self.trusted:
+                return fallback()(first_step)
+            bound.prepare(first_step)
+            graph()
+            return {}
+
+        return run
 
     def apply(self, step: Apply) -> Callable[[], None]:
         """A function without a kernel runs as torch operations, which a graph can capture."""
@@ -102,17 +98,16 @@ class GpuDispatcher:
     def gradient(self, step: Gradient) -> Callable[[Tensor], None]:
         """Captures one graph for each minibatch size. Each reads its rows from a fixed buffer."""
         eager = eager_gradient(step, self._meters, self.compute)
-        graphs: dict[int, tuple[Tensor, GraphedStep]] = {}
+        graphs: dict[int, tuple[Tensor, Bound]] = {}
         self._mark_fused(["gradient"])
 
         def run(rows: Tensor) -> None:
             if len(rows) not in graphs:
                 buffer = torch.zeros_like(rows)
-                graph = self._graphed("gradient", ["gradient"], partial(eager, buffer))
-                graphs[len(rows)] = buffer, graph
+                graphs[len(rows)] = buffer, self._graphed(["gradient"], partial(eager, buffer))
             buffer, graph = graphs[len(rows)]
             buffer.copy_(rows)
-            graph()
+            graph.run()
 
         return run
 
@@ -126,22 +121,21 @@ class GpuDispatcher:
         result: list[Bound] = []
         for on_device, group in groupby(steps, lambda step: step.on_device):
             members = list(group)
-            result += [self._as_graph(members)] if on_device else members
+            if on_device:
+                run = in_turn([self._meters.profiled(step.name, step.run) for step in members])
+                members = [self._graphed([step.name for step in members], run)]
+            result += members
         return result
 
-    def _as_graph(self, steps: Sequence[Bound]) -> Bound:
-        names = [step.name for step in steps]
-        name = names[0] if len(names) == 1 else "update"
-        run = in_turn([self._meters.profiled(step.name, step.run) for step in steps])
-        return Bound(name, self._graphed(name, names, run))
+    def _graphed(self, members: Sequence[str], run: Callable[[], None]) -> Bound:
+        name = members[0] if len(members) == 1 else "update"
 
-    def _graphed(self, name: str, members: Sequence[str], run: Callable[[], None]) -> GraphedStep:
         def refuse(reason: str) -> None:
             self._chosen |= dict.fromkeys(members, "torch")
             self._notice(f"the {name} step is not replayed as a graph, because {reason}")
 
         self._mark_fused(members)
-        return GraphedStep(run, self._meters, self, refuse)
+        return Bound(name, GraphedStep(run, self._meters, self, refuse))
 
     def _mark_fused(self, names: Sequence[str]) -> None:
         self._gpu_steps |= {*names}

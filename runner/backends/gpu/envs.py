@@ -4,6 +4,7 @@ The GPU only borrows the envs' state. Any use of the host's envs copies the stat
 checkpoints, episode totals and the fallback to the CPU need no GPU code.
 """
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,18 +35,15 @@ def _bytes(array: NDArray[Any]) -> Tensor:
 
 class GpuEnvs:
     def __init__(self, envs: NativeEnvs, gpu: Gpu) -> None:
-        self._envs, self._gpu, self._unit = envs, gpu, unit_of(envs.config)
+        self._envs = envs
         self._state = {
             name: _bytes(array).to(gpu.device, copy=True) for name, array in envs.state().items()
         }
         self._worlds, self._totals_stride = envs.state()["totals"].shape
         space, params = envs.spaces.actions, np.frombuffer(envs.config.kind().params, np.uint8)
         self.stuck = torch.zeros((), dtype=torch.bool, device=gpu.device)  # a mask has been empty
-        self._shared = {
-            "params": _bytes(params.copy()).to(gpu.device),
-            "states": self._state["states"],
-            "stuck": self.stuck,
-        }
+        shared = {"params": torch.tensor(params).to(gpu.device), "states": self._state["states"]}
+        self._launch = partial(Launch, gpu, unit_of(envs.config), **shared, stuck=self.stuck)
         dtype = getattr(torch, space.dtype.name)
         self._env_actions = torch.zeros(envs.count, space.parts, dtype=dtype, device=gpu.device)
 
@@ -61,13 +59,14 @@ class GpuEnvs:
             _bytes(array).copy_(self._state[name])
 
     def observing(self, observations: Tensor, masks: Tensor) -> Launch:
-        return self._launch("observe_envs", observations=observations, masks=masks)
+        return self._launch("observe_envs", self._worlds, observations=observations, masks=masks)
 
     def stepping(self, **rows: Tensor) -> Launch:
         """Binds a step that reads `actions`, and writes the results and the next `masks`."""
         envs = self._envs
         return self._launch(
             "step_envs",
+            self._worlds,
             totals=self._state["totals"],
             totals_stride=self._totals_stride,
             seed=envs.seed,
@@ -75,6 +74,3 @@ class GpuEnvs:
             given=self._env_actions,
             **rows,
         )
-
-    def _launch(self, name: str, **arguments: Tensor | int) -> Launch:
-        return Launch(self._gpu, self._unit, name, self._worlds, **self._shared, **arguments)

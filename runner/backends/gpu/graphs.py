@@ -63,7 +63,7 @@ class GraphedStep:
 
     def _capture(self) -> str | None:
         earlier_counts = self._meters.counts()
-        with OpTrace(keep=True) as eager:
+        with (eager := OpTrace(keep=True)):
             self._run()
         if eager.obstacle:
             return eager.obstacle

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runner.backends.draws import Draws, HostDraws
+from runner.backends.draws import HostDraws
 from runner.backends.fused import verify
 from runner.backends.gpu.envs import GpuEnvs
 from runner.backends.gpu.functions import GpuDraws
@@ -25,7 +25,7 @@ _SEED, _FIRST = 2**40 + 3, 2**31 + 5  # large, so that a lost high bit shows
 
 def draws(gpu: Gpu) -> None:
     def check(on_gpu: bool, generator: torch.Generator) -> dict[str, Tensor]:
-        source: Draws = GpuDraws(gpu) if on_gpu else HostDraws()
+        source = GpuDraws(gpu) if on_gpu else HostDraws()
         device = gpu.device if on_gpu else CPU
         order = torch.zeros(3 * _WORLDS, dtype=torch.int64, device=device)
         uniforms, actions = torch.zeros(_WORLDS, device=device), torch.zeros(3, 7, 5, device=device)

@@ -25,18 +25,13 @@ class Cuda:
         self.device, self._driver = device, nvrtc.binding("driver")
         self._architecture = "sm_{}{}".format(*torch.cuda.get_device_capability(device))
         self._side = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
-        self._loaded: dict[Unit, Launcher] = {}
 
+    @functools.cache  # noqa: B019 - a Cuda lasts as long as the process
     def load(self, unit: Unit) -> Launcher:
-        if unit not in self._loaded:
-            code = nvrtc.machine_code(unit, self._architecture)
-            with torch.cuda.device(self.device):
-                torch.cuda.synchronize()  # This makes torch's CUDA context current.
-                self._loaded[unit] = self._launcher(checked(self._driver.cuModuleLoadData(code)))
-        return self._loaded[unit]
-
-    def _launcher(self, module: Any) -> Launcher:
-        driver = self._driver
+        driver, code = self._driver, nvrtc.machine_code(unit, self._architecture)
+        with torch.cuda.device(self.device):
+            torch.cuda.synchronize()  # This makes torch's CUDA context current.
+            module = checked(driver.cuModuleLoadData(code))
 
         @functools.cache
         def function(name: str) -> Any:

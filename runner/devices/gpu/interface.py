@@ -47,6 +47,7 @@ class Gpu(Protocol):
         """Records the device work of `run` as a graph, without running it."""
 
 
+@functools.cache
 def _cuda(device: torch.device) -> Gpu:
     from runner.devices.gpu.cuda import Cuda  # A CPU run never imports it.
 
@@ -59,9 +60,4 @@ KINDS: dict[str, Callable[[torch.device], Gpu]] = {"cuda": _cuda}
 def find_gpu(device: torch.device) -> Gpu:
     if device.type not in KINDS:
         raise GpuError("the kernels need a CPU or CUDA")
-    return _cached(KINDS[device.type], device)
-
-
-@functools.cache
-def _cached(kind: Callable[[torch.device], Gpu], device: torch.device) -> Gpu:
-    return kind(device)
+    return KINDS[device.type](device)

@@ -3,9 +3,7 @@
 import functools
 import hashlib
 import importlib
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from runner.devices.gpu.interface import GpuError, Unit
@@ -71,7 +69,7 @@ def version() -> str:
 
 
 def machine_code(unit: Unit, architecture: str) -> bytes:
-    """A cache file starts with its code's digest, so that a damaged one is rebuilt."""
+    """A cache file starts with its code's digest, so a damaged or half-written one is rebuilt."""
     key = (unit.name, unit.header_digest, _options(unit, architecture), version(), _digest(INCLUDE))
     path = cache_folder() / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.cubin"
     with suppress(OSError):
@@ -80,7 +78,5 @@ def machine_code(unit: Unit, architecture: str) -> bytes:
     code = build(unit, architecture)[0]
     with suppress(OSError):  # it is then compiled again next time
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            Path(folder, "code").write_bytes(hashlib.sha256(code).digest() + code)
-            Path(folder, "code").replace(path)  # atomically, for concurrent runs
+        path.write_bytes(hashlib.sha256(code).digest() + code)
     return code

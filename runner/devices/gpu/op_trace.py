@@ -33,10 +33,6 @@ class OpTrace(TorchDispatchMode):
         self._keep, self._copying = keep, False
         self._temporary = set[int]()
 
-    def __enter__(self) -> "OpTrace":
-        super().__enter__()  # type: ignore[no-untyped-call]
-        return self
-
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or the first call would import the compiler, which takes seconds

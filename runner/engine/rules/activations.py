@@ -75,11 +75,6 @@ def _glu_backward(grad: Value, x: Value, dim: int) -> Value:
 
 rules(
     {
-        "relu": lambda x: x.map("relu"),
-        "tanh": lambda x: x.map("tanh"),
-        "tanh_backward": lambda grad, y: grad.map("tanh_backward", y),
-        "sigmoid": _sigmoid,
-        "sigmoid_backward": lambda grad, y: grad.map("sigmoid_backward", y),
         "threshold": lambda x, threshold, value: (x <= threshold).if_else(value, x),
         "leaky_relu": lambda x, slope: (x > 0).if_else(x, x * slope),
         "leaky_relu_backward": lambda grad, x, slope, _: (x > 0).if_else(grad, grad * slope),

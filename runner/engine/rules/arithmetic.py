@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 
 from runner.engine.refusal import UnsupportedError
 from runner.engine.rules.registry import rule, rules
-from runner.engine.values import Maybe, Value
+from runner.engine.values import Maybe, Value, elementwise
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -76,13 +77,10 @@ def _round(x: Value, decimals: int = 0) -> Value:
     return (x * 10.0**decimals).map("round") / 10.0**decimals
 
 
-def _bitwise(function: Callable[..., Value]) -> Callable[..., Value]:
-    def on_bools(x: Value, *others: Value) -> Value:
-        if x.graph.site.dtype != torch.bool:
-            raise UnsupportedError("works on the bits of integers")
-        return function(x, *others)
-
-    return on_bools
+def _on_bools(function: Callable[..., Value], x: Value, *others: Value) -> Value:
+    if x.graph.site.dtype != torch.bool:
+        raise UnsupportedError("works on the bits of integers")
+    return function(x, *others)
 
 
 @rule("logaddexp")
@@ -138,12 +136,10 @@ def _polygamma(order: int, x: Value) -> Value:
     return _positive(x, series + (1 / (x[..., None] + _STEPS).square()).sum(-1))
 
 
-def _direct(function: str) -> Callable[..., Value]:
-    return lambda x, *others: x.map(function, *others)
-
-
-_DIRECT = "abs floor sqrt exp expm1 log log1p sin cos erf erfinv maximum minimum atan2 where lerp"
-rules({name: _direct(name) for name in _DIRECT.split()})
+# These are single instructions of the same names.
+_DIRECT = """abs floor sqrt exp expm1 log log1p sin cos erf erfinv maximum minimum atan2 where lerp
+    relu tanh tanh_backward sigmoid sigmoid_backward"""
+rules({name: partial(elementwise, name) for name in _DIRECT.split()})
 rules(
     {
         "sub": lambda a, b, alpha=1: a - b * alpha,
@@ -192,10 +188,10 @@ rules(
         "logical_and": lambda a, b: a.if_else(b.ne(0), 0),
         "logical_or": lambda a, b: a.if_else(1, b.ne(0)),
         "logical_xor": lambda a, b: a.ne(0).ne(b.ne(0)),
-        "bitwise_not": _bitwise(lambda x: x.eq(0)),
-        "bitwise_and": _bitwise(lambda a, b: a * b),
-        "bitwise_or": _bitwise(lambda a, b: a.if_else(1, b)),
-        "bitwise_xor": _bitwise(Value.ne),
+        "bitwise_not": partial(_on_bools, lambda x: x.eq(0)),
+        "bitwise_and": partial(_on_bools, lambda a, b: a * b),
+        "bitwise_or": partial(_on_bools, lambda a, b: a.if_else(1, b)),
+        "bitwise_xor": partial(_on_bools, Value.ne),
         "copy": lambda _, source: _converted(source),
         "fill": lambda _, value: value,
         "zero": lambda x: x.lift(0),

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from runner.engine.cells import ZERO
 from runner.engine.rules.registry import rule
 from runner.engine.values import Maybe, Value, fold
 
@@ -42,14 +41,9 @@ def _clone(op: Any, x: Value) -> Value:
     return x
 
 
-@rule("cat", takes_op=True)
-def _cat(op: Any, parts: list[Value], dim: int) -> Value:
-    return parts[0].with_cells(np.concatenate([x.cells for x in parts if x.cells.size], dim))
-
-
-@rule("stack", takes_op=True)
-def _stack(op: Any, parts: list[Value], dim: int) -> Value:
-    return parts[0].with_cells(np.stack([part.cells for part in parts], dim))
+@rule("cat", "stack", takes_op=True)
+def _join(op: Any, parts: list[Value], dim: int) -> Value:
+    return parts[0].with_cells(_moved(op.overloadpacket, parts, dim))
 
 
 @rule("constant_pad_nd", takes_op=True)
@@ -100,6 +94,3 @@ def _unfold_backward(op: Any, grad: Value, shape: list[int], *window: int) -> Va
 @rule("col2im", takes_op=True)
 def _col2im(op: Any, columns: Value, size: list[int], *window: list[int]) -> Value:
     return _folded(columns, columns.graph.site.shape, _aten.im2col.default, *window)
-
-
-assert ZERO == 0, "the zeros that torch pads with must be the cell of the constant 0"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,25 +21,22 @@ def first_index_of(x: Value, wanted: Value) -> Value:
     return length - (found * np.arange(length, 0, -1)).max(-1)
 
 
-def _extreme(reduce: Callable[..., Value]) -> Callable[..., Any]:
-    def with_indices(x: Value, dim: int | None = None, keepdim: bool = False) -> Any:
-        if dim is None:
-            return reduce(x)
-        extreme = reduce(x := x.movedim(dim, -1), -1)
-        return extreme, first_index_of(x, extreme)
-
-    return with_indices
-
-
-def _index_of_extreme(reduce: Callable[..., Value]) -> Callable[..., Value]:
-    def position(x: Value, dim: int | None, keepdim: bool) -> Value:
-        x = x.reshape(-1) if dim is None else x.movedim(dim, -1)
-        return first_index_of(x, reduce(x, -1))
-
-    return position
+def _extreme(
+    reduce: Callable[..., Value], x: Value, dim: int | None = None, keepdim: bool = False
+) -> Any:
+    if dim is None:
+        return reduce(x)
+    extreme = reduce(x := x.movedim(dim, -1), -1)
+    return extreme, first_index_of(x, extreme)
 
 
-def variance_and_mean(
+def _last(x: Value, dim: int | None) -> Value:
+    """Moves `dim` to the end. None stands for all axes, flattened into one."""
+    return x.reshape(-1) if dim is None else x.movedim(dim, -1)
+
+
+@rule("var", "var_mean")
+def _variance_and_mean(
     x: Value, dim: Axes = None, correction: Maybe = None, keepdim: bool = False
 ) -> tuple[Value, Value]:
     mean = x.mean(dim, keepdim=True)
@@ -46,8 +44,9 @@ def variance_and_mean(
     return (x - mean).square().sum(dim, keepdim=True) / count, mean
 
 
+@rule("std", "std_mean")
 def _std_and_mean(*arguments: Any, **keywords: Any) -> tuple[Value, Value]:
-    variance, mean = variance_and_mean(*arguments, **keywords)
+    variance, mean = _variance_and_mean(*arguments, **keywords)
     return variance.sqrt(), mean
 
 
@@ -92,25 +91,18 @@ def _norm(x: Value, order: Maybe, dim: Axes = None, keepdim: bool = False) -> Va
     return power(power(x if p == 2 else abs(x), x.lift(p)).sum(dim), x.lift(1 / p))
 
 
-def _scan(join: Callable[[Value, Value], Value]) -> Callable[[Value, int], Value]:
-    """Makes a cumulative operation of log(n) rounds (Hillis and Steele, 1986)."""
-
-    def scanned(x: Value, dim: int) -> Value:
-        cells, reach = np.moveaxis(np.atleast_1d(x.cells), dim, -1), 1
-        while reach < cells.shape[-1]:
-            joined = join(x.with_cells(cells[..., reach:]), x.with_cells(cells[..., :-reach]))
-            cells, reach = np.concatenate([cells[..., :reach], joined.cells], -1), 2 * reach
-        return x.with_cells(np.moveaxis(cells, -1, dim))
-
-    return scanned
-
-
-_cumulative_product = _scan(Value.__mul__)
+def _scan(join: Callable[[Value, Value], Value], x: Value, dim: int) -> Value:
+    """A cumulative operation in log(n) rounds (Hillis and Steele, 1986)."""
+    cells, reach = np.moveaxis(np.atleast_1d(x.cells), dim, -1), 1
+    while reach < cells.shape[-1]:
+        joined = join(x.with_cells(cells[..., reach:]), x.with_cells(cells[..., :-reach]))
+        cells, reach = np.concatenate([cells[..., :reach], joined.cells], -1), 2 * reach
+    return x.with_cells(np.moveaxis(cells, -1, dim))
 
 
 @rule("prod")
 def _product(x: Value, dim: int | None = None, keepdim: bool = False) -> Value:
-    return _cumulative_product(x.reshape(-1) if dim is None else x.movedim(dim, -1), -1)[..., -1]
+    return _scan(Value.__mul__, _last(x, dim), -1)[..., -1]
 
 
 @rule("sort")
@@ -143,19 +135,15 @@ rules(
         "mean": Value.mean,
         "amax": Value.max,
         "amin": Value.min,
-        "max": _extreme(Value.max),
-        "min": _extreme(Value.min),
-        "argmax": _index_of_extreme(Value.max),
-        "argmin": _index_of_extreme(Value.min),
+        "max": partial(_extreme, Value.max),
+        "min": partial(_extreme, Value.min),
+        "argmax": lambda x, dim, keepdim: _extreme(Value.max, _last(x, dim), -1)[1],
+        "argmin": lambda x, dim, keepdim: _extreme(Value.min, _last(x, dim), -1)[1],
         "any": lambda x, dim=None, keepdim=False: x.ne(0).max(dim),
         "all": lambda x, dim=None, keepdim=False: x.eq(0).max(dim).eq(0),
         "count_nonzero": lambda x, dim=None: x.ne(0).sum(dim),
-        "var": lambda *arguments, **keywords: variance_and_mean(*arguments, **keywords)[0],
-        "std": lambda *arguments, **keywords: _std_and_mean(*arguments, **keywords)[0],
-        "var_mean": variance_and_mean,
-        "std_mean": _std_and_mean,
-        "cumsum": _scan(Value.__add__),
-        "cumprod": _cumulative_product,
+        "cumsum": partial(_scan, Value.__add__),
+        "cumprod": partial(_scan, Value.__mul__),
         "_log_softmax_backward_data": lambda grad, y, dim, _: (
             grad - y.exp() * grad.sum(dim, keepdim=True)
         ),

@@ -2,6 +2,7 @@
 
 A rule has the name of its ATen operation, and serves all its overloads and its in-place form. It
 takes the operation's arguments in their order, with a `Value` for each tensor and each number.
+If it returns more values than the operation does, the rest are ignored.
 """
 
 from collections.abc import Callable, Mapping
