@@ -31,10 +31,17 @@ def load_agent(run: Path, seed: int | None, allow_import: bool) -> Agent:
 
 def restored_policy(checkpoint: Checkpoint, config: AgentConfig) -> Policy:
     """Builds the policy from the spaces in the checkpoint, so no env is needed."""
-    spaces, env = _spaces(checkpoint), env_name(checkpoint.tree)
+    try:
+        spaces = TypeAdapter(Spaces).validate_python(json.loads(checkpoint.spaces))
+    except ValueError:
+        raise checkpoint.mismatch_error() from None
+    env = env_name(checkpoint.tree)
     stored = sum(tensor.numel() for tensor in checkpoint.tensors.values())
     # Checked first, so that a damaged config cannot allocate a huge network.
-    if spaces.observations.size > stored or policy_size(config, spaces, env).weights > stored:
+    if (
+        not 0 < spaces.observations.size <= stored
+        or policy_size(config, spaces, env).weights > stored
+    ):
         raise checkpoint.mismatch_error()
     policy = build_policy(config, spaces)
     checkpoint.restore(policy)
@@ -50,13 +57,3 @@ def policy_for_env(checkpoint: Checkpoint, config: PlayConfig) -> Policy:
             f"here, {config.env.spaces}."
         )
     return policy
-
-
-def _spaces(checkpoint: Checkpoint) -> Spaces:
-    try:
-        spaces = TypeAdapter(Spaces).validate_python(json.loads(checkpoint.spaces))
-    except ValueError:
-        raise checkpoint.mismatch_error() from None
-    if not spaces.observations.fields:
-        raise checkpoint.mismatch_error()
-    return spaces

@@ -1,21 +1,32 @@
 """Records or shows a saved agent. See docs/agents.md."""
 
-from __future__ import annotations
-
 import os
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
+from rich.console import Console
+
+from runner.agents.agent import Agent
+from runner.agents.loading import policy_for_env
+from runner.agents.pictures import terminal
+from runner.agents.pictures.camera import camera_for
+from runner.agents.pictures.episodes import Episode, Viewer, play_episode
+from runner.agents.pictures.recording import Recording
+from runner.agents.pictures.video_files import write_gif, write_mp4
+from runner.config.overrides import parse
+from runner.config.saved import checkpoint_config
+from runner.config.values import Checker
+from runner.devices.compute import torch_defaults
+from runner.devices.cpu import torch_threads
+from runner.envs.batch import Factory
 from runner.errors import InputError, unknown
 from runner.notices import Notices
 from runner.ranges import Range
-
-if TYPE_CHECKING:
-    from runner.agents.pictures.episodes import Episode, Viewer
-    from runner.envs.batch import Factory
-    from runner.storage.checkpoint import Checkpoint
+from runner.storage.checkpoint import read
+from runner.storage.output_file import destination
+from runner.training.evaluation import FINAL_ENVS
+from runner.training.run_config import PlayConfig
 
 _PLAY_KEYS = ("seed", "eval.greedy", "eval.max_steps")
 
@@ -43,15 +54,6 @@ def play(
 
     `overrides` are `seed`, `eval.greedy`, `eval.max_steps` and the env's parameters.
     """
-    from rich.console import Console
-
-    from runner.agents.pictures import terminal
-    from runner.agents.pictures.recording import Recording
-    from runner.agents.pictures.video_files import write_gif, write_mp4
-    from runner.config.values import Checker
-    from runner.storage.checkpoint import read
-    from runner.storage.output_file import destination
-
     checker, notices = Checker(), Notices()
     episodes = checker.check("episodes", episodes, Annotated[int, Range(1, 100)])
     speed = checker.check("speed", speed, Annotated[float, Range(0.01, 1e6)])
@@ -60,6 +62,10 @@ def play(
     if width is not None:
         width = checker.check("width", width, Annotated[int, Range(16, 2048)])
     checker.report(notices)
+    for key in (override.key_or_group for override in parse(overrides)):
+        if key not in _PLAY_KEYS and not key.startswith("env."):
+            listed = f"It takes {', '.join(_PLAY_KEYS)} and the env's parameters; see --help too."
+            raise unknown("key for play", key, _PLAY_KEYS, listed)
     if live:
         if force or (out, seconds, width) != (None, None, None):
             raise InputError("--live writes no file. Leave out -o, --seconds, --width and --force.")
@@ -68,49 +74,10 @@ def play(
     if not live:
         target = destination(Path(run), out, "play", (".gif", ".mp4"), force)
         target.require_extra()
-    rate, play_to = _load_player(checkpoint, overrides, episodes, env, allow_import, notices)
-    if live:
-        with terminal.screen(console, rate * speed) as screen:
-            return Played(None, play_to(screen))
-    played = play_to(recording := Recording(rate * speed, seconds := seconds or 30, width))
-    if recording.speedup > 1:
-        real = recording.speedup * speed
-        notices(f"the video plays at {real:.3g} times real time, to fit --seconds {seconds:g}")
-    with target.writing() as path:
-        if target.suffix == ".gif":
-            write_gif(recording, path, notices)
-        else:
-            write_mp4(recording, path)
-    return Played(target.path, played)
 
-
-def _load_player(
-    checkpoint: Checkpoint,
-    overrides: Sequence[str],
-    episodes: int,
-    env: Factory | None,
-    allow_import: bool,
-    notice: Callable[[str], None],
-) -> tuple[float, Callable[[Viewer], list[Episode]]]:
-    """Returns the env's real-time steps per second, and a function that plays the episodes."""
-    from runner.agents.agent import Agent
-    from runner.agents.loading import policy_for_env
-    from runner.agents.pictures.camera import camera_for
-    from runner.agents.pictures.episodes import play_episode
-    from runner.config.overrides import parse
-    from runner.config.saved import checkpoint_config
-    from runner.devices.compute import torch_defaults
-    from runner.devices.cpu import torch_threads
-    from runner.training.evaluation import FINAL_ENVS
-    from runner.training.run_config import PlayConfig
-
-    for key in (override.key_or_group for override in parse(overrides)):
-        if key not in _PLAY_KEYS and not key.startswith("env."):
-            listed = f"It takes {', '.join(_PLAY_KEYS)} and the env's parameters; see --help too."
-            raise unknown("key for play", key, _PLAY_KEYS, listed)
-    config = checkpoint_config(checkpoint, PlayConfig, overrides, allow_import, notice, env)
+    config = checkpoint_config(checkpoint, PlayConfig, overrides, allow_import, notices, env)
     policy = policy_for_env(checkpoint, config)
-    camera = camera_for(config.env, notice)
+    camera = camera_for(config.env, notices)
     agent = Agent(policy, config.env.label, config.eval.greedy, config.seed)
     # Start at the evaluation's first world, whose random numbers training never saw.
     first, max_steps = -(-FINAL_ENVS // config.env.agents), config.eval.max_steps
@@ -122,4 +89,17 @@ def _load_player(
                 for number in range(episodes)
             ]
 
-    return camera.steps_per_second, play_to
+    rate = camera.steps_per_second * speed
+    if live:
+        with terminal.screen(console, rate) as screen:
+            return Played(None, play_to(screen))
+    played = play_to(recording := Recording(rate, seconds := seconds or 30, width))
+    if recording.speedup > 1:
+        real = recording.speedup * speed
+        notices(f"the video plays at {real:.3g} times real time, to fit --seconds {seconds:g}")
+    with target.writing() as path:
+        if target.suffix == ".gif":
+            write_gif(recording, path, notices)
+        else:
+            write_mp4(recording, path)
+    return Played(target.path, played)

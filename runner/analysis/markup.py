@@ -38,14 +38,11 @@ def table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> Html:
     filled = [i for i in range(len(columns)) if any(row[i] is not None for row in rows)]
     worded = {i for i in filled if any(isinstance(row[i], str | list | bool) for row in rows)}
     kinds = {i: "words" if i in worded else "" for i in filled}
-    names = [tag("th", tag("button", _breakable(columns[i])), kind=kinds[i]) for i in filled]
+    breakable = [Html(escape(name).replace(".", ".<wbr>")) for name in columns]
+    names = [tag("th", tag("button", breakable[i]), kind=kinds[i]) for i in filled]
     body = [tag("tr", *(_cell(row[i], kinds[i]) for i in filled)) for row in rows]
     whole = tag("table", tag("thead", tag("tr", *names)), tag("tbody", *body))
     return tag("div", whole, kind="scroll", tabindex="0")
-
-
-def _breakable(key: str) -> Html:
-    return Html(escape(key).replace(".", ".<wbr>"))
 
 
 def _cell(value: object, kind: str) -> Html:

@@ -67,9 +67,9 @@ def _curves(series: Sequence[_Series], more: Sequence[Html] = ()) -> Html:
 
     def plot(metric: str, along: str, title: str) -> Html:
         drawn = [
-            plots.Line(found, colour, dashed)
+            (found, colour, style)
             for one, colour in zip(series, plots.COLOURS, strict=False)
-            for seeds, dashed in [(one.finished, False), *(([r], True) for r in one.unfinished)]
+            for seeds, style in [(one.finished, "-"), *(([r], "--") for r in one.unfinished)]
             if (found := curve(seeds, metric, along))
         ]
         return figure(title, plots.lines(drawn, _AXES[along]))

@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
@@ -11,7 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
 from runner.analysis.runs import text
 from runner.analysis.statistics import Curve
@@ -26,22 +25,15 @@ _LONGEST_TICK = 14  # characters
 Points = Sequence[tuple[float, float]]
 
 
-@dataclass(frozen=True)
-class Line:
-    curve: Curve
-    colour: str
-    dashed: bool = False
-
-
-def lines(drawn: Sequence[Line], x_label: str) -> str:
+def lines(drawn: Sequence[tuple[Curve, str, str]], x_label: str) -> str:
+    """Each curve comes with its colour and its line style."""
     axes = _axes(x_label)
     alpha = 0.16 if len(drawn) <= 4 else 0.08  # many overlapping bands would hide the lines
-    for line in reversed(drawn):  # so that the best lies on top
-        curve, style = line.curve, "--" if line.dashed else "-"
+    for curve, colour, style in reversed(drawn):  # so that the best lies on top
         if curve.band is not None:
-            axes.fill_between(curve.x, *curve.band, color=line.colour, alpha=alpha, linewidth=0)
+            axes.fill_between(curve.x, *curve.band, color=colour, alpha=alpha, linewidth=0)
         marker = "o" if len(curve.x) < 5 else ""
-        axes.plot(curve.x, curve.y, style, color=line.colour, lw=1.5, marker=marker, markersize=3)
+        axes.plot(curve.x, curve.y, style, color=colour, lw=1.5, marker=marker, markersize=3)
     axes.set_xlim(left=0)
     return _svg(axes)
 
@@ -102,8 +94,8 @@ def _logarithmic(axes: Axes, values: Sequence[float], base: int = 10) -> None:
     else:
         between = (1, 3) if base == 10 and span < 300 else (1,)
         axes.xaxis.set_major_locator(LogLocator(base, between, numticks=7))
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter(FuncFormatter(_tick if base == 10 else lambda v, _: f"{v:g}"))
+    axes.minorticks_off()
+    axes.xaxis.set_major_formatter(_tick if base == 10 else "{x:g}")
 
 
 def _dots(axes: Axes, plain: Points, marked: Points) -> None:
@@ -124,7 +116,7 @@ def _axes(x_label: str) -> Axes:
     axes.spines[:].set_visible(False)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(FuncFormatter(_tick))
+        axis.set_major_formatter(_tick)
     return axes
 
 

@@ -94,16 +94,12 @@ class Sweep:
         return pareto_front(timed, lambda trial: (trial.seconds or 0, trial.score or 0))
 
 
-@dataclass(frozen=True)
-class _Version:
-    format_version: int
-
-
 def read_sweep(folder: Path) -> Sweep:
     path = folder / SWEEP_SUMMARY
     try:
         content = path.read_bytes()
-        require_readable_version(path, TypeAdapter(_Version).validate_json(content).format_version)
+        version = TypeAdapter(dict).validate_json(content).get("format_version", 1)
+        require_readable_version(path, version)
         return TypeAdapter(Sweep).validate_json(content)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None

@@ -3,7 +3,6 @@
 import contextlib
 import io
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import torch
@@ -14,6 +13,7 @@ from runner.bench.measure import temporary_run
 from runner.devices.gpu.interface import KINDS, find_gpu
 from runner.devices.machine import Machine, this_machine
 from runner.devices.placement import kind
+from runner.envs.checks import Finding
 from runner.envs.native import EnvConfig
 from runner.errors import first_line
 from runner.extension import native
@@ -42,13 +42,6 @@ _LEAST_RETURN = 0.9  # of 1; chance is a third
 _TOLERANCE = 0.01  # of the distance that the weights move
 
 
-@dataclass(frozen=True)
-class Outcome:
-    overrides: str
-    passed: bool
-    detail: str
-
-
 def _weights(*overrides: str) -> torch.Tensor:
     with temporary_run([*_TASK, *_SHORT, *overrides]) as result:
         parameters = load(result).policy.parameters()
@@ -71,33 +64,34 @@ def _setups(machine: Machine) -> Iterator[tuple[list[str], bool]]:
 
 
 def _check(setup: Sequence[str], reference: tuple[torch.Tensor, float] | None) -> tuple[bool, str]:
-    findings, passed = [], True
+    details, passed = [], True
     if reference:
         expected, moved = reference
         gap = float((_weights(_GENTLE, *setup) - expected).norm()) / moved
         passed = gap < _TOLERANCE
-        findings.append(f"weights differ by {gap:.1e} of their change")
+        details.append(f"weights differ by {gap:.1e} of their change")
     with temporary_run([*_TASK, *_LONG, *setup]) as result:
         summary = result.summary
-    findings.append(f"return {summary['eval_return']:.2f} of 1")
+    details.append(f"return {summary['eval_return']:.2f} of 1")
     passed &= summary["eval_return"] >= _LEAST_RETURN
     # A step falls back to torch on the CPU only if its kernel failed the run's own check.
     passed &= "backend=fused" not in setup or summary["backend"] == "fused"
-    return passed, "; ".join([*findings, *summary["notices"]])
+    return passed, "; ".join([*details, *summary["notices"]])
 
 
-def check_machine() -> Iterator[Outcome]:
+def check_machine() -> Iterator[Finding]:
     plain = ("device=cpu", "backend=torch")
     expected = _weights(_GENTLE, *plain)
     moved = float((expected - _weights("algo.learning_rate=0", *plain)).norm())
     machine = this_machine()
     for setup, comparable in _setups(machine):
-        yield _outcome(setup, partial(_check, setup, (expected, moved) if comparable else None))
+        reference = (expected, moved) if comparable else None
+        yield _finding(" ".join(setup), partial(_check, setup, reference))
     for name in (name for name in machine.working() if kind(name) in KINDS):
         for env in native.env_names():
-            yield _outcome([f"device={name}", f"env={env}"], partial(_check_env, name, env))
+            yield _finding(f"device={name} env={env}", partial(_check_env, name, env))
         for words in _GPU_RUNS:
-            yield _outcome([f"device={name}", words], partial(_check_graphs, name, words))
+            yield _finding(f"device={name} {words}", partial(_check_graphs, name, words))
 
 
 def _check_env(device: str, name: str) -> tuple[bool, str]:
@@ -115,9 +109,9 @@ def _check_graphs(device: str, words: str) -> tuple[bool, str]:
     return summary["backend"] == "fused", "; ".join([steps, *summary["notices"]])
 
 
-def _outcome(setup: Sequence[str], check: Callable[[], tuple[bool, str]]) -> Outcome:
+def _finding(topic: str, check: Callable[[], tuple[bool, str]]) -> Finding:
     try:
-        with contextlib.redirect_stderr(io.StringIO()):  # its notices go into the outcome
-            return Outcome(" ".join(setup), *check())
+        with contextlib.redirect_stderr(io.StringIO()):  # its notices go into the finding
+            return Finding(topic, *check())
     except Exception as error:  # any failure is a result of the check
-        return Outcome(" ".join(setup), False, first_line(error))
+        return Finding(topic, False, first_line(error))

@@ -1,11 +1,11 @@
 """`bench gpu`: compares the fused backend with `backend=torch` on the first CUDA GPU."""
 
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 
-from runner.bench.measure import Row, pick, temporary_run
+from runner.bench.measure import Row, pick, progress, temporary_run
 from runner.bench.peak import Peaks
 from runner.devices.compute import Compute
 from runner.devices.gpu.interface import KINDS
@@ -35,7 +35,7 @@ def _run(words: Sequence[str]) -> Row:
     return row
 
 
-def measure_gpu(overrides: Sequence[str], seeds: range, progress: Callable[[str], None]) -> Row:
+def measure_gpu(overrides: Sequence[str], seeds: range) -> Row:
     device = next((name for name in this_machine().working() if kind(name) in KINDS), None)
     if device is None:
         raise InputError("bench gpu needs a CUDA GPU. `python -m runner doctor` shows the devices.")

@@ -1,7 +1,7 @@
 """`bench matrix`: trains and scores every shipped recipe that has a threshold."""
 
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from runner.api import load
 from runner.backends.backend import Backend
-from runner.bench.measure import Row, config_of, env_steps_per_second, pick, temporary_run
+from runner.bench.measure import Row, config_of, env_steps_per_second, pick, progress, temporary_run
 from runner.bench.peak import REFERENCE_PEAK, Peaks
 from runner.config.groups import group_options
 from runner.devices.cpu import Cores
@@ -59,12 +59,6 @@ def random_return(source: EnvSource, pool: native.Pool) -> float:
     return float(returns.mean())
 
 
-def _threshold(env: EnvSource) -> float:
-    if env.solved_at is None:
-        raise InputError("bench matrix needs env.solved_at as its threshold, so it cannot be null.")
-    return env.solved_at
-
-
 def _score(result: Result, config: RunConfig, backend: Backend, seed: int) -> float:
     if (gymnasium_env := GYMNASIUM_IDS.get(config.env.label)) is None:
         return float(result.summary["eval_return"])
@@ -73,11 +67,7 @@ def _score(result: Result, config: RunConfig, backend: Backend, seed: int) -> fl
     return evaluate(load(result).policy, source, settings, seed, backend, ignore_note).mean
 
 
-def measure_matrix(
-    names: Sequence[str], overrides: Sequence[str], seeds: range, progress: Callable[[str], None]
-) -> Row:
-    if "eval.episodes=0" in overrides:
-        raise InputError("bench matrix scores each run, so eval.episodes cannot be 0.")
+def measure_matrix(names: Sequence[str], overrides: Sequence[str], seeds: range) -> Row:
     recipes, plans = shipped_recipes(), {}
     words = {name: ("device=cpu", *overrides, *recipes[name]) for name in names}
     for name in names:
@@ -87,7 +77,8 @@ def measure_matrix(
             if not name.startswith("gym/") or len(names) == 1:
                 raise
             progress(f"{name} is left out: {error}")  # its env needs a package of its own
-    thresholds = {name: _threshold(plan.config.env) for name, plan in plans.items()}
+    if any(p.config.env.solved_at is None or not p.config.eval.episodes for p in plans.values()):
+        raise InputError("bench matrix needs eval.episodes and env.solved_at to score each run.")
     hardware = next(iter(plans.values())).options[0]
     peaks = Peaks([hardware.threads], hardware.instruction_set)
     rows: list[Row] = []
@@ -101,7 +92,7 @@ def measure_matrix(
                 score = _score(result, config, Backend("auto", hardware, ignore_note), seed)
             kept = pick(result.summary, "backend", "steps", "train_seconds", "steps_per_second")
             runs.append({"seed": seed, "score": score} | kept)
-        threshold = thresholds[name]
+        assert config.env.solved_at is not None
         env_rate = max(env_steps_per_second(config.env, cores) for _ in range(3))
         medians = ("steps", "steps_per_second", "train_seconds", "score")
         rows.append(
@@ -111,8 +102,8 @@ def measure_matrix(
                 "env_steps_per_second": env_rate,
                 **{key: statistics.median(run[key] for run in runs) for key in medians},
                 "random_score": random_return(config.env, cores.pool),
-                "threshold": threshold,
-                "solved": sum(run["score"] >= threshold for run in runs),
+                "threshold": config.env.solved_at,
+                "solved": sum(run["score"] >= config.env.solved_at for run in runs),
                 "runs": runs,
             }
         )

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from runner.devices.cpu import Cores
 from runner.envs.batch import EnvSource
 from runner.envs.random_play import Step, random_actions
 from runner.errors import TrainingError
-from runner.notices import ignore_note
+from runner.notices import ignore_note, say
 from runner.storage.run_folder import SUMMARY
 from runner.training.loop import Callback
 from runner.training.result import Result
@@ -33,6 +33,10 @@ Value = TypeVar("Value")
 
 _ENV_SECONDS = 0.25
 _ROUND = 64  # steps whose actions are sampled before the clock starts
+
+
+def progress(text: str) -> None:
+    say(text, stderr=True)
 
 
 def config_of(*words: str) -> RunConfig:
@@ -97,31 +101,29 @@ def run_here(overrides: Sequence[str]) -> Row:
         return result.summary
 
 
-def _subprocess_env() -> dict[str, str]:
-    """Returns environment variables with which a subprocess imports this copy of runner."""
-    paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
-    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
-
-
 @contextmanager
-def background_command(words: Sequence[str], log: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
-    """Starts `python -m runner`, and kills it when the block ends."""
-    command = [sys.executable, "-m", "runner", *words]
-    with subprocess.Popen(command, env=_subprocess_env(), stdout=log, stderr=log) as process:
+def background_python(*words: str, status: int | None = 0) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs Python during the block. If it exits by itself, it must do so with `status`."""
+    paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}  # to import this copy of runner
+    with (
+        tempfile.TemporaryFile() as log,
+        subprocess.Popen([sys.executable, *words], env=env, stdout=log, stderr=log) as process,
+    ):
         try:
             yield process
+            if process.poll() not in (None, status):
+                log.seek(0)
+                said = log.read().decode(errors="replace").strip()
+                raise TrainingError(f"python {' '.join(words)} failed or ended early: {said}")
         finally:
             process.kill()
 
 
 def python_seconds(*words: str, status: int = 0) -> float:
-    """Times a Python subprocess, which must exit with `status`."""
     start = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, *words], env=_subprocess_env(), capture_output=True, text=True, check=False
-    )
-    if done.returncode != status:
-        raise TrainingError(f"python {' '.join(words)} failed: {done.stderr.strip()}")
+    with background_python(*words, status=status) as process:
+        process.wait()
     return time.perf_counter() - start
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 
-from runner.bench import user_code
 from runner.bench.measure import Row, interleaved, speed_of
 from runner.bench.rejax_worker import Workload, time_rejax
 from runner.errors import first_line
@@ -14,30 +13,19 @@ from runner.orphans import end_with_parent
 
 # These are Rejax's own defaults for PPO, and so are the settings below.
 WORKLOAD = Workload(num_envs=64, horizon=64, minibatch_size=256, epochs=8, total_steps=131_072)
-_SETTINGS = (
+_OVERRIDES = (
+    "env=cartpole recipe=none policy._target_=runner.bench.user_code.ActorCritic "
+    "env.num_envs={num_envs} algo.horizon={horizon} algo.minibatch_size={minibatch_size} "
+    "algo.epochs={epochs} total_steps={total_steps} "
     "policy.scaling.kind=none algo.optimiser.name=adam algo.optimiser.max_gradient_norm=null "
     "algo.learning_rate=3e-4 algo.schedule=constant algo.value_clip=0.2 algo.value_weight=0.5 "
     "algo.entropy_weight=0.01"
 )
 
 
-def _overrides(workload: Workload) -> list[str]:
-    return [
-        "env=cartpole",
-        "recipe=none",
-        f"policy._target_={user_code.__name__}.ActorCritic",
-        f"env.num_envs={workload.num_envs}",
-        f"algo.horizon={workload.horizon}",
-        f"algo.minibatch_size={workload.minibatch_size}",
-        f"algo.epochs={workload.epochs}",
-        f"total_steps={workload.total_steps}",
-        *_SETTINGS.split(),
-    ]
-
-
 def measure_rejax(run: Callable[[Sequence[str]], Row], repeats: int) -> Row:
     """`run` trains with the given overrides, and returns the summary."""
-    words = _overrides(WORKLOAD)
+    words = _OVERRIDES.format(**asdict(WORKLOAD)).split()
     left_out = None
     if not importlib.util.find_spec("rejax"):
         left_out = "it is not installed (pip install rejax gymnax==0.0.9)"

@@ -1,17 +1,14 @@
 """Measures how much speed a torch run keeps while other runs use the same cores."""
 
 import statistics
-import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from runner.bench.measure import Row, background_command, interleaved, ratio
-from runner.errors import TrainingError
+from runner.bench.measure import Row, background_python, interleaved, ratio
 from runner.notices import ignore_note
 from runner.storage.reading import read_records
 
@@ -24,42 +21,30 @@ _POLL_SECONDS = 0.2
 _ENDLESS = "total_steps=1_000_000_000 eval.episodes=0 log.interval=1 log.console=quiet"
 
 
-@dataclass(frozen=True)
-class _Training:
-    process: subprocess.Popen[bytes]
-    folder: Path
-    stderr: Path
-
-    def steps(self) -> int:
-        """Returns the steps so far, and fails if the run has ended."""
-        records = read_records(self.folder, ignore_note)
-        if self.process.poll() is not None:
-            said = self.stderr.read_text(encoding="utf-8", errors="replace").strip()
-            raise TrainingError(f"a run that was to share the cores ended early: {said}")
-        return int(records[-1]["step"]) if records else 0
-
-
-@contextmanager
-def _training(overrides: Sequence[str]) -> Iterator[_Training]:
-    # The limit ends the run even if this process is killed.
-    limit = f"stop.after_seconds={2 * (START_SECONDS + WINDOW_SECONDS)}"
-    with tempfile.TemporaryDirectory() as temporary:
-        folder, stderr = Path(temporary, "run"), Path(temporary, "stderr")
-        words = [*overrides, *_ENDLESS.split(), limit, f"hydra.run.dir={folder}"]
-        with stderr.open("wb") as log, background_command(words, log) as process:
-            yield _Training(process, folder, stderr)
+def _steps(folder: Path) -> int:
+    records = read_records(folder, ignore_note)
+    return int(records[-1]["step"]) if records else 0
 
 
 def rates_at_once(overrides: Sequence[str], count: int) -> list[float]:
     """Measures each run's rate over one window, which opens when all have made an update."""
-    with ExitStack() as stack:
-        runs = [stack.enter_context(_training(overrides)) for _ in range(count)]
+    # The limit ends a run even if this process is killed.
+    limit = f"stop.after_seconds={2 * (START_SECONDS + WINDOW_SECONDS)}"
+    words = ["-m", "runner", *overrides, *_ENDLESS.split(), limit]
+    with tempfile.TemporaryDirectory() as temporary, ExitStack() as stack:
+        folders = [Path(temporary, str(number)) for number in range(count)]
+        runs = [
+            stack.enter_context(background_python(*words, f"hydra.run.dir={folder}", status=None))
+            for folder in folders
+        ]
         deadline = time.perf_counter() + START_SECONDS
-        while not all(run.steps() for run in runs) and time.perf_counter() < deadline:
+        while not all(map(_steps, folders)) and time.perf_counter() < deadline:
+            if any(run.poll() is not None for run in runs):
+                break
             time.sleep(_POLL_SECONDS)
-        opened = [(time.perf_counter(), run.steps()) for run in runs]
+        opened = [(time.perf_counter(), _steps(folder)) for folder in folders]
         time.sleep(WINDOW_SECONDS)
-        closed = [(time.perf_counter(), run.steps()) for run in runs]
+        closed = [(time.perf_counter(), _steps(folder)) for folder in folders]
     return [
         (last - first) / (end - start)
         for (start, first), (end, last) in zip(opened, closed, strict=True)

@@ -14,6 +14,7 @@ from runner.bench.measure import (
     fastest,
     interleaved,
     pick,
+    progress,
     python_seconds,
     ratio,
     run_command,
@@ -59,14 +60,15 @@ class Suite:
         seeds: range,
     ) -> None:
         self._threads = sorted(set(thread_counts))
-        self._overrides = ["device=cpu", *overrides, f"threads={self._threads[-1]}"]
+        most_threads = f"threads={self._threads[-1]}"
+        self._overrides = ["device=cpu", *overrides, most_threads]
         self._plan = make_plan(config_of(*self._overrides), ignore_note)
         self._instruction_set = self._plan.options[0].instruction_set
-        self._machine = ["device=cpu", f"instruction_set={self._instruction_set}"]
+        self._machine = ["device=cpu", f"instruction_set={self._instruction_set}", most_threads]
         self._backends, self._repeats, self._seeds = backends, repeats, seeds
         self._peaks = Peaks(self._threads, self._instruction_set)
 
-    def run(self, sections: Sequence[str], progress: Callable[[str], None]) -> Row:
+    def run(self, sections: Sequence[str]) -> Row:
         measured = {}
         for name in sections:
             progress(f"measuring {name}")
@@ -178,9 +180,7 @@ class Suite:
         return measure_rejax(self._run_on_most_threads, self._repeats)
 
     def _run_on_most_threads(self, words: Sequence[str]) -> Row:
-        return self._train(
-            [*words, *self._machine, f"threads={self._threads[-1]}", "eval.episodes=0"]
-        )
+        return self._train([*words, *self._machine, "eval.episodes=0"])
 
     def _measure_sharing(self) -> list[Row]:
         return measure_sharing(min(self._repeats, _MAX_SLOW_REPEATS))
@@ -188,7 +188,7 @@ class Suite:
     def _measure_tracing(self) -> list[Row]:
         """Times tracing in fresh processes, so that no import or cache is warm."""
         cases = {name: case.overrides for name, case in user_code_speed.CASES.items()}
-        short = f"threads={self._threads[-1]} total_steps=1 eval.episodes=0 log.curve=false"
+        short = "total_steps=1 eval.episodes=0 log.curve=false"
         commands = {
             name: partial(run_command, self._fixed(f"{words} {short}"))
             for name, words in ({"default": "env=breakout"} | NETWORKS | cases | OFF_POLICY).items()

@@ -12,9 +12,8 @@ from pathlib import Path
 import psutil
 
 from runner.api import sweep
-from runner.bench.measure import Row, background_command
+from runner.bench.measure import Row, background_python, progress
 from runner.bench.peak import Peaks
-from runner.errors import TrainingError
 from runner.search.folder import SUMMARY
 from runner.search.settings import Settings
 from runner.training.confidence import interval
@@ -39,7 +38,7 @@ space:
 _TINY_EVALUATION = ("eval.episodes=1", "eval.max_steps=32", "sweep.finalists=0")
 
 
-def measure_sweeps(seeds: range, progress: Callable[[str], None]) -> Row:
+def measure_sweeps(seeds: range) -> Row:
     peaks = Peaks.of_all_cores()
     with tempfile.TemporaryDirectory() as place:
         (file := Path(place, "bench.yaml")).write_text(_FILE, encoding="utf-8")
@@ -119,16 +118,13 @@ def samplers(file: Path, seeds: range, trials: int) -> Row:
 
 def _command(file: Path, words: Sequence[str], look: Callable[[psutil.Process, Path], None]) -> Row:
     """Runs a sweep in a subprocess, and calls `look` regularly until it ends."""
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
+    with tempfile.TemporaryDirectory() as folder:
         words = [f"sweep={file}", *words, f"hydra.sweep.dir={folder}"]
-        with background_command(words, log) as process:
+        with background_python("-m", "runner", *words) as process:
             watched = psutil.Process(process.pid)
             while process.returncode is None:
                 look(watched, Path(folder))
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_POLL_SECONDS)
-        if process.returncode:
-            log.seek(0)
-            raise TrainingError(f"a sweep failed: {log.read().decode(errors='replace').strip()}")
         summary: Row = json.loads(Path(folder, SUMMARY).read_bytes())
     return summary

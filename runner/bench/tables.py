@@ -1,23 +1,12 @@
 """Prints a bench result as tables."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from typing import Any
-
-from rich import box
-from rich.console import Console
-from rich.table import Table as Grid
-from rich.text import Text
 
 from runner.bench.measure import Row
 from runner.logging.console import short
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    rows: Iterable[Row]  # each maps a column's heading to its cell
-    footer: str = ""
+from runner.notices import say
+from runner.text_table import text_table
 
 
 def _times(ratio: float) -> str:
@@ -67,6 +56,37 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
 }
 _RATES = "backend threads steps_per_second median_steps_per_second"
 _RATIOS = f"{_RATES} share_of_peak over_one_thread over_torch"
+# The title and the fields of each section that is one plain table.
+_SECTIONS = {
+    "peak": ("Peak of pure multiply-adds", "threads operations_per_second"),
+    "env": ("The env alone, with random actions", "threads steps_per_second"),
+    "networks": ("Other networks, in fixed runs", f"network {_RATIOS}"),
+    "fit": (
+        "The gradient alone: fused forward, loss and backward of an MLP on Breakout",
+        "width threads samples_per_second share_of_peak",
+    ),
+    "scaling": (
+        "The serial share that would explain the gain from threads",
+        "run threads over_one_thread serial_share",
+    ),
+    "own": (
+        "Users' own networks and losses: the CNN on the maze, the rest on Breakout",
+        f"run {_RATES} share_of_peak over_built_in",
+    ),
+    "sharing": (
+        "Runs on Breakout that share the cores: the slowest of them",
+        f"runs_at_once {_RATES} share_of_lone median_share_of_lone",
+    ),
+    "tracing": (
+        "Tracing and checking before the first update, in a fresh process",
+        "run backend trace_seconds median_trace_seconds",
+    ),
+    "memory": (
+        "The whole command, in its own process",
+        "steps peak_memory_bytes train_seconds command_seconds",
+    ),
+    "storage": ("Replay: MB for a full buffer", "storage observation_bytes process_bytes"),
+}
 
 
 def _cells(row: Row, fields: str) -> Row:
@@ -79,8 +99,10 @@ def _cells(row: Row, fields: str) -> Row:
     return cells
 
 
-def _table(title: str, rows: Iterable[Row], fields: str, footer: str = "") -> Table:
-    return Table(title, [_cells(row, fields) for row in rows], footer)
+def _show(title: str, rows: Iterable[Row], fields: str = "") -> None:
+    """Prints the rows' `fields`. Without `fields`, the rows already map headings to cells."""
+    if cells := [_cells(row, fields) if fields else row for row in rows]:
+        say(f"\n{title}\n{text_table(cells)}")
 
 
 def _phases(row: Row) -> Row:
@@ -90,81 +112,24 @@ def _phases(row: Row) -> Row:
     }
 
 
-def _rejax(result: Row) -> Table:
+def _show_rejax(result: Row) -> None:
     rows = [{"library": "runner", "over_rejax": result["over_rejax"]} | result["runner"]]
-    footer = "{num_envs} envs, horizon {horizon}, minibatches of {minibatch_size}, {epochs} epochs"
-    footer = footer.format(**result["workload"])
     if result["rejax"]:
         rows.append({"library": "Rejax"} | result["rejax"])
-    else:
-        footer += f"\nRejax is left out, since {result['left_out']}"
     title = "PPO on CartPole, with a user's 64x2 tanh actor and critic"
-    return _table(title, rows, f"library {_RATES} over_rejax", footer)
+    _show(title, rows, f"library {_RATES} over_rejax")
+    sizes = "{num_envs} envs, horizon {horizon}, minibatches of {minibatch_size}, {epochs} epochs"
+    say(sizes.format(**result["workload"]))
+    if result["left_out"]:
+        say(f"Rejax is left out, since {result['left_out']}")
 
 
-def _solve(solve: Row) -> Table:
-    footer = f"median {solve['median_seconds']:.2f} s, which is "
-    footer += f"{solve['median_scaled_seconds']:.2f} scaled seconds"
+def _show_solve(solve: Row) -> None:
+    _show("Time to solve", solve["runs"], "seed backend steps train_seconds eval_return")
+    seconds, scaled = solve["median_seconds"], solve["median_scaled_seconds"]
+    say(f"median {seconds:.2f} s, which is {scaled:.2f} scaled seconds")
     if solve["solved_at"] is not None:
-        footer += f"\n{solve['solved']} of {len(solve['runs'])} seeds reach {solve['solved_at']:g}"
-    fields = "seed backend steps train_seconds eval_return"
-    return _table("Time to solve", solve["runs"], fields, footer)
-
-
-def _suite_tables(result: Row) -> Iterator[Table]:
-    def section(name: str, title: str, fields: str) -> Table:
-        return _table(title, result.get(name, []), fields)
-
-    yield section("peak", "Peak of pure multiply-adds", "threads operations_per_second")
-    yield section("env", "The env alone, with random actions", "threads steps_per_second")
-    if rows := result.get("speed"):
-        yield _table(f"The whole loop, {short(rows[0]['steps'])} steps", rows, _RATIOS)
-        yield Table("Each phase alone, in steps/s (and its share of the time)", map(_phases, rows))
-    yield section("networks", "Other networks, in fixed runs", f"network {_RATIOS}")
-    yield section(
-        "fit",
-        "The gradient alone: fused forward, loss and backward of an MLP on Breakout",
-        "width threads samples_per_second share_of_peak",
-    )
-    yield section(
-        "scaling",
-        "The serial share that would explain the gain from threads",
-        "run threads over_one_thread serial_share",
-    )
-    yield section(
-        "own",
-        "Users' own networks and losses: the CNN on the maze, the rest on Breakout",
-        f"run {_RATES} share_of_peak over_built_in",
-    )
-    if "rejax" in result:
-        yield _rejax(result["rejax"])
-    yield section(
-        "sharing",
-        "Runs on Breakout that share the cores: the slowest of them",
-        f"runs_at_once {_RATES} share_of_lone median_share_of_lone",
-    )
-    yield section(
-        "tracing",
-        "Tracing and checking before the first update, in a fresh process",
-        "run backend trace_seconds median_trace_seconds",
-    )
-    if "solve" in result:
-        yield _solve(result["solve"])
-    yield section(
-        "memory",
-        "The whole command, in its own process",
-        "steps peak_memory_bytes train_seconds command_seconds",
-    )
-    if start := result.get("start"):
-        rows = [
-            {"command": name, "seconds": f"{s:.2f}", "vs torch": _times(s / start["torch"])}
-            for name, s in start.items()
-        ]
-        yield Table("Median time of a command without its training, and of importing torch", rows)
-    if long := result.get("long"):
-        row = long | {"their_share": f"{long['checkpoint_seconds'] / long['train_seconds']:.2%}"}
-        fields = "steps train_seconds checkpoints their_share early_bytes most_bytes"
-        yield _table("A long run", [row], fields)
+        say(f"{solve['solved']} of {len(solve['runs'])} seeds reach {solve['solved_at']:g}")
 
 
 def _time_taken(side: Row) -> str:
@@ -180,54 +145,39 @@ def _speedup(ours: Row, theirs: Row) -> str:
     return ("" if theirs["reached"] else ">") + _times(theirs["seconds"] / ours["seconds"])
 
 
+def _stepping(row: Row) -> Row:
+    return {
+        "envs": row["num_envs"],
+        "runner": short(row["runner"]),
+        "EnvPool": short(row["envpool"]),
+        "ratio": _times(row["runner"] / row["envpool"]),
+    }
+
+
 def _sampling(row: Row) -> Row:
     cells = {"capacity": f"{row['capacity']:,}", "runner": f"{1e6 * row['runner']:.1f}"}
     if "cpprb" in row:
-        cells |= {
-            "cpprb": f"{1e6 * row['cpprb']:.0f}",
-            "ratio": _times(row["cpprb"] / row["runner"]),
-        }
+        cells["cpprb"] = f"{1e6 * row['cpprb']:.0f}"
+        cells["ratio"] = _times(row["cpprb"] / row["runner"])
     return cells
 
 
-def _peer_tables(result: Row) -> Iterator[Table]:
-    rows = [
-        {
-            "envs": row["num_envs"],
-            "runner": short(row["runner"]),
-            "EnvPool": short(row["envpool"]),
-            "ratio": _times(row["runner"] / row["envpool"]),
-        }
-        for row in result.get("stepping", [])
-    ]
-    yield Table("CartPole alone, in steps/s", rows)
-    title = "Replay: microseconds to sample 256 and update their priorities"
-    yield Table(title, map(_sampling, result.get("sampling", [])))
-    fields = "storage observation_bytes process_bytes"
-    yield _table("Replay: MB for a full buffer", result.get("storage", []), fields)
-    for key, name in (("stable_baselines3", "Stable-Baselines3"), ("rltools", "RLtools")):
-        rows = [
-            {
-                **_cells(row, "env algo"),
-                "ours, native": _time_taken(row["native"]),
-                "ours, on Gymnasium": _time_taken(row["gymnasium"]),
-                "theirs, on Gymnasium": _time_taken(row[key]),
-                "speedup": ", ".join(_speedup(row[k], row[key]) for k in ("native", "gymnasium")),
-            }
-            for row in result.get("races", [])
-            if key in row
-        ]
-        yield Table(f"{name}: median time and steps to the threshold; seeds that reach it", rows)
-    rows = [
-        {
-            "seed": row["seed"],
-            "runner": _time_taken(row["runner"]),
-            "Stable-Baselines3": _time_taken(row["stable_baselines3"]),
-            "speedup": _speedup(row["runner"], row["stable_baselines3"]),
-        }
-        for row in result.get("landing", [])
-    ]
-    yield Table("LunarLander-v3: time and steps until 100 episodes average 200", rows)
+def _race(row: Row, theirs: Row) -> Row:
+    return _cells(row, "env algo") | {
+        "ours, native": _time_taken(row["native"]),
+        "ours, on Gymnasium": _time_taken(row["gymnasium"]),
+        "theirs, on Gymnasium": _time_taken(theirs),
+        "speedup": ", ".join(_speedup(row[side], theirs) for side in ("native", "gymnasium")),
+    }
+
+
+def _landing(row: Row) -> Row:
+    return {
+        "seed": row["seed"],
+        "runner": _time_taken(row["runner"]),
+        "Stable-Baselines3": _time_taken(row["stable_baselines3"]),
+        "speedup": _speedup(row["runner"], row["stable_baselines3"]),
+    }
 
 
 def _matrix_cells(row: Row) -> Row:
@@ -247,51 +197,61 @@ def _gpu_cells(row: Row, in_torch: Row) -> Row:
     }
 
 
-def _sweep_tables(sweeps: Row) -> Iterator[Table]:
-    yield _table(
-        "A sweep of short trials",
-        sweeps["workers"],
-        "workers trials train_seconds_per_trial overhead_seconds_per_trial trials_per_second "
-        "start_and_exit_seconds",
-        f"two workers finish {_times(sweeps['speedup'])} the trials of one",
-    )
-    yield _table("Memory of a sweep and its workers", sweeps["memory"], "trials bytes")
+def _show_sweeps(sweeps: Row) -> None:
+    fields = "workers trials train_seconds_per_trial overhead_seconds_per_trial trials_per_second"
+    _show("A sweep of short trials", sweeps["workers"], f"{fields} start_and_exit_seconds")
+    say(f"two workers finish {_times(sweeps['speedup'])} the trials of one")
+    _show("Memory of a sweep and its workers", sweeps["memory"], "trials bytes")
     scores = (compared := sweeps["samplers"])["scores"]
-    yield Table(
-        f"The winner's score on fresh seeds, after {compared['trials']} trials",
-        (
-            {sampler: f"{score:.4g}" for sampler, score in zip(scores, pair, strict=True)}
-            for pair in zip(*scores.values(), strict=True)
-        ),
-        f"the default wins {compared['wins']} times; its mean gain is {compared['mean_gain']:.3g}",
-    )
-
-
-def _tables(result: Row) -> Iterator[Table]:
-    yield from _suite_tables(result)
-    yield from _peer_tables(result)
-    yield Table("Each recipe: medians over seeds", map(_matrix_cells, result.get("matrix", [])))
-    if gpu := result.get("gpu"):
-        in_torch = {row["run"]: row for row in gpu["rows"][1::2]}  # each follows its fused row
-        rows = [_gpu_cells(row, in_torch[row["run"]]) for row in gpu["rows"]]
-        yield Table(f"On {gpu['model']}: medians over seeds", rows)
-    if "sweeps" in result:
-        yield from _sweep_tables(result["sweeps"])
+    rows = [
+        {sampler: f"{score:.4g}" for sampler, score in zip(scores, pair, strict=True)}
+        for pair in zip(*scores.values(), strict=True)
+    ]
+    _show(f"The winner's score on fresh seeds, after {compared['trials']} trials", rows)
+    say(f"the default wins {compared['wins']} times; its mean gain is {compared['mean_gain']:.3g}")
 
 
 def show(result: Row) -> None:
-    console = Console(highlight=False, markup=False, width=max(Console().width, 140))
-    machine = result["machine"]
-    console.print(f"{machine['cpu']}, {machine['instruction_set']}, torch {machine['torch']}")
-    for table in _tables(result):
-        if not (rows := list(table.rows)):
-            continue
-        headings = dict.fromkeys(heading for row in rows for heading in row)
-        grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
-        for heading in headings:
-            grid.add_column(heading, justify="right")
-        for row in rows:
-            grid.add_row(*(str(row.get(heading, "")) for heading in headings))
-        console.print(Text(f"\n{table.title}", "bold"), grid)
-        if table.footer:
-            console.print(table.footer)
+    for name, data in result.items():
+        if name in _SECTIONS:
+            title, fields = _SECTIONS[name]
+            _show(title, data, fields)
+        elif name == "machine":
+            say(f"{data['cpu']}, {data['instruction_set']}, torch {data['torch']}")
+        elif name == "speed":
+            _show(f"The whole loop, {short(data[0]['steps'])} steps", data, _RATIOS)
+            _show("Each phase alone, in steps/s (and its share of the time)", map(_phases, data))
+        elif name == "rejax":
+            _show_rejax(data)
+        elif name == "solve":
+            _show_solve(data)
+        elif name == "start":
+            rows = [
+                {"command": command, "seconds": f"{s:.2f}", "vs torch": _times(s / data["torch"])}
+                for command, s in data.items()
+            ]
+            _show("Median time of a command without its training, and of importing torch", rows)
+        elif name == "long":
+            share = {"their_share": f"{data['checkpoint_seconds'] / data['train_seconds']:.2%}"}
+            fields = "steps train_seconds checkpoints their_share early_bytes most_bytes"
+            _show("A long run", [data | share], fields)
+        elif name == "stepping":
+            _show("CartPole alone, in steps/s", map(_stepping, data))
+        elif name == "sampling":
+            title = "Replay: microseconds to sample 256 and update their priorities"
+            _show(title, map(_sampling, data))
+        elif name == "races":
+            for key, peer in (("stable_baselines3", "Stable-Baselines3"), ("rltools", "RLtools")):
+                rows = [_race(row, row[key]) for row in data if key in row]
+                _show(f"{peer}: median time and steps to the threshold; seeds that reach it", rows)
+        elif name == "landing":
+            title = "LunarLander-v3: time and steps until 100 episodes average 200"
+            _show(title, map(_landing, data))
+        elif name == "matrix":
+            _show("Each recipe: medians over seeds", map(_matrix_cells, data))
+        elif name == "gpu":
+            in_torch = {row["run"]: row for row in data["rows"][1::2]}  # each follows its fused row
+            rows = [_gpu_cells(row, in_torch[row["run"]]) for row in data["rows"]]
+            _show(f"On {data['model']}: medians over seeds", rows)
+        elif name == "sweeps":
+            _show_sweeps(data)

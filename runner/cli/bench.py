@@ -4,14 +4,12 @@ import json
 from argparse import Namespace
 from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from runner.cli.parser import Parser, add_overrides, count_of
 from runner.devices.limits import usable_cores
 from runner.errors import InputError, unknown
-from runner.notices import say
 from runner.storage.run_folder import require_writable, write_atomically
 
 _SECTIONS = (
@@ -37,7 +35,6 @@ examples:
     "sweeps": "Measures a sweep's overhead and memory, and compares its sampler with random.",
     "gpu": "Compares the fused backend with backend=torch on a CUDA GPU.",
 }
-_progress = partial(say, stderr=True)
 
 
 def _words(kind: str, text: str, choices: Sequence[str]) -> list[str]:
@@ -50,7 +47,6 @@ def _words(kind: str, text: str, choices: Sequence[str]) -> list[str]:
 def _parser(kind: str) -> Parser:
     cores = usable_cores()
     doubling = ",".join(str(n) for n in range(1, cores + 1) if n & (n - 1) == 0 or n == cores)
-    first = ("--first-seed", "1", "the first seed")
     own = {
         "": [
             ("--only", ",".join(_SECTIONS), "what to measure"),
@@ -58,28 +54,23 @@ def _parser(kind: str) -> Parser:
             ("--threads", doubling, "thread counts to time"),
             ("--repeats", "5", "runs per row, at most 3 for sharing and tracing; the best counts"),
             ("--seeds", "10", "seeds to solve"),
-            first,
         ],
         "matrix": [
             ("--only", "all", "envs, or recipes as ENV/NAME"),
             ("--seeds", "5", "seeds for each"),
-            first,
         ],
         "peers": [
             ("--only", ",".join(_PEERS), "what to compare"),
             ("--seeds", "3", "seeds to train on"),
-            first,
         ],
-        "gpu": [("--seeds", "3", "runs of each row; the median counts"), first],
-        "sweeps": [
-            ("--seeds", "8", "searches by each sampler"),
-            ("--first-seed", "101", "the first seed"),
-        ],
+        "gpu": [("--seeds", "3", "runs of each row; the median counts")],
+        "sweeps": [("--seeds", "8", "searches by each sampler")],
     }
+    first_seed = ("--first-seed", "101" if kind == "sweeps" else "1", "the first seed")
     parser = Parser(f"bench {kind}", _DESCRIPTIONS[kind])
     if kind in ("", "matrix", "gpu"):
         add_overrides(parser, "as for training")
-    for option, default, meaning in own[kind]:
+    for option, default, meaning in (*own[kind], first_seed):
         metavar = "A,B" if option in ("--only", "--backends", "--threads") else "N"
         parser.add_argument(option, default=default, metavar=metavar, help=f"{meaning} ({default})")
     meaning = "a new file for the results (under outputs/bench/)"
@@ -101,8 +92,7 @@ def _suite(arguments: Namespace, seeds: range) -> dict[str, Any]:
     repeats = count_of("--repeats", arguments.repeats)
     from runner.bench.suite import Suite
 
-    suite = Suite(arguments.overrides, threads, backends, repeats, seeds)
-    return suite.run(sections, _progress)
+    return Suite(arguments.overrides, threads, backends, repeats, seeds).run(sections)
 
 
 def _matrix(arguments: Namespace, seeds: range) -> dict[str, Any]:
@@ -112,26 +102,24 @@ def _matrix(arguments: Namespace, seeds: range) -> dict[str, Any]:
     known = {name: {"all", name, name.partition("/")[0]} for name in shipped_recipes()}
     wanted = _words("env or recipe", arguments.only, sorted(set().union(*known.values())))
     names = [name for name, words in known.items() if words.intersection(wanted)]
-    return measure_matrix(names, arguments.overrides, seeds, _progress)
+    return measure_matrix(names, arguments.overrides, seeds)
 
 
-def _peers(arguments: Namespace, seeds: range) -> dict[str, Any]:
-    from runner.bench.peers.compare import measure_peers
+def _measure(kind: str, arguments: Namespace, seeds: range) -> dict[str, Any]:
+    if kind == "peers":
+        from runner.bench.peers.compare import measure_peers
 
-    return measure_peers(_words("section", arguments.only, _PEERS), seeds, _progress)
+        return measure_peers(_words("section", arguments.only, _PEERS), seeds)
+    if kind == "sweeps":
+        from runner.bench.sweeps import measure_sweeps
 
+        return measure_sweeps(seeds)
+    if kind == "gpu":
+        _refuse(arguments.overrides, seed="--first-seed", device="CUDA_VISIBLE_DEVICES")
+        from runner.bench.gpu import measure_gpu
 
-def _sweeps(arguments: Namespace, seeds: range) -> dict[str, Any]:
-    from runner.bench.sweeps import measure_sweeps
-
-    return measure_sweeps(seeds, _progress)
-
-
-def _gpu(arguments: Namespace, seeds: range) -> dict[str, Any]:
-    _refuse(arguments.overrides, seed="--first-seed", device="CUDA_VISIBLE_DEVICES")
-    from runner.bench.gpu import measure_gpu
-
-    return measure_gpu(arguments.overrides, seeds, _progress)
+        return measure_gpu(arguments.overrides, seeds)
+    return _matrix(arguments, seeds) if kind == "matrix" else _suite(arguments, seeds)
 
 
 def main(words: Sequence[str]) -> int:
@@ -146,8 +134,7 @@ def main(words: Sequence[str]) -> int:
         raise InputError(f"{path} exists. Give a new file to --json.")
     require_writable(path.parent, "Give another file to --json.")
 
-    kinds = {"": _suite, "matrix": _matrix, "peers": _peers, "sweeps": _sweeps, "gpu": _gpu}
-    result = kinds[kind](arguments, seeds)
+    result = _measure(kind, arguments, seeds)
     from runner.bench.tables import show
 
     path.parent.mkdir(parents=True, exist_ok=True)

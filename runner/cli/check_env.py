@@ -1,21 +1,19 @@
-"""`python -m runner check-env [overrides]`."""
-
-from collections.abc import Sequence
-
-from runner.cli.parser import Parser, add_config_dir, count_of
-from runner.notices import Notices, ignore_note, say
-
-_DESCRIPTION = """\
-Plays an env at random. Checks its spaces, values, bounds, seeds and resets, and times it.
+"""Plays an env at random. Checks its spaces, values, bounds, seeds and resets, and times it.
 
 examples:
   python -m runner check-env env=gym env.id=my_module:MyEnv-v0
-  python -m runner check-env env=cpp env.source=my_env.hpp"""
+  python -m runner check-env env=cpp env.source=my_env.hpp
+"""
+
+from collections.abc import Sequence
+
+from runner.cli.parser import Parser, add_config_dir, add_overrides, count_of
+from runner.notices import Notices, ignore_note, say
 
 
 def main(words: Sequence[str]) -> int:
-    parser = Parser("check-env", _DESCRIPTION)
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for training")
+    parser = Parser("check-env", __doc__)
+    add_overrides(parser, "as for training")
     parser.add_argument("--steps", default="1200", metavar="N", help="of each of 8 envs (1200)")
     add_config_dir(parser)
     arguments = parser.parse(words)

@@ -1,20 +1,18 @@
-"""`python -m runner doctor [--check]`."""
+"""Shows what this machine has, which of its devices work, and what a run would choose."""
 
-import importlib.metadata
 import platform
 from collections.abc import Sequence
+from importlib.metadata import version
 
 from runner import __version__
 from runner.cli.parser import Parser
 from runner.notices import say
 
-_DESCRIPTION = """\
-Shows what this machine has, which of its devices work, and what a run would choose."""
 _PACKAGES = ("torch", "numpy", "hydra-core", "gymnasium", "wandb")
 
 
 def main(words: Sequence[str]) -> int:
-    parser = Parser("doctor", _DESCRIPTION)
+    parser = Parser("doctor", __doc__)
     check = "also train briefly on every working device and pair, and compare with the CPU"
     parser.add_argument("--check", action="store_true", help=check)
     arguments = parser.parse(words)
@@ -27,19 +25,12 @@ def main(words: Sequence[str]) -> int:
 
     say("\nTraining briefly, and comparing with plain torch on the CPU:")
     failures = 0
-    for outcome in check_machine():
-        failures += not outcome.passed
-        verdict = "ok" if outcome.passed else "FAILED"
-        say(f"{verdict:<8}{outcome.overrides}\n{'':<8}{outcome.detail}")
+    for finding in check_machine():
+        failures += not finding.passed
+        verdict = "ok" if finding.passed else "FAILED"
+        say(f"{verdict:<8}{finding.topic}\n{'':<8}{finding.detail}")
     say(f"\n{failures} failed" if failures else "\nAll passed")
     return int(failures > 0)
-
-
-def _version(package: str) -> str:
-    try:
-        return f"{package} {importlib.metadata.version(package)}"
-    except importlib.metadata.PackageNotFoundError:
-        return f"{package} missing"
 
 
 def _facts() -> list[tuple[str, str]]:
@@ -54,7 +45,7 @@ def _facts() -> list[tuple[str, str]]:
     return [
         ("runner", __version__),
         ("python", f"{platform.python_version()} on {machine.system} {platform.machine()}"),
-        ("packages", ", ".join(map(_version, _PACKAGES))),
+        ("packages", ", ".join(f"{name} {version(name)}" for name in _PACKAGES)),
         ("processor", cpu_name()),
         ("instruction set", ", ".join(native.instruction_sets())),
         ("usable", f"{usable_cores()} cores, {usable_memory() / 1e9:.1f} GB"),

@@ -1,4 +1,11 @@
-"""`python -m runner export RUN`."""
+"""Writes a saved agent for use without runner. The file takes the env's observations and gives its
+greedy actions; it includes the input scaling, the action bounds and the recurrent state.
+
+examples:
+  python -m runner export outputs/DAY/TIME                  writes policy.onnx into that folder
+  python -m runner export outputs/DAY/TIME --format torch   policy.pt2, for torch.export.load
+  python -m runner export outputs/DAY/TIME -o pilot.c       one C99 file that needs only libm
+"""
 
 from collections.abc import Sequence
 
@@ -6,18 +13,9 @@ from runner.agents.export import export
 from runner.cli.parser import Parser, add_allow_import, add_run
 from runner.notices import say_written
 
-_DESCRIPTION = """\
-Writes a saved agent for use without runner. The file takes the env's observations and gives its
-greedy actions; it includes the input scaling, the action bounds and the recurrent state.
-
-examples:
-  python -m runner export outputs/DAY/TIME                  writes policy.onnx into that folder
-  python -m runner export outputs/DAY/TIME --format torch   policy.pt2, for torch.export.load
-  python -m runner export outputs/DAY/TIME -o pilot.c       one C99 file that needs only libm"""
-
 
 def main(words: Sequence[str]) -> int:
-    parser = Parser("export", _DESCRIPTION)
+    parser = Parser("export", __doc__)
     add = parser.add_argument
     add_run(parser)
     add("-o", "--out", metavar="FILE", help="an .onnx, a .pt2 or a .c file (RUN/policy.onnx)")

@@ -7,20 +7,11 @@ from importlib import import_module
 from runner.errors import InputError, RunnerError, signal_of, unknown
 from runner.notices import say
 
-# Each module has `main(words) -> int`.
-_COMMANDS = {
-    "resume": "resume",
-    "eval": "evaluate",
-    "play": "play",
-    "export": "export",
-    "report": "report",
-    "upload": "upload",
-    "workspace": "workspace",
-    "bench": "bench",
-    "doctor": "doctor",
-    "new-env": "new_env",
-    "check-env": "check_env",
-}
+# Each command is a module of this package, with `main(words) -> int`.
+_COMMANDS = (
+    *("resume", "eval", "play", "export", "report", "upload", "workspace"),
+    *("bench", "doctor", "new-env", "check-env"),
+)
 
 
 def _stop(number: int, frame: object) -> None:
@@ -37,7 +28,7 @@ def main(words: Sequence[str]) -> int:
             if words[0] not in _COMMANDS:
                 listed = f"The commands are {', '.join(_COMMANDS)}; to train, give KEY=VALUE."
                 raise unknown("command", words[0], _COMMANDS, listed)
-            module, words = _COMMANDS[words[0]], words[1:]
+            module, words = words[0].replace("-", "_"), words[1:]
         status: int = import_module(f"runner.cli.{module}").main(words)
     except RunnerError as error:
         say(f"error: {error}", stderr=True)

@@ -7,9 +7,7 @@ from runner.launch.multirun import Outcome, run_many
 from runner.logging.console import duration, short
 from runner.notices import Notices, runner_line, say
 from runner.storage.reading import env_name
-
-_COLUMNS = ("rank", "job", "return", "95% interval", "steps", "time", "status", "overrides")
-_NUMERIC = 6  # this many columns are aligned to the right
+from runner.text_table import text_table
 
 
 def run_and_rank(requests: Sequence[Request], notices: Notices) -> int:
@@ -30,31 +28,22 @@ def run_and_rank(requests: Sequence[Request], notices: Notices) -> int:
 def _table(outcomes: Sequence[Outcome]) -> str:
     scored = [outcome for outcome in outcomes if outcome.summary.get("eval")]
     scored.sort(key=lambda outcome: -outcome.summary["eval_return"])
-    rows = [
-        _COLUMNS,
-        *(_row(str(rank), outcome) for rank, outcome in enumerate(scored, 1)),
-        *(_row("-", outcome) for outcome in outcomes if not outcome.summary.get("eval")),
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.rjust(width) if place < _NUMERIC else cell.ljust(width)
-            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    )
+    rows = [_row(rank, outcome) for rank, outcome in enumerate(scored, 1)]
+    rows += [_row("-", outcome) for outcome in outcomes if not outcome.summary.get("eval")]
+    return text_table(rows, left=("status", "overrides"))
 
 
-def _row(rank: str, outcome: Outcome) -> tuple[str, ...]:
+def _row(rank: int | str, outcome: Outcome) -> dict[str, object]:
     summary = outcome.summary
     score = summary.get("eval") or {}
-    return (
-        rank,
-        str(outcome.job.number),
-        f"{score['mean']:.5g}" if score else "-",
-        "{:.4g} to {:.4g}".format(*score["interval"]) if score.get("interval") else "-",
-        short(summary["steps"]) if summary else "-",
-        duration(summary["train_seconds"]) if summary else "-",
-        outcome.status,
-        outcome.job.label,
-    )
+    interval = score.get("interval")
+    return {
+        "rank": rank,
+        "job": outcome.job.number,
+        "return": f"{score['mean']:.5g}" if score else "-",
+        "95% interval": "{:.4g} to {:.4g}".format(*interval) if interval else "-",
+        "steps": short(summary["steps"]) if summary else "-",
+        "time": duration(summary["train_seconds"]) if summary else "-",
+        "status": outcome.status,
+        "overrides": outcome.job.label,
+    }

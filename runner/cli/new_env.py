@@ -1,19 +1,17 @@
-"""`python -m runner new-env NAME`."""
+"""Writes NAME.hpp: a small working C++ env to start from."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from runner.cli.parser import Parser
 from runner.envs.headers import TEMPLATE
 from runner.errors import InputError
-
-_DESCRIPTION = "Writes NAME.hpp: a small working C++ env to start from."
+from runner.notices import runner_line
 
 
 def main(words: Sequence[str]) -> int:
-    parser = Parser("new-env", _DESCRIPTION)
+    parser = Parser("new-env", __doc__)
     parser.add_argument("name", metavar="NAME", help="such as my_env, or envs/my_env")
     given = Path(parser.parse(words).name.removesuffix(".hpp")).expanduser()
     if not re.fullmatch(r"[A-Za-z]\w*", given.name, re.ASCII):
@@ -28,7 +26,7 @@ def main(words: Sequence[str]) -> int:
             file.write(text)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}. Give another name.") from None
-    env = f"env=cpp {shlex.quote(f'env.source={path}')}"
+    env = "env=cpp", f"env.source={path}"
     print(f"wrote {path}")
-    print(f"check it:  python -m runner check-env {env}\ntrain it:  python -m runner {env}")
+    print(f"check it:  {runner_line('check-env', *env)}\ntrain it:  {runner_line(*env)}")
     return 0

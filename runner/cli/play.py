@@ -1,23 +1,20 @@
-"""`python -m runner play RUN [overrides]`."""
-
-import os
-from collections.abc import Sequence
-
-from runner.agents.play import play
-from runner.cli.parser import Parser, add_allow_import, add_overrides, add_run
-from runner.notices import say, say_written
-
-_DESCRIPTION = """\
-Records a saved agent as a GIF or an MP4, or shows it in the terminal.
+"""Records a saved agent as a GIF or an MP4, or shows it in the terminal.
 
 examples:
   python -m runner play outputs/DAY/TIME                    writes play.gif into that folder
   python -m runner play outputs/DAY/TIME --live --speed 4
-  python -m runner play outputs/DAY/TIME -o best.mp4 --episodes 3 seed=7 eval.greedy=true"""
+  python -m runner play outputs/DAY/TIME -o best.mp4 --episodes 3 seed=7 eval.greedy=true
+"""
+
+import os
+from collections.abc import Sequence
+
+from runner.cli.parser import Parser, add_allow_import, add_overrides, add_run
+from runner.notices import say, say_written
 
 
 def main(words: Sequence[str]) -> int:
-    parser = Parser("play", _DESCRIPTION)
+    parser = Parser("play", __doc__)
     add = parser.add_argument
     add_run(parser)
     add_overrides(parser, "seed, eval.greedy, eval.max_steps, or the env's parameters")
@@ -33,6 +30,8 @@ def main(words: Sequence[str]) -> int:
     # Many envs draw with pygame, which would look for a display and a sound card.
     for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
         os.environ.setdefault(name, "dummy")
+    from runner.agents.play import play
+
     played = play(options.pop("run"), *options.pop("overrides"), **options)
     for number, episode in enumerate(played.episodes, 1):
         say(f"episode {number}: {episode}" + ", cut at eval.max_steps" * (not episode.finished))

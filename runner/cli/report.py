@@ -1,4 +1,11 @@
-"""`python -m runner report PATH...`."""
+"""Compares runs, or shows a sweep, in one HTML file that needs no account and no network.
+
+examples:
+  python -m runner report outputs/DAY/TIME           writes report.html into that folder
+  python -m runner report outputs/DAY                every run and sweep below it
+  python -m runner report RUN RUN -o compare.html    seeds of one config are aggregated
+  python -m runner report outputs --format csv       a row for each run and each trial
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,18 +17,10 @@ from runner.storage.output_file import destination
 from runner.storage.reading import require_folder
 
 _FORMATS = ("html", "csv", "json")
-_DESCRIPTION = """\
-Compares runs, or shows a sweep, in one HTML file that needs no account and no network.
-
-examples:
-  python -m runner report outputs/DAY/TIME           writes report.html into that folder
-  python -m runner report outputs/DAY                every run and sweep below it
-  python -m runner report RUN RUN -o compare.html    seeds of one config are aggregated
-  python -m runner report outputs --format csv       a row for each run and each trial"""
 
 
 def main(words: Sequence[str]) -> int:
-    parser = Parser("report", _DESCRIPTION)
+    parser = Parser("report", __doc__)
     add = parser.add_argument
     add("paths", nargs="+", metavar="PATH", help="a run, a multirun, a sweep, or a folder of them")
     add("-o", "--out", metavar="FILE", help="PATH/report.html; with several paths, ./report.html")

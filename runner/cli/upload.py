@@ -1,4 +1,10 @@
-"""`python -m runner upload RUN...`."""
+"""Sends saved runs to Weights & Biases. For a run that is already there, it sends what is missing.
+
+examples:
+  python -m runner upload outputs/DAY/TIME                    a run, or all of a multirun or a sweep
+  python -m runner upload outputs/DAY wandb.project=pong      every run below a folder
+  python -m runner upload RUN wandb.video=true wandb.checkpoint=true
+"""
 
 import os
 from collections.abc import Sequence
@@ -7,17 +13,9 @@ from pathlib import Path
 from runner.cli.parser import Parser, add_allow_import
 from runner.notices import Notices, say
 
-_DESCRIPTION = """\
-Sends saved runs to Weights & Biases. For a run that is already there, it sends what is missing.
-
-examples:
-  python -m runner upload outputs/DAY/TIME                    a run, or all of a multirun or a sweep
-  python -m runner upload outputs/DAY wandb.project=pong      every run below a folder
-  python -m runner upload RUN wandb.video=true wandb.checkpoint=true"""
-
 
 def main(words: Sequence[str]) -> int:
-    parser = Parser("upload", _DESCRIPTION)
+    parser = Parser("upload", __doc__)
     add = parser.add_argument
     add("words", nargs="+", metavar="RUN", help="folders, and any changes as wandb.KEY=VALUE")
     add_allow_import(parser, "the video's policy or env")

@@ -4,19 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, get_type_hints
 
+from runner.config.compose import compose_tree
 from runner.config.overrides import parse, single_value
 from runner.config.values import Checker
 from runner.errors import InputError, RunnerError, unknown
 from runner.logging.wandb import WandbConfig, error_line
 
 _HINTS = get_type_hints(WandbConfig)
-_DEFAULTS: dict[str, Any] = {
-    "project": "runner",
-    "entity": None,
-    "group": None,
-    "name": None,
-    "tags": [],
-}
 
 
 def changes_in(words: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
@@ -30,11 +24,9 @@ def changes_in(words: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
 
 
 def online(values: Mapping[str, Any]) -> WandbConfig:
-    values = {**_DEFAULTS, **values, "mode": "online"}
+    values = {**compose_tree([])["wandb"], **values, "mode": "online"}
     check = Checker().check
-    return WandbConfig(
-        **{n: check(f"wandb.{n}", values[n], hint) for n, hint in _HINTS.items() if n in values}
-    )
+    return WandbConfig(**{n: check(f"wandb.{n}", values[n], hint) for n, hint in _HINTS.items()})
 
 
 @contextmanager

@@ -139,16 +139,8 @@ class NativeEnvs:
     def mask(self, legal: Flags) -> None:
         self.batch.mask(legal)
 
-    def step(
-        self,
-        actions: Rows,
-        observations: Rows,
-        rewards: Floats,
-        terminated: Flags,
-        truncated: Flags,
-        final_observations: Rows,
-    ) -> None:
-        self.batch.step(actions, observations, rewards, terminated, truncated, final_observations)
+    def step(self, *arrays: Rows, **named: Rows) -> None:
+        self.batch.step(*arrays, **named)
 
     def take_totals(self) -> dict[str, float]:
         return self.batch.take_totals()

@@ -1,6 +1,5 @@
 """A C++ env as a Gymnasium vector env, which `runner.make_vec` returns."""
 
-import operator
 from typing import Any
 
 import gymnasium
@@ -67,7 +66,7 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
             raise InputError(f"reset takes no options, but got {sorted(options)}.")
         if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed < 2**63):
             raise InputError(f"seed={seed!r} must be one integer from 0 to below 2**63.")
-        seed = self._next_seed if seed is None else operator.index(seed)
+        seed = self._next_seed if seed is None else int(seed)
         super().reset(seed=seed)
         self._batch.reset(seed)
         self._next_seed = int(self.np_random.integers(2**63))

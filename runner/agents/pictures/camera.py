@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from runner.envs.batch import Envs, EnvSource, Rows
 from runner.envs.native import EnvConfig
 from runner.envs.observations import Field, SpaceError
-from runner.envs.python.adapters import Maker
 from runner.envs.python.config import PythonEnvConfig
 from runner.envs.python.envs import PythonEnvs
 from runner.envs.python.tracebacks import user_traceback
@@ -114,12 +113,17 @@ class _LastFrameWrapper:
 class _PythonCamera:
     def __init__(self, config: PythonEnvConfig) -> None:
         self._config = config
-        self._make, env = self._drawing_maker()
-        metadata = getattr(env, "metadata", {})
-        self.steps_per_second = float(metadata.get("render_fps") or _DEFAULT_FPS)
-        self.draws_ends = metadata.get("autoreset_mode") not in (_SAME_STEP, _SAME_STEP.value)
-        env.close()
-        with closing(self.start(0, 0)):
+        try:
+            drawing = replace(config, kwargs=config.kwargs | {"render_mode": "rgb_array"})
+            self._make = drawing.maker(1)
+            envs = self.start(0, 0)
+        except InputError:  # an env that takes no `render_mode` may still render
+            self._make = config.maker(1)
+            envs = self.start(0, 0)
+        with closing(envs):
+            metadata = getattr(self._env_wrapper, "metadata", {})
+            self.steps_per_second = float(metadata.get("render_fps") or _DEFAULT_FPS)
+            self.draws_ends = metadata.get("autoreset_mode") not in (_SAME_STEP, _SAME_STEP.value)
             try:
                 _rendered(self._env_wrapper)
             except SpaceError:
@@ -128,18 +132,6 @@ class _PythonCamera:
                 raise SpaceError("draws no pictures: it has no `render`") from None
             except Exception as error:  # such as a drawing library that is not installed
                 raise SpaceError(f"cannot draw ({str(error).rstrip('.')})") from None
-
-    def _drawing_maker(self) -> tuple[Maker, Any]:
-        """Returns a maker and one env. An env that takes no `render_mode` may still render."""
-        config = self._config
-        with user_traceback(config.label, InputError), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            with suppress(InputError):
-                kwargs = config.kwargs | {"render_mode": "rgb_array"}
-                make = replace(config, kwargs=kwargs).maker(1)
-                return make, make(1, 0)
-            make = config.maker(1)
-            return make, make(1, 0)
 
     def start(self, seed: int, world: int) -> Envs:
         def make(count: int, seed: int) -> _LastFrameWrapper:

@@ -36,7 +36,6 @@ class Recording:
 
     @property
     def speedup(self) -> float:
-        """The factor by which the recording is sped up to fit."""
         return max(1, self._steps / self._rate / self._seconds)
 
     @property

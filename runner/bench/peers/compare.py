@@ -3,12 +3,12 @@
 import importlib.util
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from runner.bench.measure import Row, config_of, env_steps_per_second, temporary_run
+from runner.bench.measure import Row, config_of, env_steps_per_second, progress, temporary_run
 from runner.bench.peak import Peaks
 from runner.bench.peers.learners import LEARNERS
 from runner.bench.peers.races import run_races
@@ -26,6 +26,7 @@ _ZOO = {
     "ent_coef": 0.01,
 }
 _BATCHES = (256, 4096, 32768)
+_PACKAGES = {"stable_baselines3": "stable-baselines3", "Box2D": "gymnasium[box2d]"}
 
 
 def _our_landing(seed: int) -> Row:
@@ -61,10 +62,6 @@ def _their_landing(seed: int) -> Row:
     return {"seconds": seconds, "steps": model.num_timesteps, "reached": not flying()}
 
 
-def _our_cartpole(count: int, cores: Cores) -> float:
-    return env_steps_per_second(config_of("env=cartpole", f"env.num_envs={count}").env, cores)
-
-
 def _their_cartpole(count: int, cores: Cores) -> float:
     """Uses EnvPool's own API, so that our adapter does not slow it down."""
     envs = importlib.import_module("envpool").make_gymnasium(
@@ -78,41 +75,34 @@ def _their_cartpole(count: int, cores: Cores) -> float:
     return actions.size / (time.perf_counter() - start)
 
 
-def _installed(modules: dict[str, str], progress: Callable[[str], None]) -> bool:
-    missing = [package for name, package in modules.items() if not importlib.util.find_spec(name)]
-    if missing:
-        progress(f"a comparison is left out. It needs: pip install {' '.join(missing)}")
-    return not missing
+def _stepping(count: int, cores: Cores) -> Row:
+    source = config_of("env=cartpole", f"env.num_envs={count}").env
+    ours = max(env_steps_per_second(source, cores) for _ in range(3))
+    theirs = max(_their_cartpole(count, cores) for _ in range(3))
+    return {"num_envs": count, "runner": ours, "envpool": theirs}
 
 
-def measure_peers(sections: Sequence[str], seeds: range, progress: Callable[[str], None]) -> Row:
+def _installed(module: str) -> bool:
+    if not (found := importlib.util.find_spec(module)):
+        progress(f"a comparison is left out. It needs: pip install {_PACKAGES.get(module, module)}")
+    return bool(found)
+
+
+def measure_peers(sections: Sequence[str], seeds: range) -> Row:
     peaks = Peaks.of_all_cores()
     cores = Cores(max(peaks.best), peaks.instruction_set)
     measured: dict[str, list[Row]] = {}
-    if "stepping" in sections and _installed({"envpool": "envpool"}, progress):
+    if "stepping" in sections and _installed("envpool"):
         progress("stepping CartPole")
-        measured["stepping"] = [
-            {"num_envs": count}
-            | {
-                name: max(rate(count, cores) for _ in range(3))
-                for name, rate in (("runner", _our_cartpole), ("envpool", _their_cartpole))
-            }
-            for count in _BATCHES
-        ]
+        measured["stepping"] = [_stepping(count, cores) for count in _BATCHES]
     if "replay" in sections:
         progress("sampling from replay")
         measured["storage"] = storage_sizes()
-        measured["sampling"] = sampling_times(_installed({"cpprb": "cpprb"}, progress))
-    if "races" in sections and (
-        libraries := [
-            name for name in LEARNERS if _installed({name: LEARNERS[name].package}, progress)
-        ]
-    ):
+        measured["sampling"] = sampling_times(_installed("cpprb"))
+    if "races" in sections and (libraries := [name for name in LEARNERS if _installed(name)]):
         progress("training on the classic tasks, which takes some minutes for each seed")
-        measured["races"] = run_races(libraries, seeds, cores.threads, progress)
-    if "landing" in sections and _installed(
-        {"stable_baselines3": "stable-baselines3", "Box2D": "gymnasium[box2d]"}, progress
-    ):
+        measured["races"] = run_races(libraries, seeds, cores.threads)
+    if "landing" in sections and _installed("stable_baselines3") and _installed("Box2D"):
         progress(f"training on {_LANDER}, which takes a quarter of an hour for each seed")
         measured["landing"] = [
             {"seed": seed, "runner": _our_landing(seed), "stable_baselines3": _their_landing(seed)}

@@ -157,15 +157,14 @@ def _rltools(task: Task, seeds: Sequence[int]) -> Iterator[Stopwatch]:
 
 @dataclass(frozen=True)
 class Learner:
-    package: str  # for pip
     tasks: Sequence[tuple[str, str]]
     races: Callable[[Task, Sequence[int]], Iterator[Stopwatch]]
 
 
 # by module name
 LEARNERS = {
-    "stable_baselines3": Learner("stable-baselines3", [*ZOO], _stable_baselines3),
-    "rltools": Learner("rltools", [*RLTOOLS], _rltools),
+    "stable_baselines3": Learner([*ZOO], _stable_baselines3),
+    "rltools": Learner([*RLTOOLS], _rltools),
 }
 
 

@@ -1,14 +1,13 @@
 """Times runner and other libraries until they reach the threshold of a classic task."""
 
 import multiprocessing
-import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from math import inf
 
 from runner.agents.agent import Agent
 from runner.bench.matrix import GYMNASIUM_IDS
-from runner.bench.measure import Row, config_of, temporary_run
+from runner.bench.measure import Row, config_of, progress, temporary_run
 from runner.bench.peers.learners import LEARNERS, ZOO, Task, run_learner
 from runner.bench.peers.stopwatch import Stopwatch
 from runner.config.groups import group_options
@@ -44,13 +43,11 @@ def _theirs(name: str, task: Task, seeds: range) -> list[Row]:
 def _side(runs: list[Row]) -> Row:
     """Returns the median run. A run that misses the threshold counts as the slowest."""
     ordered = sorted(runs, key=lambda run: run["seconds"] if run["reached"] else inf)
-    middle = ordered[statistics.median_high(range(len(runs)))]
+    middle = ordered[len(runs) // 2]
     return middle | {"seeds_reached": sum(run["reached"] for run in runs), "runs": runs}
 
 
-def run_races(
-    libraries: Sequence[str], seeds: range, cores: int, progress: Callable[[str], None]
-) -> list[Row]:
+def run_races(libraries: Sequence[str], seeds: range, cores: int) -> list[Row]:
     """Runner trains twice: on its C++ env, and on Gymnasium's env as the others do."""
     tasks = [
         Task(env, GYMNASIUM_IDS[env], algo, threshold)

@@ -1,14 +1,16 @@
 """Times and sizes the replay buffer, and compares it with cpprb's if that is installed."""
 
+import gc
 import importlib
-import time
 from collections.abc import Callable
+from functools import partial
+from timeit import timeit
 
 import numpy as np
 import psutil
 import torch
 
-from runner.bench.measure import Row
+from runner.bench.measure import Row, interleaved
 from runner.devices.cpu import torch_threads
 from runner.replay import PrioritizedReplay
 
@@ -40,13 +42,6 @@ def _theirs(capacity: int) -> Callable[[], None]:
     return lambda: buffer.update_priorities(buffer.sample(_BATCH, 0.4)["indexes"], errors)
 
 
-def _seconds(once: Callable[[], None]) -> float:
-    start = time.perf_counter()
-    for _ in range(_ROUNDS):
-        once()
-    return (time.perf_counter() - start) / _ROUNDS
-
-
 def sampling_times(with_peer: bool) -> list[Row]:
     """Times sampling a batch and updating its priorities, from Python, on one thread."""
     rows: list[Row] = []
@@ -54,9 +49,10 @@ def sampling_times(with_peer: bool) -> list[Row]:
         sides = {"runner": _ours(capacity)}
         if with_peer and capacity <= _MAX_PEER_CAPACITY:
             sides["cpprb"] = _theirs(capacity)
+        timers = {n: partial(timeit, once, gc.enable, number=_ROUNDS) for n, once in sides.items()}
         with torch_threads(1):
-            tries = [{name: _seconds(once) for name, once in sides.items()} for _ in range(_TRIES)]
-        rows.append({"capacity": capacity} | {name: min(t[name] for t in tries) for name in sides})
+            tries = interleaved(timers, _TRIES)
+        rows.append({"capacity": capacity} | {name: min(tries[name]) / _ROUNDS for name in sides})
     return rows
 
 

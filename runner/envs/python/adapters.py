@@ -19,8 +19,6 @@ Maker = Callable[[int, int], Any]
 
 @dataclass(frozen=True)
 class FirstReset:
-    """An env's spaces and the result of its first reset."""
-
     observation_space: gymnasium.Space[Any]
     action_space: gymnasium.Space[Any]
     observation: Any

@@ -1,4 +1,4 @@
-"""The arrays that Python envs read and write, in one block that can be shared memory."""
+"""The arrays that Python envs read and write, in memory that workers can share."""
 
 import math
 from dataclasses import dataclass
@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 
 from runner.envs.batch import Flags, Floats, Rows, Spaces
-
-_ALIGNMENT = 64
 
 
 @dataclass(frozen=True)
@@ -26,30 +24,26 @@ class Buffers:
     unfinished: Flags
 
     @staticmethod
-    def size(spaces: Spaces, count: int) -> int:
-        return sum(size for _, _, size in _layout(spaces, count))
+    def sizes(spaces: Spaces, count: int) -> list[int]:
+        return [math.prod(shape) * dtype.itemsize for shape, dtype in _layout(spaces, count)]
 
     @staticmethod
-    def over(memory: Any, spaces: Spaces, count: int) -> "Buffers":
-        arrays, offset = [], 0
-        for shape, dtype, size in _layout(spaces, count):
-            arrays.append(np.ndarray(shape, dtype, memory, offset))
-            offset += size
-        return Buffers(*arrays)
+    def over(memory: list[Any], spaces: Spaces, count: int) -> "Buffers":
+        """`memory` has one block of bytes for each of `sizes`."""
+        pairs = zip(_layout(spaces, count), memory, strict=True)
+        return Buffers(*(np.ndarray(shape, dtype, block) for (shape, dtype), block in pairs))
 
     def rows(self, first: int, count: int) -> "Buffers":
         return Buffers(*(array[first : first + count] for array in vars(self).values()))
 
 
-def _layout(spaces: Spaces, count: int) -> list[tuple[tuple[int, ...], Any, int]]:
-    """Returns the shape, dtype and padded size in bytes of each field of `Buffers`."""
-    observations, actions = spaces.observations, spaces.actions
-    arrays: list[tuple[tuple[int, ...], Any]] = [((count, actions.parts), actions.dtype)]
-    arrays += [((count, observations.size), observations.dtype)] * 2
-    arrays += [((count, actions.mask_size), np.bool_), ((count,), np.float32)]
-    arrays += [((count,), np.bool_)] * 4
-    layout = []
-    for shape, dtype in arrays:
-        size = math.prod(shape) * np.dtype(dtype).itemsize
-        layout.append((shape, dtype, math.ceil(size / _ALIGNMENT) * _ALIGNMENT))
-    return layout
+def _layout(spaces: Spaces, count: int) -> list[tuple[tuple[int, ...], np.dtype[Any]]]:
+    """Returns the shape and dtype of each field of `Buffers`."""
+    observations, actions, flag = spaces.observations, spaces.actions, np.dtype(np.bool_)
+    return [
+        ((count, actions.parts), actions.dtype),
+        *[((count, observations.size), observations.dtype)] * 2,
+        ((count, actions.mask_size), flag),
+        ((count,), np.dtype(np.float32)),
+        *[((count,), flag)] * 4,
+    ]

@@ -57,8 +57,8 @@ class PythonEnvs:
             np.random.SeedSequence(seed, spawn_key=[first_world + i]) for i in range(worlds)
         )
         seeds = [int(sequence.generate_state(1)[0] >> 2) for sequence in sequences]
-        size = Buffers.size(self.spaces, self.count)
-        memory = CONTEXT.RawArray("B", size) if workers else bytearray(size)
+        allocate = partial(CONTEXT.RawArray, "B") if workers else bytearray
+        memory = [allocate(size) for size in Buffers.sizes(self.spaces, self.count)]
         self._buffers = Buffers.over(memory, self.spaces, self.count)
         self._sums = np.zeros((2, self.count))  # each episode's return and length so far
         self._totals = np.zeros(3)

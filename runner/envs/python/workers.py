@@ -83,8 +83,10 @@ class Worker:
     def wait(self, min_seconds: float = 0) -> None:
         try:
             if not self._pipe.poll(max(self._timeout, min_seconds)):
-                how = f"gave no answer in env.timeout={self._timeout:g} seconds"
-                raise self._lost(how, hung=True)
+                if _SHOW_STACK and self._process.pid:
+                    os.kill(self._process.pid, _SHOW_STACK)
+                    self._process.join(_SECONDS_TO_CLOSE)
+                raise self._lost(f"gave no answer in env.timeout={self._timeout:g} seconds")
             answer = self._pipe.recv_bytes()
         except (EOFError, ConnectionError):
             self._process.join(_SECONDS_TO_CLOSE)
@@ -94,10 +96,7 @@ class Worker:
         if answer:
             raise EnvError(answer.decode())
 
-    def _lost(self, how: str, hung: bool = False) -> EnvError:
-        if hung and _SHOW_STACK and self._process.pid:
-            os.kill(self._process.pid, _SHOW_STACK)
-            self._process.join(_SECONDS_TO_CLOSE)
+    def _lost(self, how: str) -> EnvError:
         lines = Path(self._stacks).read_text(errors="replace").splitlines()
         ours = next((i for i, line in enumerate(lines) if str(Path(__file__).parent) in line), None)
         return EnvError(

@@ -1,4 +1,10 @@
-"""`python -m runner eval RUN [overrides]`."""
+"""Scores a saved run on the first episode of each of many new envs. It does not change the run.
+
+examples:
+  python -m runner eval outputs/DAY/TIME
+  python -m runner eval outputs/DAY/TIME eval.episodes=1024 seed=7 eval.greedy=true
+  python -m runner eval outputs/DAY/TIME/checkpoints/best.safetensors
+"""
 
 import json
 from collections.abc import Sequence
@@ -7,17 +13,9 @@ from dataclasses import asdict
 from runner.api import evaluate
 from runner.cli.parser import Parser, add_allow_import, add_overrides, add_run
 
-_DESCRIPTION = """\
-Scores a saved run on the first episode of each of many new envs. It does not change the run.
-
-examples:
-  python -m runner eval outputs/DAY/TIME
-  python -m runner eval outputs/DAY/TIME eval.episodes=1024 seed=7 eval.greedy=true
-  python -m runner eval outputs/DAY/TIME/checkpoints/best.safetensors"""
-
 
 def main(words: Sequence[str]) -> int:
-    parser = Parser("eval", _DESCRIPTION)
+    parser = Parser("eval", __doc__)
     add_run(parser)
     add_overrides(
         parser, "eval.*, the env's parameters, seed, device, backend, threads or instruction_set"
