@@ -1,11 +1,11 @@
 """How DQN and SAC collect transitions into a replay buffer, and sample minibatches from it."""
 
-import math
 from dataclasses import fields, replace
 
 import torch
 from torch import Tensor
 
+from runner.algos.minibatches import minibatches_due
 from runner.algos.off_policy_config import OffPolicyConfig as OffPolicyConfig
 from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
@@ -82,15 +82,11 @@ class Experience:
         self._rescale()
         if config.priority_alpha:
             self.buffer.anneal(progress)
-        return self._updates_before(index + 1) - self._updates_before(index)
+        if (rounds := index - self._first_learning_round) < 0:
+            return 0
+        return minibatches_due(rounds, config.updates_per_step, self._steps_of_all_ranks)
 
     play = collect  # its name in earlier releases
-
-    def _updates_before(self, index: int) -> int:
-        """A fraction of a gradient step is carried over to the next round."""
-        rounds = max(0, index - self._first_learning_round)
-        updates = rounds * self._steps_of_all_ranks * self._config.updates_per_step
-        return math.ceil(round(updates, 6))
 
     def diagnostics(self) -> dict[str, float]:
         values = {"replay_size": float(len(self.buffer))}

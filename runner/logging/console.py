@@ -73,12 +73,10 @@ class LiveSink:
         from rich.live import Live
 
         self._total_steps = total_steps
-        self._latest: dict[str, float] = {}
+        self._latest = {"step": start[0] or 1, "seconds": start[1], "steps_per_second": 0}
         # A refresh thread would compete with the training loop for the GIL.
-        self._live = Live(auto_refresh=False)
-        self._live.start()
-        record = {"step": start[0] or 1, "seconds": start[1], "steps_per_second": 0}
-        self._live.update(self._view(record), refresh=True)
+        self._live = Live(self._view(self._latest), auto_refresh=False)
+        self._live.start(refresh=True)
         self._drawn = time.monotonic()
 
     def log(self, record: Record) -> None:
@@ -88,8 +86,7 @@ class LiveSink:
             self._drawn = time.monotonic()
 
     def close(self, summary: Summary) -> None:
-        if self._latest:
-            self._live.update(self._view(self._latest))
+        self._live.update(self._view(self._latest))
         self._live.stop()
 
     def _view(self, record: Record) -> "RenderableType":
@@ -124,4 +121,4 @@ class LiveSink:
             f"{duration(record['seconds'])} elapsed   {_time_left(record, total)} left"
         )
         view = Group(ProgressBar(total, record["step"]), Text(f"\n{line}\n", "bold"), table)
-        return Panel(view, width=min(self._live.console.width, 88), border_style="dim")
+        return Panel(view, width=88, border_style="dim")

@@ -239,8 +239,6 @@ def _read_link(folder: Folder, notice: Callable[[str], None]) -> _Link | None:
     if not (path := Path(folder, _LINK_FILE)).exists():
         return None
     with suppress(OSError, TypeError, ValueError):
-        link = _Link(**json.loads(path.read_bytes()))
-        if isinstance(link.id, str) and isinstance(link.step, int) and len(link.given) == 2:
-            return link
+        return _Link(**json.loads(path.read_bytes()))
     notice(f"{path} cannot be read, so W&B gets a new run")
     return None

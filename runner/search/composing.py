@@ -24,7 +24,6 @@ from runner.storage.reading import flat
 
 _MARK = "\ue000"  # a value that no config has
 _FOLDER_KEYS = ("hydra.sweep.dir", "hydra.run.dir")
-_MOST_BASES = 100
 
 
 def define(
@@ -132,11 +131,7 @@ def _compose_combinations(
             _require_searchable(each.key)
             for option in each.extremes:
                 find_option(each.key, str(option), group_options(request.config_dir)[each.key])
-    combinations = list(
-        itertools.islice(itertools.product(*(each.choices for each in groups)), _MOST_BASES + 1)
-    )
-    if combinations[_MOST_BASES:]:
-        raise InputError(f"the groups' options make over {_MOST_BASES} combinations. Drop some.")
+    combinations = itertools.product(*(each.choices for each in groups))
     other_words = [word for word in request.words if not _sets_any(word, list(chosen))]
     configs = []
     for combination in dict.fromkeys([tuple(chosen.values()), *combinations]):

@@ -1,6 +1,5 @@
 """Prints a sweep's progress: a live view on a terminal, and one line per trial elsewhere."""
 
-import json
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,27 +12,20 @@ from rich.panel import Panel
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from runner.config.overrides import written
 from runner.logging.console import duration, is_live
 from runner.notices import say
 from runner.search.finalists import candidates
 from runner.search.objective import ranked
 from runner.search.schedule import Schedule
-from runner.search.settings import Settings
-from runner.search.study import Study
 from runner.search.trials import Trial
 
 _REDRAW_SECONDS = 0.5
 _ROWS = 5
 
 
-def shown(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
-
-
 def assignments(params: Mapping[str, Any]) -> str:
-    return " ".join(f"{key}={shown(value)}" for key, value in params.items())
+    return " ".join(f"{key}={written(value)}" for key, value in params.items())
 
 
 def _result(trial: Trial) -> str:
@@ -45,8 +37,8 @@ def _result(trial: Trial) -> str:
 class Progress:
     """`console` is the value of log.console."""
 
-    def __init__(self, console: str, settings: Settings, study: Study, schedule: Schedule) -> None:
-        self._settings, self._study, self._schedule = settings, study, schedule
+    def __init__(self, console: str, schedule: Schedule) -> None:
+        self._settings, self._study, self._schedule = schedule.settings, schedule.study, schedule
         self._quiet = console == "quiet"
         self._live = Live(auto_refresh=False) if is_live(console) else None
         self._drawn = 0.0
@@ -56,7 +48,7 @@ class Progress:
     def show(self, ended: Sequence[Trial]) -> None:
         if self._live and time.monotonic() > self._drawn + _REDRAW_SECONDS:
             with suppress(OSError):  # a closed terminal must not end the sweep
-                self._live.update(self._panel(self._live.console.width), refresh=True)
+                self._live.update(self._panel(), refresh=True)
             self._drawn = time.monotonic()
         for trial in ended if not (self._live or self._quiet) else ():
             best = ranked(self._study.trials, self._settings)[:1] * (trial.finalist is None)
@@ -66,7 +58,7 @@ class Progress:
     def close(self) -> None:
         if self._live:
             with suppress(OSError):
-                self._live.update(self._panel(self._live.console.width))
+                self._live.update(self._panel())
                 self._live.stop()
 
     def _times(self) -> str:
@@ -74,7 +66,7 @@ class Progress:
         elapsed = f"{duration(self._schedule.clock())} elapsed"
         return f"{elapsed}, about {duration(left)} left" if left else elapsed
 
-    def _panel(self, width: int) -> RenderableType:
+    def _panel(self) -> RenderableType:
         def line(text: str, style: str = "") -> Text:
             return Text(text, style, no_wrap=True, overflow="ellipsis")
 
@@ -96,9 +88,9 @@ class Progress:
         if best := ranked(trials, settings)[:_ROWS]:
             parts += [line(""), *(line(f"{t.name:<10} {_result(t)}") for t in best)]
             parts += [line(""), Text(f"best so far: {assignments(best[0].params)}", "dim")]
-        if failed := [trial for trial in (*trials, *reruns) if trial.state == "failed"]:
+        if failed := [trial for trial in self._study.runs if trial.state == "failed"]:
             parts += [line(""), line(f"{failed[-1].name} {_result(failed[-1])}", "red")]
-        return Panel(Group(*parts), width=min(width, 88), border_style="dim")
+        return Panel(Group(*parts), width=88, border_style="dim")
 
 
 def last_lines(summary: Mapping[str, Any]) -> list[str]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol
 
 import sqlalchemy
 from optuna.exceptions import StorageInternalError
@@ -16,20 +15,6 @@ from runner.search.addresses import without_password
 
 _LOCK_KEY = int.from_bytes(b"runner", "big")  # of the PostgreSQL advisory lock
 _EXAMPLE = "postgresql://USER@HOST:5432/DATABASE"
-
-
-class Database(Protocol):
-    url: str  # it may hold a password
-    label: str
-    shared: bool
-    owner: int  # the id of this launch
-
-    def lock(self) -> AbstractContextManager[None]:
-        """Keeps other launches from reading or writing."""
-
-    def is_alive(self, owner: int) -> bool: ...
-
-    def close(self) -> None: ...
 
 
 class Sqlite:
@@ -70,6 +55,7 @@ class Postgres:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
+        """Keeps other launches from reading or writing."""
         self._call("pg_advisory_lock", _LOCK_KEY)
         try:
             yield
@@ -90,7 +76,11 @@ class Postgres:
         return self._connection.execute(statement, {"key": key}).scalar()
 
 
+Database = Sqlite | Postgres  # its `url` may hold a password, so messages show its `label`
+
+
 def _new_owner() -> int:
+    """Returns an id for this launch."""
     return secrets.randbits(52)  # every JSON reader keeps 52 bits exact
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from runner.config.trees import Tree, with_values
 from runner.config.values import Checker
 from runner.errors import InputError
+from runner.search.addresses import without_password
 from runner.search.file import FORMAT_VERSION, require_readable
 from runner.search.settings import Settings, checked_setting
 from runner.search.space import Dimension, read_dimension
@@ -46,6 +47,10 @@ class Definition:
     def tree(self) -> Tree:
         return self.bases[0].tree
 
+    @property
+    def study_name(self) -> str:
+        return self.settings.study or self.name
+
     def base_for(self, params: Mapping[str, Any]) -> Base:
         return next(base for base in self.bases if base.options.items() <= params.items())
 
@@ -73,7 +78,10 @@ class Definition:
         return plain
 
     def plain(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION} | asdict(self) | {"space": self.plain_space()}
+        plain = asdict(self) | {"space": self.plain_space()}
+        if self.settings.storage:
+            plain["settings"]["storage"] = without_password(self.settings.storage)
+        return {"format_version": FORMAT_VERSION} | plain
 
 
 def read_definition(path: Path) -> Definition:

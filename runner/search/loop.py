@@ -6,58 +6,52 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from runner.errors import TrainingError
+from runner.search.local_workers import LocalWorkers
+from runner.search.ray_workers import RayWorkers
 from runner.search.schedule import Schedule
-from runner.search.study import Study
-from runner.search.trials import Death, Event, Order, Outcome, Reply, Trial, Workers
+from runner.search.trials import Death, Event, Order, Outcome, Reply, Trial
+
+# Each worker has a slot, numbered from 0, in which a replacement can be started.
+Workers = LocalWorkers | RayWorkers
 
 _POLL_SECONDS = 0.25
 _FAILURES_TO_STOP = 5
 
 
-@dataclass(frozen=True)
-class _Busy:
-    trial: Trial
-    since: float
-
-
+@dataclass
 class Loop:
     """`show` is called after each poll, with the trials that have ended since the last one."""
 
-    def __init__(
-        self,
-        study: Study,
-        schedule: Schedule,
-        workers: Workers,
-        trial_timeout: float,
-        order_for: Callable[[Trial], Order],
-        show: Callable[[list[Trial]], None],
-        notice: Callable[[str], None],
-    ) -> None:
-        self._study, self._schedule, self._workers = study, schedule, workers
-        self._limit, self._order_for = trial_timeout, order_for
-        self._show, self._notice = show, notice
+    schedule: Schedule
+    workers: Workers
+    order_for: Callable[[Trial], Order]
+    show: Callable[[list[Trial]], None]
+    notice: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        self.study = self.schedule.study
         self._idle: list[int] = []
-        self._busy: dict[int, _Busy] = {}
+        self._busy: dict[int, tuple[Trial, float]] = {}  # each with the time of its start
         self._ended: list[Trial] = []  # since the last poll
         self._failures: list[Trial] = []
         self._noticed: set[str] = set()
 
     def run(self) -> None:
-        for slot in range(self._workers.count):
-            self._workers.start(slot)
+        for slot in range(self.workers.count):
+            self.workers.start(slot)
         while True:
-            events = self._workers.wait(_POLL_SECONDS)
-            with self._study.lock():
+            events = self.workers.wait(_POLL_SECONDS)
+            with self.study.lock():
                 for slot, item in events:
                     self._handle(slot, item)
                 self._end_overdue()
                 self._stop_if_hopeless()
-                while self._idle and (trial := self._schedule.take()):
-                    self._busy[slot := self._idle.pop()] = _Busy(trial, time.monotonic())
-                    self._workers.send(slot, self._order_for(trial))
-                self._show(self._ended)
+                while self._idle and (trial := self.schedule.take()):
+                    self._busy[slot := self._idle.pop()] = trial, time.monotonic()
+                    self.workers.send(slot, self.order_for(trial))
+                self.show(self._ended)
                 self._ended = []
-                if not self._busy and self._schedule.is_over():
+                if not self._busy and self.schedule.is_over():
                     return
 
     def _handle(self, slot: int, event: Event) -> None:
@@ -77,10 +71,11 @@ class Loop:
             self._idle.append(slot)
 
     def _end_overdue(self) -> None:
-        for slot, busy in list(self._busy.items()):
-            if time.monotonic() - busy.since > self._limit:
-                outcome = Outcome("failed", f"it ran past sweep.trial_timeout={self._limit:g}")
-            elif busy.trial.finalist is None and self._schedule.is_late():
+        limit = self.schedule.settings.trial_timeout
+        for slot, (trial, start) in list(self._busy.items()):
+            if time.monotonic() - start > limit:
+                outcome = Outcome("failed", f"it ran past sweep.trial_timeout={limit:g}")
+            elif trial.finalist is None and self.schedule.is_late():
                 outcome = Outcome("pruned", "the search's time ran out")
             else:
                 continue
@@ -89,14 +84,14 @@ class Loop:
 
     def _replace(self, slot: int) -> None:
         self._idle = [other for other in self._idle if other != slot]
-        self._workers.kill(slot)
-        self._workers.start(slot)
+        self.workers.kill(slot)
+        self.workers.start(slot)
 
     def _end(self, slot: int, outcome: Outcome) -> None:
-        busy = self._busy.pop(slot)
-        seconds, clock = time.monotonic() - busy.since, self._schedule.clock()
-        trial = replace(busy.trial, outcome=outcome, wall_seconds=seconds, ended_at=clock)
-        self._study.update(trial)
+        trial, start = self._busy.pop(slot)
+        seconds, clock = time.monotonic() - start, self.schedule.clock()
+        trial = replace(trial, outcome=outcome, wall_seconds=seconds, ended_at=clock)
+        self.study.update(trial)
         self._ended.append(trial)
         self._failures += [trial] * (trial.state == "failed")
 
@@ -105,7 +100,7 @@ class Loop:
         for text in notices:
             if (kind := _kind(text)) not in self._noticed:
                 self._noticed.add(kind)
-                self._notice(text)
+                self.notice(text)
 
     def _stop_if_hopeless(self) -> None:
         """Counts only this launch's failures, since earlier causes may have been fixed."""
@@ -113,7 +108,7 @@ class Loop:
         if (
             len(reasons) == _FAILURES_TO_STOP
             and len(set(map(_kind, reasons))) == 1
-            and not any(trial.state == "finished" for trial in self._study.trials)
+            and not any(trial.state == "finished" for trial in self.study.trials)
         ):
             raise TrainingError(
                 f"the first {len(reasons)} trials failed the same way: {reasons[0]}"

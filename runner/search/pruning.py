@@ -34,7 +34,8 @@ class Pruner:
         self._total_steps, self._thresholds = total_steps, thresholds
         self._latest: float | None = None
 
-    def is_behind(self, record: Mapping[str, float]) -> bool:
+    def is_behind(self, record: Mapping[str, float], policy: object = None) -> bool:
+        """Serves as the run's callback."""
         latest = self._latest = record.get("episode_return", self._latest)
         returns, seconds = self._thresholds.returns, self._thresholds.seconds
         if seconds is not None and record["seconds"] > seconds:

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import json
 import math
 import shutil
 import traceback
@@ -12,10 +11,10 @@ from typing import Any
 from runner.config.schema import check_run
 from runner.errors import RunnerError
 from runner.launch.jobs import run_in
-from runner.notices import Notices
+from runner.notices import Notices, ignore_note
 from runner.search.pruning import Pruner
 from runner.search.trials import Order, Outcome, Reply, State
-from runner.storage.run_folder import METRICS, SUMMARY
+from runner.storage.reading import read_records, read_summary
 from runner.training.preflight import make_plan
 
 TRACEBACK = "traceback.txt"
@@ -31,8 +30,9 @@ def settle_in() -> None:
 def carry_out(order: Order) -> Reply:
     gc.collect()  # reference cycles may still hold the last trial's buffers
     notices = Notices(aloud=False)
+    pruner = Pruner(order.tree["total_steps"], order.thresholds)
     try:
-        summary, pruner = _finished_earlier(order) or _train(order, notices)
+        summary = _finished_earlier(order, pruner) or _train(order, pruner, notices)
     except (Exception, SystemExit) as error:
         with suppress(OSError):
             order.folder.mkdir(parents=True, exist_ok=True)
@@ -49,32 +49,21 @@ def carry_out(order: Order) -> Reply:
     return Reply(Outcome(state, reason, score, seconds, pruner.curve), said)
 
 
-def _train(order: Order, notices: Notices) -> tuple[dict[str, Any], Pruner]:
-    checked = check_run(order.tree, notices)
+def _train(order: Order, pruner: Pruner, notices: Notices) -> dict[str, Any]:
+    checked, folder = check_run(order.tree, notices), order.folder
     plan = make_plan(checked.config, notices)
-    pruner = Pruner(checked.config.total_steps, order.thresholds)
-    if order.folder.exists():  # this same trial was interrupted earlier
-        shutil.rmtree(order.folder)
-    words = [f"config={order.folder}"]
-    result = run_in(
-        order.folder,
-        plan,
-        checked.tree,
-        order.recipe,
-        words,
-        notices,
-        lambda record, _: pruner.is_behind(record),
-    )
-    return result.summary, pruner
+    if folder.exists():  # this same trial was interrupted earlier
+        shutil.rmtree(folder)
+    words = [f"config={folder}"]
+    result = run_in(folder, plan, checked.tree, order.recipe, words, notices, pruner.is_behind)
+    return result.summary
 
 
-def _finished_earlier(order: Order) -> tuple[dict[str, Any], Pruner] | None:
+def _finished_earlier(order: Order, pruner: Pruner) -> dict[str, Any] | None:
     """A sweep may be killed after a run has ended and before the study has recorded it."""
-    with suppress(OSError, ValueError):
-        summary = json.loads((order.folder / SUMMARY).read_bytes())
-        if summary["status"] == "finished":
-            pruner = Pruner(order.tree["total_steps"], order.thresholds)
-            for line in (order.folder / METRICS).read_bytes().splitlines():
-                pruner.is_behind(json.loads(line))
-            return summary, pruner
-    return None
+    summary = read_summary(order.folder)
+    if not summary or summary["status"] != "finished":
+        return None
+    for record in read_records(order.folder, ignore_note):
+        pruner.is_behind(record)
+    return summary

@@ -1,6 +1,6 @@
 """The keys under `sweep.`, from a file or the command line. docs/sweeps.md has their meanings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_type_hints
 
@@ -49,9 +49,11 @@ def checked_setting(name: str, value: object, checker: Checker) -> Any:
     return checker.check(PREFIX + name, value, KEYS[name])
 
 
-def split_words(words: Sequence[str], checker: Checker) -> tuple[dict[str, Any], list[str]]:
+def split_words(
+    words: Sequence[str], notice: Callable[[str], None]
+) -> tuple[dict[str, Any], list[str]]:
     """Returns the sweep's settings among the overrides, and the other overrides."""
-    settings, others = {}, []
+    settings, others, checker = {}, [], Checker()
     for word in words:
         key, equals, text = str(word).lstrip("+").partition("=")
         if not (key.startswith(PREFIX) and equals):
@@ -72,4 +74,5 @@ def split_words(words: Sequence[str], checker: Checker) -> tuple[dict[str, Any],
         else:
             value = override.value()
         settings[name] = checked_setting(name, value, checker)
+    checker.report(notice)
     return settings, others

@@ -41,7 +41,7 @@ class Study:
         self.reruns: list[Trial] = []
         self.database, self._settings = database, definition.settings
         self._axes = {each.axis: each.for_optuna() for each in definition.space}
-        self._name = name = definition.settings.study or definition.name
+        self._name = name = definition.study_name
         with database_errors(database, InputError), database.lock():
             self._storage = _storage(database)
             try:
@@ -54,6 +54,10 @@ class Study:
             except BaseException:
                 self.close()
                 raise
+
+    @property
+    def runs(self) -> list[Trial]:
+        return self.trials + self.reruns
 
     def close(self) -> None:
         self._storage.remove_session()

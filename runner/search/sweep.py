@@ -1,12 +1,15 @@
 """Runs one launch of a sweep: builds its parts, searches, and writes the results."""
 
+import json
 import time
 from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
+from runner import __version__
 from runner.config.saved import outside_code
 from runner.config.schema import check_run
 from runner.config.trees import with_values
@@ -18,19 +21,23 @@ from runner.search import pruning
 from runner.search.console import Progress, last_lines, verdict
 from runner.search.databases import Database, Postgres, Sqlite
 from runner.search.definition import Definition
+from runner.search.file import FORMAT_VERSION
+from runner.search.finalists import standings
 from runner.search.local_workers import LocalWorkers
-from runner.search.loop import Loop
-from runner.search.objective import describe
+from runner.search.loop import Loop, Workers
+from runner.search.objective import describe, front, ranked, values
 from runner.search.ray_workers import RayWorkers
 from runner.search.result import SweepResult
 from runner.search.sampling import Sampler
 from runner.search.schedule import Schedule
 from runner.search.study import Study, quiet_optuna
-from runner.search.summary import Status, summarise
-from runner.search.trials import Order, Thresholds, Trial, Workers
-from runner.storage.run_folder import locked, refusing_unwritable
+from runner.search.trials import Order, Thresholds, Trial
+from runner.storage import run_folder
+from runner.storage.run_folder import locked, refusing_unwritable, write_atomically
 from runner.training.init_from import initial_policy
 from runner.training.preflight import make_plan
+
+Status = Literal["running", "finished", "stopped", "failed"]
 
 _SECONDS_BETWEEN_SUMMARIES = 1.0
 _SUMMARY_SHARE = 0.01  # the largest share of the time that writing summaries may take
@@ -58,7 +65,7 @@ def run_sweep(
         study = held.enter_context(closing(Study(database, definition, existing)))
         with study.lock(), refusing_unwritable(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            files.write_definition(folder, definition)
+            run_folder.write_json(folder / files.DEFINITION, definition.plain())
         schedule = Schedule(definition, study, sampler, workers.count, started, notices)
         return _Sweep(definition, folder, study, schedule, workers, notices).run()
 
@@ -77,41 +84,39 @@ def _workers(definition: Definition, notices: Notices) -> Workers:
     return LocalWorkers(settings.workers, plan.config.threads, gpus, notices)
 
 
+@dataclass
 class _Sweep:
-    def __init__(
-        self,
-        definition: Definition,
-        folder: Path,
-        study: Study,
-        schedule: Schedule,
-        workers: Workers,
-        notices: Notices,
-    ) -> None:
-        self._definition, self._folder, self._notices = definition, folder, notices
-        self._study, self._schedule, self._workers = study, schedule, workers
-        self._settings, self._console = definition.settings, definition.tree["log"]["console"]
+    definition: Definition
+    folder: Path
+    study: Study
+    schedule: Schedule
+    workers: Workers
+    notices: Notices
+
+    def __post_init__(self) -> None:
+        self.settings = self.definition.settings
+        self._console = self.definition.tree["log"]["console"]
         self._say = ignore_note if self._console == "quiet" else say
-        self._written: tuple[Trial, ...] | None = None
         self._summary_due = 0.0
 
     def run(self) -> SweepResult:
         try:
             self._introduce()
             self._search()
-            with self._study.lock():
+            with self.study.lock():
                 return self._conclude()
         except BaseException as error:
             stopped = isinstance(error, KeyboardInterrupt)
             reason = str(error) if isinstance(error, RunnerError) else repr(error)
             with ExitStack() as stack:
                 with suppress(TrainingError):  # the database may be what has failed
-                    stack.enter_context(self._study.lock())
+                    stack.enter_context(self.study.lock())
                 self._write_summary(*(("stopped", None) if stopped else ("failed", reason)))
             say(f"to resume: {self._resume_command()}", stderr=True)
             raise
 
     def _introduce(self) -> None:
-        settings, definition = self._settings, self._definition
+        settings, definition = self.settings, self.definition
         aim = describe(settings.objective, settings.target)
         budget = [counted(settings.trials, "trial")] if settings.trials else []
         budget += [duration(settings.timeout)] if settings.timeout else []
@@ -119,65 +124,63 @@ class _Sweep:
         self._say(
             f"sweep {definition.name} on {label}: {aim}, "
             f"over {counted(len(definition.space), 'key')}\n"
-            f"{' or '.join(budget)} by {settings.sampler}, on {self._workers.description}\n"
-            f"sweep folder: {self._folder}"
+            f"{' or '.join(budget)} by {settings.sampler}, on {self.workers.description}\n"
+            f"sweep folder: {self.folder}"
         )
-        if self._study.trials:
-            self._say(f"the study has {counted(len(self._study.trials), 'trial')} already")
+        if self.study.trials:
+            self._say(f"the study has {counted(len(self.study.trials), 'trial')} already")
 
     def _search(self) -> None:
-        with self._study.lock():
-            if self._schedule.is_over():
-                self._notices("the budget is used up. Raise sweep.trials or sweep.timeout for more")
+        with self.study.lock():
+            if self.schedule.is_over():
+                self.notices("the budget is used up. Raise sweep.trials or sweep.timeout for more")
                 return
             self._write_summary("running")
-        with closing(
-            Progress(self._console, self._settings, self._study, self._schedule)
-        ) as progress:
+        with closing(Progress(self._console, self.schedule)) as progress:
 
             def show(ended: list[Trial]) -> None:
                 progress.show(ended)
-                changed = self._written != (*self._study.trials, *self._study.reruns)
-                if changed and time.monotonic() > self._summary_due:
+                if time.monotonic() > self._summary_due:
                     self._write_summary("running")
 
-            parts = self._study, self._schedule, self._workers, self._settings.trial_timeout
-            Loop(*parts, self._order_for, show, self._notices).run()
+            Loop(self.schedule, self.workers, self._order_for, show, self.notices).run()
 
     def _order_for(self, trial: Trial) -> Order:
-        tree = self._definition.tree_for(trial.params)
-        own: dict[str, Any] = {"seed": trial.seed, "threads": self._workers.threads}
+        tree = self.definition.tree_for(trial.params)
+        own: dict[str, Any] = {"seed": trial.seed, "threads": self.workers.threads}
         own |= {"log.console": "quiet", "log.curve": False}
         if (wandb := tree["wandb"])["mode"] != "disabled":
             own["wandb.group"] = wandb["group"] or self._wandb_group()
-            own["wandb.name"] = f"{wandb['name'] or self._definition.name} {trial.name}"
+            own["wandb.name"] = f"{wandb['name'] or self.definition.name} {trial.name}"
         thresholds = Thresholds()
         if trial.finalist is None:
-            thresholds = pruning.thresholds(self._study.trials, self._settings)
-        recipe = self._definition.base_for(trial.params).recipe
-        return Order(with_values(tree, own), self._folder / trial.folder, thresholds, recipe)
+            thresholds = pruning.thresholds(self.study.trials, self.settings)
+        recipe = self.definition.base_for(trial.params).recipe
+        return Order(with_values(tree, own), self.folder / trial.folder, thresholds, recipe)
 
     def _wandb_group(self) -> str:
-        if self._study.database.shared:  # each launch may have its own folder
-            return self._settings.study or self._definition.name
-        return " ".join([self._definition.name, "/".join(self._folder.parts[-2:])])[:_LONGEST_GROUP]
+        if self.study.database.shared:  # each launch may have its own folder
+            return self.definition.study_name
+        return " ".join([self.definition.name, "/".join(self.folder.parts[-2:])])[:_LONGEST_GROUP]
 
     def _conclude(self) -> SweepResult:
-        summary, folder = self._summary("finished"), self._folder
+        summary, folder = self._summary("finished"), self.folder
         if summary["best"] is None:
-            failed = [trial for trial in self._study.trials if trial.state == "failed"]
+            failed = [trial for trial in self.study.trials if trial.state == "failed"]
             raise TrainingError(
                 f"no trial finished. Trial {failed[0].number} failed: {failed[0].outcome.reason}"
                 if failed
                 else "no trial finished in time. Raise sweep.timeout, or lower total_steps."
             )
         about = self._assess_winner(summary)
-        params = self._study.trials[summary["best"]].params
-        tree = check_run(self._definition.tree_for(params), ignore_note).tree
-        summary["notices"] = list(self._notices.notes)
+        params = self.study.trials[summary["best"]].params
+        tree = check_run(self.definition.tree_for(params), ignore_note).tree
+        summary["notices"] = list(self.notices.notes)
+        # The whole config is written, so that a later change of a recipe or default has no effect.
+        text = run_folder.config_text(tree, f"Trial {summary['best']} of its sweep: {about}.")
         try:
-            files.write_best(folder, tree, f"Trial {summary['best']} of its sweep: {about}.")
-            files.write_summary(folder, summary)
+            write_atomically(folder / files.BEST, text)
+            self._save(summary)
         except OSError as error:
             raise TrainingError(f"cannot write to {folder}: {error.strerror}.") from None
         self._say("\n".join(last_lines(summary)))
@@ -187,30 +190,71 @@ class _Sweep:
     def _assess_winner(self, summary: dict[str, Any]) -> str:
         """Announces any doubts about the winner, and returns a description of its result."""
         if not summary["finalists"]:
-            why = "every finalist's run failed" if self._settings.finalists else "sweep.finalists=0"
-            self._notices(f"the winner is chosen by one run, which may be luck: {why}")
+            why = "every finalist's run failed" if self.settings.finalists else "sweep.finalists=0"
+            self.notices(f"the winner is chosen by one run, which may be luck: {why}")
             return "it has not run on fresh seeds"
         winner = summary["finalists"][0]
-        if self._settings.objective == "time" and not winner["reached"]:
-            self._notices("no finalist reaches the target, so the best score wins")
-        elif self._settings.objective == "time" and winner["reached"] < len(winner["seeds"]):
-            self._notices("no finalist reaches the target on every seed. Try more sweep.finalists")
+        if self.settings.objective == "time" and not winner["reached"]:
+            self.notices("no finalist reaches the target, so the best score wins")
+        elif self.settings.objective == "time" and winner["reached"] < len(winner["seeds"]):
+            self.notices("no finalist reaches the target on every seed. Try more sweep.finalists")
         return f"on fresh seeds, {verdict(winner, summary['target'])}"
 
     def _summary(self, status: Status, error: str | None = None) -> dict[str, Any]:
-        seconds, said = self._schedule.clock(), list(self._notices.notes)
-        return summarise(self._definition, self._study, self._folder, status, seconds, error, said)
+        """Returns the content of sweep.json."""
+        settings, trials = self.settings, self.study.trials
+        finalists = standings(trials, self.study.reruns, settings)
+        leaders = [each.number for each in finalists or ranked(trials, settings)[:1]]
+        # Another launch's trials may be in another folder.
+        here = {f"trials/{path.name}" for path in (self.folder / "trials").glob("*")}
+
+        def row(trial: Trial) -> dict[str, Any]:
+            valued = trial.state == "finished" and settings.objective != "front"
+            return {
+                "number": trial.number,
+                "state": trial.state,
+                "reason": trial.outcome.reason,
+                "params": trial.params,
+                "seed": trial.seed,
+                "score": trial.outcome.score,
+                "seconds": trial.outcome.seconds,
+                "wall_seconds": None if trial.state == "running" else trial.wall_seconds,
+                "ended_at": None if trial.state == "running" else trial.ended_at,
+                "value": values(trial, settings)[0] if valued else None,
+                "folder": trial.folder if trial.folder in here else None,
+            }
+
+        return {
+            "format_version": FORMAT_VERSION,
+            "runner_version": __version__,
+            "name": self.definition.name,
+            "status": status,
+            "error": error,
+            "objective": settings.objective,
+            "target": settings.target,
+            "sampler": settings.sampler,
+            "seconds": self.schedule.clock(),
+            "space": self.definition.plain_space(),
+            "trials": list(map(row, trials)),
+            "front": [trial.number for trial in front(trials)],
+            "finalists": list(map(asdict, finalists)),
+            "best": leaders[0] if leaders else None,
+            "notices": list(self.notices.notes),
+        }
+
+    def _save(self, summary: dict[str, Any]) -> None:
+        text = json.dumps(summary, allow_nan=False)  # an indent would make json take its slow path
+        write_atomically(self.folder / files.SUMMARY, text.encode() + b"\n")
 
     def _write_summary(self, status: Status, error: str | None = None) -> None:
         start = time.monotonic()
         try:
-            files.write_summary(self._folder, self._summary(status, error))
+            self._save(self._summary(status, error))
         except OSError as fault:  # the study still has everything
-            self._notices(f"{files.SUMMARY} could not be written: {fault.strerror}")
-        self._written = (*self._study.trials, *self._study.reruns)
+            self.notices(f"{files.SUMMARY} could not be written: {fault.strerror}")
         cost = time.monotonic() - start
         self._summary_due = start + max(_SECONDS_BETWEEN_SUMMARIES, cost / _SUMMARY_SHARE)
 
     def _resume_command(self) -> str:
-        imports = any(any(outside_code(tree)) for tree in self._definition.variants())
-        return runner_line("resume", str(self._folder), *["--allow-import"] * imports)
+        imports = any(any(outside_code(tree)) for tree in self.definition.variants())
+        return runner_line("resume", str(self.folder), *["--allow-import"] * imports)

@@ -1,8 +1,8 @@
-"""Trials, the messages that carry them, and the interface of the workers that run them."""
+"""Trials, and the messages that carry them to and from the workers."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from runner.search.space import Point
 
@@ -91,22 +91,3 @@ class Death:
 
 # None says that a new worker is ready.
 Event = Reply | Death | None
-
-
-class Workers(Protocol):
-    """Each worker has a slot, numbered from 0, in which a replacement can be started."""
-
-    count: int
-    threads: int  # of each
-    description: str
-
-    def start(self, slot: int) -> None: ...
-
-    def send(self, slot: int, order: Order) -> None: ...
-
-    def wait(self, seconds: float) -> list[tuple[int, Event]]:
-        """Returns as soon as any worker has an event, or after `seconds`."""
-
-    def kill(self, slot: int) -> None: ...
-
-    def close(self) -> None: ...

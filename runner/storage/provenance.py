@@ -72,7 +72,7 @@ def record(
             "started": datetime.now(timezone.utc).isoformat(timespec="seconds"),
             "first_step": first_step,
             "command": _without_secrets(command),
-            "program": sys.argv[0] if sys.argv else None,  # its arguments may hold secrets
+            "program": sys.argv[0],  # its arguments may hold secrets
             "working_folder": str(working_folder),
             "versions": _versions(),
             "hardware": list(machines),

@@ -60,11 +60,8 @@ def _add_rollout(
     """Adds the rollout's first `steps` to the episodes that are still `playing`, `[env]`."""
     envs = np.flatnonzero(playing)
     rewards, terminated, truncated, unfinished, idle = (
-        tensor.cpu().numpy()[:steps, envs]
-        for tensor in (
-            *(rollout.rewards, rollout.terminated, rollout.truncated),
-            *(rollout.unfinished, rollout.idle),
-        )
+        getattr(rollout, name).cpu().numpy()[:steps, envs]
+        for name in ("rewards", "terminated", "truncated", "unfinished", "idle")
     )
     ended = (terminated | truncated) & ~unfinished
     playing[envs] = running = ~ended.any(0)

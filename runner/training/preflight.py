@@ -77,7 +77,6 @@ def _placements(config: PlayConfig, ranks: Ranks) -> list[Placement]:
 
 def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = ALONE) -> Plan:
     spaces, total, algo = config.env.spaces, config.env.num_envs, config.algo.config
-    agents, goals = config.env.agents, config.env.goals
     if hasattr(algo, "readout"):
         spaces = replace(spaces, actions=replace(spaces.actions, readout=algo.readout(spaces)))
     if config.eval.interval and not config.eval.episodes:
@@ -89,14 +88,14 @@ def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = A
     config.env.check(notice)
     config.policy.scaling.check(spaces.observations.size, notice)
     size = policy_size(config, spaces, config.env.label)
+    agents = config.env.agents
+    task = Task(total * agents, spaces, size, config.env.goals, ranks.count, config.total_steps)
     if hasattr(algo, "check"):
-        algo.check(
-            Task(total * agents, spaces, size, goals, ranks.count, config.total_steps), notice
-        )
+        algo.check(task, notice)
     own = ranks.share(total)
     if total % ranks.count:
         notice(f"env.num_envs={total} becomes {own * ranks.count}, to share it evenly")
-    share = Task(own * agents, spaces, size, goals, ranks.count, config.total_steps)
+    share = replace(task, num_envs=own * agents)
     cost = algo.cost(share) if hasattr(algo, "cost") else Cost(0, 0)
 
     options = hardware_options(config, notice, ranks)

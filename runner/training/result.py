@@ -15,7 +15,6 @@ class Result:
 
     @property
     def best(self) -> Path | None:
-        """Returns the best policy's checkpoint, or None if there is none."""
         return self.run_dir / CHECKPOINTS / BEST if self.summary.get("best") else None
 
     def __fspath__(self) -> str:

@@ -156,9 +156,8 @@ class Saver:
 
     def keep_if_best(self, record: dict[str, float]) -> None:
         """The later policy wins a tie, because many envs have a top score that is reached early."""
-        if (
-            value := record.get(self.config.return_metric)
-        ) is not None and value >= self._best_return:
+        value = record.get(self.config.return_metric)
+        if value is not None and value >= self._best_return:
             weights = {k: t.clone() for k, t in policy_tensors(self.parts.policy).items()}
             self._best_return, self._unwritten_best = value, (self.progress.steps, weights)
 
