@@ -1,5 +1,5 @@
 // Collects a rollout. Each tile of envs observes, acts and steps through the whole horizon in one
-// core's cache. The torch version is runner/backends/env_loop.py.
+// core's cache. The torch version is runner/backends/eager/collect.py.
 #pragma once
 
 #include "kernels/actor.hpp"

@@ -45,10 +45,7 @@ def _allocate(ppo: "PPO", envs: Envs) -> None:
     scalar = partial(rollout.rewards.new_full, ())
     ppo.explained_variance, ppo.kl = scalar(0), scalar(0)
     ppo.reward_scale = scalar(config.reward_scale)
-    ppo.coefficients = {
-        name: scalar(getattr(config, name) or 0)
-        for name in ("clip", "value_clip", "value_weight", "entropy_weight")
-    }
+    ppo.coefficients = {name: scalar(getattr(config, name) or 0) for name in ppo.loss_settings}
 
 
 def _bind_advantages(ppo: "PPO", gae: Callable[..., Tensors]) -> None:

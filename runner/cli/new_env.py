@@ -7,6 +7,7 @@ from pathlib import Path
 from runner.cli.parser import Parser
 from runner.envs.headers import TEMPLATE
 from runner.errors import InputError
+from runner.extension import INCLUDE
 from runner.notices import runner_line
 
 
@@ -26,7 +27,10 @@ def main(words: Sequence[str]) -> int:
             file.write(text)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}. Give another name.") from None
-    env = "env=cpp", f"env.source={path}"
+    env: tuple[str, ...] = "env=cpp", f"env.source={path}"
     print(f"wrote {path}")
+    if path.parent.resolve() == INCLUDE / "envs":
+        env = (f"env={path.stem}",)
+        print(f"add conf/env/{path.stem}.yaml and run `make`, as docs/architecture.md explains")
     print(f"check it:  {runner_line('check-env', *env)}\ntrain it:  {runner_line(*env)}")
     return 0

@@ -13,7 +13,7 @@ from runner.envs.batch import FACTORY, EnvSource, Factory
 from runner.envs.headers import library_of
 from runner.envs.native import EnvConfig, parameter_defaults, parameter_types
 from runner.errors import InputError, unknown
-from runner.training.component import Part, PolicyPart
+from runner.training.component import Component, PolicyComponent
 
 if TYPE_CHECKING:
     from runner.training.run_config import RunConfig
@@ -100,8 +100,8 @@ def _check(checker: _TreeChecker, key: str, value: object, hint: Any) -> tuple[A
     if not isinstance(value, Mapping):
         raise InputError(f"{key}={value} is not allowed: {key} holds keys, as in {key}.KEY=VALUE.")
 
-    if hint is PolicyPart or get_origin(hint) is Part:
-        return _check_part(checker, key, value, hint)
+    if hint is PolicyComponent or get_origin(hint) is Component:
+        return _check_component(checker, key, value, hint)
     if hint is EnvSource:
         return _check_env(checker, value)
     values, plain = _check_fields(checker, key, _defaults(hint) | {**value}, _hints(hint))
@@ -134,7 +134,7 @@ def _check_env(checker: _TreeChecker, value: Mapping[str, Any]) -> tuple[Any, An
     return config, plain
 
 
-def _check_part(
+def _check_component(
     checker: _TreeChecker, key: str, value: Mapping[str, Any], hint: Any
 ) -> tuple[Any, Any]:
     from torch import nn
@@ -143,15 +143,15 @@ def _check_part(
 
     target = import_target(key, path := str(value.get("_target_")))
     kind = getattr(target, "Config", NoKeys)
-    if hint is PolicyPart and not issubclass(target, nn.Module):
+    if hint is PolicyComponent and not issubclass(target, nn.Module):
         raise InputError(f"{key}._target_={path} must be a torch.nn.Module.")
-    if hint is not PolicyPart and (
+    if hint is not PolicyComponent and (
         lacks := [m for m in _ALGORITHM_METHODS if not hasattr(target, m)]
     ):
         raise InputError(f"{key}._target_={path} has no method {lacks[0]}. See docs/extending.md.")
     if not is_dataclass(kind):
         raise InputError(f"{path}.Config must be a dataclass, whose fields are the keys of {key}.")
-    extra_keys = {"scaling": ScalingConfig} if hint is PolicyPart else {}
+    extra_keys = {"scaling": ScalingConfig} if hint is PolicyComponent else {}
     hints = {"_target_": str} | _hints(kind) | extra_keys
     values, plain = _check_fields(checker, key, _defaults(kind) | {**value}, hints)
     del values["_target_"]

@@ -1,8 +1,4 @@
-"""Sends each record to all of a run's metric sinks.
-
-To add a sink, write a class with the two methods of `Sink`, and add it in `Logger.open`. Its switch
-is a field of `LogConfig` and a key under `log` in conf/config.yaml.
-"""
+"""Sends each record to all of a run's metric sinks. `Logger.open` creates them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager

@@ -57,7 +57,7 @@ def check_network(network: nn.Module, spaces: Spaces) -> Size:
         raise SpaceError(
             f"{name}.forward does not fit. {given}, it must return outputs, values"
             f"{' and a state' if state else ''} of shapes {tuple(wanted)}, not {returned}. "
-            "Extra outputs go last, in one dict"
+            "Values need no last axis of 1, and extra outputs go last, in one dict"
         )
     products = sum(p.numel() for p in parameters if p.dim() > 1)
     activations = sum(output_sizes) // inputs[0][..., 0].numel() + spaces.observations.size

@@ -12,7 +12,7 @@ Built = TypeVar("Built", covariant=True)
 
 
 @dataclass(frozen=True)
-class Part(Generic[Built]):
+class Component(Generic[Built]):
     target: type[Built]  # the class that the group's `_target_` names
     config: Any  # the group's other keys, as that class's `Config`
 
@@ -23,5 +23,5 @@ class Part(Generic[Built]):
 
 
 @dataclass(frozen=True)
-class PolicyPart(Part["nn.Module"]):
+class PolicyComponent(Component["nn.Module"]):
     scaling: "ScalingConfig"  # policy.scaling

@@ -11,7 +11,7 @@ from runner.envs.batch import EnvSource
 from runner.logging.logger import LogConfig
 from runner.logging.wandb import WandbConfig
 from runner.ranges import Count, Number, Positive, Range, Seed, Threads
-from runner.training.component import Part, PolicyPart
+from runner.training.component import Component, PolicyComponent
 from runner.training.evaluation import EvalConfig, Steps
 
 
@@ -32,7 +32,7 @@ class AgentConfig:
     """These keys are enough to load a saved policy."""
 
     seed: Seed
-    policy: PolicyPart
+    policy: PolicyComponent
     eval: EvalConfig
 
 
@@ -55,7 +55,7 @@ class PlayConfig(AgentConfig):
 class RunConfig(PlayConfig):
     total_steps: Steps
     init_from: str | None
-    algo: Part[Algorithm]
+    algo: Component[Algorithm]
     checkpoint: CheckpointConfig
     stop: StopConfig
     rank_timeout: Annotated[float, Range(1, 1e6)]

@@ -56,6 +56,19 @@ def test_a_subclass_of_ppo_gives_its_loss_another_column(train):
     assert records(result.run_dir)[-1].items() >= {"reward": 2, "unset": 0}.items()
 
 
+class WithSetting(PPO):
+    loss_settings = (*PPO.loss_settings, "gamma")
+
+    def loss(self, choice, values, *, gamma, **batch):
+        return PPO.loss(choice, values, **batch) | {"seen": gamma + 0 * values.mean()}
+
+
+def test_a_subclass_of_ppo_gives_its_loss_another_setting(train):
+    words = ("algo.gamma=0.25", "total_steps=1", "eval.episodes=0")
+    result = train(f"algo._target_={__name__}.WithSetting", *words)
+    assert records(result.run_dir)[-1]["seen"] == pytest.approx(0.25)
+
+
 @pytest.mark.parametrize("base", [PPO, DQN, SAC])
 def test_the_loss_term_in_each_class_docstring_works(train, tmp_path, monkeypatch, base):
     method = textwrap.indent(textwrap.dedent(base.__doc__.split("\n\n")[1]), "    ")

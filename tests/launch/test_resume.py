@@ -49,9 +49,17 @@ def test_a_finished_run_stays_as_it_is(tmp_path, capsys):
     assert contents(folder) == before
 
 
+def test_a_resume_may_set_a_key_that_the_saved_config_lacks(train):
+    folder = train(*SMALL, "total_steps=256").run_dir
+    edit(folder / "config.yaml", "  curve: false\n", "")
+    runner.resume(folder, "total_steps=512", "log.curve=true")
+    assert (folder / "curve.png").exists()
+
+
 @pytest.mark.parametrize(
     ("word", "message"),
     [
+        ("log.curv=true", "Did you mean 'log.curve'?"),
         ("policy.hidden_size=9", "policy.hidden_size cannot change in a saved run"),
         ("algo.gamma=0.5", "init_from=RUN"),
         ("env=breakout", "env cannot change"),
