@@ -41,7 +41,7 @@ def test_an_off_policy_algorithm_has_every_attribute_that_it_declares(name):
 
 class WithRewards(PPO):
     def diagnostics(self):
-        return {"unset": len(PPO.__annotations__.keys() - vars(self).keys())}
+        return {"unset": sum(not hasattr(self, name) for name in PPO.__annotations__)}
 
     def columns(self):
         return super().columns() | {"rewards": self.rollout.rewards}
