@@ -10,7 +10,7 @@ import torch
 from runner import __version__
 from runner.devices.group import Group
 from runner.devices.ranks import Ranks
-from runner.errors import InputError
+from runner.errors import DamageError, InputError
 from runner.notices import counted
 from runner.storage import tensor_file
 from runner.storage.checkpoint import Checkpoint
@@ -53,13 +53,16 @@ def restore(
     checkpoint: Checkpoint, tree: Mapping[str, Any], parts: Parts, notice: Callable[[str], None]
 ) -> Progress:
     backend, group = parts.backend, parts.backend.group
-    training: Any = checkpoint.training
-    before, own = training["arithmetic"], training["ranks"][group.ranks.index]
-    counters = dict(own["progress"])
-    counters.pop("read_updates", None)  # older checkpoints have it
-    progress, in_flight = Progress(**counters), list(own["in_flight"])
-    backend.meters.seconds.update(own["seconds_by_step"])
-    backend.meters.episodes.update(own["episodes"])
+    try:
+        training: Any = checkpoint.training
+        before, own = training["arithmetic"], training["ranks"][group.ranks.index]
+        counters = dict(own["progress"])
+        counters.pop("read_updates", None)  # older checkpoints have it
+        progress, in_flight = Progress(**counters), list(own["in_flight"])
+        backend.meters.seconds.update(own["seconds_by_step"])
+        backend.meters.episodes.update(own["episodes"])
+    except (LookupError, TypeError, ValueError) as error:
+        raise DamageError(f"{checkpoint.path} is damaged ({error!r}).") from None
 
     learner, episodes = saving.learner_state(parts), saving.episode_state(parts)
     if problem := _first_mismatch(checkpoint, learner, group):
