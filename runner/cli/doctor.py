@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Sequence
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 
 from runner import __version__
 from runner.cli.parser import Parser
@@ -33,6 +33,13 @@ def main(words: Sequence[str]) -> int:
     return int(failures > 0)
 
 
+def _version(package: str) -> str:
+    try:
+        return f"{package} {version(package)}"
+    except PackageNotFoundError:
+        return f"{package} missing"
+
+
 def _facts() -> list[tuple[str, str]]:
     from runner.devices.cpu import cpu_name
     from runner.devices.limits import usable_cores, usable_memory
@@ -45,7 +52,7 @@ def _facts() -> list[tuple[str, str]]:
     return [
         ("runner", __version__),
         ("python", f"{platform.python_version()} on {machine.system} {platform.machine()}"),
-        ("packages", ", ".join(f"{name} {version(name)}" for name in _PACKAGES)),
+        ("packages", ", ".join(map(_version, _PACKAGES))),
         ("processor", cpu_name()),
         ("instruction set", ", ".join(native.instruction_sets())),
         ("usable", f"{usable_cores()} cores, {usable_memory() / 1e9:.1f} GB"),
