@@ -38,8 +38,8 @@ target_link_libraries(runner_pool PUBLIC Threads::Threads)
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS "${native}/kernels/*.cpp")
 add_library(runner_core STATIC
-  ${kernel_sources} "${native}/core/env_batch.cpp" "${native}/core/env_library.cpp"
-  "${generated}/env_tables.cpp")
+  ${kernel_sources} "${native}/core/env_batch.cpp" "${native}/core/env_kind.cpp"
+  "${native}/core/env_library.cpp" "${generated}/env_tables.cpp")
 target_link_libraries(runner_core PUBLIC runner_pool ${CMAKE_DL_LIBS})
 if(RUNNER_SANITIZE)  # as one unit, so that the standard library's templates are instrumented once
   set_target_properties(runner_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -5,7 +5,7 @@ otherwise) and shape (ValueError otherwise). An object keeps the arrays that it 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,16 +77,53 @@ class Spec:
 def env_names() -> list[str]: ...
 def env_parameters(name: str, library: str = "") -> list[Parameter]: ...
 
+class ActionPart:
+    def __init__(self, low: float, high: float, centre: float = 0, radius: float = 1) -> None: ...
+
+class ClassEnv:
+    def __init__(
+        self,
+        function: int,
+        raise_fault: Callable[[], None],
+        interpreted: bool,
+        params: NDArray[np.uint8],
+        tables: NDArray[np.uint8],
+        state_bytes: int,
+        statistics: Sequence[str],
+        observation_size: int,
+        observation_bytes: bool,
+        parts: Sequence[ActionPart],
+        continuous: bool,
+        masked: bool,
+        agents: int,
+    ) -> None: ...
+
+class Canvas:
+    def __init__(self, pixels: NDArray[np.uint8]) -> None: ...
+    def rectangle(self, x: float, y: float, width: float, height: float, colour: int) -> None: ...
+    def disc(self, x: float, y: float, radius: float, colour: int) -> None: ...
+    def line(
+        self, x0: float, y0: float, x1: float, y1: float, radius: float, colour: int
+    ) -> None: ...
+    def number(self, x: float, y: float, dot: float, value: int, colour: int) -> None: ...
+
 class EnvKind:
+    @overload
     def __init__(self, name: str, parameters: Mapping[str, float], library: str = "") -> None: ...
+    @overload
+    def __init__(self, name: str, env: ClassEnv) -> None: ...
     spec: Final[Spec]
     params: Final[bytes]
     state_bytes: Final[int]
+    statistics: Final[list[str]]
+    ignores_its_mask: Final[bool]
 
 class EnvBatch:
     def __init__(
         self, kind: EnvKind, count: int, seed: int, first_index: int, pool: Pool
     ) -> None: ...
+    first_episodes_only: bool
+    def follow(self, kind: EnvKind) -> None: ...
     def reset(self, seed: int) -> None: ...
     def observe(self, observations: _Observations) -> None: ...
     def mask(self, legal: _Flags) -> None: ...

@@ -1,4 +1,5 @@
 // The Python bindings, which _runner_native.pyi describes. The bound code checks shapes and ranges.
+#include <pybind11/functional.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
@@ -63,7 +64,7 @@ void bind_envs(py::module_& m) {
       .def_readonly("observation_low", &Spec::observation_low)
       .def_readonly("observation_high", &Spec::observation_high)
       .def_property_readonly("choices", [](const Spec& spec) { return up_to_zero(spec.choices); })
-      .def_readonly("masked", &Spec::masked)
+      .def_property_readonly("masked", [](const Spec& spec) { return spec.masked.value; })
       .def_readonly("controls", &Spec::controls)
       .def_readonly("control_low", &Spec::control_low)
       .def_readonly("control_high", &Spec::control_high)
@@ -77,20 +78,34 @@ void bind_envs(py::module_& m) {
     return names;
   });
   m.def("env_parameters", env_parameters, "name"_a, "library"_a = "");
+  Class<ActionPart>(m, "ActionPart")
+      .def(py::init<double, double, float, float>(), "low"_a, "high"_a, "centre"_a = 0,
+           "radius"_a = 1);
+  Class<ClassEnv>(m, "ClassEnv")
+      .def(py::init<std::uintptr_t, std::function<void()>, bool, Array<const u8>, Array<const u8>,
+                    i64, std::vector<std::string>, int, bool, std::vector<ActionPart>, bool, bool,
+                    int>(),
+           "function"_a, "raise_fault"_a, "interpreted"_a, "params"_a, "tables"_a, "state_bytes"_a,
+           "statistics"_a, "observation_size"_a, "observation_bytes"_a, "parts"_a, "continuous"_a,
+           "masked"_a, "agents"_a);
   Class<EnvKind>(m, "EnvKind")
+      .def(py::init<const std::string&, ClassEnv>(), "name"_a, not_none("env"))
       .def(py::init<const std::string&, std::map<std::string, double>, const std::string&>(),
            "name"_a, "parameters"_a, "library"_a = "")
       .def_property_readonly("spec", &EnvKind::spec)
       .def_property_readonly("params",
                              [](const EnvKind& kind) {
                                return py::bytes(static_cast<const char*>(kind.params()),
-                                                size_t(kind.table().params_bytes));
+                                                size_t(kind.params_bytes()));
                              })
-      .def_property_readonly("state_bytes",
-                             [](const EnvKind& kind) { return kind.table().state_bytes; });
+      .def_property_readonly("state_bytes", &EnvKind::state_bytes)
+      .def_property_readonly("statistics", &EnvKind::statistics)
+      .def_property_readonly("ignores_its_mask", &EnvKind::ignores_its_mask);
   Class<EnvBatch>(m, "EnvBatch")
       .def(py::init<std::shared_ptr<EnvKind>, i64, u64, i64, std::shared_ptr<Pool>>(),
-           not_none("kind"), "count"_a, "seed"_a, "first_index"_a, not_none("pool"))
+           not_none("kind"), "count"_a, "seed"_a, "first_index"_a, not_none("pool"), ReleaseGil())
+      .def_readwrite("first_episodes_only", &EnvBatch::first_episodes_only)
+      .def("follow", &EnvBatch::follow, not_none("kind"))
       .def("reset", &EnvBatch::reset, "seed"_a, ReleaseGil())
       .def("observe", &EnvBatch::observe, "observations"_a, ReleaseGil())
       .def("mask", &EnvBatch::mask, "legal"_a, ReleaseGil())
@@ -101,10 +116,30 @@ void bind_envs(py::module_& m) {
       .def("state", [](const py::object& self) {
         const EnvBatch& envs = self.cast<const EnvBatch&>();
         const i64 worlds = envs.worlds();
-        return py::dict(
-            "states"_a = py::array_t<u8>({worlds, envs.table().state_bytes}, envs.states(), self),
+        py::dict state(
+            "states"_a = py::array_t<u8>({worlds, envs.kind().state_bytes()}, envs.states(), self),
             "totals"_a = py::array_t<double>({worlds, envs.total_count()}, envs.totals(), self));
+        if (u8* params = envs.episode_params())
+          state["parameters"] = py::array_t<u8>({worlds, envs.kind().params_bytes()}, params, self);
+        return state;
       });
+}
+
+struct Picture : Canvas {
+  explicit Picture(Array<u8> rgb)
+      : Canvas{rgb.data, int(rgb.axis(1, 3, "pixels")), int(rgb.axis(0, 3, "pixels"))}, owner(rgb) {
+    rgb.expect({height, width, 3}, "pixels");
+  }
+  Array<u8> owner;
+};
+
+void bind_canvas(py::module_& m) {
+  Class<Picture>(m, "Canvas")
+      .def(py::init<Array<u8>>(), "pixels"_a)
+      .def("rectangle", &Canvas::rectangle, "x"_a, "y"_a, "width"_a, "height"_a, "colour"_a)
+      .def("disc", &Canvas::disc, "x"_a, "y"_a, "radius"_a, "colour"_a)
+      .def("line", &Canvas::line, "x0"_a, "y0"_a, "x1"_a, "y1"_a, "radius"_a, "colour"_a)
+      .def("number", &Canvas::number, "x"_a, "y"_a, "dot"_a, "value"_a, "colour"_a);
 }
 
 void bind_steps(py::module_& m) {
@@ -244,6 +279,7 @@ PYBIND11_MODULE(_runner_native, m) {
            not_none("pool"))
       .def("burn", &Engine::burn, "rounds"_a, ReleaseGil());
   bind_envs(m);
+  bind_canvas(m);
   bind_steps(m);
   bind_plans(m);
   bind_replay(m);

@@ -7,7 +7,8 @@ if TYPE_CHECKING:
     from runner.agents.agent import Agent
     from runner.agents.export import export
     from runner.agents.play import play
-    from runner.api import evaluate, load, make_vec, resume, resume_sweep, sweep, train
+    from runner.api import evaluate, load, make, make_vec, resume, resume_sweep, sweep, train
+    from runner.envs.classes.base import Env
     from runner.errors import RunnerError
     from runner.search.result import SweepResult
     from runner.training.result import Result
@@ -15,12 +16,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Agent",
+    "Env",
     "Result",
     "RunnerError",
     "SweepResult",
     "evaluate",
     "export",
     "load",
+    "make",
     "make_vec",
     "play",
     "resume",
@@ -32,6 +35,7 @@ __all__ = [
 # The module of each name that is not in api.py.
 _MODULES = {
     "Agent": "agents.agent",
+    "Env": "envs.classes.base",
     "Result": "training.result",
     "RunnerError": "errors",
     "SweepResult": "search.result",

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from runner.errors import InputError, unknown
 from runner.notices import Notices
@@ -12,7 +13,8 @@ from runner.notices import Notices
 if TYPE_CHECKING:
     from runner.agents.agent import Agent
     from runner.envs.batch import Factory
-    from runner.envs.vector import NativeVectorEnv
+    from runner.envs.classes.base import Env
+    from runner.envs.vector import NativeVectorEnv, OneWorld
     from runner.search.result import SweepResult
     from runner.training.evaluation import Score
     from runner.training.loop import Callback
@@ -27,7 +29,8 @@ def train(
 ) -> Result:
     """Trains as `python -m runner` does, with the same overrides: `train("env=breakout")`.
 
-    `env()` makes a Gymnasium or PettingZoo env, and `env(num_envs)` a Gymnasium vector env.
+    `env` is a subclass of `runner.Env`, or a function: `env()` makes a Gymnasium or PettingZoo env,
+    and `env(num_envs)` a Gymnasium vector env.
     `callback(record, policy)` is called at each log interval, and returns True to end the training.
     """
     from runner.config.request import requests_for
@@ -37,10 +40,12 @@ def train(
     _checked_callback(callback)
     if env is not None:
         from runner.envs.batch import FACTORY
+        from runner.envs.classes.config import id_of, is_env_class
 
         if any(str(word).startswith(("env=", "env.id=")) for word in overrides):
             raise InputError("the env is given twice: by an override, and as a function. Keep one.")
-        overrides = ("env=gym", f"env.id={FACTORY}", *overrides)
+        kind, name = ("python", id_of(env)) if is_env_class(env) else ("gym", FACTORY)
+        overrides = (f"env={kind}", f"env.id={name}", *overrides)
     notices = Notices(aloud=launched_ranks().leads)
     request = requests_for(overrides, _folder(config_dir), notices)[0]
     if request.is_multirun:
@@ -125,39 +130,53 @@ def evaluate(
     return evaluate_run(Path(run), overrides, env, allow_import)
 
 
+def make(name: str | os.PathLike[str] | type[Env], **keywords: Any) -> OneWorld:
+    """Makes a native env into a `gymnasium.Env`. The arguments are those of `make_vec`."""
+    from runner.envs.vector import OneWorld
+
+    return OneWorld(make_vec(name, 1, threads=1, **keywords))
+
+
 def make_vec(
-    name: str | os.PathLike[str],
+    name: str | os.PathLike[str] | type[Env],
     num_envs: int = 1,
     seed: int = 0,
     *,
     threads: int | None = None,
     render_mode: str | None = None,
-    **parameters: float,
+    **parameters: Any,
 ) -> NativeVectorEnv:
     """Makes a native env into a `gymnasium.vector.VectorEnv`. `parameters` are the env's own.
 
-    `name` is the name of a built-in env, or the path of your own header.
+    `name` is the name of a built-in env, the path of your own header, or a subclass of
+    `runner.Env`. Such a class also takes `compile=False`.
     """
+    from runner.config.native_envs import native_env
     from runner.config.values import Checker
     from runner.devices.limits import require_memory, usable_cores
-    from runner.envs.headers import library_of
-    from runner.envs.native import EnvConfig, parameter_types
     from runner.envs.vector import NativeVectorEnv
     from runner.ranges import Count, Seed, Threads
 
-    library, name = "", os.fspath(name)
-    if Path(name).suffix:
-        library, name = str(library_of(Path(name).expanduser().absolute())), Path(name).stem
-    checker, types = Checker(), parameter_types(name, library)
+    checker, notices = Checker(), Notices()
+    settings = {"num_envs": checker.check("num_envs", num_envs, Count)}
+    if isinstance(name, type):
+        config, _ = native_env(checker, {"name": "python", "id": ""}, {}, name)
+        settings["compile"] = checker.check("compile", parameters.pop("compile", True), bool)
+    else:
+        path = os.fspath(name)
+        keys = {"name": "cpp", "source": path} if Path(path).suffix else {"name": path}
+        config, _ = native_env(checker, keys, {}, None)
+    types = config.parameter_types
     for key, value in parameters.items():
         if key not in types:
-            raise unknown(f"parameter of {name}", key, types)
+            raise unknown(f"parameter of {config.name}", key, types)
         parameters[key] = checker.check(key, value, types[key])
-    config = EnvConfig(name, checker.check("num_envs", num_envs, Count), parameters, None, library)
+    config = replace(config.with_parameters(parameters), **settings)
     seed = checker.check("seed", seed, Seed)
     threads = checker.check("threads", usable_cores() if threads is None else threads, Threads)
-    checker.report(Notices())
+    checker.report(notices)
     # A step's two arrays of observations, and the batched space's bounds and flags.
     bytes_per_env = 20 * config.agents * config.spaces.observations.size
     require_memory(config.memory(config.num_envs) + config.num_envs * bytes_per_env, "num_envs")
+    config.check(notices)
     return NativeVectorEnv(config, seed, threads, render_mode)

@@ -18,6 +18,7 @@ import yaml
 
 from runner.config.compose import compose_tree
 from runner.config.schema import check_run
+from runner.envs.classes.config import ClassEnvConfig
 from runner.envs.native import EnvConfig, parameter_types
 from runner.policies.scaling import ScalingConfig
 
@@ -34,7 +35,7 @@ LENDERS = {
     "wandb": ("disabled",),
 }
 SET_BY_GROUP = ("algo._target_", "policy._target_", "env.name", "device.name", "wandb.mode")
-REQUIRED = dict.fromkeys(PYTHON_ENVS, "env.id") | {"cpp": "env.source"}
+REQUIRED = dict.fromkeys(PYTHON_ENVS, "env.id") | {"cpp": "env.source", "python": "env.id"}
 KINDS = {int: "integer", float: "number", bool: "boolean", str: "text", dict: "keys"}
 
 INTRODUCTION = f"""\
@@ -172,9 +173,9 @@ def keys_of(group: str = "", option: str = "") -> Defaults:
     """Returns the keys of one option, or by default the keys that belong to no group."""
     required = REQUIRED.get(option)
     words = [*([f"{group}={option}"] if group else []), *([f"{required}=x"] if required else [])]
-    if option == "cpp":  # composing it would compile a header
-        keys = yaml.safe_load((CONF / group / "cpp.yaml").read_text("utf-8"))
-        hints = get_type_hints(EnvConfig, include_extras=True) | {"source": str}
+    if option in ("cpp", "python"):  # composing these needs a user's code
+        keys = yaml.safe_load((CONF / group / f"{option}.yaml").read_text("utf-8"))
+        hints = get_type_hints(ClassEnvConfig, include_extras=True) | {"source": str, "id": str}
         found = [(f"env.{n}", hints[n], value) for n, value in keys.items() if n != "name"]
     else:
         checked = check_run(compose_tree([*words, "recipe=none"]), print)

@@ -3,14 +3,10 @@
 
 #include <map>
 
-#include "core/array.hpp"
-#include "core/env_library.hpp"
+#include "core/env_kind.hpp"
 #include "core/pool.hpp"
 
 namespace runner {
-
-// `library` is as for find_env.
-std::vector<Parameter> env_parameters(const std::string& name, const std::string& library = "");
 
 // An env has broken its contract. The message names it.
 struct EnvError : std::runtime_error {
@@ -19,24 +15,6 @@ struct EnvError : std::runtime_error {
 
 using Observations = AnyArray<float, u8>;
 using Actions = AnyArray<i64, float>;
-
-// An env with its parameters set.
-class EnvKind {
- public:
-  EnvKind(const std::string& name, std::map<std::string, double> parameters,
-          const std::string& library = "");
-
-  const EnvTable& table() const { return *table_; }
-  const void* params() const { return params_.data(); }
-  const Spec& spec() const { return spec_; }
-  const std::string& name() const { return name_; }
-
- private:
-  std::string name_;
-  const EnvTable* table_;
-  Buffer<u8> params_;
-  Spec spec_;
-};
 
 class EnvBatch {
  public:
@@ -50,14 +28,18 @@ class EnvBatch {
             const Array<bool>& terminated, const Array<bool>& truncated,
             const Observations& final_observations);
   void draw(const Array<u8>& pictures);
+  // Gives each world the parameters of `kind` from its next episode on.
+  void follow(std::shared_ptr<EnvKind> kind);
   // Sums over the episodes that ended since the last call.
   std::map<std::string, double> take_totals();
-  // The envs' whole mutable state: [world, state_bytes] and [world, total].
+  // The envs' whole mutable state: [world, state_bytes], [world, total] and, only after
+  // `follow`, the parameters of the running episodes, [world, params_bytes].
   u8* states() const { return states_.data(); }
   double* totals() const { return totals_.data(); }
+  u8* episode_params() const { return follows_ ? episode_params_.data() : nullptr; }
   i64 total_count() const { return std::ssize(total_names_); }
 
-  const EnvTable& table() const { return kind_->table(); }
+  const EnvKind& kind() const { return *kind_; }
   const Spec& spec() const { return kind_->spec(); }
   i64 count() const { return count_; }  // rows, one for each agent
   i64 worlds() const { return count_ / spec().agents; }
@@ -67,6 +49,18 @@ class EnvBatch {
   EnvTile tile(i64 first, i64 count) const;
   // Throws where a part of an action has no legal choice.
   void mask_tile(const EnvTile& envs, bool* legal) const;
+
+  // As Pool::split over the rows. Uncompiled Python stays on the caller's thread, for a debugger.
+  template <class Body>
+  void split(Pool& pool, i64 piece, const Body& body) const {
+    if (!kind_->interpreted()) return pool.split(count_, piece, body);
+    pool.run(1, [&](i64, int thread) {
+      for (i64 first = 0; first < count_; first += piece)
+        body(first, smaller(piece, count_ - first), thread);
+    });
+  }
+
+  bool first_episodes_only = false;  // see EnvTile
 
  private:
   template <class Body>
@@ -79,8 +73,9 @@ class EnvBatch {
   std::shared_ptr<Pool> pool_;
   i64 count_, first_index_;
   u64 seed_ = 0;
-  std::vector<const char*> total_names_;
-  Buffer<u8> states_;
+  bool follows_ = false;
+  std::vector<std::string> total_names_;
+  Buffer<u8> states_, episode_params_;
   Buffer<double> totals_;
 };
 

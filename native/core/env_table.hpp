@@ -10,7 +10,7 @@
 
 namespace runner {
 
-constexpr u32 kEnvTableVersion = 1;
+constexpr u32 kEnvTableVersion = 2;
 
 // Each world's row of totals: these sums over its agents' finished episodes, then its statistics.
 enum Total { kEpisodes, kReturn, kLength, kFirstStatistic };
@@ -30,6 +30,9 @@ struct EnvTile {
   u64 seed;
   u32 first_index;  // of the tile's first row among all of the run's
   i64 count;        // of rows
+  // Under a curriculum, each world's copy of `params` as they were when its episode began.
+  void* episode_params = nullptr;
+  bool first_episodes_only = false;  // a world whose totals hold an episode adds no other
 };
 
 struct StepResults {
@@ -44,6 +47,7 @@ struct StepResults {
 struct EnvTable {
   u32 version;
   i64 params_bytes, state_bytes;
+  bool has_mask;
   // These two return a count, and fill `out` unless it is null.
   int (*parameters)(Parameter* out);
   int (*statistics)(const char** out);
@@ -61,11 +65,16 @@ struct EnvTable {
 template <class T>
 constexpr bool kIsInteger = double(T(0.5)) != 0.5;
 
+// A bound of 1e18 or more stands for infinity.
+static RUNNER_FN bool is_bounded(const Spec& spec) {
+  return larger(-spec.control_low, spec.control_high) < 1e18;
+}
+
 // Maps an action from [-1, 1] to the env's bounds, as Python's Actions.for_env does. NaN becomes
-// the lower bound.
+// the lower bound. This is the GPU's form of ActionPart.
 static RUNNER_FN float for_env(const Spec& spec, float action) {
   const float low = spec.control_low, high = spec.control_high, radius = (high - low) / 2;
-  if (radius - radius == 0) action = low + radius + radius * action;  // if the bounds are finite
+  if (is_bounded(spec)) action = low + radius + radius * action;
   return action >= low ? smaller(action, high) : low;
 }
 
@@ -199,17 +208,22 @@ class TableOf {
   static void each(const EnvTile* shared, Visit visit) {
     // Copies, so that the compiler need not reload them after each store.
     const EnvTile tile = *shared;
-    const Params params = *static_cast<const Params*>(tile.params);
-    const Spec spec = Env::spec(params);
+    const Params* own = static_cast<const Params*>(tile.episode_params);
     State* next = static_cast<State*>(tile.states);
-    for (i64 i = 0; i < tile.count; i += agents_of(spec)) {
-      State& state = *next++;
-      Random random(tile.seed, tile.first_index + u32(i), state.draws);
-      visit(i, state, params, spec, random);
+    for (i64 i = 0; i < tile.count;) {
+      const Params params = own ? *own++ : *static_cast<const Params*>(tile.params);
+      const Spec spec = Env::spec(params);
+      for (const i64 end = own ? i + 1 : tile.count; i < end; i += agents_of(spec)) {
+        State& state = *next++;
+        Random random(tile.seed, tile.first_index + u32(i), state.draws);
+        visit(i, state, params, spec, random);
+      }
     }
   }
 
-  static void begin_episode(State& state, const Params& params, Random& random) {
+  static void begin_episode(const EnvTile* tile, i64 world, State& state, Random& random) {
+    const Params params = *static_cast<const Params*>(tile->params);
+    if (Params* own = static_cast<Params*>(tile->episode_params)) new (own + world) Params(params);
     state.episode_return = 0;
     state.episode_length = 0;
     state.env.reset(params, random);
@@ -219,9 +233,9 @@ class TableOf {
   static constexpr i64 kStateBytes = sizeof(State);
 
   static void reset(const EnvTile* tile) {
-    each(tile, [](i64, State& state, const Params& params, const Spec&, Random& random) {
+    each(tile, [=](i64 i, State& state, const Params&, const Spec& spec, Random& random) {
       new (&state) State{};
-      begin_episode(state, params, random);
+      begin_episode(tile, i / agents_of(spec), state, random);
     });
   }
 
@@ -240,12 +254,15 @@ class TableOf {
 
       write_observations(state.env, params, spec, out.final_observations, i);
       double* totals = tile->totals + i / agents * tile->totals_stride;
-      totals[kEpisodes] += agents;
-      totals[kReturn] += state.episode_return;
-      totals[kLength] += double(agents) * state.episode_length;
-      totals += kFirstStatistic;
-      report_statistics(state.env, [&](const char*, double value) { *totals++ += agents * value; });
-      begin_episode(state, params, random);
+      if (!tile->first_episodes_only || totals[kEpisodes] == 0) {
+        totals[kEpisodes] += agents;
+        totals[kReturn] += state.episode_return;
+        totals[kLength] += double(agents) * state.episode_length;
+        totals += kFirstStatistic;
+        report_statistics(state.env,
+                          [&](const char*, double value) { *totals++ += agents * value; });
+      }
+      begin_episode(tile, i / agents, state, random);
     });
   }
 
@@ -278,8 +295,8 @@ class TableOf {
   }
 
   static constexpr EnvTable table{
-      kEnvTableVersion, sizeof(Params), sizeof(State), parameters, statistics, configure,
-      missing_method,   reset,          step,          observe,    mask,       draw};
+      kEnvTableVersion, sizeof(Params), sizeof(State), kMasks,  parameters, statistics, configure,
+      missing_method,   reset,          step,          observe, mask,       draw};
 };
 
 }  // namespace runner

@@ -20,13 +20,24 @@ struct Goal {
   bool terminates = true;                  // whether reaching it ends the episode
 };
 
+// A bool that knows whether it was ever set, so that runner can warn of one that was forgotten.
+struct Switch {
+  bool value = false, given = false;
+
+  constexpr Switch() = default;
+  RUNNER_FN constexpr Switch(bool on) : value(on), given(true) {}
+  RUNNER_FN constexpr operator bool() const { return value; }
+  RUNNER_FN constexpr Switch& operator|=(bool on) { return *this = value || on; }
+  RUNNER_FN constexpr Switch& operator&=(bool on) { return *this = value && on; }
+};
+
 // An env's observations, actions and limits. Each array ends at its first 0.
 struct Spec {
   int observation_shape[kMostAxes] = {};
   float observation_low = 0, observation_high = 1;
   bool observation_bytes = false;  // u8, and not float
   int choices[kMostParts] = {};    // a discrete action: how many values each part has
-  bool masked = false;             // some of those are not always legal
+  Switch masked = {};              // some of those are not always legal
   int controls = 0;                // or a continuous one: how many floats
   float control_low = -1, control_high = 1;
   int agents = 1;     // in one world; each observes and acts as above, and all end together

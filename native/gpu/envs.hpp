@@ -41,9 +41,10 @@ RUNNER_KERNEL observe_envs(i64 threads, const void* params, void* states, void* 
 
 // `actions` come from the policy. `given` is scratch memory for them, within the env's bounds.
 RUNNER_KERNEL step_envs(i64 threads, const void* params, void* states, void* totals,
-                        i64 totals_stride, u64 seed, u32 first_index, const void* actions,
-                        void* given, float* rewards, bool* terminated, bool* truncated,
-                        void* final_observations, void* observations, bool* masks, bool* stuck) {
+                        i64 totals_stride, u64 seed, u32 first_index, bool first_episodes_only,
+                        const void* actions, void* given, float* rewards, bool* terminated,
+                        bool* truncated, void* final_observations, void* observations, bool* masks,
+                        bool* stuck) {
   const i64 world = thread_index();
   if (world >= threads) return;
   const Spec spec = ::Env::spec(*static_cast<const EnvParams*>(params));
@@ -62,7 +63,9 @@ RUNNER_KERNEL step_envs(i64 threads, const void* params, void* states, void* tot
                      totals_stride,
                      seed,
                      first_index + u32(row),
-                     spec.agents};
+                     spec.agents,
+                     nullptr,
+                     first_episodes_only};
   const StepResults results{rewards + row, terminated + row, truncated + row,
                             static_cast<u8*>(final_observations) + row * row_bytes(spec)};
   Table::step(&tile, static_cast<u8*>(given) + row * parts * (spec.controls ? 4 : 8), &results);

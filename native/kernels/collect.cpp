@@ -17,10 +17,10 @@ Collect::Collect(Engine engine, std::shared_ptr<Plan> plan, std::vector<ColumnAr
       needed_(std::move(needed)) {
   const Spec& spec = envs_->spec();
   const i64 horizon = actor_.horizon(), count = envs_->count(), size = spec.observation_size();
-  const i64 parts = spec.parts(), rows = larger<i64>(kTile, spec.agents);
+  const i64 parts = std::ssize(envs_->kind().parts()), rows = larger<i64>(kTile, spec.agents);
   expect(rollout.actions, spec.controls > 0, {horizon, count, parts}, "actions");
   expect(rollout.observations, spec.observation_bytes, {horizon + 1, count, size}, "observations");
-  rollout.masks.expect({horizon, count, spec.masked ? spec.all_choices() : 0}, "masks");
+  rollout.masks.expect({horizon, count, envs_->kind().mask_size()}, "masks");
   if (needed_) needed_->expect({count}, "needed");
   if (next_) {
     next_observations_ = static_cast<u8*>(expect(next_->observations, spec.observation_bytes,
@@ -39,16 +39,15 @@ void Collect::run(u64 first_step) {
   // wait for the last one is short. Below 16 envs, vectors would be part empty.
   const i64 share = divide_up(envs_->count(), kTilesPerThread * engine_.pool().threads());
   const i64 wanted = smaller(kTile, round_up(share, kLineFloats)), agents = envs_->spec().agents;
-  engine_.pool().split(envs_->count(), larger<i64>(wanted / agents, 1) * agents,
-                       [&](i64 first, i64 count, int thread) {
-                         const auto unneeded = [&](i64 world) {
-                           return needed_ &&
-                                  !std::memchr(needed_->data + world, true, size_t(agents));
-                         };
-                         while (count > 0 && unneeded(first)) first += agents, count -= agents;
-                         while (count > 0 && unneeded(first + count - agents)) count -= agents;
-                         if (count > 0) play(first, count, first_step, thread);
-                       });
+  envs_->split(engine_.pool(), larger<i64>(wanted / agents, 1) * agents,
+               [&](i64 first, i64 count, int thread) {
+                 const auto unneeded = [&](i64 world) {
+                   return needed_ && !std::memchr(needed_->data + world, true, size_t(agents));
+                 };
+                 while (count > 0 && unneeded(first)) first += agents, count -= agents;
+                 while (count > 0 && unneeded(first + count - agents)) count -= agents;
+                 if (count > 0) play(first, count, first_step, thread);
+               });
 }
 
 void Collect::play(i64 first, i64 count, u64 first_step, int thread) {
@@ -59,7 +58,7 @@ void Collect::play(i64 first, i64 count, u64 first_step, int thread) {
   for (i64 time = 0;; ++time) {
     const i64 at = time * envs_->count() + first;
     const bool last = time == actor_.horizon();
-    envs_->table().observe(&envs, actor_.observations(at));
+    envs_->kind().observe(envs, actor_.observations(at));
     if (envs_->spec().masked && !last) {
       envs_->mask_tile(envs, rollout.masks.data + at * rollout.masks.shape[2]);
     }
@@ -70,7 +69,7 @@ void Collect::play(i64 first, i64 count, u64 first_step, int thread) {
                        : space.final_observations.data();
     const StepResults results{rollout.rewards.data + at, rollout.terminated.data + at,
                               rollout.truncated.data + at, finals};
-    envs_->table().step(&envs, for_envs(at, count, space), &results);
+    envs_->kind().step(envs, for_envs(at, count, space), results);
     actor_.finish_step({time, first, count, thread}, keys, finals);
   }
 }
@@ -91,20 +90,24 @@ void Collect::store_next_observations(const EnvTile& envs, i64 at) const {
 
 // Copies the actions and clamps them to the env's bounds, so that no env gets one out of range.
 const void* Collect::for_envs(i64 at, i64 count, Workspace& space) const {
-  const Spec& spec = envs_->spec();
-  const i64 parts = spec.parts();
-  if (spec.controls) {
-    const float* stored = std::get<Array<float>>(actor_.rollout().actions).data + at * parts;
-    for (i64 i = 0; i < count * parts; ++i) space.controls.data()[i] = for_env(spec, stored[i]);
-    return space.controls.data();
+  const i64 parts = std::ssize(envs_->kind().parts());
+  const auto map = [&]<class T>(T* out, auto for_env) {
+    const T* stored = std::get<Array<T>>(actor_.rollout().actions).data + at * parts;
+    for (i64 index = 0; index < parts; ++index) {
+      const ActionPart part = envs_->kind().parts()[index];
+      for (i64 i = index; i < count * parts; i += parts) out[i] = for_env(part, stored[i]);
+    }
+    return out;
+  };
+  if (envs_->spec().controls) {
+    return map(space.controls.data(), [](const ActionPart& part, float action) {
+      action = part.centre + part.radius * action;
+      return action >= float(part.low) ? smaller(action, float(part.high)) : float(part.low);
+    });
   }
-  const i64* stored = std::get<Array<i64>>(actor_.rollout().actions).data + at * parts;
-  for (i64 part = 0; part < parts; ++part) {
-    const u64 last = u64(spec.choices[part] - 1);
-    for (i64 i = part; i < count * parts; i += parts)
-      space.chosen.data()[i] = i64(smaller(u64(stored[i]), last));
-  }
-  return space.chosen.data();
+  return map(space.chosen.data(), [](const ActionPart& part, i64 action) {
+    return i64(part.low) + i64(smaller(u64(action), u64(part.choices() - 1)));
+  });
 }
 
 }  // namespace runner

@@ -211,6 +211,7 @@ def _resolved(config: DictConfig, name: str) -> Any:
             return node
         for key, example in _REQUIRED_ENV_KEYS.items() if name == "env" else ():
             if OmegaConf.is_missing(node, key):
+                example = "my_env:MyEnv" if node.name == "python" else example
                 raise InputError(f"env={node.name} needs env.{key}, as in env.{key}={example}.")
         return OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
 

@@ -1,17 +1,14 @@
 """Checks a tree of plain data against the config dataclasses, and builds them from it."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, Field, asdict, dataclass, field, fields, is_dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_origin, get_type_hints
 
+from runner.config.native_envs import native_env
 from runner.config.targets import import_target
 from runner.config.trees import Tree
 from runner.config.values import Checker
 from runner.envs.batch import FACTORY, EnvSource, Factory
-from runner.envs.headers import library_of
-from runner.envs.native import EnvConfig, parameter_defaults, parameter_types
 from runner.errors import InputError, unknown
 from runner.training.component import Component, PolicyComponent
 
@@ -23,7 +20,7 @@ EnvProbes = dict[str, Any]
 Config = TypeVar("Config")
 PYTHON_ENVS = ("gym", "envpool", "pettingzoo")
 _MISTAKES = {
-    "env.id": "Add env=gym, env=envpool or env=pettingzoo.",
+    "env.id": "Add env=python, env=gym, env=envpool or env=pettingzoo.",
     "env.source": "Add env=cpp.",
 }
 _DEVICES = ("device.name", "inference_device")  # torch knows them in lower case alone
@@ -51,6 +48,7 @@ class EnvOnly:
 @dataclass
 class _TreeChecker(Checker):
     probes: EnvProbes = field(default_factory=dict)
+    factory: Factory | None = None
 
 
 def check_run(
@@ -72,18 +70,14 @@ def check_tree(
     probes: EnvProbes | None = None,
 ) -> Checked[Config]:
     """`factory` makes the env, in place of an id."""
-    checker = _TreeChecker(probes={} if probes is None else probes)
+    if factory is not None and not callable(factory):
+        raise InputError(
+            "env must be a runner.Env class, or a function that makes an env, as in "
+            f"env=lambda: MyEnv(), not {factory!r}."
+        )
+    checker = _TreeChecker(probes={} if probes is None else probes, factory=factory)
     config, plain = _check(checker, "", tree, kind)
     checker.report(notice)
-    if factory is not None:
-        if not callable(factory):
-            raise InputError(
-                "env must be a function that makes an env, as in env=lambda: MyEnv(), "
-                f"not {factory!r}."
-            )
-        if plain["env"].get("id") != FACTORY:
-            raise InputError("the env is given twice: by the config, and as a function. Keep one.")
-        config = replace(config, env=replace(config.env, factory=factory))
     return Checked(config, plain)
 
 
@@ -109,29 +103,26 @@ def _check(checker: _TreeChecker, key: str, value: object, hint: Any) -> tuple[A
 
 
 def _check_env(checker: _TreeChecker, value: Mapping[str, Any]) -> tuple[Any, Any]:
-    if (name := str(value.get("name"))) in PYTHON_ENVS:
+    factory, name = checker.factory, value.get("name")
+    if factory and name != "python" and value.get("id") != FACTORY:
+        raise InputError("the env is given twice: by the config, and as a function. Keep one.")
+    if name in PYTHON_ENVS:
         from runner.envs.python.config import PythonEnvConfig  # imports Gymnasium
 
         python_env, plain = _check(checker, "env", value, PythonEnvConfig)
-        return replace(python_env, probes=checker.probes), plain
-    own, library, source = _hints(EnvConfig), "", ""
-    if name == "cpp":
-        header = Path(checker.check("env.source", value.get("source"), str)).expanduser().absolute()
-        name, source = header.stem, str(header)
-        library = checker.probes[source] = checker.probes.get(source) or str(library_of(header))
-        digest = hashlib.sha256(header.read_bytes()).hexdigest()
-        if value.get("source_sha256", digest) != digest:
-            checker.notes.append(f"{header} is not the header that the run was trained with")
-        own |= {"source": str, "source_sha256": str}
-        value = {**value, "source": source, "source_sha256": digest}
-    declared = parameter_types(name, library)
+        return replace(python_env, probes=checker.probes, factory=factory), plain
+    env, identity = native_env(checker, value, checker.probes, factory)
+    settings = _hints(type(env))
+    own, declared = settings | dict.fromkeys(identity, str), env.parameter_types
     if taken := declared.keys() & own.keys():
-        raise InputError(f"{name} has a parameter named {min(taken)}, as runner does. Rename it.")
-    given = parameter_defaults(name, library) | {**value}
+        raise InputError(
+            f"{env.name} has a parameter named {min(taken)}, as runner does. Rename it."
+        )
+    given = {**env.parameters, **value, **identity}
     values, plain = _check_fields(checker, "env", given, own | declared)
+    del settings["name"]
     parameters = {parameter: values[parameter] for parameter in declared}
-    config = EnvConfig(name, values["num_envs"], parameters, values["solved_at"], library, source)
-    return config, plain
+    return replace(env, parameters=parameters, **{key: values[key] for key in settings}), plain
 
 
 def _check_component(

@@ -1,8 +1,8 @@
 """C++ envs: the built-in ones in native/envs/, and a user's own."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Annotated, Any
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from runner.envs.observations import Field, Observations
 from runner.errors import InputError, unknown
 from runner.extension import native
 from runner.ranges import Count, Number, Range
+
+if TYPE_CHECKING:
+    from gymnasium import Space
 
 
 def parameter_types(name: str, library: str = "") -> dict[str, object]:
@@ -49,7 +52,7 @@ class EnvConfig:
 
     name: str
     num_envs: Count
-    parameters: Mapping[str, float] = field(metadata={"key": False})  # each is a config key itself
+    parameters: Mapping[str, Any] = field(metadata={"key": False})  # each is a config key itself
     solved_at: Number | None = None  # the mean return that counts as solving it
     library: str = field(default="", metadata={"key": False})  # a user's header, compiled
     header: str = field(default="", metadata={"key": False})
@@ -57,6 +60,27 @@ class EnvConfig:
     @property
     def label(self) -> str:
         return self.name
+
+    @property
+    def parameter_types(self) -> dict[str, Any]:
+        return parameter_types(self.name, self.library)
+
+    def with_parameters(self, values: Mapping[str, Any]) -> "EnvConfig":
+        return replace(self, parameters={**self.parameters, **values}) if values else self
+
+    def why_not_like(self, other: "EnvConfig") -> str | None:
+        """Says why a running batch cannot take the parameters of `other`, if it cannot."""
+        same = (self.spaces, self.agents, self.goals) == (other.spaces, other.agents, other.goals)
+        return None if same else "changes the env's spaces, agents or goals, which must stay"
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return tuple(self.kind().statistics)
+
+    @property
+    def picture_size(self) -> tuple[int, int]:
+        spec = self.kind().spec
+        return spec.picture_width, spec.picture_height
 
     @property
     def agents(self) -> int:
@@ -97,8 +121,24 @@ class EnvConfig:
         spec, ones = self.kind().spec, np.ones(self.spaces.observations.size, np.float32)
         return spec.observation_low * ones, spec.observation_high * ones
 
+    def gymnasium_spaces(self) -> "tuple[Space[Any], Space[Any]]":
+        from gymnasium.spaces import Box, Discrete, MultiDiscrete
+
+        spec = self.kind().spec
+        dtype = np.uint8 if spec.observation_bytes else np.float32
+        observed = Box(spec.observation_low, spec.observation_high, spec.observation_shape, dtype)
+        if spec.controls:
+            return observed, Box(spec.control_low, spec.control_high, (spec.controls,))
+        if len(spec.choices) > 1:
+            return observed, MultiDiscrete(spec.choices)
+        return observed, Discrete(spec.choices[0])
+
     def check(self, notice: Callable[[str], None]) -> None:
-        self.kind()
+        if self.kind().ignores_its_mask:
+            notice(
+                f"{self.name} has a mask(), which is not used, because its Spec does not set "
+                "`masked`. Add `.masked = true` to use the mask, or `.masked = false`"
+            )
 
     def memory(self, count: int) -> int:
         return count * (self.kind().state_bytes + 64)  # with its episode totals
@@ -108,7 +148,7 @@ class EnvConfig:
 
 
 class NativeEnvs:
-    """The `Envs` of a C++ env. The fused backend steps `batch` directly, without Python."""
+    """The `Envs` of a native env. The fused backend steps `batch` directly, without Python."""
 
     idle: Flags | None = None
     unfinished: Flags | None = None
@@ -122,9 +162,16 @@ class NativeEnvs:
         self.count = count * config.agents
         self.seed = seed
         self.first_index = first_index * config.agents
-        self._batch = native.EnvBatch(config.kind(), self.count, seed, self.first_index, pool)
+        self._batch = native.EnvBatch(self._kind(), self.count, seed, self.first_index, pool)
         # Set while the live state is on a GPU. It copies that state back into the CPU's arrays.
         self.copy_from_gpu: Callable[[dict[str, NDArray[Any]]], None] | None = None
+
+    def _kind(self) -> native.EnvKind:
+        return self.config.kind()
+
+    @property
+    def why_not_on_gpu(self) -> str | None:
+        return "it follows a curriculum" if "parameters" in self.state() else None
 
     @property
     def batch(self) -> native.EnvBatch:
@@ -143,7 +190,25 @@ class NativeEnvs:
         self.batch.step(*arrays, **named)
 
     def take_totals(self) -> dict[str, float]:
-        return self.batch.take_totals()
+        return {} if self.first_episodes_only else self.batch.take_totals()
+
+    @property
+    def first_episodes_only(self) -> bool:
+        return self._batch.first_episodes_only
+
+    def count_first_episodes(self) -> Callable[[], dict[str, float]]:
+        self._batch.first_episodes_only = True
+        return lambda: self.batch.take_totals()
+
+    def set_parameters(self, values: Mapping[str, Any]) -> None:
+        self.batch.follow(self.config.with_parameters(values).kind())
+
+    def draw(self) -> NDArray[np.uint8]:
+        """Returns `[world, y, x, rgb]`."""
+        width, height = self.config.picture_size
+        pictures = np.zeros((self.count // self.config.agents, height, width, 3), np.uint8)
+        self.batch.draw(pictures)
+        return pictures
 
     def state(self) -> dict[str, NDArray[Any]]:
         return self.batch.state()

@@ -1,5 +1,6 @@
-"""A C++ env as a Gymnasium vector env, which `runner.make_vec` returns."""
+"""A native env as a Gymnasium vector env, and one world of it as a Gymnasium env."""
 
+import copy
 from typing import Any
 
 import gymnasium
@@ -12,14 +13,6 @@ from runner.envs.batch import Flags, Floats, Rows
 from runner.envs.native import EnvConfig
 from runner.errors import InputError, unknown
 from runner.extension import native
-
-
-def _action_space(spec: native.Spec) -> gymnasium.Space[Any]:
-    if spec.controls:
-        return gymnasium.spaces.Box(spec.control_low, spec.control_high, (spec.controls,))
-    if len(spec.choices) > 1:
-        return gymnasium.spaces.MultiDiscrete(spec.choices)
-    return gymnasium.spaces.Discrete(spec.choices[0])
 
 
 class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
@@ -40,20 +33,13 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise unknown("render_mode", str(render_mode), ["rgb_array"])
-        kind = config.kind()
-        self._spec = spec = kind.spec
-        self.num_envs = config.num_envs * spec.agents
-        self._batch = native.EnvBatch(kind, self.num_envs, seed, 0, native.Pool(threads))
-        self._spaces = config.spaces
+        self._envs = config.make(config.num_envs, seed, 0, native.Pool(threads))
+        self.num_envs, self._batch, self._spaces = self._envs.count, self._envs.batch, config.spaces
         self._next_seed = seed
         self.render_mode = render_mode
-        self.single_observation_space = gymnasium.spaces.Box(
-            spec.observation_low,
-            spec.observation_high,
-            spec.observation_shape,
-            np.uint8 if spec.observation_bytes else np.float32,
+        self.single_observation_space, self.single_action_space = map(
+            copy.deepcopy, config.gymnasium_spaces()
         )
-        self.single_action_space = _action_space(spec)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.action_space.seed(seed)
@@ -104,20 +90,20 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
 
     def render(self) -> tuple[Any, ...] | None:
         """Returns one `[y, x, rgb]` picture per world if `render_mode` is "rgb_array"."""
-        if self.render_mode is None:
-            return None
-        spec = self._spec
-        worlds = self.num_envs // spec.agents
-        pictures = np.zeros((worlds, spec.picture_height, spec.picture_width, 3), np.uint8)
-        self._batch.draw(pictures)
-        return tuple(pictures)
+        return None if self.render_mode is None else tuple(self._envs.draw())
+
+    def take_metrics(self) -> dict[str, float]:
+        """Returns the env's own metrics, averaged over the episodes since the last call."""
+        totals, names = self._envs.take_totals(), self._envs.config.metrics
+        return {name: totals[name] / totals["episodes"] for name in names if totals["episodes"]}
 
     def _new_observations(self) -> Rows:
         observations = self._spaces.observations
         return np.empty((self.num_envs, observations.size), observations.dtype)
 
     def _shaped(self, rows: Rows) -> Rows:
-        return rows.reshape(self.num_envs, *self._spaces.observations.fields[0].shape)
+        space: Any = self.observation_space
+        return rows.reshape(space.shape).astype(space.dtype, copy=False)
 
     def _mask_info(self) -> dict[str, Any]:
         if not self._spaces.actions.masked:
@@ -128,3 +114,46 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
         except native.EnvError as fault:
             raise InputError(str(fault)) from None
         return {"action_mask": legal, "_action_mask": np.ones(self.num_envs, np.bool_)}
+
+
+class OneWorld(gymnasium.Env[Any, Any]):
+    """One world. With several agents, arrays gain an agent axis and the reward is their mean."""
+
+    metadata = NativeVectorEnv.metadata
+
+    def __init__(self, world: NativeVectorEnv) -> None:
+        self._world = world
+        self.render_mode = world.render_mode
+        self._rows = slice(None) if world.num_envs > 1 else 0
+        if world.num_envs > 1:
+            self.observation_space, self.action_space = world.observation_space, world.action_space
+        else:
+            self.observation_space = world.single_observation_space
+            self.action_space = world.single_action_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        own = int(self.np_random.integers(2**63))
+        observations, info = self._world.reset(seed=own, options=options)
+        return observations[self._rows], self._info(info)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        actions = np.asarray(action) if self._rows else np.asarray(action)[None]
+        observations, rewards, terminated, truncated, info = self._world.step(actions)
+        own = self._info(info)
+        if "final_obs" in info:
+            observations = np.stack(info["final_obs"])
+            own |= self._world.take_metrics()
+        ends = bool(terminated[0]), bool(truncated[0])
+        return observations[self._rows], float(rewards.mean()), *ends, own
+
+    def _info(self, info: dict[str, Any]) -> dict[str, Any]:
+        if "action_mask" not in info:
+            return {}
+        return {"action_mask": info["action_mask"][self._rows].astype(np.int8)}
+
+    def render(self) -> Any:
+        pictures = self._world.render()
+        return pictures and pictures[0]

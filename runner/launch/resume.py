@@ -33,9 +33,9 @@ _CHANGEABLE_KEYS = (
     *("total_steps", "algo.learning_rate", "rank_timeout"),
     *("device.name", "inference_device", "backend", "threads", "instruction_set"),
     *("precision", "compile"),
-    *("env.workers", "env.timeout", "env.solved_at", "env.source"),
+    *("env.workers", "env.timeout", "env.solved_at", "env.source", "env.compile"),
 )
-_DIGEST = "env.source_sha256"  # the header's digest; if it changes, the episodes restart
+_DIGEST = "env.source_sha256"  # of the env's code; if it changes, the episodes restart
 _WHAT_WORKS = (
     "A resume can change total_steps, algo.learning_rate, the hardware, and the keys of "
     f"{', '.join(_CHANGEABLE_GROUPS)}. For anything else, start a new run with init_from=RUN."

@@ -37,7 +37,7 @@ def _why_episodes_restart(checkpoint: Checkpoint, tree: Mapping[str, Any]) -> st
     if checkpoint.runner_version != __version__:
         return f"runner {checkpoint.runner_version} saved the envs, and this is {__version__}"
     if checkpoint.tree["env"].get("source_sha256") != tree["env"].get("source_sha256"):
-        return "the env's header has changed"
+        return "the env's code has changed"
     return None
 
 

@@ -60,6 +60,8 @@ class GpuDispatcher:
             self._notice(f"the env {envs.name} stays on the CPU, because Python steps it")
             return None
         try:
+            if envs.why_not_on_gpu:
+                raise GpuError(envs.why_not_on_gpu)
             self.gpu.load(unit_of(envs.config))
         except GpuError as reason:
             self._notice(f"the env {envs.name} stays on the CPU, because {reason}")

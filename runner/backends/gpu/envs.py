@@ -71,6 +71,7 @@ class GpuEnvs:
             totals_stride=self._totals_stride,
             seed=envs.seed,
             first_index=envs.first_index,
+            first_episodes_only=envs.first_episodes_only,
             given=self._env_actions,
             **rows,
         )
