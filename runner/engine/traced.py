@@ -158,6 +158,7 @@ class _RaisedError(UnsupportedError):
 @contextmanager
 def _no_python_side_effects(watch: Watch) -> Iterator[None]:
     """Undoes and refuses any change to Python's state, which a record could not repeat."""
+    watch.remember_generators()
     try:
         with torch.random.fork_rng(devices=[]):
             yield

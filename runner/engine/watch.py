@@ -22,8 +22,12 @@ class Watch:
     def __init__(self, roots: Sequence[object]) -> None:
         self.reachable = found = Reachable(roots)
         self.places = found.places
-        self._generator_states = [_state_of(generator) for generator, _ in found.generators]
+        self.remember_generators()
         self.ignore(set())
+
+    def remember_generators(self) -> None:
+        """Other code, such as an env, may draw from them between two recordings."""
+        self._generator_states = [_state_of(each) for each, _ in self.reachable.generators]
 
     def unchanged(self) -> bool:
         return self._first_changed(0) < 0 or not any(self.changed())
