@@ -43,8 +43,8 @@ policy:
 eval:
   episodes: 256  # The number of episodes in an evaluation. 0 skips the final evaluation.
   greedy: false  # Whether evaluation takes the most likely action instead of sampling one.
-  max_steps: 100_000  # Evaluation cuts an episode off after this many steps, counts its return so
-    # far, and prints a note.
+  max_steps: auto  # Evaluation cuts an episode off after this many steps, counts its return so
+    # far, and prints a note. `auto` is 100,000, or 10,240 for an env that seems never to end.
   interval: null  # The number of env steps between evaluations during training, rounded to whole
     # updates.
 

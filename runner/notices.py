@@ -4,9 +4,12 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+_SECONDS_BETWEEN_PROGRESS = 3.0
 
 
 def say(text: str, *, stderr: bool = False) -> None:
@@ -50,6 +53,20 @@ class Notices:
             self.notes.append(text)
             if self._aloud:
                 say(f"note: {text}", stderr=True)
+
+
+def progress_lines() -> Callable[[str], None]:
+    """Returns a function that prints its text on stderr every few seconds, and less often later."""
+    start = latest = time.monotonic()
+
+    def show(text: str) -> None:
+        nonlocal latest
+        now = time.monotonic()
+        if now - latest >= max(_SECONDS_BETWEEN_PROGRESS, (now - start) / 10):
+            latest = now
+            say(text, stderr=True)
+
+    return show
 
 
 def ignore_note(text: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from runner.agents.loading import policy_for_env
 from runner.backends.backend import Backend
@@ -9,11 +10,20 @@ from runner.config.saved import checkpoint_config
 from runner.devices.compute import torch_defaults
 from runner.envs.batch import Factory
 from runner.errors import InputError
-from runner.notices import Notices
-from runner.storage.checkpoint import read
+from runner.notices import Notices, progress_lines
+from runner.storage.checkpoint import Checkpoint, read
 from runner.training.evaluation import Score, evaluate
 from runner.training.preflight import hardware_options
 from runner.training.run_config import PlayConfig
+
+
+def episodes_in_training(checkpoint: Checkpoint) -> int:
+    """Returns how many episodes had ended, or 0 if the checkpoint does not say."""
+    training: Any = checkpoint.training
+    try:
+        return int(training["ranks"][0]["progress"]["episodes"])
+    except (LookupError, TypeError, ValueError):
+        return 0
 
 
 def evaluate_run(
@@ -28,5 +38,15 @@ def evaluate_run(
     config.env.check(notices)
     backend = Backend(config.backend, hardware_options(config, notices)[0].for_acting(), notices)
     policy = policy_for_env(checkpoint, config)
+    episodes = episodes_in_training(checkpoint)
     with torch_defaults():
-        return evaluate(policy, config.env, config.eval, config.seed, backend, notices)
+        return evaluate(
+            policy,
+            config.env,
+            config.eval,
+            config.seed,
+            backend,
+            notices,
+            episodes,
+            progress_lines(),
+        )

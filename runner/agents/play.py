@@ -8,24 +8,24 @@ from typing import Annotated
 from rich.console import Console
 
 from runner.agents.agent import Agent
+from runner.agents.evaluate import episodes_in_training
 from runner.agents.loading import policy_for_env
 from runner.agents.pictures import terminal
 from runner.agents.pictures.camera import camera_for
-from runner.agents.pictures.episodes import Episode, Viewer, play_episode
+from runner.agents.pictures.episodes import BlankCheck, Episode, Viewer, play_episode
 from runner.agents.pictures.recording import Recording
 from runner.agents.pictures.video_files import write_gif, write_mp4
 from runner.config.overrides import parse
 from runner.config.saved import checkpoint_config
 from runner.config.values import Checker
-from runner.devices.compute import torch_defaults
-from runner.devices.cpu import torch_threads
+from runner.devices.global_state import seeded
 from runner.envs.batch import Factory
 from runner.errors import InputError, unknown
 from runner.notices import Notices
 from runner.ranges import Range
 from runner.storage.checkpoint import read
 from runner.storage.output_file import destination
-from runner.training.evaluation import FINAL_ENVS
+from runner.training.evaluation import FINAL_ENVS, step_limit
 from runner.training.run_config import PlayConfig
 
 _PLAY_KEYS = ("seed", "eval.greedy", "eval.max_steps")
@@ -77,17 +77,25 @@ def play(
 
     config = checkpoint_config(checkpoint, PlayConfig, overrides, allow_import, notices, env)
     policy = policy_for_env(checkpoint, config)
-    camera = camera_for(config.env, notices)
+    with seeded(config.seed):
+        camera = camera_for(config.env, notices)
     agent = Agent(policy, config.env.label, config.eval.greedy, config.seed)
     # Start at the evaluation's first world, whose random numbers training never saw.
-    first, max_steps = -(-FINAL_ENVS // config.env.agents), config.eval.max_steps
+    first = -(-FINAL_ENVS // config.env.agents)
+    max_steps = step_limit(config.env, config.eval, episodes_in_training(checkpoint))
 
     def play_to(viewer: Viewer) -> list[Episode]:
-        with torch_defaults(), torch_threads(1):
-            return [
-                play_episode(agent, camera, viewer, config.seed, first + number, max_steps)
+        check = BlankCheck(viewer)
+        with seeded(config.seed):
+            played = [
+                play_episode(agent, camera, check, config.seed, first + number, max_steps, notices)
                 for number in range(episodes)
             ]
+        if check.blank:
+            dummy = os.environ.get("SDL_VIDEODRIVER") == "dummy"
+            advice = "Set SDL_VIDEODRIVER=offscreen, not dummy" if dummy else "Check its `render`"
+            notices(f"every picture of {config.env.label} is blank, in a single colour. {advice}")
+        return played
 
     rate = camera.steps_per_second * speed
     if live:

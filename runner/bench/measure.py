@@ -18,6 +18,7 @@ from runner.api import train
 from runner.config.compose import compose_tree
 from runner.config.schema import check_run
 from runner.devices.cpu import Cores
+from runner.devices.global_state import seeded
 from runner.envs.batch import EnvSource
 from runner.envs.random_play import Step, random_actions
 from runner.errors import TrainingError
@@ -32,7 +33,7 @@ Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 _ENV_SECONDS = 0.25
-_ROUND = 64  # steps whose actions are sampled before the clock starts
+_ROUND = 64  # the most steps whose actions are sampled before the clock starts
 
 
 def progress(text: str) -> None:
@@ -70,12 +71,15 @@ def ratio(rate: float, other: float | None) -> float | None:
 
 def env_steps_per_second(source: EnvSource, cores: Cores) -> float:
     """Times random legal actions, with one Python call per step and observations written."""
-    envs = source.make(source.num_envs, 0, 0, cores.pool)
-    space, random = envs.spaces.actions, np.random.default_rng(0)
-    legal = np.zeros((envs.count, space.mask_size), np.bool_)
-    arrays, ahead = vars(Step.zeros(envs)).values(), 1 if space.masked else _ROUND
-    steps, seconds = 0, 0.0
-    with closing(envs), cores.given_to(kernels=True):
+    steps, seconds, ahead = 0, 0.0, 1
+    with (
+        seeded(0),
+        closing(source.make(source.num_envs, 0, 0, cores.pool)) as envs,
+        cores.given_to(kernels=True),
+    ):
+        space, random = envs.spaces.actions, np.random.default_rng(0)
+        legal = np.zeros((envs.count, space.mask_size), np.bool_)
+        arrays = vars(Step.zeros(envs)).values()
         while seconds < _ENV_SECONDS:
             if space.masked:
                 envs.mask(legal)
@@ -85,6 +89,7 @@ def env_steps_per_second(source: EnvSource, cores: Cores) -> float:
                 envs.step(actions, *arrays)
             seconds += time.perf_counter() - start
             steps += len(drawn) * envs.count
+            ahead = 1 if space.masked else min(2 * ahead, _ROUND)  # a slow env ends early
     return steps / seconds
 
 

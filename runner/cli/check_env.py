@@ -5,19 +5,29 @@ examples:
   python -m runner check-env env=cpp env.source=my_env.hpp
 """
 
+import math
 from collections.abc import Sequence
 
 from runner.cli.parser import Parser, add_config_dir, add_overrides, count_of
-from runner.notices import Notices, ignore_note, say
+from runner.notices import Notices, ignore_note, progress_lines, say
+
+_STEPS, _SECONDS = 1200, 5.0  # of one game, unless the user gives --steps
+_VERDICTS = {True: "ok", False: "FAILED", None: "unknown"}
 
 
 def main(words: Sequence[str]) -> int:
     parser = Parser("check-env", __doc__)
     add_overrides(parser, "as for training")
-    parser.add_argument("--steps", default="1200", metavar="N", help="of each of 8 envs (1200)")
+    parser.add_argument(
+        "--steps",
+        metavar="N",
+        help=f"of each of 8 envs ({_STEPS}, or as many as fit in {_SECONDS:g} s)",
+    )
     add_config_dir(parser)
     arguments = parser.parse(words)
-    steps, notices = count_of("--steps", arguments.steps), Notices()
+    steps, seconds, notices = _STEPS, _SECONDS, Notices()
+    if arguments.steps is not None:
+        steps, seconds = count_of("--steps", arguments.steps), math.inf
 
     from runner.config.compose import compose_first
 
@@ -25,6 +35,7 @@ def main(words: Sequence[str]) -> int:
 
     from runner.bench.measure import env_steps_per_second
     from runner.devices.cpu import Cores
+    from runner.devices.global_state import seeded
     from runner.envs.checks import check_env
     from runner.logging.console import short
     from runner.training.preflight import hardware_options
@@ -33,9 +44,13 @@ def main(words: Sequence[str]) -> int:
     config.env.check(notices)
     hardware = hardware_options(config, notices)[0]
     cores, passed = Cores(hardware.threads, hardware.instruction_set), True
-    for finding in check_env(config.env, config.seed, steps, cores.pool):
-        say(f"{'ok' if finding.passed else 'FAILED':<8}{finding.topic:<8}{finding.detail}")
-        passed &= finding.passed
+    findings = check_env(
+        config.env, config.seed, steps, cores.pool, seconds, notices, progress_lines()
+    )
+    with seeded(config.seed):
+        for finding in findings:
+            say(f"{_VERDICTS[finding.passed]:<8}{finding.topic:<8}{finding.detail}")
+            passed &= finding.passed is not False
     if passed:
         rate = short(env_steps_per_second(config.env, cores))
         say(

@@ -28,8 +28,9 @@ def main(words: Sequence[str]) -> int:
     add_allow_import(parser, "the policy or env")
     options = vars(parser.parse(words))
     # Many envs draw with pygame, which would look for a display and a sound card.
-    for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
-        os.environ.setdefault(name, "dummy")
+    # Some, such as highway-env, draw nothing if the video driver is just "dummy".
+    os.environ.setdefault("SDL_VIDEODRIVER", "offscreen,dummy")
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     from runner.agents.play import play
 
     played = play(options.pop("run"), *options.pop("overrides"), **options)

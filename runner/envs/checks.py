@@ -1,8 +1,10 @@
 """The checks of `check-env`, which play an env with random actions."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import closing
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import islice
 
@@ -12,9 +14,12 @@ import torch
 from runner.envs.batch import Envs, EnvSource, Rows, require_finite_rewards
 from runner.envs.goals import Goals
 from runner.envs.observations import SpaceError
+from runner.envs.python.config import worlds_at_once
+from runner.envs.python.envs import closing_envs
 from runner.envs.random_play import random_play
 from runner.errors import EnvError
 from runner.extension import native
+from runner.notices import ignore_note
 
 _WORLDS = 8
 
@@ -22,7 +27,7 @@ _WORLDS = 8
 @dataclass(frozen=True)
 class Finding:
     topic: str
-    passed: bool
+    passed: bool | None  # None if there was no time to find out
     detail: str
 
 
@@ -33,10 +38,13 @@ class _Trajectory:
     totals: dict[str, float]
 
 
-def _play(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> _Trajectory:
-    space, digests = source.spaces.observations, []
-    low, high = np.full(space.size, np.inf), np.full(space.size, -np.inf)
-    with closing(source.make(_WORLDS, seed, 0, pool)) as envs:
+def _play(
+    opened: AbstractContextManager[Envs], steps: int, seconds: float, show: Callable[[str], None]
+) -> _Trajectory:
+    """Plays until the steps or the seconds are used up."""
+    with opened as envs:
+        space, digests, deadline = envs.spaces.observations, [], time.monotonic() + seconds
+        low, high = np.full(space.size, np.inf), np.full(space.size, -np.inf)
         for step in islice(random_play(envs), steps):
             played = np.ones(envs.count, np.bool_) if envs.idle is None else ~envs.idle
             finals = step.final_observations[step.truncated & played]
@@ -48,6 +56,9 @@ def _play(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> _Traje
             digests.append(hashlib.sha256(rows.tobytes() + step.rewards.tobytes()).digest())
             if space.dtype == np.float32:  # reveals a feature that the env never writes
                 step.observations[...] = step.final_observations[...] = np.nan
+            show(f"step {len(digests):,} of {steps:,}")
+            if time.monotonic() > deadline:
+                break
         return _Trajectory(digests, np.stack([low, high]), envs.take_totals())
 
 
@@ -70,9 +81,11 @@ def _seeds(played: _Trajectory, again: _Trajectory, other: _Trajectory) -> tuple
     return True, f"one seed gives the same game twice{note}"
 
 
-def _resets(played: _Trajectory) -> tuple[bool, str]:
+def _resets(played: _Trajectory, steps: int) -> tuple[bool | None, str]:
     if not (count := played.totals["episodes"]):
-        advice = "Give the env a time limit, or try more --steps"
+        if len(played.digests) < steps:
+            return None, f"no episode ends in the {len(played.digests):,} steps that were played"
+        advice = "Give the env a time limit with env.max_steps, or try more --steps"
         return False, f"no episode ends in {len(played.digests):,} steps. {advice}"
     length, mean = played.totals["length"] / count, played.totals["return"] / count
     return True, f"{count:,.0f} episodes, of {length:,.1f} steps and return {mean:.4g} on average"
@@ -94,11 +107,37 @@ def _goals(envs: Envs, goals: Goals, steps: int) -> tuple[bool, str]:
     return True, "the goal's rule gives the same rewards as the steps"
 
 
-def check_env(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> Iterator[Finding]:
+def check_env(
+    source: EnvSource,
+    seed: int,
+    steps: int,
+    pool: native.Pool,
+    seconds: float = math.inf,
+    notice: Callable[[str], None] = ignore_note,
+    show_progress: Callable[[str], None] = ignore_note,
+) -> Iterator[Finding]:
+    """The first game stops after `seconds`, and the others then take as many steps as it did."""
+    worlds = worlds_at_once(source, _WORLDS, pool.threads)
+
+    def opened(seed: int) -> AbstractContextManager[Envs]:
+        return closing_envs(source.make(worlds, seed, 0, pool), notice)
+
+    def play(game: int, seed: int, steps: int, seconds: float = math.inf) -> _Trajectory:
+        def show(text: str) -> None:
+            show_progress(f"playing game {game} of 3: {text}")
+
+        return _play(opened(seed), steps, seconds, show)
+
     agents = f"; {source.agents} agents" if source.agents > 1 else ""
     yield Finding("spaces", True, f"{source.spaces}{agents}")
     try:
-        played, again, other = (_play(source, s, steps, pool) for s in (seed, seed, seed ^ 1))
+        played = play(1, seed, steps, seconds)
+        if (taken := len(played.digests)) < steps:
+            notice(
+                f"the env is slow, so the checks play {taken:,} steps of each env. "
+                f"--steps {steps} plays that many, however long it takes"
+            )
+        again, other = play(2, seed, taken), play(3, seed ^ 1, taken)
     except (SpaceError, EnvError, native.EnvError) as error:
         hint = " (nan may be a value never written)" if "nan" in str(error) else ""
         yield Finding("values", False, str(error).rstrip(".") + hint)
@@ -106,7 +145,7 @@ def check_env(source: EnvSource, seed: int, steps: int, pool: native.Pool) -> It
     yield Finding("values", True, "observations and rewards are finite, and of the right shapes")
     yield Finding("bounds", *_bounds(source, played))
     yield Finding("seeds", *_seeds(played, again, other))
-    yield Finding("resets", *_resets(played))
+    yield Finding("resets", *_resets(played, steps))
     if source.goals:
-        with closing(source.make(_WORLDS, seed, 0, pool)) as envs:
-            yield Finding("goals", *_goals(envs, source.goals, steps))
+        with opened(seed) as envs:
+            yield Finding("goals", *_goals(envs, source.goals, taken))

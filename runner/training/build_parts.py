@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from runner.algos.algorithm import Algorithm
 from runner.backends.backend import Backend
+from runner.devices.global_state import seeded
 from runner.devices.group import Group
 from runner.devices.hardware import Hardware
 from runner.envs.batch import Envs
@@ -13,7 +14,6 @@ from runner.policies.policy import Policy
 from runner.storage.checkpoint import Checkpoint
 from runner.training.build_policy import build_policy
 from runner.training.preflight import Plan
-from runner.training.torch_state import seeded
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Builds the policy that a config describes."""
 
+from runner.devices.global_state import seeded
 from runner.envs.batch import Spaces
 from runner.envs.observations import SpaceError
 from runner.errors import InputError
@@ -8,7 +9,6 @@ from runner.policies.policy import Policy
 from runner.policies.scaling import Scaling
 from runner.policies.size import Size
 from runner.training.run_config import AgentConfig
-from runner.training.torch_state import seeded
 
 
 def build_policy(config: AgentConfig, spaces: Spaces) -> Policy:

@@ -4,9 +4,9 @@ Taking the first episodes to finish would favour the short ones.
 """
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,15 @@ from numpy.typing import NDArray
 from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
+from runner.devices.global_state import let_other_threads_run, seeded
 from runner.devices.transfer import Replica
-from runner.envs.batch import EnvSource, Flags
+from runner.envs.batch import Envs, EnvSource, Flags
+from runner.envs.python.config import PythonEnvConfig, worlds_at_once
+from runner.envs.python.envs import PythonEnvs, closing_envs
+from runner.notices import counted, ignore_note
 from runner.policies.policy import Policy
 from runner.ranges import Count, Range
 from runner.training.confidence import interval
-from runner.training.torch_state import let_other_threads_run, seeded
 
 Steps = Annotated[int, Range(1, 10**15)]
 Sums = NDArray[np.float64]
@@ -29,14 +32,21 @@ FINAL_ENVS = 2**31
 # Evaluations during the run use other envs, so that picking the best does not bias its score.
 INTERVAL_ENVS = 2**31 + 2**30
 _HORIZON = 32
+# With eval.max_steps=auto, episodes are cut after the first number of steps. An env is taken to be
+# endless after the second, which is whole rollouts so that the evaluation can go on from there.
+_MAX_STEPS, _ENDLESS_STEPS = 100_000, 320 * _HORIZON
 
 
 @dataclass(frozen=True)
 class EvalConfig:
     episodes: Annotated[int, Range(0, 10**7)]
     greedy: bool
-    max_steps: Count
+    max_steps: Literal["auto"] | Count
     interval: Steps | None = None
+
+    @property
+    def longest_episode(self) -> int:
+        return _MAX_STEPS if self.max_steps == "auto" else self.max_steps
 
 
 @dataclass(frozen=True)
@@ -66,9 +76,120 @@ def _add_rollout(
     ended = (terminated | truncated) & ~unfinished
     playing[envs] = running = ~ended.any(0)
     last = np.where(running, len(ended), ended.argmax(0))
-    counted = np.arange(len(ended))[:, None] <= last  # [time, env]
-    returns[envs] += np.where(counted, rewards, 0).sum(0, dtype=np.float64)
-    lengths[envs] += (counted & ~idle).sum(0)
+    scored = np.arange(len(ended))[:, None] <= last  # [time, env]
+    returns[envs] += np.where(scored, rewards, 0).sum(0, dtype=np.float64)
+    lengths[envs] += (scored & ~idle).sum(0)
+
+
+def may_never_end(env: EnvSource, episodes_in_training: int) -> bool:
+    declares_limit = not isinstance(env, PythonEnvConfig) or env.probed.has_time_limit
+    return not (declares_limit or episodes_in_training)
+
+
+def step_limit(env: EnvSource, config: EvalConfig, episodes_in_training: int) -> int:
+    """Returns the number of steps within which some episode must end."""
+    endless = config.max_steps == "auto" and may_never_end(env, episodes_in_training)
+    return _ENDLESS_STEPS if endless else config.longest_episode
+
+
+def time_limit_advice(env: EnvSource) -> str:
+    if isinstance(env, PythonEnvConfig) and env.name == "pettingzoo":
+        return "If the env never ends, give it a time limit"
+    return "If the env never ends, give it a time limit with env.max_steps"
+
+
+class Evaluator:
+    """Plays the same worlds in each call of `score`, in batches that follow each other.
+
+    Python envs stay in the same workers until `close`. With `keep` they are only reset between
+    batches and calls, and otherwise they are made again. Native envs are always made again.
+    """
+
+    def __init__(
+        self,
+        env: EnvSource,
+        config: EvalConfig,
+        seed: int,
+        notice: Callable[[str], None],
+        first_index: int = FINAL_ENVS,
+        keep: bool = False,
+    ) -> None:
+        self._env, self._config, self._seed, self._notice = env, config, seed, notice
+        self._first_world, self._keep = -(-first_index // env.agents), keep
+        self._envs: Envs | None = None
+        self._opened = ExitStack()
+
+    def close(self) -> None:
+        self._envs = None
+        self._opened.close()
+
+    def _start(self, first: int, count: int, backend: Backend) -> Envs:
+        """Python envs keep their number, so their last batch may have more than `count` worlds."""
+        if isinstance(self._envs, PythonEnvs):
+            self._envs.restart(self._first_world + first, self._keep)
+            return self._envs
+        self.close()
+        made = self._env.make(
+            count, self._seed, self._first_world + first, backend.actor_cores.pool
+        )
+        self._envs = self._opened.enter_context(closing_envs(made, self._notice))
+        return made
+
+    def score(
+        self,
+        policy: Policy,
+        backend: Backend,
+        episodes_in_training: int = 0,
+        show_progress: Callable[[str], None] = ignore_note,
+    ) -> Score:
+        env, config, episodes = self._env, self._config, self._config.episodes
+        at_once = worlds_at_once(env, env.evaluation_envs, backend.actor_cores.pool.threads)
+        limit, ended = step_limit(env, config, episodes_in_training), 0
+        returns, lengths = np.zeros((2, episodes * env.agents))
+        with seeded(self._seed):
+            policy = Replica(policy, backend.device).module
+            for first in range(0, episodes, at_once):
+                count = min(at_once, episodes - first)
+                envs = self._start(first, count, backend)
+                rows = slice(first * env.agents, (first + count) * env.agents)
+                rollout = Rollout.zeros(
+                    _HORIZON, envs.count, envs.spaces, backend.device, policy.state_size
+                )
+                playing, step, before = np.arange(envs.count) < count * env.agents, 0, ended
+                collect = backend.collect(Collect(policy, envs, rollout, config.greedy, playing))
+                with backend.running():
+                    while playing.any() and step < limit:
+                        let_other_threads_run()
+                        collect(step)
+                        _add_rollout(rollout, limit - step, playing, returns[rows], lengths[rows])
+                        step += _HORIZON
+                        ended = before + count - int(playing.sum()) // env.agents
+                        if ended:
+                            limit = config.longest_episode
+                        show_progress(
+                            f"evaluating: {ended:,} of {episodes:,} episodes have ended, and the "
+                            f"current ones are at step {step:,}"
+                        )
+                backend.meters.forget_envs()
+                backend.release()
+                if limit < config.longest_episode:  # more batches would only take as long again
+                    self._notice(
+                        f"no episode ended in {limit:,} steps, so the evaluation scores "
+                        f"{counted(count, 'episode')} cut at that length. {time_limit_advice(env)}."
+                        " If its episodes are longer, set eval.max_steps"
+                    )
+                    return _summarise(returns[rows], lengths[rows], count)
+                if playing.any():
+                    self._notice(f"some episodes are scored unfinished, at eval.max_steps={limit}")
+        return _summarise(returns, lengths, episodes)
+
+
+def _summarise(returns: Sums, lengths: Sums, episodes: int) -> Score:
+    returns = returns.reshape(episodes, -1).mean(1)  # an env's agents are not independent
+    deviation = float(returns.std(ddof=1)) if episodes > 1 else 0.0
+    return Score(
+        episodes, float(returns.mean()), deviation, interval(returns), float(lengths.mean())
+    )
 
 
 def evaluate(
@@ -78,36 +199,9 @@ def evaluate(
     seed: int,
     backend: Backend,
     notice: Callable[[str], None],
-    first_index: int = FINAL_ENVS,
+    episodes_in_training: int = 0,
+    show_progress: Callable[[str], None] = ignore_note,
 ) -> Score:
-    returns, lengths = np.zeros((2, config.episodes * env.agents))
-    first_env = -(-first_index // env.agents)
-    with seeded(seed):
-        policy = Replica(policy, backend.device).module
-        for first in range(0, config.episodes, env.evaluation_envs):
-            count = min(env.evaluation_envs, config.episodes - first)
-            envs = env.make(count, seed, first_env + first, backend.actor_cores.pool)
-            rows = slice(first * env.agents, (first + count) * env.agents)
-            rollout = Rollout.zeros(
-                _HORIZON, envs.count, envs.spaces, backend.device, policy.state_size
-            )
-            playing, step = np.ones(envs.count, np.bool_), 0
-            collect = backend.collect(Collect(policy, envs, rollout, config.greedy, playing))
-            with closing(envs), backend.running():
-                while playing.any() and step < config.max_steps:
-                    let_other_threads_run()
-                    collect(step)
-                    _add_rollout(
-                        rollout, config.max_steps - step, playing, returns[rows], lengths[rows]
-                    )
-                    step += _HORIZON
-            backend.meters.forget_envs()
-            backend.release()
-            if playing.any():
-                notice(f"some episodes are scored unfinished, at eval.max_steps={config.max_steps}")
-
-    returns = returns.reshape(config.episodes, -1).mean(1)  # an env's agents are not independent
-    deviation = float(returns.std(ddof=1)) if config.episodes > 1 else 0.0
-    return Score(
-        config.episodes, float(returns.mean()), deviation, interval(returns), float(lengths.mean())
-    )
+    """Scores the policy as a run's final evaluation does."""
+    with seeded(seed), closing(Evaluator(env, config, seed, notice)) as evaluator:
+        return evaluator.score(policy, backend, episodes_in_training, show_progress)

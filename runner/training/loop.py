@@ -7,16 +7,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from runner.backends.env_errors import checking_envs
+from runner.devices.global_state import let_other_threads_run
 from runner.logging.logger import Logger
 from runner.policies.calibration import calibrate
 from runner.policies.policy import Policy
 from runner.training.build_parts import Parts
-from runner.training.evaluation import INTERVAL_ENVS, Score
+from runner.training.evaluation import Score
 from runner.training.recorder import Progress, Recorder
 from runner.training.run_config import RunConfig
 from runner.training.save_checkpoint import Saver
 from runner.training.signals import Signals, Votes
-from runner.training.torch_state import let_other_threads_run
 
 # Gets each record of metrics.jsonl and the live policy, and returns True to end the training.
 Callback = Callable[[dict[str, float], Policy], bool | None]
@@ -35,7 +35,7 @@ class Loop:
     progress: Progress
     saver: Saver
     logger: Logger
-    evaluate: Callable[[int], Score]  # takes the index of the first env
+    evaluate: Callable[[], Score]
     callback: Callback | None
     device_memory: int | None = None
 
@@ -137,7 +137,7 @@ class Loop:
     def _score(self, into: dict[str, float]) -> None:
         for actor in self.parts.backend.actors:  # torch's thread count must not change under it
             actor.wait()
-        score = self.group.from_leader(lambda: self.evaluate(INTERVAL_ENVS))
+        score = self.group.from_leader(self.evaluate)
         into |= {"eval_return": score.mean, "eval_length": score.mean_length}
 
     def _save(self, last: bool = False) -> None:

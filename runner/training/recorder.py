@@ -22,6 +22,7 @@ class Progress:
     recorded_steps: int = 0
     recorded_seconds: float = 0.0
     sums: dict[str, list[float]] = field(default_factory=dict)
+    episodes: int = 0  # that have ended, up to the latest record
 
 
 class Recorder:
@@ -51,6 +52,7 @@ class Recorder:
     def episodes(self) -> dict[str, float]:
         totals = self._sum_over_ranks(self.meters.take_episodes())
         count = int(totals.pop("episodes", 0))
+        self.progress.episodes += count
         names = dict.fromkeys(["return", "length", *totals]) if count else {}
         return {"episodes": count} | {f"episode_{name}": totals[name] / count for name in names}
 

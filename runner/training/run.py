@@ -1,7 +1,7 @@
 """One launch of a run: it builds the parts, trains, evaluates, and always writes a summary."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,19 +10,29 @@ from typing import Any
 from runner import __version__
 from runner.backends.backend import Backend
 from runner.backends.meters import DeferredEnvError
+from runner.devices.global_state import seeded
 from runner.devices.group import Group
 from runner.devices.limits import peak_memory
+from runner.envs.python.config import PythonEnvConfig
+from runner.envs.python.envs import closing_envs
 from runner.errors import DivergenceError, EnvError, RunnerError, TrainingError, signal_of
 from runner.logging.learning_curve import draw_curve
 from runner.logging.logger import Logger
-from runner.notices import Notices, ignore_note, say
+from runner.notices import Notices, ignore_note, progress_lines, say
 from runner.storage import provenance, run_folder
 from runner.storage.checkpoint import weights_sha256
 from runner.storage.reopen import rewind
 from runner.storage.run_folder import CONFIG, CURVE, SUMMARY
 from runner.training import banners, load_checkpoint
 from runner.training.build_parts import build_parts
-from runner.training.evaluation import FINAL_ENVS, Score, evaluate
+from runner.training.evaluation import (
+    INTERVAL_ENVS,
+    Evaluator,
+    Score,
+    evaluate,
+    may_never_end,
+    time_limit_advice,
+)
 from runner.training.fastest_device import choose_hardware
 from runner.training.job import Job
 from runner.training.loop import Callback, Loop
@@ -31,7 +41,6 @@ from runner.training.recorder import Progress
 from runner.training.result import Result
 from runner.training.save_checkpoint import Saver
 from runner.training.signals import Signals
-from runner.training.torch_state import seeded
 
 _EARLY_ENDS = {"return": "stop.at_return", "time": "stop.after_seconds", "callback": "the callback"}
 
@@ -61,7 +70,7 @@ class _Launch:
     job: Job
     notices: Notices
     group: Group
-    envs: ExitStack  # closes the training envs
+    envs: ExitStack  # closes the envs of the training, and of the evaluations during it
     weights_by_rank: list[str] | None = None
 
     def build(self, callback: Callback | None) -> None:
@@ -75,7 +84,13 @@ class _Launch:
         seed = load_checkpoint.env_seed(resumed, job.tree) if resumed else None
         weights = resumed or job.initial
         self.parts = parts = build_parts(plan, hardware, group, notices, weights, seed)
-        self.envs.enter_context(closing(parts.envs))
+        self.envs.enter_context(closing_envs(parts.envs, notices))
+        self.env = beside = config.env
+        if isinstance(config.env, PythonEnvConfig):  # evaluations are laid out as this rank's envs
+            self.env = replace(config.env, num_envs=plan.num_envs)
+            beside = self.env.beside_training(parts.backend.actor_cores.pool.threads)
+        evaluator = Evaluator(beside, config.eval, config.seed, notices, INTERVAL_ENVS, keep=True)
+        self.evaluator = self.envs.enter_context(closing(evaluator))
         self.progress = progress = (
             load_checkpoint.restore(resumed, job.tree, parts, notices) if resumed else Progress()
         )
@@ -103,7 +118,7 @@ class _Launch:
             signals.reraise(stop)
         with self._summarising_errors():
             scored = self.leads and self.plan.config.eval.episodes
-            score = self._evaluate(FINAL_ENVS) if scored else None
+            score = self._evaluate_finally() if scored else None
         summary = self._end("finished", ending, score)
         return Result(Path(self.folder), summary["eval_return"], summary)
 
@@ -149,6 +164,9 @@ class _Launch:
                 raise EnvError(where) from error.__cause__
         if cause := _EARLY_ENDS.get(ending):
             self.notices(f"{cause} ended the training at step {self.progress.steps:,}")
+        stopped = ending in signal.Signals.__members__  # then some episodes are not counted yet
+        if not stopped and may_never_end(self.env, self.progress.episodes):
+            self.notices(f"no episode ended during the training. {time_limit_advice(self.env)}")
         self._gather_notices()
         return ending
 
@@ -158,10 +176,23 @@ class _Launch:
                 if self.leads and text not in self.notices.notes:
                     self.notices(f"rank {rank}: {text}")
 
-    def _evaluate(self, first_env: int) -> Score:
-        config, notices, policy = self.plan.config, self.notices, self.parts.policy
-        backend = Backend(config.backend, self.parts.backend.hardware.for_acting(), notices)
-        return evaluate(policy, config.env, config.eval, config.seed, backend, notices, first_env)
+    def _evaluate(self) -> Score:
+        policy, episodes = self.parts.policy, self.progress.episodes
+        return self.evaluator.score(policy, self._acting(), episodes, self._progress_lines())
+
+    def _evaluate_finally(self) -> Score:
+        config, policy, episodes = self.plan.config, self.parts.policy, self.progress.episodes
+        backend, show = self._acting(), self._progress_lines()
+        return evaluate(
+            policy, self.env, config.eval, config.seed, backend, self.notices, episodes, show
+        )
+
+    def _acting(self) -> Backend:
+        hardware = self.parts.backend.hardware.for_acting()
+        return Backend(self.plan.config.backend, hardware, self.notices)
+
+    def _progress_lines(self) -> Callable[[str], None]:
+        return ignore_note if self.plan.config.log.console == "quiet" else progress_lines()
 
     def _end(
         self,

@@ -84,8 +84,10 @@ def _rendered(env: Any) -> Picture:
     picture = picture[0] if picture.ndim == 4 else picture
     if picture.ndim != 3 or picture.shape[2] not in (3, 4) or not picture.size:
         raise SpaceError('draws no pictures: it needs render_mode="rgb_array"')
-    if picture.dtype.kind not in "iu":
-        raise SpaceError(f"draws pictures of {picture.dtype}, and not of bytes")
+    if picture.dtype.kind == "f" and ((picture >= 0) & (picture <= 1)).all():  # as MinAtar draws
+        picture = (255 * picture).round()
+    elif picture.dtype.kind not in "iu":
+        raise SpaceError(f"draws pictures of {picture.dtype}, and not of bytes or from 0 to 1")
     return picture[..., :3].astype(np.uint8)
 
 

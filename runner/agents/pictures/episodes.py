@@ -1,7 +1,6 @@
 """Plays one episode and passes its pictures to a viewer."""
 
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -10,8 +9,10 @@ import numpy as np
 
 from runner.agents.agent import Agent
 from runner.agents.pictures.camera import Camera, Picture
+from runner.devices.global_state import let_other_threads_run
+from runner.envs.python.envs import closing_envs
 from runner.envs.random_play import Step
-from runner.notices import counted
+from runner.notices import counted, ignore_note
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,40 @@ class Viewer(Protocol):
     def add_end(self, picture: Picture, episode: Episode) -> None: ...
 
 
+class BlankCheck:
+    """A `Viewer` that passes pictures on, and finds out whether each has just one colour."""
+
+    def __init__(self, viewer: Viewer) -> None:
+        self._viewer, self.blank = viewer, True
+
+    def add_step(self, draw: Callable[[], Picture], so_far: Episode) -> None:
+        self._viewer.add_step(lambda: self._check(draw()), so_far)
+
+    def add_end(self, picture: Picture, episode: Episode) -> None:
+        self._viewer.add_end(self._check(picture), episode)
+
+    def _check(self, picture: Picture) -> Picture:
+        self.blank = self.blank and bool((picture == picture[0, 0]).all())
+        return picture
+
+
 def play_episode(
-    agent: Agent, camera: Camera, viewer: Viewer, seed: int, world: int, max_steps: int
+    agent: Agent,
+    camera: Camera,
+    viewer: Viewer,
+    seed: int,
+    world: int,
+    max_steps: int,
+    notice: Callable[[str], None] = ignore_note,
 ) -> Episode:
-    with closing(camera.start(seed, world)) as envs:
+    with closing_envs(camera.start(seed, world), notice) as envs:
         space, last = envs.spaces.actions, Step.zeros(envs)
         masks = np.ones((envs.count, space.mask_size), np.bool_)
         envs.observe(observations := last.observations)
         agent.reset()
         total = 0.0
         for step in range(max_steps):
+            let_other_threads_run()
             if space.masked:
                 envs.mask(masks)
             # Such a camera cannot draw after the last step, so it draws before every step.

@@ -1,7 +1,7 @@
 """The config of `env=gym`, `env=envpool` and `env=pettingzoo`."""
 
+import multiprocessing
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -9,12 +9,14 @@ from typing import Annotated, Any, Literal
 import cloudpickle
 import numpy as np
 
-from runner.envs.batch import FACTORY, Factory, Floats, Spaces
+from runner.devices.global_state import seeded
+from runner.envs.batch import FACTORY, EnvSource, Factory, Floats, Spaces
 from runner.envs.goals import Goals
 from runner.envs.python import makers
 from runner.envs.python.adapters import Maker, VectorEnvAdapter, adapter_for
 from runner.envs.python.envs import PythonEnv, PythonEnvs
 from runner.envs.python.goals import goals_of
+from runner.envs.python.host import close_env
 from runner.envs.python.spaces import actions_of, bounds_of, observations_of
 from runner.envs.python.tracebacks import user_traceback
 from runner.envs.python.wrapper_config import Wrapper
@@ -87,7 +89,7 @@ class PythonEnvConfig:
     def probed(self) -> PythonEnv:
         key = repr((self.name, self.id, self.kwargs, self.wrappers, self.max_steps))
         if key not in self.probes:
-            with user_traceback(self.id, InputError):
+            with seeded(0), user_traceback(self.id, InputError):
                 self.probes[key] = self._probe()
         probed: PythonEnv = self.probes[key]
         return probed
@@ -96,10 +98,13 @@ class PythonEnvConfig:
         """Makes one env, reads its spaces, and checks its first observation against them."""
         make = self.maker(1)
         adapter = adapter_for(env := make(1, 0))
-        with closing(env):
+        try:
             first = adapter.first_reset(env)
             observations = observations_of(first.observation_space)
             goals = goals_of(env, observations, self.id, make)
+            has_time_limit = bool(self.max_steps or _declared_time_limit(env))
+        finally:
+            notes = tuple(close_env(env, self.id))
         actions = actions_of(first.action_space, first.mask is not None)
         row = np.empty((*first.batch, observations.size), observations.dtype)
         observations.write(first.observation, row)
@@ -107,9 +112,13 @@ class PythonEnvConfig:
             actions.write_mask(first.mask, np.empty((*first.batch, actions.mask_size), np.bool_))
         spaces = Spaces(observations, actions)
         bounds = bounds_of(first.observation_space, observations)
-        return PythonEnv(self.id, make, adapter, spaces, bounds, first.agents, goals)
+        return PythonEnv(
+            self.id, make, adapter, spaces, bounds, first.agents, goals, has_time_limit, notes
+        )
 
     def check(self, notice: Callable[[str], None]) -> None:
+        for note in self.probed.notes:
+            notice(note)
         if self.workers != 0 and (reason := self._why_no_workers()):
             if self.workers != "auto":
                 raise InputError(f"env.workers={self.workers} does not work: {reason}. Use 0.")
@@ -119,15 +128,43 @@ class PythonEnvConfig:
     def _why_no_workers(self) -> str | None:
         if self.probed.adapter is VectorEnvAdapter:
             return "a vector env does its own parallel stepping"
+        if multiprocessing.current_process().daemon:
+            return "a daemonic process, such as a multiprocessing.Pool's, cannot start workers"
         try:
             cloudpickle.dumps(self.probed)
         except Exception as error:
             return f"the env's factory cannot be sent to a worker ({error})"
         return None
 
+    def _worker_count(self, count: int, threads: int) -> int:
+        if self.workers != "auto":
+            return min(self.workers, count)
+        return 0 if min(threads, count) == 1 or self._why_no_workers() else min(threads, count)
+
+    def one_per_process(self, threads: int) -> bool:
+        """Whether training gives each env a process of its own, as some simulators require."""
+        processes = max(1, self._worker_count(self.num_envs, threads))
+        return processes == self.num_envs and self.probed.adapter is not VectorEnvAdapter
+
+    def beside_training(self, threads: int) -> "PythonEnvConfig":
+        """Returns the config for more envs while the training's are open."""
+        if self.one_per_process(threads) and self.workers == "auto" and not self._why_no_workers():
+            return replace(self, workers=self.num_envs)
+        return self
+
     def make(self, count: int, seed: int, first_index: int, pool: native.Pool) -> PythonEnvs:
-        workers = self.workers
-        if workers == "auto":
-            workers = 0 if min(pool.threads, count) == 1 or self._why_no_workers() else pool.threads
         env = replace(self.probed, make=self.maker(pool.threads))
-        return PythonEnvs(env, count, seed, first_index, min(workers, count), self.timeout)
+        workers = self._worker_count(count, pool.threads)
+        return PythonEnvs(env, count, seed, first_index, workers, self.timeout)
+
+
+def worlds_at_once(source: EnvSource, wanted: int, threads: int) -> int:
+    """Limits a batch of worlds, so that envs share a process only if they do so in training."""
+    if isinstance(source, PythonEnvConfig) and source.one_per_process(threads):
+        return min(wanted, source.num_envs)
+    return wanted
+
+
+def _declared_time_limit(env: Any) -> int | None:
+    spec = getattr(env, "spec", None)
+    return getattr(getattr(spec, "config", spec), "max_episode_steps", None)  # EnvPool's is nested

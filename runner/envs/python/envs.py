@@ -1,7 +1,7 @@
 """A batch of Python envs, stepped in this process or in worker processes."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from runner.envs.batch import Flags, Floats, Rows, Spaces, require_finite_rewards
+from runner.envs.batch import Envs, Flags, Floats, Rows, Spaces, require_finite_rewards
 from runner.envs.goals import Goals
 from runner.envs.python.adapters import Adapter, Maker
 from runner.envs.python.buffers import Buffers
+from runner.envs.python.host import Host
 from runner.envs.python.tracebacks import user_traceback
 from runner.envs.python.workers import CONTEXT, Worker
 
@@ -30,16 +31,25 @@ class PythonEnv:
     bounds: tuple[Floats, Floats]
     agents: int
     goals: Goals | None = None
+    has_time_limit: bool = False  # a declared one; the env may also end its episodes by itself
+    notes: tuple[str, ...] = ()
 
-    def start(self, seeds: Sequence[int], first: int, rows: int, memory: Any) -> Adapter:
-        """Starts the worlds from `first` on. `memory` holds the buffers of all `rows` envs."""
-        whole = Buffers.over(memory, self.spaces, rows)
-        own = whole.rows(first * self.agents, len(seeds) * self.agents)
-        return self.adapter(self.make, seeds, self.spaces, own)
+    def host(self, worlds: slice, rows: int, worker: bool, memory: Any) -> Host:
+        """Returns the host of some worlds. `memory` holds the buffers of all `rows` envs."""
+        first, count = worlds.start * self.agents, (worlds.stop - worlds.start) * self.agents
+        own = Buffers.over(memory, self.spaces, rows).rows(first, count)
+
+        def adapt(make: Maker, seeds: Sequence[int]) -> Adapter:
+            return self.adapter(make, seeds, self.spaces, own)
+
+        return Host(self.name, self.make, adapt, worker)
 
 
 class PythonEnvs:
-    """The `Envs` of a Python env. Seeds depend on the world's index, not on the worker count."""
+    """The `Envs` of a Python env. Seeds depend on the world's index, not on the worker count.
+
+    Starting the envs also seeds the global generators of numpy and Python in their process.
+    """
 
     def __init__(
         self,
@@ -51,32 +61,69 @@ class PythonEnvs:
         timeout: float = 0,
     ) -> None:
         self.name, self.spaces, self.goals, self.seed = env.name, env.spaces, env.goals, seed
-        self.count, self.first_index = worlds * env.agents, first_world * env.agents
-        # Below 2**30, so that a library may add an index and still have an int32.
-        sequences = (
-            np.random.SeedSequence(seed, spawn_key=[first_world + i]) for i in range(worlds)
-        )
-        seeds = [int(sequence.generate_state(1)[0] >> 2) for sequence in sequences]
+        self.count, self._agents = worlds * env.agents, env.agents
+        self.notes: list[str] = []  # about envs that failed to close
         allocate = partial(CONTEXT.RawArray, "B") if workers else bytearray
         memory = [allocate(size) for size in Buffers.sizes(self.spaces, self.count)]
         self._buffers = Buffers.over(memory, self.spaces, self.count)
-        self._sums = np.zeros((2, self.count))  # each episode's return and length so far
-        self._totals = np.zeros(3)
-        self._own: Adapter | None = None
+        edges = np.linspace(0, worlds, max(1, workers) + 1, dtype=int).tolist()
+        self._shares = [slice(*pair) for pair in pairwise(edges)]  # the worlds of each process
+        self._own: Host | None = None
         self._workers: list[Worker] = []
         with ExitStack() as undo, user_traceback(self.name):
-            if not workers:
-                self._own = undo.enter_context(closing(env.start(seeds, 0, self.count, memory)))
-            for first, end in pairwise(np.linspace(0, worlds, workers + 1, dtype=int).tolist()):
-                start = partial(env.start, seeds[first:end], first, self.count)
-                worker = Worker(self.name, start, memory, timeout)
-                self._workers.append(undo.enter_context(closing(worker)))
-            for worker in self._workers:
-                worker.wait(_SECONDS_TO_START)
+            for share in self._shares:
+                start = partial(env.host, share, self.count, workers > 0)
+                if workers:
+                    self._workers.append(Worker(self.name, start, memory, timeout))
+                else:
+                    self._own = start(memory)
+                undo.callback(self._close_one, self._own or self._workers[-1])
+            self._begin("start", first_world)
             self._undo = undo.pop_all()
-        has_idle_steps = (self._own or env.adapter).has_idle_steps
+        self._first_start = first_world, self._buffers.observations.copy()
+        has_idle_steps = (self._own.adapter if self._own else env.adapter).has_idle_steps
         self.idle: Flags | None = self._buffers.idle if has_idle_steps else None
         self.unfinished: Flags | None = self._buffers.unfinished if has_idle_steps else None
+
+    def restart(self, first_world: int, keep: bool) -> None:
+        """Starts the episodes of a new batch from `first_world` on, in the same processes.
+
+        With `keep` the envs are reset, and otherwise they are made again. They are also made again
+        if a reset does not repeat their first start, since they then remember earlier episodes.
+        """
+        if keep:
+            self._begin("reset", first_world)
+            world, observations = self._first_start
+            if first_world != world or np.array_equal(observations, self._buffers.observations):
+                return
+        self._begin("start", first_world)
+
+    def call(self, method: str, *arguments: Any) -> list[Any]:
+        """Calls a method of the adapter in each process, and returns their results in order."""
+        return self._ask("call", [(method, *arguments)] * len(self._shares))
+
+    def _begin(self, method: str, first_world: int) -> None:
+        self.first_index = first_world * self._agents
+        self._sums = np.zeros((2, self.count))  # each episode's return and length so far
+        self._totals = np.zeros(3)
+        for array in vars(self._buffers).values():
+            array[...] = 0
+        worlds = range(first_world, first_world + self.count // self._agents)
+        sequences = (np.random.SeedSequence(self.seed, spawn_key=[world]) for world in worlds)
+        # Below 2**30, so that a library may add an index and still have an int32.
+        seeds = [int(sequence.generate_state(1)[0] >> 2) for sequence in sequences]
+        self._ask(method, [(seeds[share],) for share in self._shares], _SECONDS_TO_START)
+
+    def _ask(
+        self, method: str, arguments: Sequence[tuple[Any, ...]], min_seconds: float = 0
+    ) -> list[Any]:
+        """Calls a method of every host, each with its own arguments."""
+        with user_traceback(self.name):
+            if self._own:
+                return [getattr(self._own, method)(*arguments[0])]
+            for worker, own in zip(self._workers, arguments, strict=True):
+                worker.ask(method, *own)
+            return [worker.wait(min_seconds) for worker in self._workers]
 
     def observe(self, observations: Rows) -> None:
         observations[...] = self._buffers.observations
@@ -97,7 +144,7 @@ class PythonEnvs:
         buffers.actions[...] = actions
         with user_traceback(self.name):
             if self._own:
-                self._own.step()
+                self._own.adapter.step()
             for worker in self._workers:
                 worker.step()
             for worker in self._workers:
@@ -121,5 +168,18 @@ class PythonEnvs:
         return None
 
     def close(self) -> None:
-        with user_traceback(self.name):
-            self._undo.close()
+        self._undo.close()
+
+    def _close_one(self, process: Host | Worker) -> None:
+        self.notes += process.close()
+
+
+@contextmanager
+def closing_envs(envs: Envs, notice: Callable[[str], None]) -> Iterator[Envs]:
+    """Like `contextlib.closing`, but passes on the notes about Python envs that failed to close."""
+    try:
+        yield envs
+    finally:
+        envs.close()
+        for note in dict.fromkeys(envs.notes if isinstance(envs, PythonEnvs) else ()):
+            notice(note)

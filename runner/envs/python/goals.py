@@ -11,6 +11,7 @@ from runner.envs.batch import Flags, Floats, require_finite_rewards
 from runner.envs.goals import Goals
 from runner.envs.observations import Observations, SpaceError
 from runner.envs.python.adapters import Maker
+from runner.envs.python.host import close_env
 from runner.envs.python.tracebacks import user_traceback
 
 
@@ -26,7 +27,7 @@ class _EnvReward:
     @cached_property
     def _env(self) -> Any:
         env = self._make(1, 0)
-        weakref.finalize(self, env.close)
+        weakref.finalize(self, close_env, env, self._name)  # the probe has noted any failure
         env.reset(seed=0)
         return env
 

@@ -1,11 +1,12 @@
 """Turns an env id into a `Maker`: a function that makes the env and can be sent to a worker."""
 
 import importlib
+import importlib.metadata
 import inspect
 import warnings
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from types import ModuleType
@@ -88,22 +89,51 @@ def from_factory(
     max_steps: int | None,
 ) -> Maker:
     counted, wrapping = "num_envs" in inspect.signature(factory).parameters, _wrapping(wrappers)
+    # No closure: a worker would get it by value, and tracebacks would show it as the user's code.
+    return partial(_make, factory, kwargs, counted, wrapping, max_steps)
 
-    def make(count: int, seed: int) -> Any:
-        env = _called(factory, "the env", **kwargs, **({"num_envs": count} if counted else {}))
-        _refuse_reused(env)
-        if isinstance(env, gymnasium.vector.VectorEnv) and not counted:
-            raise SpaceError("the factory makes a vector env. Give it a parameter named num_envs")
-        if max_steps:
-            if not isinstance(env, gymnasium.Env) or isinstance(env, gymnasium.vector.VectorEnv):
-                raise InputError("env.max_steps works only for a single Gymnasium env.")
-            env = gymnasium.wrappers.TimeLimit(env, max_steps)
-        for wrap in wrapping:
-            env = _called(wrap, "one of env.wrappers", env)
-        _refuse_unsaved(env)
-        return env
 
-    return make
+def _make(
+    factory: Callable[..., Any],
+    kwargs: Mapping[str, Any],
+    counted: bool,
+    wrapping: Sequence[Callable[[Any], Any]],
+    max_steps: int | None,
+    count: int,
+    seed: int,
+) -> Any:
+    env = _called(factory, "the env", **kwargs, **({"num_envs": count} if counted else {}))
+    _refuse_reused(env)
+    if isinstance(env, gymnasium.vector.VectorEnv) and not counted:
+        raise SpaceError("the factory makes a vector env. Give it a parameter named num_envs")
+    if max_steps:
+        if not isinstance(env, gymnasium.Env) or isinstance(env, gymnasium.vector.VectorEnv):
+            raise InputError("env.max_steps works only for a single Gymnasium env.")
+        env = gymnasium.wrappers.TimeLimit(env, max_steps)
+    for wrap in wrapping:
+        env = _called(wrap, "one of env.wrappers", env)
+    _refuse_unsaved(env)
+    return env
+
+
+def _register_plugins(module: str, name: str) -> None:
+    """Calls the entry points by which a package registers its envs. Gymnasium 1.0 no longer does.
+
+    These are the entry points of the module's package, or the one for the id's namespace.
+    """
+    package, namespace = module.partition(".")[0], name.rpartition("/")[0]
+    for group in ("gymnasium.envs", "gymnasium.envs.__root__"):
+        for plugin in importlib.metadata.entry_points(group=group):
+            named = plugin.name == namespace
+            if name not in gymnasium.registry and (named or plugin.module.split(".")[0] == package):
+                imported(plugin.module, f"{plugin.module}, which registers {name}")
+                with (
+                    gymnasium.envs.registration.namespace(namespace) if named else nullcontext(),
+                    warnings.catch_warnings(),
+                ):
+                    warnings.filterwarnings("ignore", ".*Overriding environment")
+                    if plugin.attr:
+                        plugin.load()()
 
 
 def from_gymnasium(
@@ -113,6 +143,8 @@ def from_gymnasium(
     if module:
         imported(module, f"{module} for env.id={full_id}")
     if name not in gymnasium.registry:
+        _register_plugins(module, name)
+    if name not in gymnasium.registry:
         listed = "For an env that a module registers, write env.id=MODULE:ID."
         raise unknown("env.id", name, gymnasium.registry, listed)
     # Passing the spec means that a worker need not register the env again.
@@ -120,12 +152,12 @@ def from_gymnasium(
     if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
         creator: Any = gymnasium.envs.registration.load_env_creator(spec.entry_point)
         spec = replace(spec, entry_point=creator)
+    return from_factory(partial(_make_registered, spec, max_steps), kwargs, wrappers, None)
 
-    def factory(**keywords: Any) -> Any:
-        # Gymnasium's checker would only warn about what the adapters refuse.
-        return gymnasium.make(spec, max_steps, disable_env_checker=True, **keywords)
 
-    return from_factory(factory, kwargs, wrappers, None)
+def _make_registered(spec: Any, max_steps: int | None, /, **keywords: Any) -> Any:
+    # Gymnasium's checker would only warn about what the adapters refuse.
+    return gymnasium.make(spec, max_steps, disable_env_checker=True, **keywords)
 
 
 def from_pettingzoo(full_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper]) -> Maker:

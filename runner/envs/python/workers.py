@@ -3,6 +3,8 @@
 import faulthandler
 import multiprocessing
 import os
+import pickle
+import random
 import signal
 import sys
 import tempfile
@@ -15,15 +17,18 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
-from runner.envs.python.adapters import Adapter
+from runner.envs.python.host import Host
 from runner.envs.python.tracebacks import user_traceback
 from runner.errors import EnvError, RunnerError
 from runner.orphans import end_with_parent
 
 # Forking is unsafe in a process that has threads or uses a GPU.
 CONTEXT = multiprocessing.get_context("spawn")
-_STEP, _DONE = b"s", b""
+# The command to step, and its answer if all went well. Every other message is a pickle: a
+# command is a method of `Host` with its arguments, and an answer is its result and its error.
+_STEP = b""
 _SECONDS_TO_CLOSE = 2
 _SHOW_STACK = getattr(signal, "SIGUSR1", None)
 
@@ -38,26 +43,41 @@ def _serve(name: str, packed: bytes, memory: Any, pipe: Any, stacks: str) -> Non
         faulthandler.enable(file, all_threads=False)
         if _SHOW_STACK:
             faulthandler.register(_SHOW_STACK, file, all_threads=False, chain=True)
+        random.seed(0)  # as in the probe, for a module that draws numbers when it is imported
+        np.random.seed(0)
         try:
             with user_traceback(name):
-                adapter = cloudpickle.loads(packed)(memory)
-            with closing(adapter):
-                while True:
-                    pipe.send_bytes(_DONE)
-                    pipe.recv_bytes()
-                    with user_traceback(name):
-                        adapter.step()
+                host = cloudpickle.loads(packed)(memory)
         except RunnerError as error:
-            pipe.send_bytes(str(error).encode(errors="replace"))
+            pipe.recv_bytes()
+            pipe.send_bytes(pickle.dumps((None, str(error))))
+            return
+        with closing(host):
+            while True:
+                pipe.send_bytes(_answer(name, host, pipe.recv_bytes()))
+
+
+def _answer(name: str, host: Host, command: bytes) -> bytes:
+    try:
+        with user_traceback(name):
+            if command == _STEP:
+                host.adapter.step()
+                return _STEP
+            method, arguments = pickle.loads(command)
+            answer: bytes = cloudpickle.dumps((getattr(host, method)(*arguments), None))
+            return answer
+    except RunnerError as error:
+        return pickle.dumps((None, str(error)))
 
 
 class Worker:
-    """`start` builds the adapter on the shared memory. It is pickled by value, for notebooks."""
+    """`start` builds the host on the shared memory. It is pickled by value, for notebooks."""
 
     def __init__(
-        self, name: str, start: Callable[[Any], Adapter], memory: Any, timeout: float
+        self, name: str, start: Callable[[Any], Host], memory: Any, timeout: float
     ) -> None:
         self._name, self._timeout = name, timeout
+        self._busy = False  # whether an answer is outstanding
         packed = cloudpickle.dumps(start)
         self._pipe, theirs = CONTEXT.Pipe()
         handle, self._stacks = tempfile.mkstemp(prefix="runner-worker-")
@@ -77,10 +97,20 @@ class Worker:
         Finalize(self, self._process.kill, exitpriority=0)
 
     def step(self) -> None:
-        with suppress(ConnectionError):  # `wait` finds out why
-            self._pipe.send_bytes(_STEP)
+        self._send(_STEP)
 
-    def wait(self, min_seconds: float = 0) -> None:
+    def ask(self, method: str, *arguments: Any) -> None:
+        """Calls a method of the worker's `Host`. `wait` returns the result."""
+        self._send(cloudpickle.dumps((method, arguments)))
+
+    def _send(self, command: bytes) -> None:
+        self._busy = True
+        try:  # noqa: SIM105, because `suppress` would slow every step down
+            self._pipe.send_bytes(command)
+        except ConnectionError:
+            pass  # `wait` finds out why
+
+    def wait(self, min_seconds: float = 0) -> Any:
         try:
             if not self._pipe.poll(max(self._timeout, min_seconds)):
                 if _SHOW_STACK and self._process.pid:
@@ -93,8 +123,13 @@ class Worker:
             code = self._process.exitcode or 0
             cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             raise self._lost(f"died ({cause})") from None
-        if answer:
-            raise EnvError(answer.decode())
+        self._busy = False
+        if answer == _STEP:
+            return None
+        result, error = pickle.loads(answer)
+        if error:
+            raise EnvError(error)
+        return result
 
     def _lost(self, how: str) -> EnvError:
         lines = Path(self._stacks).read_text(errors="replace").splitlines()
@@ -103,9 +138,19 @@ class Worker:
             "\n".join([f"a worker of the env {self._name} {how}.", *filter(None, lines[:ours])])
         )
 
-    def close(self) -> None:
-        self._pipe.close()
-        self._process.join(_SECONDS_TO_CLOSE)  # for the env's own close()
-        self._process.kill()
-        self._process.join()
-        self._remove_stacks()
+    def close(self) -> list[str]:
+        """Ends the process, and returns the notes about envs that failed to close."""
+        notes = []
+        try:
+            if not self._busy and not self._pipe.closed:
+                self.ask("close")
+                with suppress(EnvError):  # the worker has died, and nothing more is needed of it
+                    if self._pipe.poll(_SECONDS_TO_CLOSE):
+                        notes = self.wait()
+            self._pipe.close()
+            self._process.join(_SECONDS_TO_CLOSE)  # the envs' own close() may still be running
+        finally:
+            self._process.kill()
+            self._process.join()
+            self._remove_stacks()
+        return notes

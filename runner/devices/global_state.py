@@ -1,28 +1,35 @@
-"""Gives a run its own seed and settings in torch, although torch keeps them per process.
+"""Gives a run its own torch settings and random generators, although a process has only one set.
 
-Runs in different threads take turns, and each finds torch's global state as it left it.
+The generators are the global ones of torch, numpy and Python. Runs in different threads take
+turns, and each finds this state as it left it.
 """
 
 import os
+import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
+import numpy as np
 import torch
 
 from runner.devices.compute import torch_defaults
 
-_State = tuple[torch.Tensor, torch.dtype, int]  # the CPU generator, default dtype and thread count
+_State = tuple[Any, ...]
 
 
 def _get_state() -> _State:
-    return torch.get_rng_state(), torch.get_default_dtype(), torch.get_num_threads()
+    generators = torch.get_rng_state(), np.random.get_state(legacy=False), random.getstate()
+    return *generators, torch.get_default_dtype(), torch.get_num_threads()
 
 
 def _set_state(state: _State) -> None:
     torch.set_rng_state(state[0])
-    torch.set_default_dtype(state[1])
-    torch.set_num_threads(state[2])
+    np.random.set_state(state[1])
+    random.setstate(state[2])
+    torch.set_default_dtype(state[3])
+    torch.set_num_threads(state[4])
 
 
 class _Turn:
@@ -50,13 +57,17 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Runs the block with a seeded CPU generator, torch's defaults and one torch thread."""
+    """Runs the block with seeded global generators, torch's defaults and one torch thread."""
     nested = _turn.holder == threading.get_ident()
     if not nested:
         _turn.take()
     before = _get_state()
     try:
-        _set_state((torch.Generator().manual_seed(seed).get_state(), torch.float32, 1))
+        torch.default_generator.manual_seed(seed)
+        np.random.seed(seed % 2**32)
+        random.seed(seed)
+        torch.set_default_dtype(torch.float32)
+        torch.set_num_threads(1)
         with torch_defaults():
             yield
     finally:

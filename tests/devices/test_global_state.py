@@ -10,7 +10,7 @@ import torch
 
 import runner
 from runner.devices.cpu import torch_threads
-from runner.training.torch_state import seeded
+from runner.devices.global_state import seeded
 from tests.storage.folders import FORMAT_1, SMALL
 from tests.training.networks import with_network
 
@@ -55,7 +55,7 @@ def test_runs_in_two_threads_interleave_and_give_the_weights_that_they_give_alon
 
 def wait_until_a_thread_is_queued():
     for _ in range(6000):
-        if runner.training.torch_state._turn.queue.locked():
+        if runner.devices.global_state._turn.queue.locked():
             return
         threading.Event().wait(0.01)
 
