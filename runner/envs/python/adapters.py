@@ -38,8 +38,6 @@ class Adapter(Protocol):
 
     def step(self) -> None: ...
 
-    def close(self) -> None: ...
-
 
 def adapter_for(env: object) -> type[Adapter]:
     if isinstance(env, gymnasium.vector.VectorEnv):
@@ -134,10 +132,6 @@ class SingleEnvAdapter:
         _write_rewards(rewards, buffers)
         self._write(results)
 
-    def close(self) -> None:
-        for env in self._envs:
-            env.close()
-
 
 class VectorEnvAdapter:
     """Steps a Gymnasium vector env in any autoreset mode. A step that only resets is idle."""
@@ -204,9 +198,6 @@ class VectorEnvAdapter:
         elif ended.any():
             observations, info = _reset(env, options={"reset_mask": ended})
             self._write(observations, info, ended)
-
-    def close(self) -> None:
-        self._env.close()
 
 
 class ParallelEnvAdapter:
@@ -279,7 +270,3 @@ class ParallelEnvAdapter:
                 }
             self._write(env, rows, observations, infos)
         _write_rewards(step_rewards, buffers)
-
-    def close(self) -> None:
-        for env in self._envs:
-            env.close()
