@@ -26,10 +26,15 @@ class DQNConfig(OffPolicyConfig):
     exploration_share: Fraction
 
     def readout(self, spaces: Spaces) -> Readout:
+        if spaces.actions.choices and spaces.actions.continuous_parts:
+            raise InputError(
+                "DQN and Rainbow need discrete actions, and this env's have continuous parts too. "
+                "Use algo=ppo."
+            )
         if not spaces.actions.choices:
             raise InputError(
                 "DQN and Rainbow need discrete actions, and this env's are continuous. "
-                "Use algo=sac or algo=ppo."
+                f"Use {'algo=sac or ' * bool(spaces.actions.bounded.all())}algo=ppo."
             )
         if self.loss != "c51":
             return Readout("values", self.duelling)

@@ -1,6 +1,5 @@
 """SAC's config keys, checks and memory estimate. conf/algo/sac.yaml has the defaults."""
 
-import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -28,14 +27,22 @@ class SACConfig(OffPolicyConfig):
 
     def readout(self, spaces: Spaces) -> Readout:
         actions = spaces.actions
+        if actions.choices and actions.continuous_parts:
+            raise InputError(
+                "SAC needs continuous actions, and this env's have discrete parts too. "
+                "Use algo=ppo."
+            )
         if actions.choices:
             raise InputError(
                 "SAC needs continuous actions, and this env's are discrete. "
                 "Use algo=dqn, algo=rainbow or algo=ppo."
             )
-        if not all(map(math.isfinite, actions.low + actions.high)):
+        if not actions.bounded.all():
+            part = actions.bounded.argmin()
             raise InputError(
-                "SAC needs actions with finite bounds. Bound the env's actions, or use algo=ppo."
+                f"SAC needs actions with finite bounds, and {actions.low[part]:g} to "
+                f"{actions.high[part]:g} counts as unbounded. Bound the env's actions, or use "
+                "algo=ppo."
             )
         return Readout("squashed")
 

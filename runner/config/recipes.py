@@ -54,9 +54,10 @@ def _find_recipe(
                 return recipe
         if any(name.startswith("untuned/") and name.endswith(f"/{algo}") for name in recipes):
             source = probe_env()
-            if (recipe := f"untuned/{_env_kind(source)}/{algo}") in recipes:
-                notice(f"{source.label} has no recipe of its own, so it takes recipe={recipe}")
-                return recipe
+            for kind in _env_kinds(source):
+                if (recipe := f"untuned/{kind}/{algo}") in recipes:
+                    notice(f"{source.label} has no recipe of its own, so it takes recipe={recipe}")
+                    return recipe
     return NONE
 
 
@@ -67,16 +68,19 @@ def _algorithms(request: Request) -> Iterator[str]:
         yield option_for("algo", str(request.value("algo._target_")))
 
 
-def _env_kind(env: "EnvSource") -> str:
+def _env_kinds(env: "EnvSource") -> list[str]:
     """Goes by the env's spaces and never by a timing, so that a seed gives the same run again."""
     from runner.envs.native import EnvConfig
 
     # On an image too small to count as a picture, an MLP is far quicker and learns as well.
     if any(field.is_image and field.picture_axes for field in env.spaces.observations.fields):
-        return "images"
+        return ["images"]
     if isinstance(env, EnvConfig):
-        return "native"
-    return "discrete" if env.spaces.actions.choices else "continuous"
+        return ["native"]
+    if env.spaces.actions.continuous_parts:
+        return ["continuous"]
+    # Amounts need the precision of continuous control, if the algorithm has a recipe for that.
+    return ["continuous", "discrete"] if any(env.spaces.actions.ordered) else ["discrete"]
 
 
 def _device_kind(device: str) -> str:

@@ -1,7 +1,7 @@
 """The action space. Every kind of action is stored as one flat row per env."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -9,15 +9,22 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from runner.envs.leaves import Leaf, nester
+from runner.envs.masks import flat_mask
 from runner.envs.observations import SpaceError
+
+MAX_CHOICES = 64  # an integer Box with more values in an element is rounded
+# From here on a bound only stands for infinity, as the largest float32, int64 or int32 does.
+_NO_BOUND, _NO_INTEGER_BOUND = 1e18, 2**31 - 1
+_WIDE_RANGE = 100  # bounds that lie further apart are often a guess
 
 
 @dataclass(frozen=True)
 class Readout:
     """Says how an algorithm reads the network's outputs.
 
-    odds      Logits, or each part's log standard deviation and then each part's mean. Checkpoints
-              store this name.
+    odds      Logits, or each part's log standard deviation and then each part's mean. A mixed
+              action has the latter and then the logits. Checkpoints store this name.
     squashed  The same Gaussian, with tanh applied to its samples.
     values    One Q-value per choice, or the logits of `atoms` evenly spaced from `low` to `high`.
               With `duelling` these are advantages, and the state value comes last.
@@ -32,25 +39,52 @@ class Readout:
 
 @dataclass(frozen=True)
 class Actions:
-    """An action space, which is discrete if it has `choices`. Tuples have one entry per part."""
+    """An action space. A row holds the discrete parts, and then the continuous parts.
 
-    shape: tuple[int, ...] = ()  # of one action
+    `choices` and `firsts` have an entry for each discrete part, and `low` and `high` for each
+    continuous part. A row is int64 if all its parts are discrete, and otherwise float32.
+    """
+
+    shape: tuple[int, ...] = ()  # of one action, or of the row if the action is nested
     choices: tuple[int, ...] = ()
     firsts: tuple[int, ...] = ()  # each part's first action, like Gymnasium's `start`
     masked: bool = False
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
-    declared_dtype: str | None = None  # of the env's own space
+    declared_dtype: str | None = None  # of the env's own space, unless that is nested
     readout: Readout = field(default=Readout(), compare=False)
+    leaves: tuple[Leaf, ...] = ()  # in the order of the env's space; by default, one for the row
+
+    def __post_init__(self) -> None:
+        if not self.leaves:
+            dtype = self.declared_dtype or self.dtype.name
+            whole = Leaf((), self.shape, "discrete" if self.choices else "continuous", 0, dtype)
+            object.__setattr__(self, "leaves", (whole,))
+
+    def __str__(self) -> str:
+        kinds = [f"choices {[*self.choices]}"] if self.choices else []
+        kinds += [f"{self.continuous_parts} continuous parts"] if self.continuous_parts else []
+        names = f" in {', '.join(leaf.name for leaf in self.leaves)}" if self.nested else ""
+        return " and ".join(kinds) + names + ", masked" * self.masked
 
     @property
     def parts(self) -> int:
         return math.prod(self.shape)
 
     @property
+    def continuous_parts(self) -> int:
+        return self.parts - len(self.choices)
+
+    @property
+    def nested(self) -> bool:
+        """Whether the env's space is a Dict or a Tuple."""
+        return bool(self.leaves[0].path)
+
+    @property
     def outputs(self) -> int:
         """The number of network outputs, without the value."""
-        return (sum(self.choices) + self.readout.duelling) * self.readout.atoms or 2 * self.parts
+        discrete = (sum(self.choices) + self.readout.duelling) * self.readout.atoms
+        return discrete + 2 * self.continuous_parts
 
     @property
     def mask_size(self) -> int:
@@ -58,15 +92,40 @@ class Actions:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.int64 if self.choices else np.float32)
+        return np.dtype(np.float32 if self.continuous_parts else np.int64)
+
+    @property
+    def ordered(self) -> tuple[bool, ...]:
+        """Flags the discrete parts whose choices are amounts."""
+        discrete = (leaf for leaf in self.leaves if leaf.kind == "discrete")
+        return tuple(leaf.ordered for leaf in discrete for _ in range(leaf.size))
+
+    def controls_of(self, leaf: Leaf) -> slice:
+        """Returns where a leaf that is not discrete lies in `low` and `high`."""
+        start = leaf.start - len(self.choices)
+        return slice(start, start + leaf.size)
+
+    @cached_property
+    def _rounded(self) -> NDArray[np.bool_]:
+        rounded = np.zeros(self.parts, np.bool_)
+        for leaf in self.leaves:
+            rounded[leaf.parts] = leaf.kind == "rounded"
+        return rounded[len(self.choices) :]
+
+    @cached_property
+    def bounded(self) -> NDArray[np.bool_]:
+        """Flags the continuous parts that have a real bound on both sides."""
+        limit = np.where(self._rounded, _NO_INTEGER_BOUND, _NO_BOUND)
+        bounded: NDArray[np.bool_] = (np.abs(self.low) < limit) & (np.abs(self.high) < limit)
+        return bounded
 
     @cached_property
     def _mapping(self) -> tuple[NDArray[np.float32], ...]:
-        low, high = np.array([self.low, self.high], np.float32)
         with np.errstate(over="ignore", invalid="ignore"):
-            radius = (high - low) / 2
-            bounded = np.isfinite(radius)
-            return low, high, np.where(bounded, low + radius, 0), np.where(bounded, radius, 1)
+            low, high = np.array([self.low, self.high], np.float32)
+            radius = np.where(self.bounded, (high - low) / 2, 1)
+            origin = np.where(self._rounded, np.clip(np.float32(0), low, high), 0)
+            return low, high, np.where(self.bounded, low + radius, origin), radius
 
     def inner_bounds(self) -> NDArray[np.float32]:
         """Returns low, high, centre and radius, `[4, part]`, rounded to lie inside the bounds."""
@@ -77,30 +136,71 @@ class Actions:
 
     def for_env(self, actions: NDArray[Any]) -> NDArray[Any]:
         """Converts actions `[env, part]` to the env's units: -1 and 1 become its bounds."""
-        if self.choices:
+        if not self.continuous_parts:
             return actions + np.array(self.firsts) if any(self.firsts) else actions
         low, high, centre, radius = self._mapping
-        inside: NDArray[np.float32] = np.fmin(np.fmax(centre + radius * actions, low), high)
-        return inside
+        chosen, controls = actions[..., : len(self.choices)], actions[..., len(self.choices) :]
+        inside: NDArray[np.float32] = np.fmin(np.fmax(centre + radius * controls, low), high)
+        np.rint(inside, out=inside, where=self._rounded)
+        if not self.choices:
+            return inside
+        return np.concatenate([chosen + np.array(self.firsts or 0, np.float32), inside], -1)
 
-    def as_declared(self, actions: NDArray[Any]) -> NDArray[Any]:
-        """Copies the result of `for_env` into the shape and dtype of the env's own space."""
-        declared = actions.astype(self.declared_dtype or self.dtype)
-        if not self.choices:  # a bound in float64 may lie just inside its float32
-            declared.clip(self.low, self.high, declared)
-        return declared.reshape(-1, *self.shape)
+    def as_declared(self, actions: NDArray[Any]) -> Any:
+        """Copies the result of `for_env` into the form that a vector env takes."""
+        arrays = [self._declared(leaf, actions) for leaf in self.leaves]
+        return nester(self.leaves)(iter(arrays).__next__) if self.nested else arrays[0]
+
+    def each_as_declared(self, actions: NDArray[Any]) -> Any:
+        """Copies the result of `for_env` into a sequence with one env's action in each entry."""
+        arrays = [self._declared(leaf, actions) for leaf in self.leaves]
+        if not self.nested:
+            return arrays[0]
+        nest = nester(self.leaves)
+        return [nest(iter(values).__next__) for values in zip(*arrays, strict=True)]
+
+    def _declared(self, leaf: Leaf, actions: NDArray[Any]) -> NDArray[Any]:
+        values = actions[:, leaf.parts]
+        if leaf.kind != "discrete":  # the env's bound may lie just inside its float32
+            controls = self.controls_of(leaf)
+            values = values.astype(np.float64).clip(self.low[controls], self.high[controls])
+        return values.astype(leaf.dtype).reshape(len(actions), *leaf.shape)
+
+    def notes(self) -> Iterator[str]:
+        """Says where the policy treats the space in a way that the user may not expect."""
+        for leaf in self.leaves:
+            if leaf.kind == "discrete" or not leaf.size:
+                continue
+            at = self.controls_of(leaf)
+            low, high, bounded = np.array(self.low[at]), np.array(self.high[at]), self.bounded[at]
+            widths = np.where(bounded, high, 0) - np.where(bounded, low, 0)
+            huge = ~bounded & np.isfinite(low) & np.isfinite(high)
+            if leaf.kind == "rounded":
+                yield (
+                    f"{leaf.name} has more than {MAX_CHOICES} integers to choose from, so the "
+                    "policy gives a continuous value, which is rounded. For one choice per "
+                    "integer, declare a MultiDiscrete space"
+                )
+            if huge.any():
+                i = huge.argmax()
+                yield (
+                    f"{leaf.name} has the bounds {low[i]:g} to {high[i]:g}, which count as "
+                    "unbounded: the policy's outputs are not scaled to them"
+                )
+            if leaf.kind == "continuous" and widths.max() > _WIDE_RANGE:
+                i = widths.argmax()
+                yield (
+                    f"warning: {leaf.name} has the wide bounds {low[i]:g} to {high[i]:g}, and the "
+                    "policy explores that whole range. If useful actions are much smaller, it "
+                    "learns badly: narrow the bounds of the env's action space to those actions"
+                )
 
     def write_mask(self, mask: Any, out: NDArray[np.bool_]) -> None:
-        """Checks a mask, or a tuple of one per part, and copies it to `out[..., mask_size]`."""
-        try:
-            legal = np.concatenate(mask, -1) if isinstance(mask, tuple) else np.asarray(mask)
-        except ValueError:
-            legal = np.asarray(None)
-        if legal.shape != out.shape or legal.dtype.kind not in "biuf":
-            raise SpaceError(
-                f"the action mask must be flags of shape {[*out.shape]}, not {[*legal.shape]}"
-            )
-        out[...] = legal
+        """Checks a mask, in any form that `flat_mask` takes, and writes `out[..., mask_size]`."""
+        flat = (
+            isinstance(mask, np.ndarray) and mask.shape == out.shape and mask.dtype.kind in "biuf"
+        )
+        out[...] = mask if flat else flat_mask(mask, out.shape[:-1], self.leaves, self.choices)
         any_legal = np.logical_or.reduceat(out, np.cumsum([0, *self.choices[:-1]]), -1)
         if not any_legal.all():
             part = f" in part {np.argwhere(~any_legal)[0, -1]}" if self.parts > 1 else ""

@@ -1,6 +1,6 @@
 """The interface between envs and the rest of the runner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -25,11 +25,18 @@ class Spaces:
     actions: Actions
 
     def __str__(self) -> str:
-        actions, fields = self.actions, self.observations.fields
+        fields = self.observations.fields
         described = ", ".join(f"{f.name} is {f.kind} {[*f.shape]}" for f in fields)
-        choices = [*actions.choices]
-        action = f"choices {choices}" if choices else f"{actions.parts} continuous parts"
-        return f"{described}, and the action has {action}" + ", masked" * actions.masked
+        return f"{described}, and the action has {self.actions}"
+
+    def notes(self) -> Iterator[str]:
+        """Yields what a run and `check-env` should say about these spaces."""
+        for name in self.observations.left_out:
+            yield (
+                f"{name} is text, so the policy does not see it. If the task depends on it, "
+                "encode it as numbers in a wrapper"
+            )
+        yield from self.actions.notes()
 
 
 def require_finite_rewards(rewards: Floats) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from dataclasses import field as dataclass_field
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, Literal
@@ -59,6 +60,8 @@ class Field:
             raise SpaceError(f"{self.name} is missing") from None
         try:
             values = np.asarray(observation)
+            if values.dtype == object:  # such as a row of a table whose columns differ in type
+                values = np.asarray(values.tolist())
         except (TypeError, ValueError):
             values = np.asarray(None)
         if values.dtype.kind not in "biuf":
@@ -70,7 +73,7 @@ class Field:
     def write(self, values: NDArray[Any], out: NDArray[Any]) -> None:
         """Checks `values[..., *shape]` and flattens them into `out[..., size]`."""
         batch = out.shape[:-1]
-        if values.shape != batch + self.shape:
+        if values.shape != batch + self.shape and not self._fits(values.shape, batch):
             raise SpaceError(
                 f"{self.name} must have shape {[*batch, *self.shape]}, not {[*values.shape]}"
             )
@@ -85,6 +88,12 @@ class Field:
             with np.errstate(over="ignore"):
                 out[...] = values
             self.require_finite(out)
+
+    def _fits(self, given: tuple[int, ...], batch: tuple[int, ...]) -> bool:
+        """Whether another shape holds the same values. Axes in another order would mix them up."""
+        theirs, ours = ([n for n in s if n != 1] for s in (given[len(batch) :], self.shape))
+        same_order = theirs == ours or 1 in (len(theirs), len(ours))
+        return given[: len(batch)] == batch and math.prod(theirs) == math.prod(ours) and same_order
 
     def require_finite(self, values: NDArray[Any]) -> None:
         if not (finite := np.isfinite(values)).all():
@@ -111,6 +120,7 @@ class Observations:
     """A row is the concatenated fields. It is uint8 unless some field is float32."""
 
     fields: tuple[Field, ...]
+    left_out: tuple[str, ...] = dataclass_field(default=(), compare=False)  # text fields' names
 
     @cached_property
     def slices(self) -> list[slice]:

@@ -29,13 +29,15 @@ class Step:
 
 def random_actions(space: Actions, legal: Flags, random: np.random.Generator) -> Rows:
     """Samples actions `[env, part]` in the env's units. `legal` is `[env, mask_size]`."""
-    shape = (len(legal), space.parts)
-    if not space.choices:
-        return space.for_env(random.uniform(-1, 1, shape).astype(space.dtype))
-    if not space.masked:
-        return space.for_env(random.integers(space.choices, size=shape))
-    scores = np.split(legal + random.random(legal.shape), np.cumsum(space.choices)[:-1], 1)
-    return space.for_env(np.stack([part.argmax(1) for part in scores], 1))
+    columns: list[Rows] = []
+    if space.masked:
+        scores = np.split(legal + random.random(legal.shape), np.cumsum(space.choices)[:-1], 1)
+        columns += [part.argmax(1) for part in scores]
+    elif space.choices:
+        columns.append(random.integers(space.choices, size=(len(legal), len(space.choices))))
+    if space.continuous_parts:
+        columns.append(random.uniform(-1, 1, (len(legal), space.continuous_parts)))
+    return space.for_env(np.column_stack(columns).astype(space.dtype, copy=False))
 
 
 def random_play(envs: Envs) -> Iterator[Step]:

@@ -16,7 +16,7 @@ from runner.ranges import Count, Range
 
 def _num_log_stds(actions: Actions) -> int:
     """PPO's Gaussian has log standard deviations that do not depend on the observation."""
-    return 0 if actions.choices or actions.readout.kind == "squashed" else actions.parts
+    return 0 if actions.readout.kind == "squashed" else actions.continuous_parts
 
 
 @dataclass(frozen=True)

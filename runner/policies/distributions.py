@@ -10,7 +10,7 @@ from typing import Protocol
 
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import pad, softplus
 
 from runner.envs.actions import Actions
 
@@ -39,23 +39,44 @@ def distribution(space: Actions, outputs: Tensor, masks: Tensor | None = None) -
     """`masks` is `[sample, choice]`, true where a choice is legal."""
     if not space.choices:
         return Gaussian(outputs)
-    return Categorical(outputs, space.choices, masks if space.masked else None)
+    if space.continuous_parts:
+        return Mixed(space, outputs, masks)
+    return Categorical(outputs, space.choices, masks if space.masked else None, space.ordered)
+
+
+def _running_sums(outputs: Tensor) -> Tensor:
+    """The first output is left out: it would shift all logits, and Adam would follow its noise."""
+    return pad(outputs[:, 1:].cumsum(1), (1, 0)) if outputs.shape[1] > 1 else outputs
 
 
 class Categorical:
-    """Logits are transposed to `[choice, sample]`: torch is slow on a short last axis."""
+    """Logits are transposed to `[choice, sample]`: torch is slow on a short last axis.
 
-    def __init__(self, outputs: Tensor, choices: tuple[int, ...], masks: Tensor | None) -> None:
-        self.outputs = outputs
+    The logits of an `ordered` part are the running sums of its outputs, so each output says
+    whether more is better. What is learnt about one amount then carries over to its neighbours.
+    """
+
+    def __init__(
+        self,
+        outputs: Tensor,
+        choices: tuple[int, ...],
+        masks: Tensor | None,
+        ordered: tuple[bool, ...] = (),
+    ) -> None:
+        self.outputs = logits = outputs
         self.extras: Mapping[str, Tensor] = {}
-        logits = outputs if masks is None else outputs.where(masks, _MASKED_LOGIT)
+        if any(ordered):
+            parts = zip(torch.split(outputs, list(choices), 1), ordered, strict=True)
+            logits = torch.cat([_running_sums(x) if summed else x for x, summed in parts], 1)
+        logits = logits if masks is None else logits.where(masks, _MASKED_LOGIT)
         self._logits = torch.split(logits.T.contiguous(), list(choices))
         self._log_probs = [part.log_softmax(0) for part in self._logits]
         self._masks = None if masks is None else torch.split(masks.T, list(choices))
 
     def sample(self, uniforms: Tensor) -> Tensor:
         parts = zip(self._log_probs, uniforms.T, strict=True)
-        return self._legal([(part[:-1].exp().cumsum(0) < u).sum(0) for part, u in parts])
+        # A part with one choice keeps it, because the engine takes no empty tensor.
+        return self._legal([(p[: len(p) - 1 or 1].exp().cumsum(0) < u).sum(0) for p, u in parts])
 
     def likeliest(self) -> Tensor:
         return self._legal([part.argmax(0) for part in self._logits])
@@ -107,6 +128,38 @@ class Gaussian:
 
     def entropy(self) -> Tensor:
         return torch.sum(self._log_stds + math.log(2 * math.pi * math.e) / 2, 1)
+
+
+class Mixed:
+    """Independent discrete and continuous parts, in a float32 row with the discrete parts first.
+
+    The outputs are the Gaussian's and then the logits.
+    """
+
+    def __init__(self, space: Actions, outputs: Tensor, masks: Tensor | None) -> None:
+        self.outputs = outputs
+        self.extras: Mapping[str, Tensor] = {}
+        first_logit, masks = 2 * space.continuous_parts, masks if space.masked else None
+        self.continuous = Gaussian(outputs[:, :first_logit])
+        self.discrete = Categorical(outputs[:, first_logit:], space.choices, masks, space.ordered)
+        self._choices = space.choices
+
+    def sample(self, uniforms: Tensor) -> Tensor:
+        count = len(self._choices)
+        chosen = self.discrete.sample(uniforms[:, :count])
+        return torch.cat([chosen.float(), self.continuous.sample(uniforms[:, count:])], 1)
+
+    def likeliest(self) -> Tensor:
+        return torch.cat([self.discrete.likeliest().float(), self.continuous.likeliest()], 1)
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        # The engine checks its recording on random floats, which the clamp makes valid indices.
+        chosen = [actions[:, i].clamp(0, n - 1) for i, n in enumerate(self._choices)]
+        discrete = self.discrete.log_prob(torch.stack(chosen, 1).long())
+        return discrete + self.continuous.log_prob(actions[:, len(chosen) :])
+
+    def entropy(self) -> Tensor:
+        return self.discrete.entropy() + self.continuous.entropy()
 
 
 class ActionValues:

@@ -67,6 +67,8 @@ class Policy(nn.Module):
             return list(own())
         actions = self.spaces.actions
         heads = {1, actions.outputs, actions.outputs + 1}
-        heads |= set() if actions.choices else {actions.parts, actions.parts + 1}
+        if controls := actions.continuous_parts:  # the means may have a head, or share the logits'
+            logits = sum(actions.choices)
+            heads |= {logits, controls, controls + 1, controls + logits, controls + logits + 1}
         linears = (layer for layer in self.network.modules() if type(layer) is nn.Linear)
         return list(dict.fromkeys(x.weight for x in linears if x.out_features not in heads))

@@ -3,9 +3,11 @@ import math
 import numpy as np
 import pytest
 import torch
-from torch.distributions import Normal, TanhTransform, TransformedDistribution
+from gymnasium import spaces
+from torch.distributions import Categorical, Normal, TanhTransform, TransformedDistribution
 
 from runner.envs.actions import Actions, Readout
+from runner.envs.python.spaces import actions_of
 from runner.policies.distributions import ActionValues, Squashed, distribution
 from tests.building import assert_close, joint_log_prob, torch_distributions
 
@@ -25,6 +27,26 @@ def test_each_distribution_agrees_with_torchs(space):
     actions = torch.stack([part.sample() for part in theirs], 1)
     torch.testing.assert_close(ours.log_prob(actions), joint_log_prob(theirs, actions))
     torch.testing.assert_close(ours.entropy(), sum(part.entropy() for part in theirs))
+    assert torch.equal(ours.likeliest(), torch.stack([part.mode for part in theirs], 1))
+
+
+def test_a_mixed_distribution_agrees_with_torchs():
+    torch.manual_seed(0)
+    parts = [spaces.Box(-1, 1, (1,)), spaces.Discrete(3), spaces.Box(0, 3, (1,), int)]
+    outputs, masks = torch.randn(50, 9), torch.rand(50, 7) < 0.5
+    masks[:, [1, 5]] = True
+    ours = distribution(actions_of(spaces.Tuple(parts), True), outputs, masks)
+    amounts = outputs[:, 5:] @ torch.ones(4, 4).triu()
+    theirs = [
+        Categorical(logits=outputs[:, 2:5].where(masks[:, :3], -math.inf)),
+        Categorical(logits=amounts.where(masks[:, 3:], -math.inf)),
+        Normal(outputs[:, 1], outputs[:, 0].exp()),
+    ]
+    actions = ours.sample(uniforms := torch.rand(50, 3))
+    torch.testing.assert_close(ours.log_prob(actions), joint_log_prob(theirs, actions))
+    torch.testing.assert_close(ours.entropy(), sum(part.entropy() for part in theirs))
+    torch.testing.assert_close(theirs[2].cdf(actions[:, 2]), uniforms[:, 2])
+    assert torch.equal(actions[:, 1].long(), (theirs[1].probs.cumsum(1) < uniforms[:, 1:2]).sum(1))
     assert torch.equal(ours.likeliest(), torch.stack([part.mode for part in theirs], 1))
 
 

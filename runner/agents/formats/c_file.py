@@ -8,13 +8,15 @@ import torch
 
 from runner import __version__
 from runner.agents.formats.c_code import Code
-from runner.agents.formats.greedy import Greedy, observation_ports
+from runner.agents.formats.greedy import Greedy, action_leaves, observation_ports
 from runner.engine.cells import LINE
 from runner.engine.computation import Computation
 from runner.engine.executable import Executable
 from runner.engine.recording import Tensors
 from runner.engine.refusal import UnsupportedError
 from runner.engine.traced import Traced
+from runner.envs.actions import Actions
+from runner.envs.leaves import Leaf
 from runner.errors import InputError
 from runner.extension import native
 from runner.policies.policy import Policy
@@ -69,8 +71,9 @@ def source(policy: Policy, name: str) -> str:
     if policy.state_size:
         meaning = "the policy's memory: zero it before each episode"
         arguments.append(("float", "state", (policy.state_size,), meaning))
-    kind = "int" if space.choices else "float"
-    arguments.append((kind, "action", space.shape, "the result, as the env takes it"))
+    for output, leaf in action_leaves(space).items():
+        meaning = "the result, as the env takes it"
+        arguments.append((_action_type(space, leaf), output, leaf.shape, meaning))
 
     upper, scratch = name.upper(), 4 * floats
     static = scratch > _MAX_STACK_BYTES
@@ -102,6 +105,14 @@ def source(policy: Policy, name: str) -> str:
     ).replace("$", f"{name}_")
 
 
+def _action_type(space: Actions, leaf: Leaf) -> str:
+    if leaf.kind != "rounded":
+        return "int" if leaf.kind == "discrete" else "float"
+    controls = space.controls_of(leaf)
+    fits = min(space.low[controls]) >= -(2**31) and max(space.high[controls]) < 2**31
+    return "int" if fits else "long long"
+
+
 def _code(greedy: Greedy) -> tuple[Code, int]:
     """Compiles the policy as the engine would. Returns its C code and its scratch size."""
 
@@ -115,8 +126,9 @@ def _code(greedy: Greedy) -> tuple[Code, int]:
     engine = native.Engine(native.instruction_sets()[0], native.Pool(1))
     executable: Executable = Traced(computation, engine, lambda made: made).kernel(1)
 
-    action = "action", "int" if greedy.policy.spaces.actions.choices else "float"
-    columns = [*((name, "float") for name in inputs), action, ("state", "float")]
+    space = greedy.policy.spaces.actions
+    actions = [(name, _action_type(space, leaf)) for name, leaf in action_leaves(space).items()]
+    columns = [*((name, "float") for name in inputs), *actions, ("state", "float")]
     uniform = native.uniform_memory(engine, executable.native, executable.columns({}))
     code = Code(uniform, dict(enumerate(columns)))
     for instruction in executable.plan.passes[0].sweeps[0].body:

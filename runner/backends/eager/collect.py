@@ -15,7 +15,7 @@ from runner.devices.transfer import CPU, transfer
 from runner.envs.batch import Envs, Flags, Rows
 from runner.extension import native
 from runner.notices import ignore_note
-from runner.policies.distributions import Categorical, Gaussian
+from runner.policies.distributions import Categorical, Gaussian, Mixed
 
 
 def eager_collect(
@@ -37,7 +37,7 @@ def select_actions(
     outputs, values, state = compute.forward(step.policy, observations, state)
     choice = step.policy.choice(outputs, masks)
     actions = choice.likeliest() if step.greedy else choice.sample(uniforms)
-    if isinstance(choice, Categorical | Gaussian):
+    if isinstance(choice, Categorical | Gaussian | Mixed):
         return actions, choice.log_prob(actions), values, state
     return actions, torch.zeros_like(values), values, state
 

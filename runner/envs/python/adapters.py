@@ -10,6 +10,7 @@ from gymnasium.vector import AutoresetMode
 
 from runner.envs.actions import Actions, mask_in
 from runner.envs.batch import Flags, Spaces
+from runner.envs.masks import rows_of_mask
 from runner.envs.observations import SpaceError
 from runner.envs.python.buffers import Buffers
 
@@ -103,9 +104,10 @@ class SingleEnvAdapter:
 
     @staticmethod
     def _mask(env: Any, observation: Any, info: dict[str, Any]) -> Any:
-        """Falls back on the `action_masks` method of sb3-contrib."""
+        """Falls back on sb3-contrib's `action_masks`, which is a method or an attribute."""
         if (mask := mask_in(observation, info)) is None and env.has_wrapper_attr("action_masks"):
-            return env.get_wrapper_attr("action_masks")()
+            mask = env.get_wrapper_attr("action_masks")
+            return mask() if callable(mask) else mask
         return mask
 
     def _write(self, results: Sequence[tuple[Any, Any]]) -> None:
@@ -117,7 +119,7 @@ class SingleEnvAdapter:
 
     def step(self) -> None:
         buffers, results, rewards = self._buffers, [], []
-        actions = self._spaces.actions.as_declared(buffers.actions)
+        actions = self._spaces.actions.each_as_declared(buffers.actions)
         buffers.terminated[...] = buffers.truncated[...] = False
         for i, action in enumerate(actions.tolist() if self._int_actions else actions):
             observation, reward, terminated, truncated, info = _step(self._envs[i], action)
@@ -162,7 +164,7 @@ class VectorEnvAdapter:
         call = getattr(env.unwrapped, "call", None) if ask else None
         mask = mask_in(observations, info)
         if mask is None and call and call("has_wrapper_attr", "action_masks")[0]:
-            return np.stack(call("action_masks"))
+            return [*call("action_masks")]
         return mask
 
     def _write(self, observations: Any, info: dict[str, Any], envs: Any = slice(None)) -> None:
@@ -170,7 +172,7 @@ class VectorEnvAdapter:
         self._spaces.observations.write(observations, buffers.observations)
         if len(legal := buffers.masks[envs]):
             mask = self._mask(self._env, observations, info, ask=space.masked)
-            _write_mask(space, None if mask is None else np.asarray(mask)[envs], legal)
+            _write_mask(space, rows_of_mask(mask, np.arange(len(buffers.masks))[envs]), legal)
             buffers.masks[envs] = legal
 
     def step(self) -> None:
@@ -243,7 +245,7 @@ class ParallelEnvAdapter:
 
     def step(self) -> None:
         buffers, step_rewards = self._buffers, [0.0] * len(self._buffers.rewards)
-        actions = self._spaces.actions.as_declared(buffers.actions)
+        actions = self._spaces.actions.each_as_declared(buffers.actions)
         buffers.idle[...], buffers.terminated[...], buffers.truncated[...] = True, True, False
         for env, rows in zip(self._envs, self._rows, strict=True):
             playing = {name: actions[rows[name]] for name in env.agents}

@@ -1,5 +1,6 @@
 """Compares each format with the Python agent, on policies with random weights."""
 
+import ctypes
 import json
 import zipfile
 from dataclasses import replace
@@ -25,6 +26,7 @@ from runner.policies.scaling import Scaling, ScalingConfig
 from tests.agents.formats.running import compile_c, run_export
 from tests.building import network_of
 from tests.engine.blocks import BLOCKS, Block
+from tests.envs.test_action_spaces import ROBOT
 
 VECTOR = spaces.Box(-20, 20, (5,))
 ODD_KEY = 'a */ #error "é\\\n??/ $'
@@ -158,6 +160,29 @@ def test_an_export_gives_the_agents_greedy_actions_for_any_number_of_envs(tmp_pa
             assert all(map(action_space.contains, actions.astype(action_space.dtype)))
             taken |= {action.tobytes() for action in actions}
     assert len(taken) > 1
+
+
+@pytest.mark.parametrize("suffix", [".c", ".onnx"])  # ONNX is made from the torch program
+def test_a_nested_action_is_exported_as_one_output_for_each_array(tmp_path, suffix):
+    space = spaces.Tuple([ROBOT, spaces.Box(-np.inf, np.inf, (1,), np.int64)])
+    policy = policy_of(VECTOR, space, False, Readout(), stack("mlp", 0))
+    path = written(policy, tmp_path / f"p{suffix}")
+    seen = np.random.default_rng(0).normal(size=(9, 5)).astype(np.float32)
+    robot, count = Agent(policy, "test", True, 0).act(seen)
+    expected = [*robot["arm"], robot["lamps"], robot["load"], robot["speed"], count]
+    if suffix == ".c":
+        compile_c("-shared", "-fPIC", path, "-o", tmp_path / "p.so")
+        act = ctypes.CDLL(str(tmp_path / "p.so")).policy_act
+        outputs = [np.zeros(x.shape, kind) for x, kind in zip(expected, "fiiiiq", strict=True)]
+        for env in range(len(seen)):
+            act(*(ctypes.c_void_p(array[env:].ctypes.data) for array in (seen, *outputs)))
+    else:
+        session = pytest.importorskip("onnxruntime").InferenceSession(str(path))
+        names = ["0_arm_0", "0_arm_1", "0_lamps", "0_load", "0_speed", "1"]
+        outputs = session.run([f"action_{name}" for name in names], {"observation": seen})
+    for output, wanted in zip(outputs, expected, strict=True):
+        assert output.shape == wanted.shape and len(np.unique(wanted)) > 1
+        np.testing.assert_allclose(output, wanted, atol=2e-5)
 
 
 def test_inputs_are_named_by_their_keys_as_valid_identifiers():

@@ -1,5 +1,5 @@
 # @package _global_
-# This is a starting point for a Python env with continuous actions.
+# This is a starting point for a Python env with continuous actions, or with an integer Box.
 defaults:
   - /recipe/untuned/discrete/ppo
   - _self_
