@@ -183,16 +183,18 @@ class Actions:
                 )
             if huge.any():
                 i = huge.argmax()
+                # An integer leaf's bounds are capped, so they may not be what the user wrote.
+                bounds = f"the bounds {low[i]:g} to {high[i]:g}" * (leaf.kind == "continuous")
                 yield (
-                    f"{leaf.name} has the bounds {low[i]:g} to {high[i]:g}, which count as "
-                    "unbounded: the policy's outputs are not scaled to them"
+                    f"{leaf.name} has {bounds or 'huge bounds'}, which count as unbounded: the "
+                    "policy's outputs are not scaled to them"
                 )
             if leaf.kind == "continuous" and widths.max() > _WIDE_RANGE:
                 i = widths.argmax()
                 yield (
-                    f"warning: {leaf.name} has the wide bounds {low[i]:g} to {high[i]:g}, and the "
-                    "policy explores that whole range. If useful actions are much smaller, it "
-                    "learns badly: narrow the bounds of the env's action space to those actions"
+                    f"{leaf.name} has the wide bounds {low[i]:g} to {high[i]:g}, and the policy "
+                    "explores that whole range. Warning: if useful actions are much smaller, it "
+                    "learns badly, so narrow the bounds of the env's action space to them"
                 )
 
     def write_mask(self, mask: Any, out: NDArray[np.bool_]) -> None:

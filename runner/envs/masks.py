@@ -62,7 +62,7 @@ def _is_list(mask: Any) -> bool:
 
 
 def _has_rows(mask: Any) -> bool:
-    return (isinstance(mask, tuple) or _is_list(mask)) and not all(map(np.isscalar, mask))
+    return (isinstance(mask, tuple) or _is_list(mask)) and not all(map(np.isscalar, mask[:1]))
 
 
 def _entries(mask: Any, keys: list[Any]) -> list[Any] | None:
@@ -91,7 +91,7 @@ def _flags(mask: Any, batch: tuple[int, ...], counts: list[int] | None) -> NDArr
 
 
 def _described(mask: Any) -> str:
-    if _has_rows(mask):
+    if (isinstance(mask, tuple) or _is_list(mask)) and not all(map(np.isscalar, mask)):
         return f"rows of {', '.join(map(_described, mask[:8]))}{', ...' * (len(mask) > 8)}"
     array = np.asarray(mask)
     return str([*array.shape]) if array.dtype.kind in "biuf" else f"a {type(mask).__name__}"

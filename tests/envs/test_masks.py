@@ -73,6 +73,7 @@ def test_a_mask_is_obeyed_in_any_form_by_single_and_vector_envs(form, where):
     [
         (UNEVEN, [[1, 1], [1, 1, 1, 1]], r"lengths \[4, 2\], not rows of \[2\], \[4\]"),
         (EVEN, np.ones((3, 2)), r"shape \[6\].*not \[3, 2\]"),
+        (EVEN, [1, [1, 1]], r"not rows of \[\], \[2\]"),
         (EVEN, "111111", "not a str"),
         (PAIR, {"a": [1] * 4, "d": [1, 1]}, "has the key 'd'"),
         (PAIR, {"a": [1] * 3}, r"mask\['a'\] must be flags of shape \[4\]"),
