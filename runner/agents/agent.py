@@ -46,7 +46,7 @@ class Agent:
                 "Call agent.reset() first."
             )
         actions = self.act_on_rows(rows, np.atleast_2d(masks), greedy)
-        return space.as_declared(actions).reshape(batch + space.shape)[()]
+        return space.as_declared(actions) if batch else space.each_as_declared(actions)[0]
 
     def act_on_rows(self, rows: Rows, masks: Flags, greedy: bool | None = None) -> Rows:
         """Maps observations `[env, feature]` and masks `[env, choice]` to `[env, part]`."""

@@ -31,7 +31,9 @@ def initial_policy(
         for key, ours in flat(tree["policy"], "policy.").items()
         if theirs.get(key, ours) != ours
     ]
-    if found.spaces != json.dumps(asdict(plan.spaces)):
+    # An older checkpoint lacks the newer fields of the spaces.
+    stored, now = (flat(json.loads(x)) for x in (found.spaces, json.dumps(asdict(plan.spaces))))
+    if any(now.get(key) != value for key, value in stored.items()):
         changes = ["other observations or actions, or another kind of algorithm"]
     changed = ", ".join(changes)
     for name in needed | found.tensors:

@@ -117,7 +117,7 @@ class PythonEnvConfig:
         )
 
     def check(self, notice: Callable[[str], None]) -> None:
-        for note in self.probed.notes:
+        for note in (*self.probed.notes, *self.spaces.notes()):
             notice(note)
         if self.workers != 0 and (reason := self._why_no_workers()):
             if self.workers != "auto":
