@@ -16,6 +16,11 @@ seed: 1  # The seed for the initial weights, the envs, the sampled actions and t
 total_steps: 1_000_000  # The number of env steps to train for. Training ends with the update that
   # reaches this number.
 init_from: null  # A run folder or a checkpoint. The new run starts from its policy.
+score: return  # The metric that chooses the best checkpoint, that `stop.at_score` tests, and that a
+  # sweep optimises. It is `return`, `length` or one of the env's own. Write `-NAME` if lower is
+  # better.
+curriculum: {}  # The env's parameters that change during training, as in
+  # `curriculum.size.values=[5,7,11]`. [Curricula](curricula.md) lists the keys.
 threads: auto  # The number of CPU threads. `auto` is the number of cores that the process may use,
   # by its CPU affinity and its cgroup's quota.
 backend: auto  # Whether the phases of training run in runner's kernels (`fused`) or in plain
@@ -56,6 +61,7 @@ checkpoint:
 stop:
   at_return: null  # Training stops when a logged return reaches this value. That is the evaluation
     # return if `eval.interval` is set, and otherwise the training return.
+  at_score: null  # Training stops when the metric that `score` names reaches this value.
   after_seconds: null  # Training stops after this many seconds. The count starts again after a
     # resume.
 

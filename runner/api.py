@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from runner.errors import InputError, unknown
+from runner.errors import InputError
 from runner.notices import Notices
 
 if TYPE_CHECKING:
@@ -39,12 +39,11 @@ def train(
 
     _checked_callback(callback)
     if env is not None:
-        from runner.envs.batch import FACTORY
-        from runner.envs.classes.config import id_of, is_env_class
+        from runner.config.native_envs import factory_keys
 
         if any(str(word).startswith(("env=", "env.id=")) for word in overrides):
             raise InputError("the env is given twice: by an override, and as a function. Keep one.")
-        kind, name = ("python", id_of(env)) if is_env_class(env) else ("gym", FACTORY)
+        kind, name = factory_keys(env)
         overrides = (f"env={kind}", f"env.id={name}", *overrides)
     notices = Notices(aloud=launched_ranks().leads)
     request = requests_for(overrides, _folder(config_dir), notices)[0]
@@ -166,11 +165,8 @@ def make_vec(
         path = os.fspath(name)
         keys = {"name": "cpp", "source": path} if Path(path).suffix else {"name": path}
         config, _ = native_env(checker, keys, {}, None)
-    types = config.parameter_types
     for key, value in parameters.items():
-        if key not in types:
-            raise unknown(f"parameter of {config.name}", key, types)
-        parameters[key] = checker.check(key, value, types[key])
+        parameters[key] = checker.check(key, value, config.parameter_type(key))
     config = replace(config.with_parameters(parameters), **settings)
     seed = checker.check("seed", seed, Seed)
     threads = checker.check("threads", usable_cores() if threads is None else threads, Threads)

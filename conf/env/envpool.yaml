@@ -7,3 +7,4 @@ workers: auto
 timeout: 60.0
 max_steps: null
 solved_at: null
+reductions: {}

@@ -10,3 +10,6 @@ timeout: 60.0  # The run fails if a worker does not answer for this many seconds
 max_steps: null  # The time limit of an episode, in steps. `null` keeps the env's own limit.
   # PettingZoo envs do not take this key.
 solved_at: null
+reductions: {}  # How the numbers in the env's `info` become one value for each episode. Set one with
+  # `env.reductions.KEY=sum`. The choices are `last`, which is the default, `sum`, `mean`, `max` and
+  # `min`.

@@ -1,5 +1,8 @@
 """A trained policy, for use in your own code."""
 
+import os
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +15,24 @@ from runner.envs.batch import Flags, Rows
 from runner.envs.observations import SpaceError
 from runner.errors import InputError
 from runner.policies.policy import Policy
+from runner.storage import checkpoint, tensor_file
+from runner.storage.checkpoint import Checkpoint
+from runner.storage.output_file import Destination
+from runner.storage.state_dicts import fitted
 
 
 class Agent:
     """`policy` is the torch module, on the CPU, with the input scaling inside it."""
 
-    def __init__(self, policy: Policy, env: str, greedy: bool, seed: int | None) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        env: str,
+        greedy: bool,
+        seed: int | None,
+        source: Checkpoint | None = None,
+    ) -> None:
+        self._source = source
         self.policy = policy.eval()
         self._env = env
         self._greedy = greedy
@@ -76,6 +91,29 @@ class Agent:
                 f"reset takes {count} flags, or indices below {count}, not {envs}."
             ) from None
         self._state = self._state.masked_fill(torch.from_numpy(ended)[:, None], 0)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Returns a copy of the policy's tensors: those of `scaling`, and those of `network`."""
+        return {name: tensor.clone() for name, tensor in self.policy.state_dict().items()}
+
+    def load_state_dict(self, state_dict: Mapping[str, Tensor]) -> None:
+        """Takes what `state_dict` returns, or the state dict of the network alone."""
+        try:
+            self.policy.load_state_dict(fitted(self.policy, state_dict))
+        except InputError as error:
+            raise InputError(f"the state dict does not fit this agent: {error}.") from None
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
+        """Writes one file that `runner.load` and `init_from=` take. `force` replaces a file."""
+        if self._source is None:
+            raise InputError("only an agent from runner.load knows its config, and can be saved.")
+        target = Path(path).expanduser()
+        if os.path.isdir(target) or (os.path.lexists(target) and not force):  # noqa: PTH112
+            raise InputError(f"{target} exists. Give another file, or replace it with force=True.")
+        metadata = checkpoint.metadata(self._source.step, self._source.tree, self.policy.spaces)
+        with Destination(target, force).writing() as partial:
+            tensor_file.write(partial, checkpoint.policy_tensors(self.policy), metadata)
+        return target
 
     def _rows(self, given: Any) -> NDArray[Any]:
         space = self.policy.spaces.observations

@@ -1,14 +1,10 @@
 """Rebuilds the policy in a checkpoint from the config that was saved with it."""
 
-import json
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from runner.agents.agent import Agent
-from runner.config.saved import checkpoint_config
+from runner.config.saved import checkpoint_config, saved_spaces
 from runner.config.values import Checker
-from runner.envs.batch import Spaces
 from runner.errors import InputError
 from runner.notices import Notices
 from runner.policies.policy import Policy
@@ -26,16 +22,12 @@ def load_agent(run: Path, seed: int | None, allow_import: bool) -> Agent:
     checkpoint = read(run)
     config = checkpoint_config(checkpoint, AgentConfig, (), allow_import, notices)
     policy = restored_policy(checkpoint, config)
-    return Agent(policy, env_name(checkpoint.tree), config.eval.greedy, seed)
+    return Agent(policy, env_name(checkpoint.tree), config.eval.greedy, seed, checkpoint)
 
 
 def restored_policy(checkpoint: Checkpoint, config: AgentConfig) -> Policy:
     """Builds the policy from the spaces in the checkpoint, so no env is needed."""
-    try:
-        spaces = TypeAdapter(Spaces).validate_python(json.loads(checkpoint.spaces))
-    except ValueError:
-        raise checkpoint.mismatch_error() from None
-    env = env_name(checkpoint.tree)
+    spaces, env = saved_spaces(checkpoint), env_name(checkpoint.tree)
     stored = sum(tensor.numel() for tensor in checkpoint.tensors.values())
     # Checked first, so that a damaged config cannot allocate a huge network.
     if (
@@ -51,9 +43,6 @@ def restored_policy(checkpoint: Checkpoint, config: AgentConfig) -> Policy:
 def policy_for_env(checkpoint: Checkpoint, config: PlayConfig) -> Policy:
     """Also checks that the policy fits the env, whose parameters the user may have changed."""
     policy = restored_policy(checkpoint, config)
-    if policy.spaces != config.env.spaces:
-        raise InputError(
-            f"the policy does not fit this env. In training, {policy.spaces}; "
-            f"here, {config.env.spaces}."
-        )
+    if difference := policy.spaces.difference(config.env.spaces):
+        raise InputError(f"the policy does not fit the env {config.env.label}: {difference}.")
     return policy

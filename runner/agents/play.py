@@ -63,7 +63,7 @@ def play(
         width = checker.check("width", width, Annotated[int, Range(16, 2048)])
     checker.report(notices)
     for key in (override.key_or_group for override in parse(overrides)):
-        if key not in _PLAY_KEYS and not key.startswith("env."):
+        if key not in _PLAY_KEYS and key.partition(".")[0] not in ("env", "curriculum"):
             listed = f"It takes {', '.join(_PLAY_KEYS)} and the env's parameters; see --help too."
             raise unknown("key for play", key, _PLAY_KEYS, listed)
     if live:

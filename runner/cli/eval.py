@@ -4,6 +4,7 @@ examples:
   python -m runner eval outputs/DAY/TIME
   python -m runner eval outputs/DAY/TIME eval.episodes=1024 seed=7 eval.greedy=true
   python -m runner eval outputs/DAY/TIME/checkpoints/best.safetensors
+  python -m runner eval outputs/DAY/TIME env=gym env.id=CartPole-v1
 """
 
 import json
@@ -18,7 +19,8 @@ def main(words: Sequence[str]) -> int:
     parser = Parser("eval", __doc__)
     add_run(parser)
     add_overrides(
-        parser, "eval.*, the env's parameters, seed, device, backend, threads or instruction_set"
+        parser,
+        "eval.*, env and its keys, seed, device, backend, threads or instruction_set",
     )
     parser.add_argument("--json", action="store_true", help="print the score as JSON")
     add_allow_import(parser, "the policy or env")
@@ -28,4 +30,6 @@ def main(words: Sequence[str]) -> int:
         print(json.dumps(asdict(score)))
     else:
         print(f"return {score}; an episode lasts {score.mean_length:,.0f} steps on average")
+        if score.metrics:
+            print(f"metrics: {score.metrics_line()}")
     return 0

@@ -22,6 +22,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from runner.config.groups import CONF, KIND_KEYS, NAMED_BY, SWITCHED_OFF, group_options
 from runner.config.hydra_internals import get_overrides_dirname
 from runner.config.hydra_source import FILE_GROUP, ROOT_CONFIG, hydra_errors
+from runner.config.inherited_policy import with_inherited_policy
 from runner.config.limits import referred_keys, require_bounded
 from runner.config.overrides import lines, quoted
 from runner.config.recipes import NONE, choose_recipe
@@ -79,6 +80,7 @@ def compose(
         notice("hydra.sweeper.params is left out, since this is a single run. Add -m to use it")
     with _naming_the_file(request, config):
         tree = {name: _resolved(config, name) for name in _run_keys(request, config)}
+    tree = with_inherited_policy(tree, request, notice)
     name = recipe if overlay == NONE else f"{recipe} with overlay {overlay}"
     for layer in request.layers:
         if layer.file.format_version and recipe == NONE:  # a saved config has its recipe's values
@@ -116,7 +118,9 @@ def _merge(request: Request, choices: dict[str, str | None]) -> DictConfig:
     """Hydra's composition."""
     # An env, and a class from outside, may have keys that no file lists. The schema checks those.
     outside = [g for g in HOMES if not is_built_in(g, str(request.value(f"{g}._target_")))]
-    open_prefixes = tuple(f"{group}." for group in ("env", *outside, "hydra.sweeper.params"))
+    open_prefixes = tuple(
+        f"{group}." for group in ("env", "curriculum", *outside, "hydra.sweeper.params")
+    )
     # `device=cpu` must also win over a later file that sets `device.name`.
     words = [
         f"{group}.{NAMED_BY[group]}={override.value()}"

@@ -6,10 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from runner.config.values import Checker
-from runner.envs.batch import Factory
+from runner.envs.batch import FACTORY, Factory
 from runner.envs.headers import library_of
 from runner.envs.native import EnvConfig, parameter_defaults
 from runner.errors import InputError
+
+
+def factory_keys(factory: Factory) -> tuple[str, str]:
+    """Returns `env.name` and `env.id` for a class or a function that was passed in Python."""
+    from runner.envs.classes.config import id_of, is_env_class
+
+    return ("python", id_of(factory)) if is_env_class(factory) else ("gym", FACTORY)
 
 
 def native_env(

@@ -4,24 +4,25 @@ Values are never interpolated here, so a saved file cannot read environment vari
 """
 
 import copy
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from hydra.core.override_parser.types import Override
 
 from runner.config.groups import NAMED_BY
-from runner.config.overrides import parse, single_value
+from runner.config.overrides import lines, parse, single_value
 from runner.config.targets import HOMES, is_built_in
 from runner.config.yaml_file import read_file
+from runner.envs.batch import FACTORY, Factory, Spaces
 from runner.envs.python.wrapper_config import name_and_keywords
 from runner.errors import InputError, unknown
 from runner.storage.reading import flat
 from runner.storage.run_folder import VERSION_LINE, require_readable_version
 
 if TYPE_CHECKING:
-    from runner.envs.batch import Factory
     from runner.storage.checkpoint import Checkpoint
     from runner.training.run_config import AgentConfig
 
@@ -37,9 +38,9 @@ _MACHINE: dict[str, Any] = {
     "compile": False,
 }
 # Any other key would change what the weights mean, or applies to training alone.
-_EVALUATION_KEYS = ("eval.", "env.", "seed", "precision", *_MACHINE)
+_EVALUATION_KEYS = ("eval.", "env.", "curriculum.", "seed", "precision", *_MACHINE)
 _FIXED_KEYS = (
-    *("env.name", "env.id", "env.num_envs", "env.solved_at", "env.source_sha256"),
+    *("env.name", "env.num_envs", "env.solved_at", "env.source_sha256"),
     "eval.interval",
 )
 
@@ -59,16 +60,59 @@ def checkpoint_config(
     words: Sequence[str],
     allow_import: bool,
     notice: Callable[[str], None],
-    factory: "Factory | None" = None,
+    factory: Factory | None = None,
 ) -> Config:
     """Checks the keys of a checkpoint's config that `kind` has. The others' code is not needed."""
     from runner.config.schema import check_tree
 
-    changed = _with_overrides(checkpoint.tree, words)
+    overrides = parse(words)
+    changed = copy.deepcopy({**checkpoint.tree, **_MACHINE})
+    if new_env := _new_env(_group(changed, "env"), overrides, factory):
+        changed |= {"env": new_env, "curriculum": {}}
+        overrides = [each for each in overrides if not f"{each.key_or_group}.".startswith("env.")]
+    _apply(changed, overrides)
     tree = {field.name: changed[field.name] for field in fields(kind) if field.name in changed}
-    if not allow_import:
-        refuse_outside_code(tree, checkpoint.path)
-    return check_tree(tree, kind, notice, factory).config
+    if not allow_import:  # an env that the caller has chosen is the caller's own code
+        chosen = new_env or (factory and _group(tree, "env").get("name") == "python")
+        refuse_outside_code(tree | ({"env": {}} if chosen else {}), checkpoint.path)
+    config: Any = check_tree(tree, kind, notice, factory).config
+    checked: Config = replace(config, env=config.evaluated_env) if "env" in tree else config
+    return checked
+
+
+def _new_env(
+    stored: Mapping[str, Any], overrides: Sequence[Override], factory: Factory | None
+) -> dict[str, Any] | None:
+    """Returns the keys of another env than the run's, if the caller has chosen one."""
+    from runner.config.compose import compose_tree
+    from runner.config.native_envs import factory_keys
+
+    own = [each for each in overrides if f"{each.key_or_group}.".startswith("env.")]
+    given = {each.key_or_group: each.value() for each in own}
+    if factory is not None:
+        if given.keys() & {"env", "env.id"}:
+            raise InputError("the env is given twice: by an override, and as a function. Keep one.")
+        name, env_id = factory_keys(factory)
+        if stored.get("name") == name and stored.get("id") in (env_id, FACTORY):
+            return None
+        chosen = [f"env={name}", f"env.id={env_id}"]
+    elif "env" in given:
+        chosen = []
+    elif given.get("env.id", stored.get("id")) != stored.get("id"):
+        chosen = [f"env={stored.get('name')}"]
+    else:
+        return None
+    keys: dict[str, Any] = compose_tree([*chosen, *lines(own), "recipe=none"])["env"]
+    return keys
+
+
+def saved_spaces(checkpoint: "Checkpoint") -> Spaces:
+    from pydantic import TypeAdapter
+
+    try:
+        return TypeAdapter(Spaces).validate_python(json.loads(checkpoint.spaces))
+    except ValueError:
+        raise checkpoint.mismatch_error() from None
 
 
 def refuse_outside_code(tree: Mapping[str, Any], source: Path) -> None:
@@ -99,16 +143,19 @@ def outside_code(tree: Mapping[str, Any]) -> Iterator[str]:
             yield f"env.wrappers has {name}"
 
 
-def _with_overrides(stored: Mapping[str, Any], words: Sequence[str]) -> dict[str, Any]:
-    tree = copy.deepcopy({**stored, **_MACHINE})
+def _apply(tree: dict[str, Any], overrides: Sequence[Override]) -> None:
     keys = [k for k in flat(tree) if k.startswith(_EVALUATION_KEYS) and k not in _FIXED_KEYS]
-    for override in parse(words):
+    keys = [k for k in keys if not k.startswith("curriculum.") or k.endswith(".eval")]
+    has_keywords = "kwargs" in _group(tree, "env")
+    for override in overrides:
         key = key_of(override)
-        is_env_keyword = key.startswith("env.kwargs.") and "kwargs" in _group(tree, "env")
-        if key not in keys and not is_env_keyword:
-            raise unknown("key for evaluation", key, keys)
+        is_free = has_keywords and key.startswith(("env.kwargs.", "env.reductions."))
+        if key not in keys and not is_free:
+            raise unknown("key for evaluation", key, ["env", *keys])
         assign(tree, override)
-    return tree
+        name = key.removeprefix("env.").removeprefix("kwargs.")
+        if key.startswith("env.") and name in _group(tree, "curriculum"):
+            del tree["curriculum"][name]  # or its last value would replace this one
 
 
 def key_of(override: Override) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, Field, asdict, dataclass, field, fields, is_dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 
 from runner.config.native_envs import native_env
 from runner.config.targets import import_target
@@ -77,8 +77,25 @@ def check_tree(
         )
     checker = _TreeChecker(probes={} if probes is None else probes, factory=factory)
     config, plain = _check(checker, "", tree, kind)
+    for name in plain.get("curriculum", ()):
+        course = config.curriculum[name] = _typed_course(checker, name, config)
+        plain["curriculum"][name] |= {"values": _plain(course.values), "eval": course.eval}
     checker.report(notice)
     return Checked(config, plain)
+
+
+def _typed_course(checker: Checker, name: str, config: Any) -> Any:
+    """Checks a curriculum's values against the type of the env's parameter."""
+    course, key, hint = (
+        config.curriculum[name],
+        f"curriculum.{name}",
+        config.env.parameter_type(name),
+    )
+    if not course.values:
+        raise InputError(f"{key}.values is empty. List the values that {name} goes through.")
+    values = tuple(checker.check(f"{key}.values", value, hint) for value in course.values)
+    evaluated = None if course.eval is None else checker.check(f"{key}.eval", course.eval, hint)
+    return replace(course, values=values, eval=evaluated)
 
 
 def _plain(value: object) -> object:
@@ -87,13 +104,17 @@ def _plain(value: object) -> object:
 
 def _check(checker: _TreeChecker, key: str, value: object, hint: Any) -> tuple[Any, Any]:
     """Returns the value as the dataclasses hold it, and as plain data."""
-    if hint is not EnvSource and not is_dataclass(get_origin(hint) or hint):
+    is_table = get_origin(hint) is dict and get_args(hint)[1] is not Any  # each value is checked
+    if hint is not EnvSource and not is_table and not is_dataclass(get_origin(hint) or hint):
         checked = checker.check(key, value, hint)
         checked = checked.lower() if key in _DEVICES else checked
         return checked, _plain(checked)
     if not isinstance(value, Mapping):
         raise InputError(f"{key}={value} is not allowed: {key} holds keys, as in {key}.KEY=VALUE.")
 
+    if is_table:
+        named = {str(name): item for name, item in value.items()}
+        return _check_fields(checker, key, named, dict.fromkeys(named, get_args(hint)[1]))
     if hint is PolicyComponent or get_origin(hint) is Component:
         return _check_component(checker, key, value, hint)
     if hint is EnvSource:

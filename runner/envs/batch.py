@@ -1,6 +1,6 @@
 """The interface between envs and the rest of the runner."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -28,6 +28,31 @@ class Spaces:
         fields = self.observations.fields
         described = ", ".join(f"{f.name} is {f.kind} {[*f.shape]}" for f in fields)
         return f"{described}, and the action has {self.actions}"
+
+    def difference(self, other: "Spaces") -> str | None:
+        """Names the first thing that keeps a policy for these spaces from acting in the other."""
+        trained, here = self._facts(), other._facts()
+        for name in trained | here:
+            if (then := trained.get(name, "missing")) != (now := here.get(name, "missing")):
+                return f"{name} was {then} in training, and is {now} here"
+        return None
+
+    def _facts(self) -> dict[str, str]:
+        """Leaves out what does not matter to a policy, such as the env's own dtypes."""
+        facts, actions = {}, self.actions
+        for field in self.observations.fields:
+            pairs = zip(field.firsts, field.counts, strict=True)
+            values = "".join(f", from {first} to {first + count - 1}" for first, count in pairs)
+            facts[field.name] = f"{field.kind} {[*field.shape]}{values}"
+        with np.errstate(over="ignore"):
+            low, high = np.array([actions.low, actions.high], np.float32).tolist()
+        return facts | {
+            "the order of the observation": ", ".join(facts),
+            "the action": str(actions),
+            "the action's range": f"{low} to {high}",
+            "the action's start": str([*actions.firsts] if any(actions.firsts) else 0),
+            "the action's type": "an integer Box" if any(actions.ordered) else "another space",
+        }
 
     def notes(self) -> Iterator[str]:
         """Yields what a run and `check-env` should say about these spaces."""
@@ -82,7 +107,16 @@ class Envs(Protocol):
         """
 
     def take_totals(self) -> dict[str, float]:
-        """Returns and zeroes `episodes`, and their summed `return`, `length` and statistics."""
+        """Returns and zeroes `episodes`, and their summed `return`, `length` and metrics."""
+
+    def count_first_episodes(self, worlds: int) -> Callable[[], dict[str, float]]:
+        """Returns a function that gives the totals of the first episodes of the first `worlds`.
+
+        Call this before the first step, and the function after the last.
+        """
+
+    def set_parameters(self, values: Mapping[str, Any]) -> None:
+        """Each world takes these values from its next episode on."""
 
     def state(self) -> dict[str, NDArray[Any]] | None:
         """Returns the live state arrays, to save or to overwrite, or None if there are none."""
@@ -119,6 +153,18 @@ class EnvSource(Protocol):
     @property
     def bounds(self) -> tuple[Floats, Floats]:
         """The declared low and high of each observation feature."""
+
+    @property
+    def metrics(self) -> tuple[str, ...] | None:
+        """The names of the env's own metrics, or None if only playing it can tell."""
+
+    def parameter_type(self, name: str) -> Any:
+        """Returns the type hint of a parameter that a curriculum names, or refuses the name."""
+
+    def with_parameters(self, values: Mapping[str, Any]) -> "EnvSource": ...
+
+    def why_not_like(self, other: Any) -> str | None:
+        """Says why running envs cannot take the parameters of `other`, if they cannot."""
 
     def check(self, notice: Callable[[str], None]) -> None:
         """Refuses settings that cannot work, and announces any fallback."""

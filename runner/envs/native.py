@@ -65,11 +65,15 @@ class EnvConfig:
     def parameter_types(self) -> dict[str, Any]:
         return parameter_types(self.name, self.library)
 
+    def parameter_type(self, name: str) -> Any:
+        if name not in (types := self.parameter_types):
+            raise unknown(f"parameter of {self.name}", name, types)
+        return types[name]
+
     def with_parameters(self, values: Mapping[str, Any]) -> "EnvConfig":
         return replace(self, parameters={**self.parameters, **values}) if values else self
 
     def why_not_like(self, other: "EnvConfig") -> str | None:
-        """Says why a running batch cannot take the parameters of `other`, if it cannot."""
         same = (self.spaces, self.agents, self.goals) == (other.spaces, other.agents, other.goals)
         return None if same else "changes the env's spaces, agents or goals, which must stay"
 
@@ -196,7 +200,8 @@ class NativeEnvs:
     def first_episodes_only(self) -> bool:
         return self._batch.first_episodes_only
 
-    def count_first_episodes(self) -> Callable[[], dict[str, float]]:
+    def count_first_episodes(self, worlds: int) -> Callable[[], dict[str, float]]:
+        assert worlds * self.config.agents == self.count
         self._batch.first_episodes_only = True
         return lambda: self.batch.take_totals()
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from runner.envs.batch import Flags, Floats, Rows
 from runner.envs.native import EnvConfig
+from runner.envs.totals import means
 from runner.errors import InputError, unknown
 from runner.extension import native
 
@@ -94,8 +95,8 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
 
     def take_metrics(self) -> dict[str, float]:
         """Returns the env's own metrics, averaged over the episodes since the last call."""
-        totals, names = self._envs.take_totals(), self._envs.config.metrics
-        return {name: totals[name] / totals["episodes"] for name in names if totals["episodes"]}
+        found = means(self._envs.take_totals())
+        return {name: found[name] for name in found if name not in ("return", "length")}
 
     def _new_observations(self) -> Rows:
         observations = self._spaces.observations

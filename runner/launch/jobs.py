@@ -13,9 +13,9 @@ from runner.devices.group import Group
 from runner.devices.ranks import ALONE, Ranks
 from runner.envs.batch import FACTORY
 from runner.errors import ConflictError, InputError
+from runner.launch.init_from import initial_policy
 from runner.notices import Notices, runner_line, shell_line
 from runner.storage.run_folder import claimed
-from runner.training.init_from import initial_policy
 from runner.training.job import Job
 from runner.training.loop import Callback
 from runner.training.preflight import Plan, make_plan

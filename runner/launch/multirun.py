@@ -104,8 +104,8 @@ def _label(request: Request, shared: Set[str]) -> str:
 
 def _checked_tree(composed: Composed, notes: Notices) -> dict[str, Any]:
     # These import torch, which an error in composition should not wait for.
+    from runner.launch.init_from import initial_policy
     from runner.launch.jobs import plan_run
-    from runner.training.init_from import initial_policy
 
     # The notes about hardware are left to the machine that runs the job.
     plan, tree = plan_run(composed, notes, plan_notice=ignore_note)

@@ -14,12 +14,12 @@ from runner.devices.group import Group
 from runner.devices.ranks import launched_ranks
 from runner.envs.batch import Factory
 from runner.errors import InputError, nearest
+from runner.launch.init_from import initial_policy
 from runner.launch.jobs import command, require_one_config, resume_command
 from runner.notices import Notices
 from runner.storage.reading import flat
 from runner.storage.reopen import Saved, reopened
 from runner.storage.run_folder import CONFIG
-from runner.training.init_from import initial_policy
 from runner.training.job import Job
 from runner.training.load_checkpoint import require_same_ranks
 from runner.training.loop import Callback
@@ -119,12 +119,17 @@ def _with_overrides(saved: Tree, words: Sequence[str]) -> Tree:
 def _require_same_run(tree: Tree, trained: Tree, source: Path) -> None:
     """Refuses a config.yaml that has been edited since the checkpoint was saved."""
     now, then = flat(json.loads(json.dumps(tree))), flat(trained)
-    for key in [*then, *(key for key in now if key.startswith("env.kwargs."))]:
+    for key in [*then, *(key for key in now if key.startswith(("env.kwargs.", "curriculum.")))]:
         if not (_same(now.get(key), before := then.get(key)) or _may_change(key) or key == _DIGEST):
             raise InputError(
                 f"{source} has {key}={now.get(key)}, but the run was trained with {before}. "
                 f"Put that back. {_WHAT_WORKS}"
             )
+
+
+def _same_stop(saved: Tree, tree: Tree) -> bool:
+    """An older run lacks the newer keys, which are null by default."""
+    return all(saved["stop"].get(name) == value for name, value in tree["stop"].items())
 
 
 def _finished(saved: Saved, tree: Tree, notice: Callable[[str], None]) -> Result | None:
@@ -138,8 +143,8 @@ def _finished(saved: Saved, tree: Tree, notice: Callable[[str], None]) -> Result
         return None
     if step >= total:
         key = "total_steps"
-    elif summary.get("ended_by") == "return" and tree["stop"] == saved.tree["stop"]:
-        key = "stop.at_return"
+    elif (goal := summary.get("ended_by")) in ("return", "score") and _same_stop(saved.tree, tree):
+        key = f"stop.at_{goal}"
     else:
         return None
     notice(f"the run has finished at step {step:,}, and stays as it is. To train on, raise {key}")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _SECONDS_BETWEEN_VIEWS = 0.25  # drawing blocks training for milliseconds
+_OWN_METRICS = 3  # the most that a plain line shows of the env's metrics and parameters
 _PLAIN_LINES = 10
 _SECONDS_BETWEEN_LINES = 30
 _SPEED = ("step", "seconds", "steps_per_second")
@@ -59,9 +60,12 @@ class PlainSink:
             f"{short(record['steps_per_second']):>5} steps/s",
             f"{_time_left(record, self._total_steps)} left",
         ]
-        for name in ("episode_return", "eval_return", "loss", "entropy", "kl"):
+        own = [key for key in self._latest if key.startswith(("episode_", "curriculum_"))]
+        own = [key for key in own if not key.endswith(("_return", "_length", "_stage"))]
+        for name in ("episode_return", "eval_return", *own[:_OWN_METRICS], "loss", "entropy", "kl"):
             if name in self._latest:
-                words.append(f"{name.removeprefix('episode_')} {self._latest[name]:<9.4g}")
+                label = name.removeprefix("episode_").removeprefix("curriculum_")
+                words.append(f"{label} {self._latest[name]:<9.4g}")
         say("  ".join(words).rstrip())
 
     def close(self, summary: Summary) -> None:
@@ -102,7 +106,7 @@ class LiveSink:
             if name.startswith("seconds_"):
                 share = f"{value / record['seconds']:.0%}"
                 columns["Time"].append((label.removeprefix("seconds "), share))
-            elif name.startswith(("episode_", "eval_")):
+            elif name.startswith(("episode_", "eval_", "curriculum_")):
                 columns["Episodes"].append((label.removeprefix("episode "), f"{value:.5g}"))
             elif name not in (*_SPEED, "episodes"):
                 columns["Learning"].append((label, f"{value:.3g}"))

@@ -37,7 +37,8 @@ class TensorBoardSink:
 
     def close(self, summary: Summary) -> None:
         if (score := summary["eval_return"]) is not None:
-            self.log({"step": summary["steps"], "final/eval_return": score})
+            final = {"return": score} | (summary.get("eval") or {}).get("metrics", {})
+            self.log({"step": summary["steps"]} | {f"final/eval_{k}": v for k, v in final.items()})
         self._writer.close()
 
     def _write(self, step: int, **fields: object) -> None:

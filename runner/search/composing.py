@@ -187,10 +187,11 @@ def _links(config: DictConfig, tree: Tree, searched: Sequence[str]) -> dict[str,
 def _with_target(settings: Settings, tree: Tree) -> Settings:
     if not tree["eval"]["episodes"]:
         raise InputError("a trial's score is its evaluation, so eval.episodes must be above 0.")
-    target = tree["env"]["solved_at"] if settings.target is None else settings.target
+    solved_at = tree["env"]["solved_at"] if tree["score"] == "return" else None
+    target = solved_at if settings.target is None else settings.target
     if target is None and settings.objective == "time":
         raise InputError(
-            "sweep.objective=time needs a score to reach, and this env has no solved_at. "
+            "sweep.objective=time needs a score to reach, and this env has no solved_at for it. "
             "Give one as sweep.target=SCORE."
         )
     return replace(settings, target=target)

@@ -28,15 +28,20 @@ def thresholds(trials: Sequence[Trial], settings: Settings) -> Thresholds:
 class Pruner:
     """Compares one run's metric records with the thresholds."""
 
-    def __init__(self, total_steps: int, thresholds: Thresholds) -> None:
+    def __init__(
+        self, total_steps: int, thresholds: Thresholds, metric: str = "return", sign: int = 1
+    ) -> None:
         self.curve: Curve = []
         self.reason: str | None = None
         self._total_steps, self._thresholds = total_steps, thresholds
+        self._metric, self._sign = metric, sign
         self._latest: float | None = None
 
     def is_behind(self, record: Mapping[str, float], policy: object = None) -> bool:
         """Serves as the run's callback."""
-        latest = self._latest = record.get("episode_return", self._latest)
+        if (value := record.get(f"episode_{self._metric}")) is not None:
+            self._latest = self._sign * value
+        latest = self._latest
         returns, seconds = self._thresholds.returns, self._thresholds.seconds
         if seconds is not None and record["seconds"] > seconds:
             self.reason = f"it trained past the {seconds:.3g} s in which the best reach the target"
@@ -46,7 +51,7 @@ class Pruner:
                 least = returns[stage] if stage < len(returns) else None
                 if least is not None and latest is not None and latest < least:
                     self.reason = (
-                        f"its return was {latest:.4g} at {share:.0%} of its steps, "
-                        f"where the best trials had {least:.4g} or more"
+                        f"its {self._metric} was {self._sign * latest:.4g} at {share:.0%} of "
+                        f"its steps, where the best trials had {self._sign * least:.4g} or better"
                     )
         return self.reason is not None

@@ -15,6 +15,8 @@ from runner.notices import Notices, ignore_note
 from runner.search.pruning import Pruner
 from runner.search.trials import Order, Outcome, Reply, State
 from runner.storage.reading import read_records, read_summary
+from runner.training.evaluation import Score
+from runner.training.metrics import Metric
 from runner.training.preflight import make_plan
 
 TRACEBACK = "traceback.txt"
@@ -30,7 +32,8 @@ def settle_in() -> None:
 def carry_out(order: Order) -> Reply:
     gc.collect()  # reference cycles may still hold the last trial's buffers
     notices = Notices(aloud=False)
-    pruner = Pruner(order.tree["total_steps"], order.thresholds)
+    metric = Metric.named(order.tree.get("score", "return"))
+    pruner = Pruner(order.tree["total_steps"], order.thresholds, metric.name, metric.sign)
     try:
         summary = _finished_earlier(order, pruner) or _train(order, pruner, notices)
     except (Exception, SystemExit) as error:
@@ -40,9 +43,11 @@ def carry_out(order: Order) -> Reply:
         expected = isinstance(error, RunnerError)
         reason_text = str(error) if expected else f"{type(error).__name__}: {error}"
         return Reply(Outcome("failed", reason_text[:_LONGEST_REASON]), notices.notes, not expected)
-    score, seconds = summary["eval_return"], summary["train_seconds"]
-    if score is None or not math.isfinite(score):
-        return Reply(Outcome("failed", f"its score is {score}"), notices.notes)
+    means = Score(**summary["eval"]).means
+    score, seconds = metric.sign * means.get(metric.name, math.nan), summary["train_seconds"]
+    if not math.isfinite(score):
+        problem = f"its evaluation has no finite {metric.name}. It has {', '.join(means)}"
+        return Reply(Outcome("failed", problem), notices.notes)
     state: State = "pruned" if summary["ended_by"] == "callback" else "finished"
     reason = (pruner.reason or "it was behind the best trials") if state == "pruned" else None
     said = [text for text in notices.notes if "ended the training" not in text]

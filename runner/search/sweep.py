@@ -14,6 +14,7 @@ from runner.config.saved import outside_code
 from runner.config.schema import check_run
 from runner.config.trees import with_values
 from runner.errors import RunnerError, TrainingError
+from runner.launch.init_from import initial_policy
 from runner.logging.console import duration
 from runner.notices import Notices, counted, ignore_note, runner_line, say
 from runner.search import folder as files
@@ -34,7 +35,6 @@ from runner.search.study import Study, quiet_optuna
 from runner.search.trials import Order, Thresholds, Trial
 from runner.storage import run_folder
 from runner.storage.run_folder import locked, refusing_unwritable, write_atomically
-from runner.training.init_from import initial_policy
 from runner.training.preflight import make_plan
 
 Status = Literal["running", "finished", "stopped", "failed"]

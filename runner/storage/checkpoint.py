@@ -17,7 +17,7 @@ from runner.notices import Notices
 from runner.storage import run_folder, tensor_file
 from runner.storage.run_folder import BEST, CHECKPOINTS, FORMAT_VERSION
 
-_POLICY = "policy."
+POLICY = "policy."
 _FORMAT = "runner"
 _NAME = re.compile(r"step_(\d{16})\.safetensors")
 
@@ -38,7 +38,7 @@ class Checkpoint:
 
     def restore(self, policy: nn.Module) -> None:
         try:
-            policy.load_state_dict({k.removeprefix(_POLICY): v for k, v in self.tensors.items()})
+            policy.load_state_dict({k.removeprefix(POLICY): v for k, v in self.tensors.items()})
         except RuntimeError:
             raise self.mismatch_error() from None
 
@@ -47,7 +47,7 @@ class Checkpoint:
 
 
 def policy_tensors(policy: nn.Module) -> dict[str, Tensor]:
-    return policy.state_dict(prefix=_POLICY)
+    return policy.state_dict(prefix=POLICY)
 
 
 def weights_sha256(policy: nn.Module) -> str:
@@ -96,7 +96,7 @@ def read_file(path: Path, check_all: bool = False) -> Checkpoint:
             runner_version=found["runner_version"],
             tree=dict(json.loads(found["config"])),
             spaces=found["spaces"],
-            tensors={name: file.tensor(name) for name in file.entries if name.startswith(_POLICY)},
+            tensors={name: file.tensor(name) for name in file.entries if name.startswith(POLICY)},
             entries=file.entries,
             training=training,
             score=score,

@@ -9,6 +9,7 @@ from runner.storage.run_folder import BEST, CHECKPOINTS
 from runner.training.build_parts import Parts
 from runner.training.evaluation import Score
 from runner.training.job import Job
+from runner.training.metrics import EVALUATION, Metric
 
 
 def first_lines(title: str, job: Job, parts: Parts, steps: int, updates: int) -> str:
@@ -33,9 +34,10 @@ def last_lines(folder: Path, summary: Summary, score: Score | None) -> str:
     if score:
         verdict = {True: ", solved", False: ", not solved", None: ""}[summary["solved"]]
         lines.append(f"evaluation: return {score}{verdict}")
-    if (best := summary["best"]) and best["by"] == "eval_return":
+        lines += [f"metrics: {score.metrics_line()}"] if score.metrics else []
+    if (best := summary["best"]) and (metric := Metric.named(best["by"])).source == EVALUATION:
         where = f"at step {best['step']:,}, in {folder / CHECKPOINTS / BEST}"
-        lines.append(f"best: return {best['return']:.5g} {where}")
+        lines.append(f"best: {metric.name} {best['return']:.5g} {where}")
     return "\n".join([*lines, f"run folder: {folder}"])
 
 

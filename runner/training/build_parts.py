@@ -13,6 +13,7 @@ from runner.envs.batch import Envs
 from runner.policies.policy import Policy
 from runner.storage.checkpoint import Checkpoint
 from runner.training.build_policy import build_policy
+from runner.training.curriculum import Curriculum
 from runner.training.preflight import Plan
 
 
@@ -22,6 +23,7 @@ class Parts:
     envs: Envs
     policy: Policy
     algo: Algorithm
+    curriculum: Curriculum
 
 
 def build_parts(
@@ -31,6 +33,7 @@ def build_parts(
     notice: Callable[[str], None],
     weights: Checkpoint | None = None,
     env_seed: int | None = None,
+    resumed: Checkpoint | None = None,
 ) -> Parts:
     config = plan.config
     backend = Backend(config.backend, hardware, notice, group)
@@ -39,9 +42,15 @@ def build_parts(
         weights.restore(policy)
     seed = config.seed if env_seed is None else env_seed
     first_env = plan.ranks.index * plan.num_envs
-    envs = config.env.make(plan.num_envs, seed, first_env, backend.actor_cores.pool)
+    all_envs = plan.ranks.count * plan.num_envs * config.env.agents
+    saved = ((resumed.training or {}).get("curriculum"), resumed.step) if resumed else (None, 0)
+    curriculum = Curriculum(config.curriculum, config.total_steps, all_envs, notice, *saved)
+    source = config.env.with_parameters(curriculum.values)
+    envs = source.make(plan.num_envs, seed, first_env, backend.actor_cores.pool)
     with ExitStack() as undo, seeded(config.seed):
         undo.enter_context(closing(envs))
+        if curriculum.values:  # from now on, the envs' state includes their parameters
+            envs.set_parameters(curriculum.values)
         algo = config.algo.build(policy.to(backend.device), envs, backend)
         undo.pop_all()
-    return Parts(backend, envs, policy, algo)
+    return Parts(backend, envs, policy, algo, curriculum)

@@ -3,10 +3,12 @@
 Taking the first episodes to finish would favour the short ones.
 """
 
+import math
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +21,7 @@ from runner.devices.transfer import Replica
 from runner.envs.batch import Envs, EnvSource, Flags
 from runner.envs.python.config import PythonEnvConfig, worlds_at_once
 from runner.envs.python.envs import PythonEnvs, closing_envs
+from runner.envs.totals import means
 from runner.notices import counted, ignore_note
 from runner.policies.policy import Policy
 from runner.ranges import Count, Range
@@ -58,6 +61,14 @@ class Score:
     deviation: float
     interval: list[float] | None  # 95%, of the mean; None for one episode
     mean_length: float
+    metrics: dict[str, float] = field(default_factory=dict)  # the means of the env's own
+
+    @property
+    def means(self) -> dict[str, float]:
+        return {"return": self.mean, "length": self.mean_length} | self.metrics
+
+    def metrics_line(self) -> str:
+        return ", ".join(f"{name} {mean:.5g}" for name, mean in self.metrics.items())
 
     def __str__(self) -> str:
         ends = " (95%: {:.5g} to {:.5g})".format(*self.interval) if self.interval else ""
@@ -146,11 +157,13 @@ class Evaluator:
         at_once = worlds_at_once(env, env.evaluation_envs, backend.actor_cores.pool.threads)
         limit, ended = step_limit(env, config, episodes_in_training), 0
         returns, lengths = np.zeros((2, episodes * env.agents))
+        totals: Any = Counter()
         with seeded(self._seed):
             policy = Replica(policy, backend.device).module
             for first in range(0, episodes, at_once):
                 count = min(at_once, episodes - first)
                 envs = self._start(first, count, backend)
+                first_totals = envs.count_first_episodes(count)
                 rows = slice(first * env.agents, (first + count) * env.agents)
                 rollout = Rollout.zeros(
                     _HORIZON, envs.count, envs.spaces, backend.device, policy.state_size
@@ -170,6 +183,7 @@ class Evaluator:
                             f"evaluating: {ended:,} of {episodes:,} episodes have ended, and the "
                             f"current ones are at step {step:,}"
                         )
+                totals.update(first_totals())
                 backend.meters.forget_envs()
                 backend.release()
                 if limit < config.longest_episode:  # more batches would only take as long again
@@ -178,17 +192,20 @@ class Evaluator:
                         f"{counted(count, 'episode')} cut at that length. {time_limit_advice(env)}."
                         " If its episodes are longer, set eval.max_steps"
                     )
-                    return _summarise(returns[rows], lengths[rows], count)
+                    return _summarise(returns[rows], lengths[rows], count, totals)
                 if playing.any():
                     self._notice(f"some episodes are scored unfinished, at eval.max_steps={limit}")
-        return _summarise(returns, lengths, episodes)
+        return _summarise(returns, lengths, episodes, totals)
 
 
-def _summarise(returns: Sums, lengths: Sums, episodes: int) -> Score:
+def _summarise(returns: Sums, lengths: Sums, episodes: int, totals: dict[str, float]) -> Score:
     returns = returns.reshape(episodes, -1).mean(1)  # an env's agents are not independent
     deviation = float(returns.std(ddof=1)) if episodes > 1 else 0.0
+    own = {
+        k: v for k, v in means(totals).items() if k not in ("return", "length") and math.isfinite(v)
+    }
     return Score(
-        episodes, float(returns.mean()), deviation, interval(returns), float(lengths.mean())
+        episodes, float(returns.mean()), deviation, interval(returns), float(lengths.mean()), own
     )
 
 

@@ -32,6 +32,8 @@ def require_same_ranks(checkpoint: Checkpoint, ranks: Ranks) -> None:
 
 def _why_episodes_restart(checkpoint: Checkpoint, tree: Mapping[str, Any]) -> str | None:
     """A native env is saved as raw bytes, which only the same code can read."""
+    if (checkpoint.training or {}).get("env_failed"):
+        return "the env had failed when the checkpoint was saved"
     if not any(name.startswith("rank0.env.") for name in checkpoint.entries):
         return "the state of a Python env cannot be saved"
     if checkpoint.runner_version != __version__:

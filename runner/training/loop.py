@@ -4,10 +4,12 @@ import math
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from runner.backends.env_errors import checking_envs
 from runner.devices.global_state import let_other_threads_run
+from runner.errors import TrainingError
 from runner.logging.logger import Logger
 from runner.policies.calibration import calibrate
 from runner.policies.policy import Policy
@@ -36,6 +38,7 @@ class Loop:
     saver: Saver
     logger: Logger
     evaluate: Callable[[], Score]
+    notice: Callable[[str], None]
     callback: Callback | None
     device_memory: int | None = None
 
@@ -45,6 +48,8 @@ class Loop:
         self.recorder = Recorder(self.parts, self.progress)
         self.updates = -(-config.total_steps // self._batch_size)
         self.total_steps = self.updates * self._batch_size
+        self._latest_record: dict[str, float] = {}  # of the latest update, if that has one
+        self._unseen = {config.metric(config.score), *self.parts.curriculum.metrics.values()}
         self._log_interval = config.log.interval
         if self._log_interval == "auto":
             self._log_interval = min(config.total_steps // _AUTO_RECORDS, _AUTO_MAX_INTERVAL)
@@ -68,7 +73,7 @@ class Loop:
             retrace_from = _RETRACE_AFTER * backend.trace_seconds
             while not ending:
                 let_other_threads_run()
-                self.parts.algo.update(progress.updates, progress.updates / self.updates)
+                totals = self._update()
                 if ranks_drift:
                     self._broadcast_weights()
                 progress.updates += 1
@@ -79,6 +84,8 @@ class Loop:
                 stop, late, due = votes.agree(signals.received, now > deadline, now > saver.due_at)
                 if late and not ending:
                     ending = self._log_if_due(force=True) or "time"
+                if self.config.curriculum:
+                    self._follow_curriculum(totals)
                 if (due or self._is_due(self.config.checkpoint.interval)) and not (ending or stop):
                     backend.meters.timed("checkpoint", self._save)()
                     (stop,) = self.group.largest([signals.received])  # or it would save twice
@@ -89,6 +96,21 @@ class Loop:
                 self._save(last=True)
             backend.record_again()
         return ending
+
+    def _update(self) -> dict[str, float]:
+        """Returns the totals of the episodes that ended in it, if a curriculum needs them."""
+        episodes, self._latest_record = self.parts.backend.meters.episodes, {}
+        before = dict(episodes) if self.parts.curriculum.metrics else None
+        self.parts.algo.update(self.progress.updates, self.progress.updates / self.updates)
+        if before is None:
+            return {}
+        return self.recorder.sum_over_ranks({k: episodes[k] - before.get(k, 0) for k in episodes})
+
+    def _follow_curriculum(self, totals: dict[str, float]) -> None:
+        if self.parts.curriculum.advance(self.progress.steps, totals, self._latest_record):
+            for actor in self.parts.backend.actors:  # its thread may be stepping the envs
+                actor.wait()
+            self.parts.envs.set_parameters(self.parts.curriculum.values)
 
     def _is_due(self, interval: int | str | None) -> bool:
         """An interval in env steps is rounded to whole updates."""
@@ -109,7 +131,8 @@ class Loop:
         due = last or force or evaluating or self._is_due(self._log_interval)
         if not due or progress.recorded_steps == progress.steps:
             return None
-        record = self._record(evaluating)
+        record = self._latest_record = self._record(evaluating)
+        self._note_missing_metrics(record)
         self.logger.log(record)
         if self.group.ranks.leads:
             self.saver.keep_if_best(record)
@@ -120,9 +143,18 @@ class Loop:
     def _goal_reached(self) -> str | None:
         if self.progress.updates >= self.updates:
             return "total_steps"
-        target = self.config.stop.at_return
-        latest = self.progress.returns.get(self.config.return_metric, -math.inf)
-        return "return" if target is not None and latest >= target else None
+        for ending, (metric, target) in self.config.goals.items():
+            if metric.merit(self.progress.returns) >= metric.sign * target:
+                return ending
+        return None
+
+    def _note_missing_metrics(self, record: dict[str, float]) -> None:
+        """The metrics of a Gymnasium env are not known until its first episodes have ended."""
+        for metric in [each for each in self._unseen if f"{each.source}return" in record]:
+            self._unseen.remove(metric)
+            if metric.key not in record:
+                known = ", ".join(key for key in record if key.startswith(metric.source))
+                self.notice(f"warning: there is no {metric.key} so far. The run logs {known}")
 
     def _record(self, evaluating: bool) -> dict[str, float]:
         recorder, scores = self.recorder, dict[str, float]()
@@ -130,20 +162,32 @@ class Loop:
         if evaluating:
             self.parts.backend.meters.timed("evaluation", self._score)(scores)
         self._tick()  # again, because reading the losses waited for the device
-        record = recorder.speed() | recorder.episodes() | scores | losses
-        self.progress.returns = {k: record[k] for k in record.keys() & {self.config.return_metric}}
+        record = recorder.speed() | recorder.episodes() | scores
+        record |= self.parts.curriculum.record() | losses
+        watched = {self.config.metric(name).key for name in ("return", self.config.score)}
+        self.progress.returns = {key: record[key] for key in sorted(record.keys() & watched)}
         return record | recorder.step_seconds("seconds_")
 
     def _score(self, into: dict[str, float]) -> None:
         for actor in self.parts.backend.actors:  # torch's thread count must not change under it
             actor.wait()
         score = self.group.from_leader(self.evaluate)
-        into |= {"eval_return": score.mean, "eval_length": score.mean_length}
+        into |= {f"eval_{name}": value for name, value in score.means.items()}
 
-    def _save(self, last: bool = False) -> None:
+    def _save(self, last: bool = False, env_failed: bool = False) -> None:
         self.recorder.prepare_checkpoint()
         self.logger.sync()  # first, because a resume cannot recreate earlier records
-        self.saver.save(last)
+        self.saver.save(last, env_failed)
+
+    def save_after_env_error(self) -> None:
+        """An env fails before an update learns anything, so all but its episodes can be resumed.
+
+        Other ranks or an overlapping actor may be anywhere in their work, so then it saves nothing.
+        """
+        alone = self.group.ranks.count == 1 and not self.parts.backend.actors
+        if alone and self.progress.steps > self.saver.saved_step:
+            with suppress(TrainingError):  # the env's error matters more
+                self._save(last=True, env_failed=True)
 
     def _broadcast_weights(self) -> None:
         if self.group.ranks.count > 1:

@@ -75,6 +75,14 @@ def _placements(config: PlayConfig, ranks: Ranks) -> list[Placement]:
     return [placement]
 
 
+def _check_metrics_and_curriculum(config: RunConfig, notice: Callable[[str], None]) -> None:
+    evaluates = bool(config.eval.interval)
+    config.metric(config.score).check("score", config.env.metrics, evaluates)
+    for name, course in config.curriculum.items():
+        course.check(name, config.env, evaluates)
+        notice(f"the curriculum sets {name}, and evaluations use {name}={course.evaluated_value}")
+
+
 def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = ALONE) -> Plan:
     spaces, total, algo = config.env.spaces, config.env.num_envs, config.algo.config
     if hasattr(algo, "readout"):
@@ -86,6 +94,7 @@ def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = A
     if config.log.tensorboard:
         require_tensorboard()
     config.env.check(notice)
+    _check_metrics_and_curriculum(config, notice)
     config.policy.scaling.check(spaces.observations.size, notice)
     size = policy_size(config, spaces, config.env.label)
     agents = config.env.agents

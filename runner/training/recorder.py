@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
+from runner.envs.totals import means
 from runner.errors import DivergenceError
 from runner.training.build_parts import Parts
 
@@ -17,7 +18,7 @@ class Progress:
     seconds: float = 0.0  # from the first env step to the end of the latest update
     checkpoints: int = 0
     checkpoint_seconds: float = 0.0
-    returns: dict[str, float] = field(default_factory=dict)  # of the latest record
+    returns: dict[str, float] = field(default_factory=dict)  # the latest record's, for `stop`
     # Where the current log interval began, and each metric's [sum, count] over gradient steps.
     recorded_steps: int = 0
     recorded_seconds: float = 0.0
@@ -40,7 +41,7 @@ class Recorder:
         values |= self.parts.algo.diagnostics()
         self._raise_on_any_rank(self.meters.fault() or _first_not_finite(values))
         ranks = self.group.ranks.count
-        return {name: total / ranks for name, total in self._sum_over_ranks(values).items()}
+        return {name: total / ranks for name, total in self.sum_over_ranks(values).items()}
 
     def speed(self) -> dict[str, float]:
         progress = self.progress
@@ -50,11 +51,11 @@ class Recorder:
         return {"step": steps, "seconds": seconds, "steps_per_second": rate}
 
     def episodes(self) -> dict[str, float]:
-        totals = self._sum_over_ranks(self.meters.take_episodes())
-        count = int(totals.pop("episodes", 0))
+        totals = self.sum_over_ranks(self.meters.take_episodes())
+        count = int(totals.get("episodes", 0))
         self.progress.episodes += count
-        names = dict.fromkeys(["return", "length", *totals]) if count else {}
-        return {"episodes": count} | {f"episode_{name}": totals[name] / count for name in names}
+        finite = {name: mean for name, mean in means(totals).items() if math.isfinite(mean)}
+        return {"episodes": count} | {f"episode_{name}": mean for name, mean in finite.items()}
 
     def step_seconds(self, prefix: str = "") -> dict[str, float]:
         seconds = self.meters.seconds
@@ -96,9 +97,10 @@ class Recorder:
                 where = "" if all(problems) else f"on rank {rank}, "
                 raise self.divergence_error(where + problem)
 
-    def _sum_over_ranks(self, values: dict[str, float]) -> dict[str, float]:
+    def sum_over_ranks(self, values: dict[str, float]) -> dict[str, float]:
         gathered = self.group.gather(values)
-        return {name: sum(other.get(name, 0) for other in gathered) for name in values}
+        names = dict.fromkeys(name for other in gathered for name in other)
+        return {name: sum(other.get(name, 0) for other in gathered) for name in names}
 
 
 def _first_not_finite(values: dict[str, float]) -> str | None:

@@ -42,7 +42,12 @@ from runner.training.result import Result
 from runner.training.save_checkpoint import Saver
 from runner.training.signals import Signals
 
-_EARLY_ENDS = {"return": "stop.at_return", "time": "stop.after_seconds", "callback": "the callback"}
+_EARLY_ENDS = {
+    "return": "stop.at_return",
+    "score": "stop.at_score",
+    "time": "stop.after_seconds",
+    "callback": "the callback",
+}
 
 
 def run(
@@ -83,11 +88,11 @@ class _Launch:
         group.agree_on_collective(hardware.collective, hardware.learner.device)
         seed = load_checkpoint.env_seed(resumed, job.tree) if resumed else None
         weights = resumed or job.initial
-        self.parts = parts = build_parts(plan, hardware, group, notices, weights, seed)
+        self.parts = parts = build_parts(plan, hardware, group, notices, weights, seed, resumed)
         self.envs.enter_context(closing_envs(parts.envs, notices))
-        self.env = beside = config.env
-        if isinstance(config.env, PythonEnvConfig):  # evaluations are laid out as this rank's envs
-            self.env = replace(config.env, num_envs=plan.num_envs)
+        self.env = beside = config.evaluated_env
+        if isinstance(self.env, PythonEnvConfig):  # evaluations are laid out as this rank's envs
+            self.env = replace(self.env, num_envs=plan.num_envs)
             beside = self.env.beside_training(parts.backend.actor_cores.pool.threads)
         evaluator = Evaluator(beside, config.eval, config.seed, notices, INTERVAL_ENVS, keep=True)
         self.evaluator = self.envs.enter_context(closing(evaluator))
@@ -96,7 +101,9 @@ class _Launch:
         )
         self.saver = Saver(config, job.tree, self.folder, parts, progress, notices)
         self.logger = Logger(notices)
-        self.loop = Loop(config, parts, progress, self.saver, self.logger, self._evaluate, callback)
+        self.loop = Loop(
+            config, parts, progress, self.saver, self.logger, self._evaluate, notices, callback
+        )
         if job.reopened:
             group.from_leader(self.saver.read_best)
             group.from_leader(
@@ -160,6 +167,8 @@ class _Launch:
                 deferred = isinstance(error, DeferredEnvError)
                 if not deferred and (problem := self.loop.recorder.divergence()):
                     raise self.loop.recorder.divergence_error(problem) from error
+                if not deferred:
+                    self.loop.save_after_env_error()
                 where = f"{'by' if deferred else 'after'} step {self.progress.steps:,}, {error}"
                 raise EnvError(where) from error.__cause__
         if cause := _EARLY_ENDS.get(ending):

@@ -1,6 +1,6 @@
 """The checked config of a run. conf/ holds each key's default and meaning."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from runner.algos.algorithm import Algorithm
@@ -12,7 +12,9 @@ from runner.logging.logger import LogConfig
 from runner.logging.wandb import WandbConfig
 from runner.ranges import Count, Number, Positive, Range, Seed, Threads
 from runner.training.component import Component, PolicyComponent
+from runner.training.curriculum import Course
 from runner.training.evaluation import EvalConfig, Steps
+from runner.training.metrics import EVALUATION, TRAINING, Metric
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class CheckpointConfig:
 class StopConfig:
     at_return: Number | None
     after_seconds: Positive | None
+    at_score: Number | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,12 @@ class PlayConfig(AgentConfig):
     overlap: bool
     device: DeviceConfig
     env: EnvSource
+    curriculum: dict[str, Course] = field(default_factory=dict, kw_only=True)
+
+    @property
+    def evaluated_env(self) -> EnvSource:
+        values = {name: course.evaluated_value for name, course in self.curriculum.items()}
+        return self.env.with_parameters(values)
 
 
 @dataclass(frozen=True)
@@ -61,8 +70,17 @@ class RunConfig(PlayConfig):
     rank_timeout: Annotated[float, Range(1, 1e6)]
     log: LogConfig
     wandb: WandbConfig
+    score: str = "return"
+
+    def metric(self, name: str) -> Metric:
+        """A plain name means the evaluation's value if the run has `eval.interval`."""
+        return Metric.named(name, EVALUATION if self.eval.interval else TRAINING)
 
     @property
-    def return_metric(self) -> str:
-        """Names the metric that picks the best policy and triggers `stop.at_return`."""
-        return "eval_return" if self.eval.interval else "episode_return"
+    def goals(self) -> dict[str, tuple[Metric, float]]:
+        """Returns each metric that ends the run and its target, by the summary's `ended_by`."""
+        targets = {
+            "return": ("return", self.stop.at_return),
+            "score": (self.score, self.stop.at_score),
+        }
+        return {k: (self.metric(name), at) for k, (name, at) in targets.items() if at is not None}

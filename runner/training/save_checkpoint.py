@@ -74,7 +74,7 @@ class Saver:
 
     def __post_init__(self) -> None:
         self.group, self.saved_step = self.parts.backend.group, self.progress.steps
-        self._best_return = -math.inf
+        self._metric, self._best_merit = self.config.metric(self.config.score), -math.inf
         self._unwritten_best: tuple[int, Tensors] | None = None  # its step, and its weights
         size = self.group.ranks.count * sum(t.nbytes for t in self.parts.algo.state().values())
         self._schedule(size / _ASSUMED_BYTES_PER_SECOND)
@@ -84,7 +84,7 @@ class Saver:
         automatic = self.config.checkpoint.interval == "auto"
         self.due_at = time.perf_counter() + wait if automatic else math.inf
 
-    def save(self, last: bool) -> None:
+    def save(self, last: bool, env_failed: bool = False) -> None:
         """Every rank calls it. Only a failure of the `last` is fatal, as the disk may recover."""
         progress, backend, start = self.progress, self.parts.backend, time.perf_counter()
         own = {
@@ -93,10 +93,15 @@ class Saver:
             "episodes": dict(backend.meters.episodes),
             "in_flight": [actor.wait() for actor in backend.actors],
         }
-        training = {"arithmetic": arithmetic(backend), "ranks": self.group.gather(own)}
+        training: dict[str, Any] = {
+            "arithmetic": arithmetic(backend),
+            "ranks": self.group.gather(own),
+        }
+        training["curriculum"] = self.parts.curriculum.state()
+        training |= {"env_failed": True} if env_failed else {}
         metadata = self._metadata(progress.steps, training=training)
         self.write_best()  # first, because a resume cannot recreate an earlier policy
-        problem = self._write(metadata)
+        problem = self._write(metadata, {} if env_failed else episode_state(self.parts))
         if not problem:
             self.saved_step = progress.steps
             progress.checkpoints += 1
@@ -114,9 +119,9 @@ class Saver:
     def _path(self) -> Path:
         return checkpoint.path_at(Path(self.folder), self.progress.steps)
 
-    def _write(self, metadata: dict[str, str]) -> str | None:
+    def _write(self, metadata: dict[str, str], episodes: Tensors) -> str | None:
         parts, group = self.parts, self.group
-        owned = for_all_ranks(learner_state(parts) | episode_state(parts), group.ranks.count)
+        owned = for_all_ranks(learner_state(parts) | episodes, group.ranks.count)
         owned |= {name: (0, t) for name, t in policy_tensors(parts.policy).items()}
         tensors = in_file_order({name: tensor for name, (_, tensor) in owned.items()})
 
@@ -148,18 +153,17 @@ class Saver:
             self.best_score = checkpoint.read_file(path).score
         except DamageError as damage:
             self.notice(f"{damage} The next best policy will replace it")
-        score, metric = self.best_score, self.config.return_metric
-        if score and score["by"] == metric:
-            self._best_return = score["return"]
+        score, metric = self.best_score, self._metric
+        if score and score["by"] == str(metric):
+            self._best_merit = metric.sign * score["return"]
         elif score:
             self.notice(f"the best by {metric} will replace the best by {score['by']}")
 
     def keep_if_best(self, record: dict[str, float]) -> None:
         """The later policy wins a tie, because many envs have a top score that is reached early."""
-        value = record.get(self.config.return_metric)
-        if value is not None and value >= self._best_return:
+        if self._metric.key in record and (merit := self._metric.merit(record)) >= self._best_merit:
             weights = {k: t.clone() for k, t in policy_tensors(self.parts.policy).items()}
-            self._best_return, self._unwritten_best = value, (self.progress.steps, weights)
+            self._best_merit, self._unwritten_best = merit, (self.progress.steps, weights)
 
     def write_best(self) -> None:
         if self._unwritten_best is None:
@@ -167,7 +171,10 @@ class Saver:
         step, weights = self._unwritten_best
         with self._noting_failure("the best policy could not be written"):
             if not any(tensor.cpu().isnan().any() for tensor in weights.values()):
-                score = {"step": step, "return": self._best_return, "by": self.config.return_metric}
+                value = (
+                    self._metric.sign * self._best_merit
+                )  # its key stays `return` for any metric
+                score = {"step": step, "return": value, "by": str(self._metric)}
                 metadata = self._metadata(step, score=score)
                 tensor_file.write(Path(self.folder, CHECKPOINTS, BEST), weights, metadata)
                 self.best_score = score

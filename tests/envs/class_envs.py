@@ -135,3 +135,29 @@ class Herd(runner.Env):
     def observe(self, agent, out):
         out[:2] = self.last[agent]
         out[2:] = self.draws
+
+
+class Lock(runner.Env):
+    """A sparse task: the only reward is for pressing the lit button `length` times in a row."""
+
+    observation_space = Box(0, 1, (4,))
+    action_space = Discrete(4)
+    max_steps = 100
+    metrics = ("opened", "pressed")
+
+    length: int = 30
+    lit: int
+    pressed: int
+    opened: bool
+
+    def reset(self, rng):
+        self.lit, self.pressed = rng.integers(4), 0
+
+    def step(self, action, rng):
+        right = action == self.lit
+        self.lit, self.pressed = rng.integers(4), self.pressed + right
+        self.opened = self.pressed == self.length
+        return float(self.opened), self.opened or not right
+
+    def observe(self, out):
+        out[self.lit] = 1

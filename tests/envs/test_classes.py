@@ -14,6 +14,7 @@ from gymnasium.utils.env_checker import check_env
 from PIL import Image
 
 import runner
+from runner.algos.ppo import PPO
 from runner.cli.main import main
 from runner.envs.classes import config as classes
 from runner.errors import EnvError, InputError
@@ -96,11 +97,15 @@ def test_threads_and_compiling_do_not_change_the_weights(train, cls):
     assert len({*hashes[: 3 if cls is Coins else 2]}) == 1  # Herd rounds to float32 in Python
 
 
-def test_each_part_of_an_action_is_mapped_to_its_own_bounds(train, backend):
-    result = train(*SMALL, "total_steps=60000", f"backend={backend}", "eval.greedy=true", env=Herd)
-    action = runner.load(result.run_dir).act(runner.make(Herd).reset(seed=0)[0][0])
-    assert 0 <= action[0] <= 1 and action[1] == pytest.approx(2, abs=0.5)
-    assert result.eval_return == pytest.approx(3 - 3 * abs(action[1] - 2), abs=0.7)
+def test_the_kernels_map_each_part_of_an_action_to_its_own_bounds(train, monkeypatch):
+    rollouts = []
+    monkeypatch.setattr(
+        PPO, "update", lambda ppo, *_: (ppo.collect(0), rollouts.append(ppo.rollout))
+    )
+    train(*SMALL, "total_steps=1", "policy.scaling.kind=none", "backend=fused", env=Herd)
+    chosen, shown = rollouts[0].actions[0].numpy(), rollouts[0].observations[1, :, :2].numpy()
+    assert np.abs(chosen).max() > 1
+    np.testing.assert_allclose(shown, (0.5, 0) + (0.5, 5) * chosen.clip(-1, 1), atol=1e-6)
 
 
 def test_a_class_is_trained_by_name_and_then_evaluated_and_played(train, tmp_path):

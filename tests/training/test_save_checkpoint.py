@@ -123,9 +123,7 @@ def test_a_gradient_that_is_not_finite_is_named_and_the_last_good_checkpoint_sta
     assert runner.resume(folder).summary["status"] == "finished"
 
 
-def test_after_a_bad_observation_the_policy_loads_and_a_resume_takes_the_checkpoint_before(
-    train, tmp_path
-):
+def test_after_a_bad_observation_the_run_saves_a_checkpoint_that_loads_and_resumes(train, tmp_path):
     class GoesBad(Counter):
         taken = 0
 
@@ -139,10 +137,10 @@ def test_after_a_bad_observation_the_policy_loads_and_a_resume_takes_the_checkpo
     with pytest.raises(EnvError, match=r"after step 24, .*observation\[0\] is nan"):
         train(*words, *rest, "policy.scaling.kind=none", env=GoesBad)
     failed = summary_of(folder := tmp_path / "run0")
-    assert (failed["status"], failed["checkpoint_step"]) == ("failed", 16)
+    assert (failed["status"], failed["checkpoint_step"]) == ("failed", 24)
     assert weights_sha256(runner.load(folder).policy) == failed["weights_sha256"]
     notices = runner.resume(folder, env=GoesBad).summary["notices"]
-    assert "step_0000000000000024.safetensors holds only the policy" in notices[0]
+    assert any("because the env had failed" in note for note in notices)
     assert [record["step"] for record in records(folder)] == [8, 16, 24, 32]
 
 

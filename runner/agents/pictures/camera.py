@@ -59,18 +59,16 @@ class _NativeCamera:
     draws_ends = False
 
     def __init__(self, config: EnvConfig) -> None:
-        spec = config.kind().spec
-        self._config, self._shape = config, (1, spec.picture_height, spec.picture_width, 3)
-        if not all(self._shape):
-            raise SpaceError("draws no pictures: its header needs `draw`, and a picture's size")
+        self._config = config
+        if not all(config.picture_size):
+            raise SpaceError("draws no pictures: it needs a method `draw`, and a picture's size")
 
     def start(self, seed: int, world: int) -> Envs:
         self._envs = self._config.make(1, seed, world, native.Pool(1))
         return self._envs
 
     def picture(self, observation: Rows, final: bool = False) -> Picture:
-        self._envs.batch.draw(pictures := np.zeros(self._shape, np.uint8))
-        picture: Picture = pictures[0]
+        picture: Picture = self._envs.draw()[0]
         return picture
 
 

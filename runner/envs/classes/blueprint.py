@@ -73,6 +73,12 @@ def blueprint_of(cls: type[Env], parameters: Mapping[str, Any]) -> Blueprint:
         slots |= fixed | own
         observations = observations_of(described["observation_space"])
         actions = actions_of(described["action_space"], hasattr(cls, "mask"))
+        if actions.nested or actions.leaves[0].kind == "rounded":
+            raise SpaceError(
+                f"action_space is {described['action_space']}, but must be Discrete, "
+                "MultiDiscrete, MultiBinary, a Box of floats, or a Box of few integers. Join the "
+                "parts into one of these, or write a Gymnasium env, which can have any action space"
+            )
         return Blueprint(
             Layout(cls, slots, size, shared, constants),
             Layout(Generator, counters, size, {}, {}),

@@ -127,6 +127,8 @@ class ClassEnvConfig(EnvConfig):
         return count * (self.blueprint.layout.size + 64)
 
     def check(self, notice: Callable[[str], None]) -> None:
+        for note in self.spaces.notes():
+            notice(note)
         self._tile_function(notice)
 
     def _tile_function(self, notice: Callable[[str], None]) -> TileFunction:
@@ -193,14 +195,10 @@ class ClassEnvConfig(EnvConfig):
 
 def _action_parts(spaces: Spaces) -> list[native.ActionPart]:
     actions = spaces.actions
-    firsts = actions.firsts or (0,) * len(actions.choices)
-    parts = [
-        native.ActionPart(first, first + count - 1, first)
-        for first, count in zip(firsts, actions.choices, strict=True)
-    ]
-    if actions.low:
-        parts += [native.ActionPart(*bounds) for bounds in actions.inner_bounds().T.tolist()]
-    return parts
+    if not actions.choices:
+        return [native.ActionPart(*bounds) for bounds in actions.inner_bounds().T.tolist()]
+    spans = zip(actions.firsts or (0,) * actions.parts, actions.choices, strict=True)
+    return [native.ActionPart(first, first + count - 1) for first, count in spans]
 
 
 class ClassEnvs(NativeEnvs):

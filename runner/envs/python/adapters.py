@@ -13,6 +13,7 @@ from runner.envs.batch import Flags, Spaces
 from runner.envs.masks import rows_of_mask
 from runner.envs.observations import SpaceError
 from runner.envs.python.buffers import Buffers
+from runner.envs.python.metrics import InfoMetrics
 
 # Takes the size of a vector env, and a seed for libraries that are seeded at construction.
 Maker = Callable[[int, int], Any]
@@ -30,8 +31,16 @@ class FirstReset:
 
 class Adapter(Protocol):
     has_idle_steps: bool  # see `Envs.idle`
+    metrics: InfoMetrics
 
-    def __init__(self, make: Maker, seeds: Sequence[int], spaces: Spaces, buffers: Buffers) -> None:
+    def __init__(
+        self,
+        make: Maker,
+        seeds: Sequence[int],
+        spaces: Spaces,
+        buffers: Buffers,
+        metrics: InfoMetrics,
+    ) -> None:
         """Makes and resets one world per seed."""
 
     @staticmethod
@@ -89,12 +98,19 @@ class SingleEnvAdapter:
 
     has_idle_steps = False
 
-    def __init__(self, make: Maker, seeds: Sequence[int], spaces: Spaces, buffers: Buffers) -> None:
+    def __init__(
+        self,
+        make: Maker,
+        seeds: Sequence[int],
+        spaces: Spaces,
+        buffers: Buffers,
+        metrics: InfoMetrics,
+    ) -> None:
         self._envs = [make(1, seed) for seed in seeds]
-        self._spaces, self._buffers = spaces, buffers
+        self._spaces, self._buffers, self.metrics = spaces, buffers, metrics
         # Most envs validate a Python int much faster than a numpy one.
         self._int_actions = isinstance(self._envs[0].action_space, gymnasium.spaces.Discrete)
-        self._write([_reset(env, seed=seed) for env, seed in zip(self._envs, seeds, strict=True)])
+        self._write([self._reset(row, seed=seed) for row, seed in enumerate(seeds)])
 
     @staticmethod
     def first_reset(env: Any) -> FirstReset:
@@ -110,6 +126,11 @@ class SingleEnvAdapter:
             return mask() if callable(mask) else mask
         return mask
 
+    def _reset(self, row: int, **arguments: Any) -> tuple[Any, Any]:
+        observation, info = _reset(self._envs[row], **arguments)
+        self.metrics.add(row, info, stepped=False)
+        return observation, info
+
     def _write(self, results: Sequence[tuple[Any, Any]]) -> None:
         spaces, buffers = self._spaces, self._buffers
         spaces.observations.write_each([first for first, _ in results], buffers.observations)
@@ -123,10 +144,13 @@ class SingleEnvAdapter:
         buffers.terminated[...] = buffers.truncated[...] = False
         for i, action in enumerate(actions.tolist() if self._int_actions else actions):
             observation, reward, terminated, truncated, info = _step(self._envs[i], action)
+            if info:
+                self.metrics.add(i, info)
             if terminated or truncated:
+                self.metrics.end(i)
                 (buffers.terminated if terminated else buffers.truncated)[i] = True
                 self._spaces.observations.write(observation, buffers.final_observations[i])
-                observation, info = _reset(self._envs[i])
+                observation, info = self._reset(i)
             results.append((observation, info))
             rewards.append(
                 reward.item() if isinstance(reward, np.ndarray) and reward.size == 1 else reward
@@ -138,15 +162,24 @@ class SingleEnvAdapter:
 class VectorEnvAdapter:
     """Steps a Gymnasium vector env in any autoreset mode. A step that only resets is idle."""
 
-    def __init__(self, make: Maker, seeds: Sequence[int], spaces: Spaces, buffers: Buffers) -> None:
+    def __init__(
+        self,
+        make: Maker,
+        seeds: Sequence[int],
+        spaces: Spaces,
+        buffers: Buffers,
+        metrics: InfoMetrics,
+    ) -> None:
         self._env = env = make(len(seeds), seeds[0])
-        self._spaces, self._buffers = spaces, buffers
+        self._spaces, self._buffers, self.metrics = spaces, buffers, metrics
         if env.num_envs != len(seeds):
             raise SpaceError(f"the factory made {env.num_envs} envs for num_envs={len(seeds)}")
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self.has_idle_steps = self._mode is AutoresetMode.NEXT_STEP
         self._ended = np.zeros(len(seeds), np.bool_)
-        self._write(*self._start(env, seeds[0]))
+        observations, info = self._start(env, seeds[0])
+        self._write(observations, info)
+        metrics.add_batch(info, ~self._ended)
 
     @staticmethod
     def _start(env: Any, seed: int) -> Any:
@@ -183,6 +216,7 @@ class VectorEnvAdapter:
         buffers.terminated[...] = terminated
         buffers.truncated[...] = np.logical_and(truncated, ~buffers.terminated)
         ended = buffers.terminated | buffers.truncated
+        self._add_metrics(info, ended & ~self._ended)
         if self._mode is AutoresetMode.SAME_STEP:
             self._write(observations, info)
             for i in np.flatnonzero(ended):
@@ -200,6 +234,19 @@ class VectorEnvAdapter:
         elif ended.any():
             observations, info = _reset(env, options={"reset_mask": ended})
             self._write(observations, info, ended)
+            self.metrics.add_batch(info, ended)
+
+    def _add_metrics(self, info: dict[str, Any], ended: Flags) -> None:
+        metrics, were_reset = self.metrics, self._ended
+        if self._mode is AutoresetMode.SAME_STEP and "final_info" in info:
+            metrics.add_batch(info["final_info"], ended, ended)
+            were_reset = ended
+        if info:
+            metrics.add_batch(info, ~were_reset, ended)
+        for row in ended.nonzero()[0].tolist():
+            metrics.end(row)
+        if info and were_reset.any():
+            metrics.add_batch(info, were_reset)
 
 
 class ParallelEnvAdapter:
@@ -207,9 +254,16 @@ class ParallelEnvAdapter:
 
     has_idle_steps = True
 
-    def __init__(self, make: Maker, seeds: Sequence[int], spaces: Spaces, buffers: Buffers) -> None:
+    def __init__(
+        self,
+        make: Maker,
+        seeds: Sequence[int],
+        spaces: Spaces,
+        buffers: Buffers,
+        metrics: InfoMetrics,
+    ) -> None:
         self._envs = [make(1, seed) for seed in seeds]
-        self._spaces, self._buffers = spaces, buffers
+        self._spaces, self._buffers, self.metrics = spaces, buffers, metrics
         names = self._envs[0].possible_agents
         self._rows = [
             {name: i * len(names) + j for j, name in enumerate(names)} for i in range(len(seeds))
@@ -218,7 +272,7 @@ class ParallelEnvAdapter:
         self._joining_rewards: dict[int, Any] = {}
         buffers.masks[...] = True
         for env, rows, seed in zip(self._envs, self._rows, seeds, strict=True):
-            self._write(env, rows, *_reset(env, seed=seed))
+            self._write(env, rows, *self._reset(env, rows, seed=seed))
 
     @staticmethod
     def first_reset(env: Any) -> FirstReset:
@@ -232,6 +286,12 @@ class ParallelEnvAdapter:
                 )
         observation, info = observations[env.agents[0]], infos.get(env.agents[0], {})
         return FirstReset(*spaces, observation, mask_in(observation, info), 1 + len(others))
+
+    def _reset(self, env: Any, rows: dict[Any, int], **arguments: Any) -> tuple[Any, Any]:
+        observations, infos = _reset(env, **arguments)
+        for name in env.agents:
+            self.metrics.add(rows[name], infos.get(name, {}), stepped=False)
+        return observations, infos
 
     def _write(self, env: Any, rows: dict[Any, int], observations: Any, infos: Any) -> None:
         spaces, buffers = self._spaces, self._buffers
@@ -253,6 +313,7 @@ class ParallelEnvAdapter:
             for name in playing:
                 row, cut = rows[name], truncated.get(name) and not terminated.get(name)
                 buffers.idle[row] = False
+                self.metrics.add(row, infos.get(name, {}))
                 step_rewards[row] = rewards.get(name, 0) + self._joining_rewards.pop(row, 0)
                 buffers.truncated[row] = cut
                 buffers.terminated[row] = not cut and (
@@ -265,7 +326,9 @@ class ParallelEnvAdapter:
             over = all(terminated.get(name) or truncated.get(name) for name in env.agents)
             buffers.unfinished[[*rows.values()]] = not over
             if over:
-                observations, infos = _reset(env)
+                for row in rows.values():
+                    self.metrics.end(row)
+                observations, infos = self._reset(env, rows)
             else:
                 self._joining_rewards |= {
                     rows[n]: rewards.get(n, 0) for n in env.agents if n not in playing

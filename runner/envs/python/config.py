@@ -1,7 +1,7 @@
 """The config of `env=gym`, `env=envpool` and `env=pettingzoo`."""
 
 import multiprocessing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -17,6 +17,8 @@ from runner.envs.python.adapters import Maker, VectorEnvAdapter, adapter_for
 from runner.envs.python.envs import PythonEnv, PythonEnvs
 from runner.envs.python.goals import goals_of
 from runner.envs.python.host import close_env
+from runner.envs.python.metrics import Reduction
+from runner.envs.python.parameters import value_of, with_values
 from runner.envs.python.spaces import actions_of, bounds_of, observations_of
 from runner.envs.python.tracebacks import user_traceback
 from runner.envs.python.wrapper_config import Wrapper
@@ -39,6 +41,9 @@ class PythonEnvConfig:
     max_steps: Count | None
     solved_at: Number | None
     factory: Factory | None = field(default=None, metadata={"key": False})
+    reductions: dict[str, Reduction] = field(default_factory=dict)
+    # The attributes to set in each new env, for a curriculum.
+    parameters: Mapping[str, Any] = field(default_factory=dict, metadata={"key": False})
     # Caches what probing found, so that configs that share this dict probe an env only once.
     probes: dict[str, Any] = field(default_factory=dict, compare=False, metadata={"key": False})
 
@@ -69,7 +74,32 @@ class PythonEnvConfig:
     def memory(self, count: int) -> int:
         return 0  # not known
 
+    @property
+    def metrics(self) -> None:
+        return None
+
+    def parameter_type(self, name: str) -> Any:
+        """Any value may do, but an attribute that holds a float is not limited to integers."""
+        if (key := repr((self._identity, name))) not in self.probes:
+            with seeded(0), user_traceback(self.id, InputError):
+                env = self.maker(1)(1, 0)
+                try:
+                    self.probes[key] = isinstance(value_of(env, name), float | np.floating)
+                finally:
+                    close_env(env, self.id)
+        return float if self.probes[key] else Any
+
+    def with_parameters(self, values: Mapping[str, Any]) -> "PythonEnvConfig":
+        return replace(self, parameters={**self.parameters, **values}) if values else self
+
+    def why_not_like(self, other: "PythonEnvConfig") -> str | None:
+        same = (self.spaces, self.agents) == (other.spaces, other.agents)
+        return None if same else "changes the env's spaces or agents, which must stay"
+
     def maker(self, threads: int) -> Maker:
+        return with_values(self._plain_maker(threads), self.parameters)
+
+    def _plain_maker(self, threads: int) -> Maker:
         if self.factory:
             return makers.from_factory(self.factory, self.kwargs, self.wrappers, self.max_steps)
         if self.id == FACTORY:
@@ -85,9 +115,13 @@ class PythonEnvConfig:
         key = "wrappers" if self.name == "envpool" else "max_steps"
         raise InputError(f"env={self.name} takes no env.{key}. Its envs' options go in env.kwargs.")
 
+    @property
+    def _identity(self) -> tuple[object, ...]:
+        return self.name, self.id, self.kwargs, self.wrappers, self.max_steps, self.parameters
+
     @cached_property
     def probed(self) -> PythonEnv:
-        key = repr((self.name, self.id, self.kwargs, self.wrappers, self.max_steps))
+        key = repr(self._identity)
         if key not in self.probes:
             with seeded(0), user_traceback(self.id, InputError):
                 self.probes[key] = self._probe()
@@ -153,7 +187,7 @@ class PythonEnvConfig:
         return self
 
     def make(self, count: int, seed: int, first_index: int, pool: native.Pool) -> PythonEnvs:
-        env = replace(self.probed, make=self.maker(pool.threads))
+        env = replace(self.probed, make=self.maker(pool.threads), reductions=self.reductions)
         workers = self._worker_count(count, pool.threads)
         return PythonEnvs(env, count, seed, first_index, workers, self.timeout)
 

@@ -1,8 +1,8 @@
 """A batch of Python envs, stepped in this process or in worker processes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -14,6 +14,7 @@ from runner.envs.goals import Goals
 from runner.envs.python.adapters import Adapter, Maker
 from runner.envs.python.buffers import Buffers
 from runner.envs.python.host import Host
+from runner.envs.python.metrics import InfoMetrics, Reduction, metric_name, totals_of
 from runner.envs.python.tracebacks import user_traceback
 from runner.envs.python.workers import CONTEXT, Worker
 
@@ -33,6 +34,7 @@ class PythonEnv:
     goals: Goals | None = None
     has_time_limit: bool = False  # a declared one; the env may also end its episodes by itself
     notes: tuple[str, ...] = ()
+    reductions: Mapping[str, Reduction] = field(default_factory=dict)  # by the key in `info`
 
     def host(self, worlds: slice, rows: int, worker: bool, memory: Any) -> Host:
         """Returns the host of some worlds. `memory` holds the buffers of all `rows` envs."""
@@ -40,7 +42,8 @@ class PythonEnv:
         own = Buffers.over(memory, self.spaces, rows).rows(first, count)
 
         def adapt(make: Maker, seeds: Sequence[int]) -> Adapter:
-            return self.adapter(make, seeds, self.spaces, own)
+            metrics = InfoMetrics(self.reductions, first, count)
+            return self.adapter(make, seeds, self.spaces, own, metrics)
 
         return Host(self.name, self.make, adapt, worker)
 
@@ -62,7 +65,8 @@ class PythonEnvs:
     ) -> None:
         self.name, self.spaces, self.goals, self.seed = env.name, env.spaces, env.goals, seed
         self.count, self._agents = worlds * env.agents, env.agents
-        self.notes: list[str] = []  # about envs that failed to close
+        self.notes: list[str] = []  # about envs that failed to close, and missing metrics
+        self._reductions, self._reported = env.reductions, set[str]()
         allocate = partial(CONTEXT.RawArray, "B") if workers else bytearray
         memory = [allocate(size) for size in Buffers.sizes(self.spaces, self.count)]
         self._buffers = Buffers.over(memory, self.spaces, self.count)
@@ -98,14 +102,13 @@ class PythonEnvs:
                 return
         self._begin("start", first_world)
 
-    def call(self, method: str, *arguments: Any) -> list[Any]:
-        """Calls a method of the adapter in each process, and returns their results in order."""
-        return self._ask("call", [(method, *arguments)] * len(self._shares))
+    def set_parameters(self, values: Mapping[str, Any]) -> None:
+        self._ask("set_parameters", [(values,)] * len(self._shares))
 
     def _begin(self, method: str, first_world: int) -> None:
         self.first_index = first_world * self._agents
         self._sums = np.zeros((2, self.count))  # each episode's return and length so far
-        self._totals = np.zeros(3)
+        self._totals, self._first_episodes = np.zeros(3), dict[int, dict[str, float]]()
         for array in vars(self._buffers).values():
             array[...] = 0
         worlds = range(first_world, first_world + self.count // self._agents)
@@ -162,13 +165,36 @@ class PythonEnvs:
 
     def take_totals(self) -> dict[str, float]:
         totals, self._totals = self._totals, np.zeros(3)
-        return dict(zip(("episodes", "return", "length"), totals.tolist(), strict=True))
+        named = dict(zip(("episodes", "return", "length"), totals.tolist(), strict=True))
+        if not named["episodes"]:
+            return named
+        episodes = [
+            each for own in self._ask("take_episodes", [()] * len(self._shares)) for each in own
+        ]
+        for row, values in episodes:
+            self._first_episodes.setdefault(row, values)
+            self._reported.update(values)
+        return named | totals_of(episodes, self._reductions)
+
+    def count_first_episodes(self, worlds: int) -> Callable[[], dict[str, float]]:
+        self._reported.update(map(metric_name, self._reductions))  # too few episodes to tell
+
+        def totals() -> dict[str, float]:
+            own = [item for item in self._first_episodes.items() if item[0] < worlds * self._agents]
+            return totals_of(own, self._reductions) | {"episodes": len(own)}
+
+        return totals
 
     def state(self) -> None:
         return None
 
     def close(self) -> None:
         self._undo.close()
+        for key in self._reductions if self._first_episodes else ():
+            if metric_name(key) not in self._reported:
+                self.notes.append(
+                    f"env.reductions names '{key}', which was never a number in an info"
+                )
 
     def _close_one(self, process: Host | Worker) -> None:
         self.notes += process.close()
@@ -176,7 +202,7 @@ class PythonEnvs:
 
 @contextmanager
 def closing_envs(envs: Envs, notice: Callable[[str], None]) -> Iterator[Envs]:
-    """Like `contextlib.closing`, but passes on the notes about Python envs that failed to close."""
+    """Like `contextlib.closing`, but passes on the notes of Python envs."""
     try:
         yield envs
     finally:

@@ -2,12 +2,14 @@
 
 import random
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from runner.envs.python.adapters import Adapter, Maker
+from runner.envs.python.metrics import Episode
+from runner.envs.python.parameters import set_at_next_reset
 from runner.envs.python.tracebacks import user_traceback
 from runner.errors import EnvError, first_line
 
@@ -69,8 +71,12 @@ class Host:
             self._seed_global_generators(seeds[0])
             self.adapter = self._adapt(lambda count, seed: next(kept), seeds)
 
-    def call(self, method: str, *arguments: Any) -> Any:
-        return getattr(self.adapter, method)(*arguments)
+    def take_episodes(self) -> list[Episode]:
+        return self.adapter.metrics.take()
+
+    def set_parameters(self, values: Mapping[str, Any]) -> None:
+        for env in self._envs:
+            set_at_next_reset(env, values)
 
     def close(self) -> list[str]:
         """Closes every env. Returns the notes about all that have failed to close so far."""

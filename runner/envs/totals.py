@@ -1,0 +1,19 @@
+"""The sums over finished episodes that `Envs.take_totals` returns. Two of them add key by key."""
+
+from collections.abc import Mapping
+
+# Only some episodes may report a metric. This prefix and its name then give their number.
+REPORTED = "episodes with "
+
+
+def sum_and_count(totals: Mapping[str, float], name: str) -> tuple[float, float]:
+    if name not in totals:
+        return 0, 0
+    return totals[name], totals.get(REPORTED + name, totals["episodes"])
+
+
+def means(totals: Mapping[str, float]) -> dict[str, float]:
+    """Returns the mean of the return, the length and each metric that some episode has reported."""
+    own = sorted(name for name in totals if name != "episodes" and not name.startswith(REPORTED))
+    pairs = {name: sum_and_count(totals, name) for name in ("return", "length", *own)}
+    return {name: total / count for name, (total, count) in pairs.items() if count}
