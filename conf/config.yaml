@@ -15,7 +15,8 @@ defaults:
 seed: 1  # The seed for the initial weights, the envs, the sampled actions and the minibatches.
 total_steps: 1_000_000  # The number of env steps to train for. Training ends with the update that
   # reaches this number.
-init_from: null  # A run folder or a checkpoint. The new run starts from its policy.
+init_from: null  # A run folder, a checkpoint, a saved agent or a torch state dict. The new run starts
+  # from its policy.
 score: return  # The metric that chooses the best checkpoint, that `stop.at_score` tests, and that a
   # sweep optimises. It is `return`, `length` or one of the env's own. Write `-NAME` if lower is
   # better.

@@ -61,6 +61,21 @@ def test_a_header_is_compiled_again_only_when_it_or_its_includes_change(tmp_path
     assert [*map(last_feature, ("0.5", "0.25", "0.5"))] == [(0.5, True), (0.25, True), (0.5, False)]
 
 
+@pytest.mark.parametrize("setting", ["", ".masked = false,"])
+def test_a_mask_that_the_spec_forgot_gets_a_warning(train, tmp_path, capsys, setting):
+    words = edited(tmp_path, ".choices = {4},", ".choices = {4}," + setting)
+    header, mask = (
+        tmp_path / "mine.hpp",
+        "void mask(const Params&, bool*) const {}",
+    )  # none is legal
+    header.write_text(header.read_text().replace("// Optional.", mask))
+    notes = train(*words, "total_steps=1", "eval.episodes=0").summary["notices"]
+    capsys.readouterr()
+    assert main(["check-env", *words, "--steps", "101"]) == 0
+    for said in (" ".join(notes), capsys.readouterr().err):
+        assert ("has a mask()" in said and "`masked`" in said) == (not setting)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -35,7 +35,7 @@ def test_a_sparse_task_is_learnt_with_a_curriculum_and_not_without(train):
 @pytest.mark.slow
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 def test_a_run_that_is_killed_between_two_stages_resumes_to_the_same_weights(train, tmp_path):
-    words = (*LOCK, STAGES, "checkpoint.interval=1", "log.interval=1", "total_steps=40_000")
+    words = (*LOCK, STAGES, "checkpoint.interval=1", "log.interval=1", "total_steps=80_000")
     whole = train(*words, env=Lock)
     script = """if True:
         import os, sys, runner
