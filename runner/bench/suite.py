@@ -6,7 +6,7 @@ from functools import partial
 
 import psutil
 
-from runner.bench import user_code_speed
+from runner.bench import user_code_speed, user_env_speed
 from runner.bench.measure import (
     Row,
     config_of,
@@ -175,6 +175,9 @@ class Suite:
 
     def _measure_own(self) -> list[Row]:
         return user_code_speed.measure_own(self._run_on_most_threads, self._repeats)
+
+    def _measure_envs(self) -> Row:
+        return user_env_speed.measure_envs(self._train, self._machine, self._repeats)
 
     def _measure_rejax(self) -> Row:
         return measure_rejax(self._run_on_most_threads, self._repeats)

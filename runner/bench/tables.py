@@ -32,6 +32,10 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "over_one_thread": ("vs 1 thread", _times),
     "over_torch": ("vs torch", _times),
     "over_built_in": ("vs built-in", _times),
+    "over_gymnasium": ("vs Gymnasium", _times),
+    "bare_steps_per_second": ("bare loop", short),
+    "share_of_bare": ("of the bare loop", "{:.1%}".format),
+    "added_seconds": ("added s", "{:.2f}".format),
     "over_rejax": ("vs Rejax", _times),
     "train_seconds": ("training s", "{:.2f}".format),
     "command_seconds": ("command s", "{:.2f}".format),
@@ -122,6 +126,17 @@ def _show_rejax(result: Row) -> None:
     say(sizes.format(**result["workload"]))
     if result["left_out"]:
         say(f"Rejax is left out, since {result['left_out']}")
+
+
+def _show_envs(result: Row) -> None:
+    fields = f"game form {_RATES} over_built_in over_gymnasium"
+    _show("Training on one game in three forms", result["training"], fields)
+    title = "What a cached runner.Env adds to a command of one update"
+    _show(title, [result["start"]], "command_seconds added_seconds")
+    title = "Collecting on Gymnasium's CartPole with one thread, and a loop that only steps it"
+    _show(
+        title, [result["collect"]], "num_envs steps_per_second bare_steps_per_second share_of_bare"
+    )
 
 
 def _show_solve(solve: Row) -> None:
@@ -223,6 +238,8 @@ def show(result: Row) -> None:
             _show("Each phase alone, in steps/s (and its share of the time)", map(_phases, data))
         elif name == "rejax":
             _show_rejax(data)
+        elif name == "envs":
+            _show_envs(data)
         elif name == "solve":
             _show_solve(data)
         elif name == "start":

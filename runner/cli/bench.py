@@ -13,8 +13,8 @@ from runner.errors import InputError, unknown
 from runner.storage.run_folder import require_writable, write_atomically
 
 _SECTIONS = (
-    *("env", "speed", "networks", "fit", "scaling", "own", "rejax", "sharing", "tracing"),
-    *("solve", "memory", "start", "long"),
+    *("env", "speed", "networks", "fit", "scaling", "own", "envs", "rejax", "sharing"),
+    *("tracing", "solve", "memory", "start", "long"),
 )
 _PEERS = ("stepping", "replay", "races", "landing")
 _DESCRIPTIONS = {

@@ -71,7 +71,7 @@ class Actions:
     def parts(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def continuous_parts(self) -> int:
         return self.parts - len(self.choices)
 

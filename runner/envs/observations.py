@@ -135,18 +135,41 @@ class Observations:
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(np.float32 if any(f.kind == "float32" for f in self.fields) else np.uint8)
 
+    @cached_property
+    def _is_vector(self) -> bool:
+        return self.fields == (Field((self.size,)),)
+
+    def _copied(self, values: Any, out: NDArray[Any]) -> bool:
+        """A short cut for the usual observation: a float32 vector, with nothing wrong in it."""
+        ready = type(values) is np.ndarray and (values.shape, values.dtype) == (
+            out.shape,
+            out.dtype,
+        )
+        if ready and self._is_vector and np.count_nonzero(np.isfinite(values)) == values.size:
+            out[...] = values
+            return True
+        return False
+
     def write(self, observation: Any, out: NDArray[Any]) -> None:
         """Writes one observation into `out[feature]`, or a batch into `out[env, feature]`."""
+        if self._copied(observation, out):
+            return
         for field, part in zip(self.fields, self.slices, strict=True):
             field.write(field.pick(observation), out[..., part])
 
     def write_each(self, observations: Sequence[Any], out: NDArray[Any]) -> None:
         """Writes a list of single observations into `out[env, feature]`."""
         try:
+            if self._is_vector:
+                self.write(np.array(observations), out)
+                return
             for field, part in zip(self.fields, self.slices, strict=True):
                 values = [*map(field.pick, observations)] if field.path else observations
                 field.write(Field(()).pick(values), out[:, part])
-        except SpaceError:  # repeat one by one, so that the message describes one observation
+        except (
+            TypeError,
+            ValueError,
+        ):  # repeat one by one, so that the message describes one observation
             for observation, row in zip(observations, out, strict=True):
                 self.write(observation, row)
 

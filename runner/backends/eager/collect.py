@@ -117,17 +117,19 @@ class EnvLoop:
         )
         results = [t.numpy() for t in (rollout.rewards, rollout.terminated, rollout.truncated)]
         keys, space = (envs.seed, envs.first_index, first_step), envs.spaces.actions
+        idle, unfinished = rollout.idle.numpy(), rollout.unfinished.numpy()
+        has_next, masked = rollout.has_next_observations, space.masked
 
         envs.observe(observations[0])
         for t, (rewards, terminated, truncated) in enumerate(zip(*results, strict=True)):
-            if space.masked:
+            if masked:
                 envs.mask(masks[t])
             policy.act(t, *keys)
             env_actions = space.for_env(actions[t])
             envs.step(env_actions, observations[t + 1], rewards, terminated, truncated, self._final)
             if envs.idle is not None:
-                rollout.idle.numpy()[t], rollout.unfinished.numpy()[t] = envs.idle, envs.unfinished
-            if rollout.has_next_observations:
+                idle[t], unfinished[t] = envs.idle, envs.unfinished
+            if has_next:
                 self._store_next(t, terminated | truncated)
             policy.finish_step(t, self._final)
         policy.act(len(actions), *keys)

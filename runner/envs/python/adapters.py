@@ -17,6 +17,7 @@ from runner.envs.python.metrics import InfoMetrics
 
 # Takes the size of a vector env, and a seed for libraries that are seeded at construction.
 Maker = Callable[[int, int], Any]
+_STEP_RESULTS = "observation, reward, terminated, truncated, info"
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def _reset(env: Any, **arguments: Any) -> Any:
 
 
 def _step(env: Any, action: Any) -> Any:
-    return _unpacked(env.step(action), "step", "observation, reward, terminated, truncated, info")
+    return _unpacked(env.step(action), "step", _STEP_RESULTS)
 
 
 def _write_mask(space: Actions, mask: Any, out: Flags) -> None:
@@ -87,6 +88,8 @@ def _write_mask(space: Actions, mask: Any, out: Flags) -> None:
 
 def _write_rewards(rewards: Any, buffers: Buffers) -> None:
     try:
+        if type(rewards) is list and np.ndarray in map(type, rewards):  # some may be plain numbers
+            rewards = [np.asarray(reward).item() for reward in rewards]
         with np.errstate(over="ignore"):
             buffers.rewards[...] = np.asarray(rewards, np.float64).reshape(buffers.rewards.shape)
     except (TypeError, ValueError):
@@ -110,7 +113,8 @@ class SingleEnvAdapter:
         self._spaces, self._buffers, self.metrics = spaces, buffers, metrics
         # Most envs validate a Python int much faster than a numpy one.
         self._int_actions = isinstance(self._envs[0].action_space, gymnasium.spaces.Discrete)
-        self._write([self._reset(row, seed=seed) for row, seed in enumerate(seeds)])
+        starts = [self._reset(row, seed=seed) for row, seed in enumerate(seeds)]
+        self._write([first for first, _ in starts], dict(enumerate(info for _, info in starts)))
 
     @staticmethod
     def first_reset(env: Any) -> FirstReset:
@@ -131,32 +135,41 @@ class SingleEnvAdapter:
         self.metrics.add(row, info, stepped=False)
         return observation, info
 
-    def _write(self, results: Sequence[tuple[Any, Any]]) -> None:
+    def _write(self, observations: Sequence[Any], infos: Mapping[int, Any]) -> None:
+        """`infos` has the rows whose info is not empty."""
         spaces, buffers = self._spaces, self._buffers
-        spaces.observations.write_each([first for first, _ in results], buffers.observations)
-        if spaces.actions.masked or any("action_mask" in info for _, info in results):
-            for env, result, legal in zip(self._envs, results, buffers.masks, strict=True):
-                _write_mask(spaces.actions, self._mask(env, *result), legal)
+        spaces.observations.write_each(observations, buffers.observations)
+        if spaces.actions.masked or (infos and any("action_mask" in i for i in infos.values())):
+            for row, (env, legal) in enumerate(zip(self._envs, buffers.masks, strict=True)):
+                mask = self._mask(env, observations[row], infos.get(row, {}))
+                _write_mask(spaces.actions, mask, legal)
 
     def step(self) -> None:
-        buffers, results, rewards = self._buffers, [], []
-        actions = self._spaces.actions.each_as_declared(buffers.actions)
-        buffers.terminated[...] = buffers.truncated[...] = False
-        for i, action in enumerate(actions.tolist() if self._int_actions else actions):
-            observation, reward, terminated, truncated, info = _step(self._envs[i], action)
+        """A small env's step takes microseconds, so the usual one gets no other call here."""
+        buffers, envs, observations, rewards, infos = self._buffers, self._envs, [], [], {}
+        if self._int_actions:
+            actions = buffers.actions.ravel().tolist()
+        else:
+            actions = self._spaces.actions.each_as_declared(buffers.actions)
+        buffers.terminated.fill(False)
+        buffers.truncated.fill(False)
+        for row, action in enumerate(actions):
+            returned = envs[row].step(action)
+            if type(returned) is not tuple or len(returned) != 5 or type(returned[4]) is not dict:
+                _unpacked(returned, "step", _STEP_RESULTS)
+            observation, reward, terminated, truncated, info = returned
             if info:
-                self.metrics.add(i, info)
+                infos[row] = info
+                self.metrics.add(row, info)
             if terminated or truncated:
-                self.metrics.end(i)
-                (buffers.terminated if terminated else buffers.truncated)[i] = True
-                self._spaces.observations.write(observation, buffers.final_observations[i])
-                observation, info = self._reset(i)
-            results.append((observation, info))
-            rewards.append(
-                reward.item() if isinstance(reward, np.ndarray) and reward.size == 1 else reward
-            )
+                (buffers.terminated if terminated else buffers.truncated)[row] = True
+                self._spaces.observations.write(observation, buffers.final_observations[row])
+                self.metrics.end(row)
+                observation, infos[row] = self._reset(row)
+            observations.append(observation)
+            rewards.append(reward)
         _write_rewards(rewards, buffers)
-        self._write(results)
+        self._write(observations, infos)
 
 
 class VectorEnvAdapter:

@@ -1,5 +1,6 @@
 """A batch of Python envs, stepped in this process or in worker processes."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from runner.envs.python.tracebacks import user_traceback
 from runner.envs.python.workers import CONTEXT, Worker
 
 _SECONDS_TO_START = 60  # a worker must first import Python and the env's library
+_NO_EPISODES = {"episodes": 0.0, "return": 0.0, "length": 0.0}
 
 
 @dataclass(frozen=True)
@@ -107,8 +109,10 @@ class PythonEnvs:
 
     def _begin(self, method: str, first_world: int) -> None:
         self.first_index = first_world * self._agents
-        self._sums = np.zeros((2, self.count))  # each episode's return and length so far
-        self._totals, self._first_episodes = np.zeros(3), dict[int, dict[str, float]]()
+        # An episode's length is the time since it began. Each idle step moves that beginning on.
+        self._time, self._began = 0, np.zeros(self.count, np.int64)
+        self._returns = np.zeros(self.count)
+        self._totals, self._first_episodes = dict(_NO_EPISODES), dict[int, dict[str, float]]()
         for array in vars(self._buffers).values():
             array[...] = 0
         worlds = range(first_world, first_world + self.count // self._agents)
@@ -145,27 +149,34 @@ class PythonEnvs:
     ) -> None:
         buffers = self._buffers
         buffers.actions[...] = actions
-        with user_traceback(self.name):
+        try:  # a `with` block would cost as much as a third of a small env's step
             if self._own:
                 self._own.adapter.step()
             for worker in self._workers:
                 worker.step()
             for worker in self._workers:
                 worker.wait()
-            require_finite_rewards(buffers.rewards)
+            if not math.isfinite(sum(buffers.rewards.tolist())):
+                require_finite_rewards(buffers.rewards)
+        except (Exception, SystemExit):
+            with user_traceback(self.name):
+                raise
         observations[...], rewards[...] = buffers.observations, buffers.rewards
         terminated[...], truncated[...] = buffers.terminated, buffers.truncated
-        self._sums[0] += rewards
-        self._sums[1] += ~buffers.idle
-        if len(ended := np.flatnonzero(terminated | truncated)):
-            final_observations[ended] = buffers.final_observations[ended]
-            ended = ended[~buffers.unfinished[ended]]
-            self._totals += (len(ended), *self._sums[:, ended].sum(1))
-            self._sums[:, ended] = 0
+        self._returns += rewards
+        self._time += 1
+        if self.idle is not None:
+            self._began += self.idle
+        for row in (terminated | truncated).nonzero()[0].tolist():
+            final_observations[row] = buffers.final_observations[row]
+            if not buffers.unfinished[row]:
+                self._totals["episodes"] += 1
+                self._totals["return"] += self._returns.item(row)
+                self._totals["length"] += self._time - self._began.item(row)
+                self._returns[row], self._began[row] = 0, self._time
 
     def take_totals(self) -> dict[str, float]:
-        totals, self._totals = self._totals, np.zeros(3)
-        named = dict(zip(("episodes", "return", "length"), totals.tolist(), strict=True))
+        named, self._totals = self._totals, dict(_NO_EPISODES)
         if not named["episodes"]:
             return named
         episodes = [
