@@ -11,6 +11,7 @@ from runner.policies.policy import Policy
 from runner.ranges import Seed
 from runner.storage.checkpoint import Checkpoint, read
 from runner.storage.reading import env_name
+from runner.storage.state_dicts import read_state_dict
 from runner.training.build_policy import build_policy, policy_size
 from runner.training.run_config import AgentConfig, PlayConfig
 
@@ -19,6 +20,11 @@ def load_agent(run: Path, seed: int | None, allow_import: bool) -> Agent:
     checker, notices = Checker(), Notices()
     seed = checker.check("seed", seed, Seed | None)
     checker.report(notices)
+    if read_state_dict(run.expanduser()) is not None:
+        raise InputError(
+            f"{run} is a plain state dict, with no config. Give it to init_from=, or to the "
+            "load_state_dict of a loaded agent."
+        )
     checkpoint = read(run)
     config = checkpoint_config(checkpoint, AgentConfig, (), allow_import, notices)
     policy = restored_policy(checkpoint, config)

@@ -41,7 +41,7 @@ _MACHINE: dict[str, Any] = {
 _EVALUATION_KEYS = ("eval.", "env.", "curriculum.", "seed", "precision", *_MACHINE)
 _FIXED_KEYS = (
     *("env.name", "env.num_envs", "env.solved_at", "env.source_sha256"),
-    "eval.interval",
+    *("env.data_sha256", "eval.interval"),
 )
 
 
@@ -71,6 +71,9 @@ def checkpoint_config(
         changed |= {"env": new_env, "curriculum": {}}
         overrides = [each for each in overrides if not f"{each.key_or_group}.".startswith("env.")]
     _apply(changed, overrides)
+    if any(each.key_or_group.startswith("env.") for each in overrides):
+        for name in _group(changed, "curriculum"):
+            notice(f"the curriculum still sets {name}. To change that, set curriculum.{name}.eval")
     tree = {field.name: changed[field.name] for field in fields(kind) if field.name in changed}
     if not allow_import:  # an env that the caller has chosen is the caller's own code
         chosen = new_env or (factory and _group(tree, "env").get("name") == "python")

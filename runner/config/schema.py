@@ -73,7 +73,7 @@ def check_tree(
     if factory is not None and not callable(factory):
         raise InputError(
             "env must be a runner.Env class, or a function that makes an env, as in "
-            f"env=lambda: MyEnv(), not {factory!r}."
+            f"env=lambda: MyEnv(), not {factory!r}. Give a class's parameters as overrides."
         )
     checker = _TreeChecker(probes={} if probes is None else probes, factory=factory)
     config, plain = _check(checker, "", tree, kind)
@@ -140,10 +140,14 @@ def _check_env(checker: _TreeChecker, value: Mapping[str, Any]) -> tuple[Any, An
             f"{env.name} has a parameter named {min(taken)}, as runner does. Rename it."
         )
     given = {**env.parameters, **value, **identity}
+    data_then = given.pop("data_sha256", None)
     values, plain = _check_fields(checker, "env", given, own | declared)
     del settings["name"]
     parameters = {parameter: values[parameter] for parameter in declared}
-    return replace(env, parameters=parameters, **{key: values[key] for key in settings}), plain
+    env = replace(env, parameters=parameters, **{key: values[key] for key in settings})
+    if data_then not in (None, data := env.data_digest):
+        checker.notes.append(f"{env.name} has other data tables than the run was trained with")
+    return env, plain | ({"data_sha256": data} if data else {})
 
 
 def _check_component(

@@ -12,6 +12,8 @@ import numpy as np
 import torch
 
 from runner.envs.batch import Envs, EnvSource, Rows, require_finite_rewards
+from runner.envs.classes.checks import check_class
+from runner.envs.classes.config import ClassEnvConfig
 from runner.envs.goals import Goals
 from runner.envs.observations import SpaceError
 from runner.envs.python.config import worlds_at_once
@@ -146,6 +148,8 @@ def check_env(
     yield Finding("bounds", *_bounds(source, played))
     yield Finding("seeds", *_seeds(played, again, other))
     yield Finding("resets", *_resets(played, steps))
+    if isinstance(source, ClassEnvConfig):
+        yield from (Finding(*found) for found in check_class(source, seed, min(taken, 200)))
     if source.goals:
         with opened(seed) as envs:
             yield Finding("goals", *_goals(envs, source.goals, taken))

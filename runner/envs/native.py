@@ -82,6 +82,11 @@ class EnvConfig:
         return tuple(self.kind().statistics)
 
     @property
+    def data_digest(self) -> str | None:
+        """A hash of the data that the env has read, if it has any."""
+        return None
+
+    @property
     def picture_size(self) -> tuple[int, int]:
         spec = self.kind().spec
         return spec.picture_width, spec.picture_height

@@ -12,7 +12,7 @@ from runner.errors import InputError
 from runner.storage import checkpoint
 from runner.storage.checkpoint import POLICY, Checkpoint
 from runner.storage.reading import flat
-from runner.storage.state_dicts import fitted, read_state_dict
+from runner.storage.state_dicts import fitted, is_of_network, read_state_dict
 from runner.training.build_policy import build_policy
 from runner.training.preflight import Plan
 
@@ -39,7 +39,8 @@ def initial_policy(
         raise InputError(
             f"init_from: {found.path} does not fit this policy: {error}. {advice}."
         ) from None
-    notice(f"the policy and its input scaling start from {found.path}")
+    what = "network starts" if is_of_network(given) else "policy and its input scaling start"
+    notice(f"the {what} from {found.path}")
     if changes:
         notice(f"that policy was trained with {changes}")
     return replace(found, tensors={POLICY + name: tensor for name, tensor in tensors.items()})

@@ -35,7 +35,7 @@ _CHANGEABLE_KEYS = (
     *("precision", "compile"),
     *("env.workers", "env.timeout", "env.solved_at", "env.source", "env.compile"),
 )
-_DIGEST = "env.source_sha256"  # of the env's code; if it changes, the episodes restart
+_DIGESTS = ("env.source_sha256", "env.data_sha256")  # if one changes, the run says so
 _WHAT_WORKS = (
     "A resume can change total_steps, algo.learning_rate, the hardware, and the keys of "
     f"{', '.join(_CHANGEABLE_GROUPS)}. For anything else, start a new run with init_from=RUN."
@@ -120,7 +120,9 @@ def _require_same_run(tree: Tree, trained: Tree, source: Path) -> None:
     """Refuses a config.yaml that has been edited since the checkpoint was saved."""
     now, then = flat(json.loads(json.dumps(tree))), flat(trained)
     for key in [*then, *(key for key in now if key.startswith(("env.kwargs.", "curriculum.")))]:
-        if not (_same(now.get(key), before := then.get(key)) or _may_change(key) or key == _DIGEST):
+        if not (
+            _same(now.get(key), before := then.get(key)) or _may_change(key) or key in _DIGESTS
+        ):
             raise InputError(
                 f"{source} has {key}={now.get(key)}, but the run was trained with {before}. "
                 f"Put that back. {_WHAT_WORKS}"

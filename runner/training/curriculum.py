@@ -88,11 +88,26 @@ class Curriculum:
         self._courses, self._total_steps, self._envs = courses, total_steps, envs
         self._notice = notice
         self.metrics = {name: Metric.named(c.metric) for name, c in courses.items() if c.metric}
-        self._stages = {name: _Stage(**(state or {}).get(name, {})) for name in self.metrics}
+        stages = state["stages"] if state else {}
+        self._stages = {name: _Stage(**stages.get(name, {})) for name in self.metrics}
+        # How many more episodes may have begun before the last values. None before those values.
+        self._older: float | None = state["older"] if state else None
         self.values = self._values_at(step)
 
     def state(self) -> dict[str, Any]:
-        return {name: asdict(stage) for name, stage in self._stages.items()}
+        stages = {name: asdict(stage) for name, stage in self._stages.items()}
+        return {"stages": stages, "older": self._older}
+
+    def is_final(self, record: Mapping[str, float]) -> bool:
+        """Takes each log record, and says if all its episodes had the last values."""
+        if not self._courses:
+            return True
+        older = self._older
+        if any(self.values[name] != course.values[-1] for name, course in self._courses.items()):
+            self._older = None
+        else:
+            self._older = self._envs if older is None else older - record["episodes"]
+        return older is not None and self._older is not None and older <= 0
 
     def record(self) -> dict[str, float]:
         values = {f"curriculum_{name}": value for name, value in self.values.items()}

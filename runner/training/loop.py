@@ -15,6 +15,7 @@ from runner.policies.calibration import calibrate
 from runner.policies.policy import Policy
 from runner.training.build_parts import Parts
 from runner.training.evaluation import Score
+from runner.training.metrics import EVALUATION
 from runner.training.recorder import Progress, Recorder
 from runner.training.run_config import RunConfig
 from runner.training.save_checkpoint import Saver
@@ -134,8 +135,13 @@ class Loop:
         record = self._latest_record = self._record(evaluating)
         self._note_missing_metrics(record)
         self.logger.log(record)
+        # An easy stage's episodes must not end the run, or pick its best policy.
+        final = self.parts.curriculum.is_final(record)
+        comparable = {k: v for k, v in record.items() if final or k.startswith(EVALUATION)}
+        watched = {self.config.metric(name).key for name in ("return", self.config.score)}
+        progress.returns = {key: record[key] for key in sorted(comparable.keys() & watched)}
         if self.group.ranks.leads:
-            self.saver.keep_if_best(record)
+            self.saver.keep_if_best(comparable)
         callback, policy = self.callback, self.parts.policy
         stop = callback and self.group.from_leader(lambda: bool(callback(dict(record), policy)))
         return self._goal_reached() or ("callback" if stop else None)
@@ -164,8 +170,6 @@ class Loop:
         self._tick()  # again, because reading the losses waited for the device
         record = recorder.speed() | recorder.episodes() | scores
         record |= self.parts.curriculum.record() | losses
-        watched = {self.config.metric(name).key for name in ("return", self.config.score)}
-        self.progress.returns = {key: record[key] for key in sorted(record.keys() & watched)}
         return record | recorder.step_seconds("seconds_")
 
     def _score(self, into: dict[str, float]) -> None:

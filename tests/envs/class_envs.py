@@ -65,12 +65,12 @@ class Coins(runner.Env):
 
     @property
     def cleared(self):
-        return self.collected == self.coins
+        return all([self.collected == self.coins])
 
     def reset(self, rng):
-        self.grid = 0
+        self.grid[:] = 0
         self.collected = 0
-        self.trail = rng.normal(size=2)
+        self.trail[:] = rng.normal(self.WORTH)
         for _ in range(self.coins):
             x, y = free_cell(self, rng)
             self.grid[y, x] = Cell.COIN
@@ -98,7 +98,7 @@ class Coins(runner.Env):
             legal[move] = inside(x, self.size) and inside(y, self.size)
 
     def draw(self, canvas):
-        canvas.rectangle(10 * self.position[0], 10 * self.position[1], 10, 10, 0xFF8000)
+        canvas.rectangle(10 * self.position[0], 10 * self.position[1], 10, 10, (255, 128, 0))
         canvas.pixels[:, 30:] = 7
 
 
@@ -117,15 +117,15 @@ class Herd(runner.Env):
         self.last = np.zeros((self.agents, 2))
 
     def reset(self, rng):
-        self.last = 0.0
+        self.last[:] = 0.0
         self.draws[0], self.draws[1] = rng.random(), rng.uniform(2, 5)
         self.draws[2], self.draws[3] = rng.normal(1, 3), rng.integers(-2, 3)
         self.draws[4], self.draws[5] = rng.poisson(3), rng.poisson(70.0)
         self.draws[6], self.draws[7] = rng.choice(3, p=(0.1, 0.2, 0.7)), rng.exponential(2.0)
-        self.draws[8:] = rng.permutation(4)[:2]
+        self.draws[8:] = rng.choice(4, size=len(self.last[0]), replace=False)
 
     def step(self, actions, rewards, rng):
-        self.last = actions
+        self.last[:] = actions
         for agent in range(self.agents):
             rewards[agent] += agent - math.fabs(actions[agent, 1] - 2)
         if actions[0, 0] == 0.125:

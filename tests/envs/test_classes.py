@@ -94,7 +94,7 @@ def test_threads_and_compiling_do_not_change_the_weights(train, cls):
     summaries = [train(*small, "policy.scaling.kind=none", word, env=cls).summary for word in words]
     assert {summary["backend"] for summary in summaries} == {"fused"}
     hashes = [summary["weights_sha256"] for summary in summaries]
-    assert len({*hashes[: 3 if cls is Coins else 2]}) == 1  # Herd rounds to float32 in Python
+    assert len({*hashes}) == 1
 
 
 def test_the_kernels_map_each_part_of_an_action_to_its_own_bounds(train, monkeypatch):
@@ -227,6 +227,31 @@ def test_each_edit_gives_another_entry_of_the_cache_and_a_parameter_does_not(
         assert len(digests) == (1 if (env, rules) == (ENV, RULES) else 2)
 
 
+def test_check_env_finds_where_compiled_code_departs_from_python(module, capsys):
+    module("rules", RULES)
+    module(
+        "mine",
+        ENV.replace("return bonus() + helper() + rules.other()", "return 2 ** (self.count - 2)"),
+    )
+    assert main(["check-env", "env=python", "env.id=mine:Mine", "--steps", "6"]) == 1
+    assert "rewards hold 3.0 when compiled, and 3.25 in plain Python" in capsys.readouterr().out
+    assert (
+        main(["check-env", "env=python", "env.id=tests.envs.class_envs:Coins", "--steps", "30"])
+        == 0
+    )
+    assert re.search(r"ok +python .*\nok +picture", capsys.readouterr().out)
+
+
+def test_changed_rules_and_changed_data_are_announced(train, monkeypatch, capsys):
+    result = train(*SMALL, "total_steps=1", env=Coins)
+    runner.evaluate(result, "env.bonus=1", env=Coins)
+    assert "was trained with" not in capsys.readouterr().err
+    monkeypatch.setattr(Coins, "WORTH", np.array([0.0, 30.0]))
+    assert runner.evaluate(result, env=Coins).mean > 5 * abs(result.eval_return)
+    said = capsys.readouterr().err
+    assert "other data tables" in said and "not the code" in said and "compiling" not in said
+
+
 @pytest.mark.slow
 def test_another_process_takes_the_code_from_the_cache_and_sees_a_changed_global(module):
     module("rules", RULES)
@@ -254,7 +279,9 @@ def test_another_process_takes_the_code_from_the_cache_and_sees_a_changed_global
         ("self.LIMIT = 2", "is a constant.*annotate it"),
         ("OPEN[0] = 1", "is a constant.*annotate it"),
         ("x = vars(rules)", "'vars' is not available"),
-        ("x = np.random.rand()", "from the argument `rng`"),
+        ("WEIGHTS.append(1)", "an array and a count"),
+        ("x = np.concatenate([OPEN, OPEN])", r"as in concatenate\(\(a, b\)\)"),
+        ("x = rng.normal(mean=1)", r"rng.normal\(loc, scale, size\)"),
         ("x = rng.beta(1, 2)", "rng has no method 'beta'.*poisson"),
         ("x = Settings()", "other classes"),
         ("x = sum(w for w in WEIGHTS)", "Write a loop"),
@@ -285,6 +312,16 @@ def test_code_that_cannot_compile_gets_its_line_and_advice(module, statement, ad
         ("count: int", "agents = 2", r"step\(self, actions, rewards, rng\)"),
         ("count: int", "def __init__(self): pass", r"setup\(self\)"),
         ("count: int", "num_envs: int = 3", "a parameter named num_envs"),
+        ("bonus() +", "np.random.rand() +", "line 23:\n.*\nTake random numbers from the argument"),
+        ("out): pass", "out): return np.ones(1)", "observe must write into `out`"),
+        ("out): pass", "out): out = np.ones(1)", r"Write out\[:\] = "),
+        (
+            "rng): pass",
+            "rng): self.a = self.a + 1\n    a: np.ndarray = OPEN",
+            r"Write self.a\[:\] = ",
+        ),
+        ("rng): pass", "rng): self.a.append(1)\n    a: list = []", "no attribute 'append'"),
+        (", False\n", " > 0, 0.5\n", "a float as `terminated`"),
         ("Box(0, 1, (1,))", "Discrete(3)", "must be a Box"),
         ("def reset(self, rng): pass", "def reset(self, rng): self.y = 0", "no state named 'y'"),
     ],

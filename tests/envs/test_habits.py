@@ -250,3 +250,11 @@ def test_play_picks_a_driver_that_draws_and_warns_of_blank_pictures(train, monke
             assert np.max(gif.convert("L")) == brightest
         assert ("is blank" in capsys.readouterr().err) == (brightest == 0)
         os.environ["SDL_VIDEODRIVER"] = "dummy"
+
+
+@pytest.mark.slow
+def test_a_factory_may_make_an_env_that_only_this_process_has_registered(train, monkeypatch):
+    spec = gymnasium.envs.registration.EnvSpec("OnlyHere-v0", "tests.envs.reporting:Pays")
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    words = ("env.num_envs=1", "env.workers=1", "total_steps=1", "eval.episodes=0")
+    assert train(*words, env=lambda: gymnasium.make("OnlyHere-v0")).summary["status"] == "finished"

@@ -32,6 +32,14 @@ def test_a_sparse_task_is_learnt_with_a_curriculum_and_not_without(train):
     assert runner.evaluate(helped, "env.length=3", env=Lock).mean_length <= 3
 
 
+def test_an_easy_stage_neither_stops_the_run_nor_gives_its_best_policy(train):
+    result = train(*LOCK, STAGES, "score=opened", "stop.at_score=0.5", "log.interval=1", env=Lock)
+    logged = records(result.run_dir)
+    assert any(r["episode_opened"] > 0.5 for r in logged if r["curriculum_length"] == 2)
+    assert result.summary["ended_by"] == "score" and logged[-1]["episode_pressed"] >= 15
+    assert result.summary["best"]["step"] == result.summary["steps"]
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 def test_a_run_that_is_killed_between_two_stages_resumes_to_the_same_weights(train, tmp_path):

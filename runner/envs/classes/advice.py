@@ -1,11 +1,13 @@
 """Shortens Numba's errors to the user's line, the cause, and what to write instead."""
 
+import inspect
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from types import CodeType
 
 from runner.envs.classes.blueprint import Blueprint
+from runner.envs.classes.generator import Generator
 from runner.envs.classes.snapshot import place
 from runner.envs.classes.uncompiled import wrong_result
 from runner.errors import InputError
@@ -25,6 +27,12 @@ _ADVICE = {
         "This array is a constant. To make it state, annotate it in the class, as in "
         "`grid: np.ndarray`"
     ),
+    r"attribute '(append|extend|pop|insert|remove)' of type \w*Tuple": (
+        "This list is a constant. State has a fixed size, so use an array and a count"
+    ),
+    r"tuple\(array": "An array cannot become a tuple. Write out its items, as in grid[p[0], p[1]]",
+    r">>> (\w+)\(list\((readonly )?array": r"\1 takes its arrays as a tuple, as in \1((a, b))",
+    r"same dtype": "Both sides of @ or np.dot need the same float dtype. Convert one with astype",
     r"getitem\(Tuple\(": "The items of this sequence differ in type. Make it a numpy array",
     r"Cannot unify (.*) and (.*) for '([^'.]*)": (
         r"'\3' is \1 in one place and \2 in another. Give it one type, or use two names"
@@ -38,7 +46,7 @@ _ADVICE = {
         "Objects of other classes cannot be made here. Use tuples, arrays and functions"
     ),
     r"(?:Unknown attribute|Untyped global name) '(\w+)'": rf"'\1' is not available. {_SUPPORTED}",
-    r"Resolution failure": "The method cannot be called with these arguments",
+    r"Resolution failure": "The method does not take these arguments",
     r">>> (\w+)(\(.*\))": rf"Numba has no \1 for the arguments \2. {_SUPPORTED}",
     r"^(?:Failed in .*\n)*(.*?)\.?$": rf"\1. {_SUPPORTED}",
 }
@@ -57,6 +65,9 @@ def compile_error(blueprint: Blueprint, failures: Mapping[CodeType, Exception]) 
         line = getattr(getattr(error, "loc", None), "line", None) or next(iter(lines), None)
         matches = ((re.search(key, text, re.MULTILINE), said) for key, said in _ADVICE.items())
         advice = next(match.expand(said) for match, said in matches if match)
+        if called := re.search(r">>> (\w+?)(?:_\d+)?\(Generator[,)]", text):
+            arguments = [*inspect.signature(getattr(Generator, called[1])).parameters][1:]
+            advice = f"rng.{called[1]}({', '.join(arguments)}) does not take these arguments"
         return InputError(
             f"Numba cannot compile {blueprint.name}, at "
             f"{place(code.co_filename, int(line or code.co_firstlineno))}\n{advice}. "

@@ -187,11 +187,17 @@ def _sorted_attributes(cls: type[Env], env: Env) -> tuple[dict[str, Any], ...]:
         elif is_storable(value) and name in parameters:
             kind = bare(parameters[name])
             changing[name] = value if zero(kind) is None else kind(value)
+        elif name in parameters and np.shape(blank := zero(parameters[name])) == (_size(value),):
+            changing[name] = tuple(np.asarray(value, np.asarray(blank).dtype))
         elif is_storable(value) and name in own:
             derived[name] = value
         elif name in own:
             constants[name] = value
     return changing, derived, state, tables, constants
+
+
+def _size(value: object) -> int | None:
+    return len(value) if isinstance(value, tuple) else None
 
 
 def _state(name: str, hint: Any, value: Any) -> Any:

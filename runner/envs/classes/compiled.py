@@ -16,7 +16,7 @@ import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
-from runner.envs.classes import numba_objects
+from runner.envs.classes import numba_additions, numba_objects  # noqa: F401
 from runner.envs.classes.advice import compile_error
 from runner.envs.classes.blueprint import Blueprint
 from runner.envs.classes.numba_pipeline import FAILURES, ORIGIN, EntryPipeline, Pipeline

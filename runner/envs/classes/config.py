@@ -1,5 +1,6 @@
 """The config of `env=python`, and a batch of its worlds."""
 
+import hashlib
 import sys
 import threading
 from collections.abc import Callable, Mapping
@@ -15,7 +16,9 @@ from numpy.typing import NDArray
 from runner.envs.batch import FACTORY, Floats, Spaces
 from runner.envs.classes.base import Env, parameter_hints, state_hints
 from runner.envs.classes.blueprint import Blueprint, blueprint_of
+from runner.envs.classes.canvas import Canvas
 from runner.envs.classes.layout import Bytes, class_members
+from runner.envs.classes.pitfalls import refuse_pitfalls
 from runner.envs.classes.snapshot import Snapshot
 from runner.envs.classes.uncompiled import FAULTS, TileFunction, object_maker, uncompiled
 from runner.envs.goals import Goals
@@ -62,11 +65,10 @@ def class_of(env_id: str) -> type[Env]:
     return found
 
 
-def _code_digest(cls: type[Env], members: Mapping[str, Any], metrics: Any) -> Snapshot:
+def _snapshot(members: Mapping[str, Any], metrics: Any) -> Snapshot:
     snapshot = Snapshot()
-    with user_traceback(cls.__name__, InputError):
-        snapshot.members(members, [*_METHODS, *metrics])
-        snapshot.finish()
+    snapshot.members(members, [*_METHODS, *metrics])
+    snapshot.finish()
     return snapshot
 
 
@@ -75,7 +77,7 @@ def source_digest(cls: type[Env]) -> str:
     members, parameters = class_members(cls), parameter_hints(cls)
     metrics = cls.metrics if isinstance(cls.metrics, list | tuple) else ()
     rules = {name: members[name] for name in members.keys() - parameters.keys()}
-    snapshot = _code_digest(cls, rules, map(str, metrics))
+    snapshot = _snapshot(rules, map(str, metrics))
     snapshot.note_code(cls.setup.__code__)
     snapshot.note([*parameters], [*state_hints(cls)], metrics)
     return snapshot.digest
@@ -113,6 +115,11 @@ class ClassEnvConfig(EnvConfig):
         return self.blueprint.metrics
 
     @property
+    def data_digest(self) -> str | None:
+        tables = self.blueprint.tables
+        return hashlib.sha256(tables.data).hexdigest() if tables.size else None
+
+    @property
     def bounds(self) -> tuple[Floats, Floats]:
         return bounds_of(self.blueprint.observation_space, self.spaces.observations)
 
@@ -127,11 +134,15 @@ class ClassEnvConfig(EnvConfig):
         return count * (self.blueprint.layout.size + 64)
 
     def check(self, notice: Callable[[str], None]) -> None:
+        layout = self.blueprint.layout
+        arrays = [name for name, slot in layout.slots.items() if slot.form == "array"]
+        with user_traceback(self.name, InputError):
+            refuse_pitfalls(_snapshot(layout.members(), self.metrics), arrays)
         for note in self.spaces.notes():
             notice(note)
-        self._tile_function(notice)
+        self.tile_function(notice)
 
-    def _tile_function(self, notice: Callable[[str], None]) -> TileFunction:
+    def tile_function(self, notice: Callable[[str], None]) -> TileFunction:
         if self.compile and not find_spec("numba"):
             notice(
                 f"{self.name} runs in plain Python, which is much slower, because Numba is not "
@@ -152,7 +163,7 @@ class ClassEnvConfig(EnvConfig):
 
     def kind(self, world: Bytes | None = None) -> native.EnvKind:
         """`world` holds the bytes that each new episode takes its parameters from."""
-        blueprint, function, name = self.blueprint, self._tile_function(ignore_note), self.name
+        blueprint, function, name = self.blueprint, self.tile_function(ignore_note), self.name
         observations, actions = self.spaces.observations, self.spaces.actions
 
         def raise_fault(alive: object = function) -> None:
@@ -184,7 +195,7 @@ class ClassEnvConfig(EnvConfig):
                 return f"changes the shape or type of self.{name}. Make it fit every value"
         if not np.array_equal(old.tables, new.tables):
             return "changes a data table, which all worlds share. Keep one table for all values"
-        digests = {_code_digest(self.cls, b.layout.members(), b.metrics).digest for b in (old, new)}
+        digests = {_snapshot(b.layout.members(), b.metrics).digest for b in (old, new)}
         if len(digests) > 1:
             return "changes a constant of the compiled code. Use a number as the parameter"
         return super().why_not_like(other)
@@ -229,11 +240,3 @@ class ClassEnvs(NativeEnvs):
             with user_traceback(self.name):
                 env_at(state.ctypes.data, blueprint.tables.ctypes.data).draw(Canvas(picture))
         return pictures
-
-
-class Canvas(native.Canvas):
-    """The canvas of a C++ env, with its `[y, x, rgb]` bytes at hand."""
-
-    def __init__(self, pixels: NDArray[np.uint8]) -> None:
-        super().__init__(pixels)
-        self.pixels = pixels

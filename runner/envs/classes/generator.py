@@ -1,7 +1,8 @@
 """The `rng` of a `runner.Env`. It is compiled as the env is, and also runs as it stands.
 
 Each world has its own stream of Philox blocks, the same as in native/core/random.hpp. The
-arithmetic gives equal results on Python's integers and on wrapping 64-bit ones.
+arithmetic gives equal results on Python's integers and on wrapping 64-bit ones. Numba chooses
+between a number and an array only by `isinstance`, and not by `size is None`.
 """
 
 import math
@@ -33,7 +34,7 @@ class Generator:
         return (a << 21 | b >> 11) * 2.0**-53
 
     def random(self, size: Any = None) -> Any:
-        if size is None:
+        if not isinstance(size, (int, np.int64, tuple)):
             return self._fraction()
         values = np.empty(size)
         for i in range(values.size):
@@ -55,10 +56,8 @@ class Generator:
 
     def _one_each(self, like: Any, size: Any) -> Any:
         """Without a size, array arguments get one draw for each element, as in numpy."""
-        if size is None:
-            if isinstance(like, (int, float, np.float32)):
-                return self._fraction()
-            return self.random(like.shape)
+        if not isinstance(size, (int, np.int64, tuple)):
+            return self.random(getattr(like, "shape", None))
         return self.random(size)
 
     def integers(self, low: int, high: Any = None, size: Any = None) -> Any:
@@ -68,17 +67,22 @@ class Generator:
             first, count = int(low), int(high) - int(low)
         if count <= 0:
             raise ValueError("rng.integers needs a high that is above its low")
-        if size is None:
+        if not isinstance(size, (int, np.int64, tuple)):
             return first + int(self._fraction() * count)
         return first + (self.random(size) * count).astype(np.int64)
 
-    def poisson(self, lam: float = 1.0, size: Any = None) -> Any:
-        if size is None:
+    def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
+        if not isinstance(size, (int, np.int64, tuple)):
+            return self._counts(lam, getattr(lam, "shape", None))
+        return self._counts(lam, size)
+
+    def _counts(self, lam: Any, size: Any) -> Any:
+        if not isinstance(size, (int, np.int64, tuple)):
             return self._poisson(lam)
-        values = np.empty(size, np.int64)
-        for i in range(values.size):
-            values.flat[i] = self._poisson(lam)
-        return values
+        means, counts = np.zeros(size) + lam, np.empty(size, np.int64)
+        for i in range(counts.size):
+            counts.flat[i] = self._poisson(means.flat[i])
+        return counts
 
     def _poisson(self, lam: float) -> int:
         """Inverts the distribution, in pieces, since a sum of Poisson counts is Poisson."""
@@ -96,11 +100,24 @@ class Generator:
             total, left = total + count, left - mean
         return total
 
-    def choice(self, a: Any, p: Any = None) -> Any:
-        """Returns one element of `a`, or one integer below it. `p` holds the probabilities."""
-        if isinstance(a, int):
-            return self._index(a, p)
-        return a[self._index(len(a), p)]
+    def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
+        """Chooses among the elements of `a`, or the integers below it. `size` is one number."""
+        if isinstance(a, (int, np.int64)):
+            return self._indices(int(a), size, replace, p)
+        return a[self._indices(len(a), size, replace, p)]
+
+    def _indices(self, count: int, size: Any, replace: bool, p: Any) -> Any:
+        if not isinstance(size, (int, np.int64, tuple)):
+            return self._index(count, p)
+        return self._sample(count, size, replace, p)
+
+    def _sample(self, count: int, size: Any, replace: bool, p: Any) -> Any:
+        if not replace and (size > count or p is not None):
+            raise ValueError("with replace=False, rng.choice takes no p, and no size above len(a)")
+        indices = np.empty(size, np.int64) if replace else self._order(count)[:size]
+        for i in range(size if replace else 0):
+            indices[i] = self._index(count, p)
+        return indices
 
     def _index(self, count: int, p: Any) -> int:
         if p is None:
@@ -117,8 +134,8 @@ class Generator:
         return index
 
     def permutation(self, x: Any) -> Any:
-        if isinstance(x, int):
-            return self._order(x)
+        if isinstance(x, (int, np.int64)):
+            return self._order(int(x))
         return x[self._order(len(x))]
 
     def _order(self, count: int) -> Any:

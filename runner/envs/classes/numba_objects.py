@@ -1,7 +1,6 @@
 """Teaches Numba about objects whose attributes lie in raw memory, as a `Layout` says."""
 
 import functools
-import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -72,7 +71,7 @@ def _load(context: Any, builder: Any, owner: ObjectType, value: Any, name: str) 
 
 
 def _store(typing: Any, owner: Any, literal: Any, value: Any) -> Any:
-    """Types and lowers `owner.NAME = value`. An array's values are copied into its slot."""
+    """Types and lowers `owner.NAME = value`. An array comes here only after `+=` or the like."""
     if not isinstance(literal, types.StringLiteral):
         return None
     if not isinstance(owner, ObjectType):
@@ -84,22 +83,14 @@ def _store(typing: Any, owner: Any, literal: Any, value: Any) -> Any:
         raise _advice(problem)
     slot = owner.layout.slots[name]
     kind = _type_of(slot)
-    if slot.form == "array":
-        setitem = typing.resolve_value_type(operator.setitem)
-        filling = typing.resolve_function_type(setitem, (kind, types.ellipsis, value), {})
-    elif typing.can_convert(value, kind) is None:
+    if typing.can_convert(value, kind) is None:
         raise _advice(f"self.{name} holds {kind}, but is given {types.unliteral(value)}")
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        target, _, given = arguments
-        if slot.form == "array":
-            array = _load(context, builder, owner, target, name)
-            given = context.cast(builder, given, value, filling.args[2])
-            everything = context.get_dummy_value()
-            context.get_function(setitem, filling)(builder, [array, everything, given])
-        else:
-            pointer = _pointer(context, builder, owner, target, name)
-            context.pack_value(builder, kind, context.cast(builder, given, value, kind), pointer)
+        if slot.form != "array":
+            pointer = _pointer(context, builder, owner, arguments[0], name)
+            given = context.cast(builder, arguments[2], value, kind)
+            context.pack_value(builder, kind, given, pointer)
         return context.get_dummy_value()
 
     return types.none(owner, literal, value), generate
@@ -112,19 +103,6 @@ def _void_pointer(_: Any, address: Any) -> Any:
     return types.voidptr(types.intp), generate
 
 
-def _float_of_bool(value: Any) -> Any:
-    """Numba lacks `float(flag)`, which is how many envs write a reward."""
-    return (lambda value: 1.0 if value else 0.0) if isinstance(value, types.Boolean) else None
-
-
-def _clip_of_number(value: Any, low: Any, high: Any) -> Any:
-    """Numba's `np.clip` takes only arrays."""
-    is_numbers = all(isinstance(each, types.Number) for each in (value, low, high))
-    return (lambda value, low, high: min(max(value, low), high)) if is_numbers else None
-
-
-extending.overload(np.clip, strict=False)(_clip_of_number)
-extending.overload(float, strict=False)(_float_of_bool)
 extending.lower_getattr_generic(ObjectType)(_load)
 store = extending.intrinsic(prefer_literal=True)(_store)
 void_pointer = extending.intrinsic(_void_pointer)

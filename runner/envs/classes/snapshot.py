@@ -10,7 +10,6 @@ import enum
 import hashlib
 import inspect
 import linecache
-import random
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -18,11 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from runner.envs.observations import SpaceError
-
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba"}
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), range, slice, np.generic, np.dtype)
-_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 # Numba can call these, but their code is out of our sight.
 _OPAQUE = ("numba", "ctypes", "cffi", "_cffi_backend")
 _MISSING = object()
@@ -50,11 +46,6 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
             yield from _codes(constant)
 
 
-def _is_other_generator(value: object) -> bool:
-    owner = getattr(value, "__self__", value) if inspect.isroutine(value) else value
-    return value is random or value is np.random or isinstance(owner, _GENERATORS)
-
-
 class Snapshot:
     """`jit` is applied to each copy of a function. `tag` makes the copies' names unique."""
 
@@ -63,6 +54,7 @@ class Snapshot:
     ) -> None:
         self.is_complete = True  # false if the code reaches something that cannot be hashed
         self.places: list[object] = []  # where each function's lines are, which errors report
+        self.codes: list[tuple[CodeType, Mapping[str, Any]]] = []  # each with its globals
         self._jit, self._tag, self._hash = jit, tag, hashlib.sha256()
         self._names: set[str] = set()  # every attribute that any of the code names
         self._copies: dict[int, tuple[int, Any, Any]] = {}  # by id: its number, itself, its copy
@@ -183,27 +175,8 @@ class Snapshot:
             cell.cell_contents = None if name == "__class__" else self.copy(old.cell_contents)
         for inner in _codes(code):
             self._names.update(inner.co_names)
-            for name in _globals_read(inner, function.__globals__):
-                scope[name] = self.copy(function.__globals__[name])
+            self.codes.append((inner, function.__globals__))
+            for now in dis.get_instructions(inner):
+                if now.opname == "LOAD_GLOBAL" and now.argval in function.__globals__:
+                    scope[now.argval] = self.copy(function.__globals__[now.argval])
         return compiled
-
-
-def _globals_read(code: CodeType, scope: Mapping[str, Any]) -> Iterator[str]:
-    """Also refuses other generators than `rng`: a run could neither seed nor save them."""
-    value: Any = None
-    lines = dict(dis.findlinestarts(code))
-    line = code.co_firstlineno
-    for instruction in dis.get_instructions(code):
-        name, line = instruction.argval, lines.get(instruction.offset) or line
-        if instruction.opname == "LOAD_GLOBAL" and name in scope:
-            yield name
-            value = scope[name]
-        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(value, ModuleType):
-            value = getattr(value, name, None)
-        else:
-            value = None
-        if _is_other_generator(value):
-            raise SpaceError(
-                f"random numbers must come from the argument `rng`, as in rng.random(), so that a "
-                f"seed repeats. See {place(code.co_filename, line)}\nPass `rng` on to any helper"
-            )

@@ -23,6 +23,16 @@ ObjectAt = Callable[[int, int], Any]  # takes the addresses of a world and of th
 ArrayAt = Callable[[int, tuple[int, ...], Any], Any]  # takes an address, a shape and a dtype
 
 
+def _require_none(result: Any) -> None:
+    if result is not None:
+        raise ValueError("observe must write into `out`, as in out[:] = ..., and return nothing")
+
+
+def _require_flag(terminated: Any) -> None:
+    if isinstance(terminated, float):
+        raise ValueError("step returned a float as `terminated`, which is its last value, a bool")
+
+
 def _metric_adder(names: tuple[str, ...]) -> Callable[[Any, Any, int], None]:
     """Chains one function for each metric, because Numba needs each name as a constant."""
     if not names:
@@ -44,6 +54,7 @@ def tile_function(
     observations, actions = blueprint.spaces.observations, blueprint.spaces.actions
     observation_shape, observation_dtype = observations.fields[0].shape, observations.dtype
     action_shape, action_dtype = actions.shape, actions.dtype
+    continuous = not actions.choices
     masked, mask_size = actions.masked, actions.mask_size
     row_size, row_bytes = observations.size, observations.size * observations.dtype.itemsize
     world_words, parameter_words = size // WORD, blueprint.parameter_bytes // WORD
@@ -66,13 +77,15 @@ def tile_function(
             row = address + agent * row_bytes
             array_at(row, (row_size,), observation_dtype).fill(0)
             if joint:
-                env.observe(agent, array_at(row, observation_shape, observation_dtype))
+                result = env.observe(agent, array_at(row, observation_shape, observation_dtype))
             else:
-                env.observe(array_at(row, observation_shape, observation_dtype))
+                result = env.observe(array_at(row, observation_shape, observation_dtype))
+            _require_none(result)
 
     def step(call: Any) -> None:
         count = call[_COUNT]
-        chosen = array_at(call[_ROWS], (count,) + action_shape, action_dtype)  # noqa: RUF005
+        given = array_at(call[_ROWS], (count,) + action_shape, action_dtype)  # noqa: RUF005
+        chosen = given.astype(np.float64) if continuous else given  # like any other float
         rewards = array_at(call[_REWARDS], (count,), np.float32)
         terminations = array_at(call[_TERMINATED], (count,), np.bool_)
         truncations = array_at(call[_TRUNCATED], (count,), np.bool_)
@@ -86,6 +99,7 @@ def tile_function(
                 terminated = env.step(chosen[first : first + agents], own, rng)
             else:
                 rewards[first], terminated = env.step(chosen[first], rng)
+            _require_flag(terminated)
             env._episode_length += 1
             truncated = env._episode_length >= env.max_steps and not terminated
             for row in range(first, first + agents):

@@ -5,6 +5,7 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from runner.envs.observations import SpaceError
 
 # The exception that each thread's latest call of a tile function ended with.
 FAULTS: dict[int, BaseException] = {}
+_FROZEN: dict[type, Any] = {list: tuple, dict: MappingProxyType, set: frozenset}
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,11 @@ def _reader(slot: Slot, base: str) -> Callable[[Any], Any]:
     return read
 
 
+def _frozen(value: Any) -> Any:
+    """All worlds share a constant, so none may append to it."""
+    return _FROZEN[type(value)](value) if type(value) in _FROZEN else value
+
+
 def object_maker(layout: Layout) -> ObjectAt:
     """Makes instances of the class whose attributes are read from and written to raw memory."""
 
@@ -52,13 +59,15 @@ def object_maker(layout: Layout) -> ObjectAt:
         slot = layout.slots[name]
         _array_at(self._own + slot.offset, slot.shape, slot.dtype)[...] = np.asarray(value)
 
-    members = {name: property(_reader(slot, "_own")) for name, slot in layout.slots.items()}
+    members = {k: _frozen(v) for k, v in layout.members().items() if type(v) in _FROZEN}
+    constants = {name: _frozen(value) for name, value in layout.constants.items()}
+    members |= {name: property(_reader(slot, "_own")) for name, slot in layout.slots.items()}
     members |= {name: property(_reader(slot, "_shared")) for name, slot in layout.tables.items()}
     backed = type(layout.cls.__name__, (layout.cls,), {**members, "__setattr__": assign})
 
     def object_at(address: int, tables: int) -> Any:
         made: Any = object.__new__(backed)
-        vars(made).update(layout.constants, _own=int(address), _shared=int(tables))
+        vars(made).update(constants, _own=int(address), _shared=int(tables))
         return made
 
     return object_at
@@ -85,12 +94,17 @@ def _explained(error: BaseException, blueprint: Blueprint) -> BaseException:
     trace = error.__traceback__
     while trace and trace.tb_next:
         trace = trace.tb_next
-    in_tiles = trace and trace.tb_frame.f_code.co_filename == tile_function.__code__.co_filename
+    code = trace.tb_frame.f_code if trace else None
+    in_tiles = (
+        code and code.co_filename == tile_function.__code__.co_filename and code.co_name[0] != "_"
+    )
     is_about_values = isinstance(error, TypeError | ValueError)
     return SpaceError(wrong_result(blueprint)) if in_tiles and is_about_values else error
 
 
 def wrong_result(blueprint: Blueprint) -> str:
-    result = "terminated, one bool" if blueprint.joint else "(reward, terminated)"
+    result = (
+        "terminated, one bool" if blueprint.joint else "(reward, terminated), a number and a bool"
+    )
     metrics = ", and each metric must be a number" if blueprint.metrics else ""
     return f"step must always return {result}{metrics}"

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import cloudpickle
+import gymnasium
 import numpy as np
 
 from runner.devices.global_state import seeded
@@ -136,6 +137,7 @@ class PythonEnvConfig:
             first = adapter.first_reset(env)
             observations = observations_of(first.observation_space)
             goals = goals_of(env, observations, self.id, make)
+            made_id = getattr(getattr(getattr(env, "unwrapped", env), "spec", None), "id", None)
             has_time_limit = bool(self.max_steps or _declared_time_limit(env))
         finally:
             notes = tuple(close_env(env, self.id))
@@ -147,7 +149,16 @@ class PythonEnvConfig:
         spaces = Spaces(observations, actions)
         bounds = bounds_of(first.observation_space, observations)
         return PythonEnv(
-            self.id, make, adapter, spaces, bounds, first.agents, goals, has_time_limit, notes
+            self.id,
+            make,
+            adapter,
+            spaces,
+            bounds,
+            first.agents,
+            goals,
+            has_time_limit,
+            notes,
+            spec=gymnasium.registry.get(str(made_id)) if self.factory else None,
         )
 
     def check(self, notice: Callable[[str], None]) -> None:

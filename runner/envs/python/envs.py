@@ -8,6 +8,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from runner.envs.batch import Envs, Flags, Floats, Rows, Spaces, require_finite_rewards
@@ -37,9 +38,12 @@ class PythonEnv:
     has_time_limit: bool = False  # a declared one; the env may also end its episodes by itself
     notes: tuple[str, ...] = ()
     reductions: Mapping[str, Reduction] = field(default_factory=dict)  # by the key in `info`
+    spec: Any = None  # of a registered env that a factory makes, which a worker must know too
 
     def host(self, worlds: slice, rows: int, worker: bool, memory: Any) -> Host:
         """Returns the host of some worlds. `memory` holds the buffers of all `rows` envs."""
+        if self.spec:
+            gymnasium.registry.setdefault(self.spec.id, self.spec)
         first, count = worlds.start * self.agents, (worlds.stop - worlds.start) * self.agents
         own = Buffers.over(memory, self.spaces, rows).rows(first, count)
 
