@@ -20,7 +20,7 @@ EnvProbes = dict[str, Any]
 Config = TypeVar("Config")
 PYTHON_ENVS = ("gym", "envpool", "pettingzoo")
 _MISTAKES = {
-    "env.id": "Add env=python, env=gym, env=envpool or env=pettingzoo.",
+    "env.id": "Add env=gym, env=python, env=envpool or env=pettingzoo.",
     "env.source": "Add env=cpp.",
 }
 _DEVICES = ("device.name", "inference_device")  # torch knows them in lower case alone
@@ -72,8 +72,8 @@ def check_tree(
     """`factory` makes the env, in place of an id."""
     if factory is not None and not callable(factory):
         raise InputError(
-            "env must be a runner.Env class, or a function that makes an env, as in "
-            f"env=lambda: MyEnv(), not {factory!r}. Give a class's parameters as overrides."
+            "env must be a function that makes an env, as in env=lambda: MyEnv(), or a "
+            f"runner.Env class with its parameters as overrides, not {factory!r}."
         )
     checker = _TreeChecker(probes={} if probes is None else probes, factory=factory)
     config, plain = _check(checker, "", tree, kind)

@@ -54,7 +54,7 @@ def test_an_env_from_outside_is_imported_only_when_that_is_allowed(train, tmp_pa
         ("--speed 0,5", "decimal with a point"),
         ("--episodes 0", "an integer from 1"),
         ("eval.gredy=true", "Did you mean 'eval.greedy'"),
-        ("env.actions=9", "does not fit this env"),
+        ("env.actions=9", "does not fit the env probe"),
     ],
 )
 def test_bad_input_is_refused_and_writes_nothing(run, tmp_path, monkeypatch, words, message):

@@ -44,7 +44,7 @@ def env_for(recipe):
     return [*algo, f"env={first}", *([f"env.id={second}"] if first in PYTHON_ENVS and rest else [])]
 
 
-OWN_CODE = (*PYTHON_ENVS, "cpp", "custom")  # each of these needs a key more
+OWN_CODE = (*PYTHON_ENVS, "cpp", "python", "custom")  # each of these needs a key more
 
 
 @pytest.mark.parametrize(

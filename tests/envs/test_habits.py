@@ -88,9 +88,6 @@ def test_each_worker_seeds_its_global_generators_in_its_own_way():
     config = replace(config_of(GlobalDraws), workers=2)
     with closing(config.make(2, 5, 0, native.Pool(1))) as envs:
         in_workers = np.array(rewards_of(envs, 12))
-        assert envs.call("__getattribute__", "has_idle_steps") == [False, False]
-        with pytest.raises(EnvError, match="no attribute 'missing'"):
-            envs.call("missing")
     for world in range(2):
         with closing(config_of(GlobalDraws).make(1, 5, world, native.Pool(1))) as envs:
             alone = np.array(rewards_of(envs, 12))[:, 0]

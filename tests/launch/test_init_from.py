@@ -35,5 +35,5 @@ def test_weights_that_do_not_fit_are_refused_before_a_folder_is_made(
     train, tmp_path, source, message
 ):
     with pytest.raises(InputError, match=message):
-        train("env.actions=4", f"init_from='{source}'")
+        train("env.actions=4", "policy.hidden_size=9", f"init_from='{source}'")
     assert not list(tmp_path.iterdir())
