@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from runner.agents.agent import Agent
     from runner.agents.export import export
     from runner.agents.play import play
-    from runner.api import evaluate, load, make_vec, resume, resume_sweep, sweep, train
+    from runner.api import evaluate, load, make_vec, read, resume, resume_sweep, sweep, train
     from runner.errors import RunnerError
     from runner.search.result import SweepResult
     from runner.training.result import Result
@@ -23,6 +23,7 @@ __all__ = [
     "load",
     "make_vec",
     "play",
+    "read",
     "resume",
     "resume_sweep",
     "sweep",

@@ -11,6 +11,7 @@ from runner.notices import Notices
 
 if TYPE_CHECKING:
     from runner.agents.agent import Agent
+    from runner.analysis.frames import Frames
     from runner.envs.batch import Factory
     from runner.envs.vector import NativeVectorEnv
     from runner.search.result import SweepResult
@@ -123,6 +124,16 @@ def evaluate(
     from runner.agents.evaluate import evaluate_run
 
     return evaluate_run(Path(run), overrides, env, allow_import)
+
+
+def read(*paths: str | os.PathLike[str]) -> Frames:
+    """Reads the runs in and below the folders into two pandas DataFrames, `runs` and `curves`."""
+    from runner.analysis.frames import read_frames
+
+    for path in paths:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"runner.read takes folders, as in read(*folders), not {path!r}.")
+    return read_frames([Path(path).expanduser() for path in paths], Notices())
 
 
 def make_vec(

@@ -1,1 +1,1 @@
-"""Compares saved runs and sweeps: one HTML page, or the same numbers as CSV or JSON."""
+"""Reads and compares saved runs and sweeps: statistics, an HTML page, and files for a paper."""

@@ -3,15 +3,21 @@
 import csv
 import io
 import json
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from runner.analysis import tables
+from runner.analysis.comparison import Comparison
 from runner.analysis.findings import Findings
 from runner.analysis.runs import Run, differing
+from runner.analysis.statistics import iqm_of
 
 FORMAT_VERSION = 1
 
 _COLUMNS = ("name", "status", "score", "steps", "seconds", "note")
+_OVERALL = ("iqm", "mean", "difference", "improvement", "p_value", "verdict")
 
 
 def _fields(run: Run) -> dict[str, Any]:
@@ -22,11 +28,8 @@ def as_json(findings: Findings) -> str:
     content = {
         "format_version": FORMAT_VERSION,
         "runs": [_fields(run) | {"settings": run.settings} for run in findings.runs],
-        "groups": [
-            {"env": env} | vars(group) | {"runs": [run.name for run in group.runs]}
-            for env, groups in findings.groups.items()
-            for group in groups
-        ],
+        "groups": [group for each in findings.comparisons for group in _groups(each)],
+        "comparisons": [_comparison(each) for each in findings.comparisons],
         "sweeps": [
             {"folder": report.name}
             | asdict(report.sweep)
@@ -38,6 +41,67 @@ def as_json(findings: Findings) -> str:
     return json.dumps(content, indent=2) + "\n"
 
 
+def _groups(comparison: Comparison) -> Iterator[dict[str, Any]]:
+    """Yields the finished runs of each arm on each env, with an env's best arm first."""
+    for env, results in comparison.envs.items():
+        arms = {arm: result.runs for arm, result in results.arms.items() if result.runs}
+        keys = [key for key in differing(runs[0] for runs in arms.values()) if key != "seed"]
+        groups: list[dict[str, Any]] = []
+        for arm, runs in arms.items():
+            scores = [run.score for run in runs if run.score is not None]
+            times = [r.seconds for r in runs if r.score is not None and r.seconds is not None]
+            score, own = iqm_of(scores) if scores else None, runs[0].settings
+            groups.append(
+                {
+                    "env": env,
+                    "label": arm,
+                    "settings": {key: own[key] for key in keys if key in own},
+                    "runs": [run.name for run in runs],
+                    "score": score and score.value,
+                    "interval": score and score.interval,
+                    "seconds": iqm_of(times).value if times else None,
+                }
+            )
+        sign = comparison.sign
+        yield from sorted(groups, key=lambda g: (g["score"] is None, -sign * (g["score"] or 0)))
+
+
+def _comparison(comparison: Comparison) -> Any:
+    arms = {}
+    for arm in comparison.arms:
+        overall = vars(own) if (own := comparison.overall.get(arm)) else {}
+        arms[arm] = {"runs": Counter(run.outcome for run in comparison.runs(arm))} | {
+            key: overall.get(key) for key in _OVERALL
+        }
+    envs = {
+        name: {
+            "scale": env.scale and [env.scale.zero, env.scale.one],
+            "worst": env.scale and env.scale.worst,
+            "threshold": env.threshold,
+            "curve": env.curve,
+            "arms": {
+                arm: {"runs": Counter(run.outcome for run in result.runs)}
+                | {key: getattr(result, key) for key in ("iqm", "improvement", "reach")}
+                for arm, result in env.arms.items()
+            },
+        }
+        for name, env in comparison.envs.items()
+    }
+    content = {
+        "name": tables.title(comparison),
+        "metric": comparison.settings.metric,
+        "better": comparison.settings.better,
+        "baseline": comparison.arms[0],
+        "normalised": comparison.normalised,
+        "arms": arms,
+        "envs": envs,
+        "differences": comparison.differences,
+        "conclusions": [*tables.verdicts(comparison), *tables.caveats(comparison)],
+    }
+    # JSON has no infinity, so a threshold that is never reached takes null steps.
+    return json.loads(json.dumps(content, default=asdict), parse_constant=lambda _: None)
+
+
 def as_csv(findings: Findings) -> str:
     """Writes a row for each run and each trial."""
     keys = differing(findings.runs)
@@ -45,7 +109,7 @@ def as_csv(findings: Findings) -> str:
     for report in findings.sweeps:
         for trial in report.sweep.trials:
             name = f"{report.name}#{trial.number}"
-            run = Run(name, trial.state, trial.reason, {}, trial.score, None, trial.seconds, [])
+            run = Run(name, trial.state, trial.reason, {}, trial.score, None, trial.seconds)
             rows.append(trial.params | _fields(run))
     columns = dict.fromkeys([*_COLUMNS, *(key for row in rows for key in row)])
     writer = csv.writer(written := io.StringIO())

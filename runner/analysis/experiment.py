@@ -4,22 +4,22 @@ from collections.abc import Callable
 from pathlib import Path
 
 from runner.analysis.settings import check_report_settings
-from runner.notices import Notices, say_written
+from runner.notices import Notices
 from runner.storage.output_file import Destination
 
 __all__ = ["check_report_settings", "write_experiment_report"]
 
 
 def write_experiment_report(folder: Path, notice: Callable[[str], None]) -> list[Path]:
-    """Replaces the report's files in `folder`, and returns their paths."""
+    """Prints the comparison, replaces the report's files in `folder`, and returns their paths."""
     from runner.analysis.findings import gather
-    from runner.analysis.page import as_html
+    from runner.analysis.writing import print_comparisons, write_report
 
     findings = gather([folder], Notices(aloud=False))
     for note in findings.notes:
         notice(note)
-    target = Destination(folder / "report.html", force=True)
-    with target.writing() as path:
-        path.write_bytes(as_html(findings).encode(errors="replace"))
-    say_written(target.path)
-    return [target.path]
+    print_comparisons(findings)
+    paths = [folder / f"report.{suffix}" for suffix in ("html", "pdf", "tex")]
+    for path in paths:
+        write_report(findings, Destination(path, force=True), notice)
+    return paths

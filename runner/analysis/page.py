@@ -1,24 +1,28 @@
-"""The HTML page: a section for each sweep and each env, and a table of all runs."""
+"""The HTML page: a section for each sweep, comparison and env, and a table of all runs."""
 
 import base64
 import hashlib
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
-from runner.analysis import plots
-from runner.analysis.findings import MAX_CURVES, Findings, SweepReport
+import matplotlib.style
+
+from runner.analysis import plots, tables
+from runner.analysis.comparison import Comparison
+from runner.analysis.comparison_section import comparison_section
+from runner.analysis.curves import Records, curve
+from runner.analysis.findings import Findings, SweepReport
 from runner.analysis.markup import Html, figure, joined, table, tag
-from runner.analysis.runs import Group, Run, differing, text
-from runner.analysis.statistics import Records, curve
+from runner.analysis.runs import Run, differing, text
+from runner.analysis.statistics import iqm_of
 from runner.analysis.sweeps import MIN_TRIALS_FOR_IMPORTANCE, Sweep, Trial
-from runner.notices import counted
 from runner.search.objective import describe, pareto_front
 
 _AXES = {"step": "env steps", "seconds": "seconds of training"}
 _RETURNS = {"episode_return": "Return in training", "eval_return": "Return in evaluation"}
 _UNPLOTTED = (*_AXES, *_RETURNS, "episodes", "updates")
+_OF_EPISODES = ("episode_", "eval_")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,11 @@ class _Series:
 
 
 def as_html(findings: Findings) -> str:
+    with matplotlib.style.context("default"):  # the user's matplotlibrc may need LaTeX
+        return _page(findings)
+
+
+def _page(findings: Findings) -> str:
     folder = files("runner.analysis")
     style, script = ((folder / name).read_text("utf-8") for name in ("page.css", "page.js"))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -41,7 +50,7 @@ def as_html(findings: Findings) -> str:
         tag("h1", findings.title),
         *(tag("p", note, kind="note") for note in findings.notes),
         *map(_sweep, findings.sweeps),
-        *(_env(env, groups) for env, groups in findings.groups.items()),
+        *map(_comparison, findings.comparisons),
         _runs(findings.runs) if findings.runs else "",
     ]
     return "<!doctype html>\n" + tag(
@@ -52,18 +61,12 @@ def as_html(findings: Findings) -> str:
     )
 
 
-def _tally(states: Iterable[str], noun: str) -> str:
-    counts = Counter(states)
-    parts = ", ".join(f"{count:,} {state}" for state, count in counts.most_common())
-    return f"{counted(counts.total(), noun)}{': ' * bool(parts)}{parts}."
-
-
 def _grid(figures: Iterable[Html], kind: str = "") -> Html:
     return tag("div", *figures, kind=f"grid {kind}".strip())
 
 
 def _curves(series: Sequence[_Series], more: Sequence[Html] = ()) -> Html:
-    """Plots the returns by steps and by seconds, then `more`, then the other metrics folded."""
+    """Plots the returns, the episodes' metrics and `more`. The rest are folded."""
 
     def plot(metric: str, along: str, title: str) -> Html:
         drawn = [
@@ -89,6 +92,8 @@ def _curves(series: Sequence[_Series], more: Sequence[Html] = ()) -> Html:
         for along in _AXES
     ]
     names = [name for name in metrics if name not in _UNPLOTTED and not name.startswith("seconds_")]
+    returns += [plot(name, "step", name) for name in names if name.startswith(_OF_EPISODES)]
+    names = [name for name in names if not name.startswith(_OF_EPISODES)]
     others = _grid((plot(name, "step", name) for name in names), "small")
     folded = tag("details", tag("summary", f"Other metrics ({len(names)})"), others)
     return joined(
@@ -101,43 +106,52 @@ def _front(points: Sequence[tuple[float | None, float | None]], coloured: int = 
     if len(known) < 2:
         return []
     steps = pareto_front(known, lambda point: point)
-    svg = plots.staircase(known, steps, _AXES["seconds"], coloured=coloured)
+    colours = [c for c, p in zip(plots.COLOURS, points[:coloured], strict=False) if None not in p]
+    svg = plots.staircase(known, steps, _AXES["seconds"], colours=colours)
     return [figure("Score against time, with the Pareto front", svg)]
 
 
-def _env(env: str, groups: Sequence[Group]) -> Html:
-    runs = [run for group in groups for run in group.runs]
+def _comparison(comparison: Comparison) -> Html:
+    parts = [_env(comparison, env) for env in comparison.envs]
+    if len(comparison.runs()) > 1:
+        parts.insert(0, comparison_section(comparison))
+    return joined(parts)
+
+
+def _env(comparison: Comparison, env: str) -> Html:
+    results, drawn = comparison.envs[env].arms, comparison.drawn()
     series = [
         _Series(
-            group.label,
-            [run.records for run in group.runs if run.status == "finished"],
-            [run.records for run in group.runs if run.status != "finished"],
+            arm,
+            [run.records for run in results[arm].runs if run.status == "finished"],
+            [run.records for run in results[arm].runs if run.status != "finished"],
         )
-        for group in groups[:MAX_CURVES]
+        for arm in drawn
     ]
-    lead = _tally((run.status for run in runs), "run")
-    if len(runs) > len(groups):
-        lead += " Seeds are aggregated by their interquartile mean, with a 95% bootstrap interval."
+    runs = [run for result in results.values() for run in result.runs]
+    lead = tables.tally((run.outcome for run in runs), "run")
+    if len(runs) > len(results):
+        lead += " A curve is the interquartile mean of the finished runs, with its 95% interval."
     if any(records for one in series for records in one.unfinished):
         lead += " A dashed line is one run that did not finish."
-    if len(groups) > MAX_CURVES:
-        lead += f" The curves are of the best {MAX_CURVES} of {len(groups):,} groups."
-    rows = [
-        [
-            group.label,
-            sum(run.score is not None for run in group.runs),
-            group.score,
-            *(group.interval or (None, None)),
-            group.seconds,
-        ]
-        for group in groups
-    ]
+    rows, points = [], {}
+    for arm, result in results.items():
+        times = [r.seconds for r in result.runs if r.score is not None and r.seconds is not None]
+        seconds = iqm_of(times).value if times else None
+        score = result.iqm.value if result.iqm else None
+        interval = (result.iqm and result.iqm.interval) or (None, None)
+        chance = result.improvement and result.improvement.value
+        rows.append([arm, tables.outcomes(result.runs), score, *interval, chance, seconds])
+        points[arm] = seconds, score
+    ordered = [points[arm] for arm in sorted(points, key=lambda arm: arm not in drawn)]
+    front = _front(ordered, len(drawn)) if comparison.sign > 0 else []
+    columns = ["arm", "runs", "score", "95% from", "95% to", "P(improvement)", "seconds"]
     return tag(
         "section",
         tag("h2", env),
-        tag("p", lead, kind="aside"),
-        _curves(series, _front([(group.seconds, group.score) for group in groups], MAX_CURVES)),
-        table(["group", "scored runs", "score", "95% from", "95% to", "seconds"], rows),
+        tag("p", f"{lead} {tables.left_out_of_plots(comparison)}".strip(), kind="aside"),
+        _curves(series, front),
+        table(columns, rows),
     )
 
 
@@ -145,7 +159,7 @@ def _runs(runs: Sequence[Run]) -> Html:
     keys = differing(runs)
     ranked = sorted(runs, key=lambda r: (r.settings["env"], r.score is None, -(r.score or 0)))
     rows = [
-        [r.name, r.status, r.score, r.steps, r.seconds, *map(r.settings.get, keys), r.note]
+        [r.name, r.outcome, r.score, r.steps, r.seconds, *map(r.settings.get, keys), r.note]
         for r in ranked
     ]
     return tag(
@@ -159,7 +173,7 @@ def _runs(runs: Sequence[Run]) -> Html:
 def _sweep(report: SweepReport) -> Html:
     sweep = report.sweep
     goal = describe(sweep.objective, sweep.target)
-    trials = _tally((trial.state for trial in sweep.trials), "trial")
+    trials = tables.tally((trial.state for trial in sweep.trials), "trial")
     if sweep.objective == "time":
         reached = sum(sweep.time_to_target(trial) is not None for trial in sweep.trials)
         trials += f" {reached:,} reached the target."

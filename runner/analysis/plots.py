@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
+from runner.analysis.curves import Curve
 from runner.analysis.runs import text
-from runner.analysis.statistics import Curve
 from runner.analysis.sweeps import Axis
 
 # Okabe and Ito's colour-blind palette, with brown in place of yellow.
@@ -29,7 +29,7 @@ def lines(drawn: Sequence[tuple[Curve, str, str]], x_label: str) -> str:
     """Each curve comes with its colour and its line style."""
     axes = _axes(x_label)
     alpha = 0.16 if len(drawn) <= 4 else 0.08  # many overlapping bands would hide the lines
-    for curve, colour, style in reversed(drawn):  # so that the best lies on top
+    for curve, colour, style in reversed(drawn):  # so that the first lies on top
         if curve.band is not None:
             axes.fill_between(curve.x, *curve.band, color=colour, alpha=alpha, linewidth=0)
         marker = "o" if len(curve.x) < 5 else ""
@@ -39,16 +39,16 @@ def lines(drawn: Sequence[tuple[Curve, str, str]], x_label: str) -> str:
 
 
 def staircase(
-    points: Points, steps: Points, x_label: str, counted: bool = False, coloured: int = 0
+    points: Points, steps: Points, x_label: str, counted: bool = False, colours: Sequence[str] = ()
 ) -> str:
-    """Plots `points` and a step line through `steps`. The first `coloured` points get colours."""
+    """Plots `points` and a step line through `steps`. The first points get the `colours`."""
     axes = _axes(x_label)
-    _dots(axes, points[coloured:], [] if coloured else steps)
-    for point, colour in zip(points[:coloured], COLOURS, strict=False):
+    _dots(axes, points[len(colours) :], [] if colours else steps)
+    for point, colour in zip(points, colours, strict=False):
         axes.plot(*point, "o", color=colour, markersize=6, zorder=3)
     x, y = zip(*steps, strict=True)
     across = [place for place, _ in points]
-    colour = _GREY if coloured else COLOURS[0]
+    colour = _GREY if colours else COLOURS[0]
     axes.step([*x, max(across)], [*y, y[-1]], where="post", color=colour, lw=1.2)
     if counted:
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
@@ -82,8 +82,9 @@ def parameter(axis: Axis, points: Sequence[tuple[Any, float]], marked: int) -> s
     return _svg(axes)
 
 
-def _tick(value: float, _: object = None) -> str:
-    return EngFormatter(sep="")(value) if abs(value) >= 1e3 else f"{value:.5g}"
+def tick(value: float, _: object = None) -> str:
+    shown = EngFormatter(sep="")(value) if abs(value) >= 1e3 else f"{value:.5g}"
+    return shown.replace("-", "\N{MINUS SIGN}")
 
 
 def _logarithmic(axes: Axes, values: Sequence[float], base: int = 10) -> None:
@@ -95,7 +96,7 @@ def _logarithmic(axes: Axes, values: Sequence[float], base: int = 10) -> None:
         between = (1, 3) if base == 10 and span < 300 else (1,)
         axes.xaxis.set_major_locator(LogLocator(base, between, numticks=7))
     axes.minorticks_off()
-    axes.xaxis.set_major_formatter(_tick if base == 10 else "{x:g}")
+    axes.xaxis.set_major_formatter(tick if base == 10 else "{x:g}")
 
 
 def _dots(axes: Axes, plain: Points, marked: Points) -> None:
@@ -116,13 +117,17 @@ def _axes(x_label: str) -> Axes:
     axes.spines[:].set_visible(False)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(_tick)
+        axis.set_major_formatter(tick)
     return axes
 
 
 def _svg(axes: Axes) -> str:
-    figure, drawn = axes.figure, io.StringIO()
-    assert isinstance(figure, Figure)
+    assert isinstance(axes.figure, Figure)
+    return svg(axes.figure)
+
+
+def svg(figure: Figure) -> str:
+    drawn = io.StringIO()
     with matplotlib.rc_context(_STYLE):
         figure.savefig(drawn, format="svg", transparent=True)
     # A choice's name may hold characters that XML forbids.

@@ -1,21 +1,19 @@
-"""Reads saved runs, and groups the runs of an env that differ only in the seed."""
+"""Reads saved runs, and infers arms: the runs of an env that differ only in the seed."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from runner.analysis.statistics import Records, bootstrap_interval, interquartile_mean
-from runner.config.saved import saved_config
+from runner.analysis.curves import Records
+from runner.analysis.many_configs import read_config
 from runner.storage.reading import env_name, flat, is_number, read_records, read_summary
-from runner.storage.run_folder import CONFIG
 
 # These keys do not affect results.
 _BOOKKEEPING = ("wandb.", "log.", "checkpoint.", "rank_timeout", "env.solved_at", "env.timeout")
-_FIRST = ("env", "algo", "policy", "seed")
+_FIRST = ("arm", "env", "algo", "policy", "seed")
 
 
 @dataclass(frozen=True)
@@ -23,26 +21,37 @@ class Run:
     name: str
     status: str
     note: str | None
-    settings: dict[str, Any]  # by dotted key
-    score: float | None
-    steps: float | None
-    seconds: float | None
-    records: Records
+    settings: dict[str, Any]  # by dotted key: those that affect results, with short names
+    score: float | None = None
+    steps: float | None = None
+    seconds: float | None = None
+    records: Records = ()
+    config: dict[str, Any] = field(default_factory=dict)  # by dotted key: all, as they were saved
+    recipe: str | None = None
+    summary: dict[str, Any] = field(default_factory=dict)
+    folder: Path | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.status == "failed"
+
+    @property
+    def outcome(self) -> str:
+        """The status, with the runs that diverged and those that lack the metric set apart."""
+        if self.failed and "training diverged" in (self.note or ""):
+            return "diverged"
+        return (
+            "without a score" if self.status == "finished" and self.score is None else self.status
+        )
 
 
-@dataclass(frozen=True)
-class Group:
-    label: str
-    settings: dict[str, Any]  # only the keys that differ between the env's groups
-    runs: list[Run]
-    score: float | None
-    interval: list[float] | None
-    seconds: float | None
+Arms = dict[str, list[Run]]  # by label
 
 
 def read_run(folder: Path, name: str, notice: Callable[[str], None]) -> Run:
-    settings, records = _settings(saved_config(folder / CONFIG)), read_records(folder, notice)
+    (tree, recipe), records = read_config(folder), read_records(folder, notice)
     summary, last = read_summary(folder) or {}, records[-1] if records else {}
+    config = json.loads(json.dumps(flat(tree), default=str), parse_constant=str)
 
     def number(key: str, otherwise: float | None = None) -> float | None:
         return summary[key] if is_number(summary.get(key)) else otherwise
@@ -51,24 +60,28 @@ def read_run(folder: Path, name: str, notice: Callable[[str], None]) -> Run:
         name,
         str(summary.get("status", "unfinished")),
         str(summary["error"]) if summary.get("error") else None,
-        settings,
+        _settings(env_name(tree), config),
         number("eval_return"),
         number("steps", last.get("step")),
         number("train_seconds", last.get("seconds")),
         records,
+        config,
+        recipe,
+        summary,
+        folder,
     )
 
 
-def _settings(tree: Mapping[str, Any]) -> dict[str, Any]:
-    plain = json.loads(json.dumps(flat(tree), default=str), parse_constant=str)
-    keys = {key: value for key, value in plain.items() if not key.startswith(_BOOKKEEPING)}
+def _settings(env: str, config: Mapping[str, Any]) -> dict[str, Any]:
+    keys = {key: value for key, value in config.items() if not key.startswith(_BOOKKEEPING)}
     for key in ("name", "id", "source"):
         keys.pop(f"env.{key}", None)
-    named = {"env": env_name(tree)}
+    named = {"env": env}
     for group in ("algo", "policy"):
-        kind = keys.pop(f"{group}.cell", None) or keys.get(f"{group}._target_")
-        named[group] = str(kind).rpartition(".")[2].lower()
-        keys.pop(f"{group}._target_", None)
+        # A user's class keeps its module's name, since it may be a changed copy of a built-in one.
+        named[group] = target = str(keys.pop(f"{group}._target_", None))
+        if target.startswith("runner."):
+            named[group] = str(keys.pop(f"{group}.cell", None) or target).rpartition(".")[2].lower()
     return named | keys
 
 
@@ -89,38 +102,27 @@ def differing(runs: Iterable[Run]) -> list[str]:
     return sorted(keys, key=lambda key: key not in _FIRST)
 
 
-def grouped(runs: Sequence[Run], notice: Callable[[str], None]) -> dict[str, list[Group]]:
-    """Groups the runs by env, since scores compare only within one. The best group is first."""
+def inferred_arms(runs: Sequence[Run]) -> dict[str, Arms]:
+    """Returns each env's arms, in the order of their first runs."""
     envs: dict[str, dict[str, list[Run]]] = {}
     for run in runs:
         recipe = repr(sorted(item for item in run.settings.items() if item[0] != "seed"))
         envs.setdefault(run.settings["env"], {}).setdefault(recipe, []).append(run)
-    return {env: _ranked([*recipes.values()], notice) for env, recipes in envs.items()}
+    return {
+        env: dict(zip(_labels([runs[0] for runs in arms.values()]), arms.values(), strict=True))
+        for env, arms in envs.items()
+    }
 
 
-def _ranked(recipes: Sequence[list[Run]], notice: Callable[[str], None]) -> list[Group]:
-    keys = [key for key in differing(runs[0] for runs in recipes) if key != "seed"]
-    label_keys, groups = _distinguishing_keys([runs[0] for runs in recipes], keys), []
-    shown = {key: _shortest([runs[0].settings.get(key) for runs in recipes]) for key in label_keys}
-    for runs in recipes:
-        own = runs[0].settings
-        label = " ".join(f"{k}={shown[k](own[k])}" for k in label_keys if k in own) or own["algo"]
-        scored = [run for run in runs if run.score is not None]
-        if len({repr(run.settings.get("seed")) for run in scored}) < len(scored):
-            notice(f"a seed comes twice in '{label}' on {own['env']}: its interval is too narrow")
-        scores = np.array([run.score for run in scored], float)
-        seconds = np.array([run.seconds for run in scored if run.seconds is not None], float)
-        groups.append(
-            Group(
-                label,
-                {key: own[key] for key in keys if key in own},
-                runs,
-                float(interquartile_mean(scores)) if scored else None,
-                bootstrap_interval(scores).tolist() if len(scored) > 1 else None,
-                float(interquartile_mean(seconds)) if len(seconds) else None,
-            )
-        )
-    return sorted(groups, key=lambda group: (group.score is None, -(group.score or 0)))
+def _labels(runs: Sequence[Run]) -> list[str]:
+    # After the keys that differ come those that only some arms have, such as an env's keyword.
+    keys = dict.fromkeys([*differing(runs), *(key for run in runs for key in run.settings)])
+    chosen = _distinguishing_keys(runs, [key for key in keys if key != "seed"])
+    shown = {key: _shortest([run.settings.get(key) for run in runs]) for key in chosen}
+    return [
+        " ".join(f"{key}={shown[key](own[key])}" for key in chosen if key in own) or own["algo"]
+        for own in (run.settings for run in runs)
+    ]
 
 
 def _shortest(values: Sequence[object]) -> Callable[[object], str]:
@@ -130,12 +132,13 @@ def _shortest(values: Sequence[object]) -> Callable[[object], str]:
 
 def _distinguishing_keys(runs: Sequence[Run], keys: Sequence[str]) -> list[str]:
     """Picks a few keys that distinguish the runs, so that labels stay short."""
-
-    def kinds(chosen: Sequence[str]) -> int:
-        return len({repr([run.settings.get(key) for key in chosen]) for run in runs})
-
     chosen: list[str] = []
+    kinds = 1
     for key in keys:
-        if kinds([*chosen, key]) > kinds(chosen):
-            chosen.append(key)
+        if kinds == len(runs):
+            break
+        # No setting is NaN, so that stands for a missing key.
+        seen = {repr([run.settings.get(k, math.nan) for k in (*chosen, key)]) for run in runs}
+        if len(seen) > kinds:
+            chosen, kinds = [*chosen, key], len(seen)
     return chosen

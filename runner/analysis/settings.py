@@ -1,6 +1,6 @@
 """The settings of a comparison: an experiment's `report:` keys, or the options of `report`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, Literal
 
@@ -9,12 +9,10 @@ from runner.errors import InputError, unknown
 from runner.ranges import Range
 
 Better = Literal["higher", "lower"]
-Scale = tuple[float, float]  # the scores that become 0 and 1
 
 _HINTS: dict[str, Any] = {
     "metric": str,
     "better": Better,
-    "curve": str | None,
     "baseline": str | None,
     "width": Annotated[float, Range(2, 20)],
 }
@@ -24,15 +22,19 @@ _HINTS: dict[str, Any] = {
 class ReportSettings:
     metric: str = "eval_return"
     better: Better = "higher"
-    curve: str | None = None
     baseline: str | None = None
     threshold: float | dict[str, float] = field(default_factory=dict)  # one for all, or by env
-    normalise: dict[str, Scale] = field(default_factory=dict)  # by env
-    width: float = 3.25  # inches: a column of ICML's or of IEEE's two
+    normalise: dict[str, tuple[float, float]] = field(default_factory=dict)  # what becomes 0 and 1
+    width: float = 3.25  # inches: one column of a two-column paper
 
 
-def check_report_settings(mapping: object) -> ReportSettings:
-    """Raises InputError for an unknown key or a bad value. None means the defaults."""
+def check_report_settings(
+    mapping: object, arms: Sequence[str] | None = None, envs: Sequence[str] | None = None
+) -> ReportSettings:
+    """Raises InputError for an unknown key or a bad value. None means the defaults.
+
+    With the labels of the arms and the envs, it also refuses any other label.
+    """
     names = [each.name for each in fields(ReportSettings)]
     if not isinstance(mapping, Mapping | None):
         raise InputError(f"report must hold keys, such as {', '.join(names)}, not {mapping!r}.")
@@ -49,7 +51,18 @@ def check_report_settings(mapping: object) -> ReportSettings:
                 f"report.normalise.{env}=[{zero:g}, {one:g}] must give a poor score and then a "
                 f"good one, and report.better is {settings.better}."
             )
+    if arms is not None and envs is not None:
+        require_labels(checked, arms, envs)
     return settings
+
+
+def require_labels(settings: Mapping[str, Any], arms: Sequence[str], envs: Sequence[str]) -> None:
+    if (baseline := settings.get("baseline")) is not None and baseline not in arms:
+        raise unknown("arm in report.baseline", baseline, dict.fromkeys(arms))
+    for name in ("threshold", "normalise"):
+        for env in by_env if isinstance(by_env := settings.get(name), Mapping) else ():
+            if env not in envs:
+                raise unknown(f"env in report.{name}", env, dict.fromkeys(envs))
 
 
 def _checked(name: str, value: Any) -> Any:

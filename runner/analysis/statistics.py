@@ -1,56 +1,93 @@
-"""Aggregates seeds: interquartile means, bootstrap intervals and learning curves."""
+"""The statistics of Agarwal et al. (2021), "Deep RL at the Edge of the Statistical Precipice".
 
-from collections.abc import Mapping, Sequence
+Each statistic takes `weights[run, draw]`, which says how much each run counts in each draw of a
+bootstrap. Draw 0 is the sample itself, so one call gives both the estimate and its interval.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
-Records = Sequence[Mapping[str, float]]
 
-_RESAMPLES = 2000
-_POINTS = 100  # per curve, about one for every four pixels
-
-
-def interquartile_mean(values: Array) -> Array:
-    """Averages `[seed, ...]` over seeds, without the lowest and the highest quarter."""
-    cut = len(values) // 4
-    return np.asarray(np.sort(values, axis=0)[cut : len(values) - cut].mean(axis=0))
-
-
-def bootstrap_interval(values: Array) -> Array:
-    """Returns the 95% bootstrap interval `[2, ...]` of the interquartile mean of `[seed, ...]`."""
-    draws = np.random.default_rng(0).integers(len(values), size=(len(values), _RESAMPLES))
-    columns = values.reshape(len(values), -1).T
-    means = np.array([interquartile_mean(column[draws]) for column in columns])
-    return np.quantile(means, [0.025, 0.975], axis=1).reshape(2, *values.shape[1:])
+RESAMPLES = 10_000
+BAND_RESAMPLES = 2_000  # for the bands of curves and profiles, which have many points
 
 
 @dataclass(frozen=True)
-class Curve:
-    x: Array
-    y: Array
-    band: Array | None  # [2, point]
+class Estimate:
+    value: float
+    interval: tuple[float, float] | None  # 95%
 
 
-def curve(seeds: Sequence[Records], metric: str, along: str) -> Curve | None:
-    """The curve starts where all seeds have begun. A seed that ends early keeps its last value."""
-    lines = [line for records in seeds if len(line := _points(records, metric, along))]
-    if not lines:
+def bootstrap_weights(sizes: Sequence[int], resamples: int = RESAMPLES, stream: int = 0) -> Array:
+    """Resamples the runs within each env, whose numbers of runs are `sizes`.
+
+    Every env has the same total weight. An env with one run has nothing to resample, and would
+    make an interval look narrow, so then there is only draw 0.
+    """
+    rng, strata = np.random.default_rng(stream), []
+    resamples *= min(sizes) > 1
+    for size in sizes:
+        places = rng.integers(size, size=(size, resamples)) * resamples + np.arange(resamples)
+        counts = np.bincount(places.ravel(), minlength=size * resamples).reshape(size, resamples)
+        strata.append(np.c_[np.ones(size), counts] * (sum(sizes) / (len(sizes) * size)))
+    return np.concatenate(strata)
+
+
+def band(draws: Array) -> Array | None:
+    """Returns the 95% percentile interval `[2, ...]` of `[..., draw]`."""
+    if draws.shape[-1] == 1:
         return None
-    x = np.unique(np.concatenate([line[:, 0] for line in lines]))
-    x = x[x >= max(line[0, 0] for line in lines)]
-    if len(x) > _POINTS:
-        x = np.linspace(x[0], x[-1], _POINTS)
-    values = np.array([np.interp(x, line[:, 0], line[:, 1]) for line in lines])
-    band = bootstrap_interval(values) if len(lines) > 1 else None
-    return Curve(x, interquartile_mean(values), band)
+    # Without interpolation, since a draw may be infinite.
+    return np.quantile(draws[..., 1:], [0.025, 0.975], axis=-1, method="inverted_cdf")
 
 
-def _points(records: Records, metric: str, along: str) -> Array:
-    """Returns `[point, 2]`. A long run's records are averaged in bins, so that none is skipped."""
-    points = np.array([(r[along], r[metric]) for r in records if metric in r], float)
-    if len(points) <= _POINTS:
-        return points
-    return np.array([part.mean(axis=0) for part in np.array_split(points, _POINTS)])
+def estimate(draws: Array) -> Estimate:
+    ends = band(draws)
+    return Estimate(float(draws[0]), None if ends is None else (float(ends[0]), float(ends[1])))
+
+
+def interquartile_mean(values: Array, weights: Array) -> Array:
+    """Averages the runs without the lowest and the highest quarter, rounded down."""
+    order, cut = np.argsort(values, kind="stable"), len(values) // 4
+    reached = np.clip(np.cumsum(weights[order], axis=0), cut, len(values) - cut)
+    kept = np.diff(reached, axis=0, prepend=cut)
+    return np.asarray(values[order] @ kept / (len(values) - 2 * cut))
+
+
+def mean(values: Array, weights: Array) -> Array:
+    return np.asarray(values @ weights / len(values))
+
+
+def median(values: Array, weights: Array) -> Array:
+    """For the runs of one env, whose values may be infinite."""
+    order = np.argsort(values, kind="stable")
+    reached, half = np.cumsum(weights[order], axis=0), len(values) / 2
+    lower, upper = (reached < half).sum(axis=0), (reached <= half).sum(axis=0)
+    return np.asarray((values[order][lower] + values[order][upper]) / 2)
+
+
+def performance_profile(values: Array, weights: Array, levels: Array) -> Array:
+    """Returns `[level, draw]`: the share of the runs that score above each level."""
+    return np.asarray((values > levels[:, None]) @ weights / len(values))
+
+
+def probability_of_improvement(x: Array, y: Array, x_weights: Array, y_weights: Array) -> Array:
+    """The chance that a run of `x` beats a run of `y` on one env. A tie counts as half."""
+    wins = (x[:, None] > y) + 0.5 * (x[:, None] == y)
+    x_weights, y_weights = alike(x_weights, y_weights)
+    return np.asarray((x_weights * (wins @ y_weights)).sum(axis=0) / wins.size)
+
+
+def alike(*draws: Array) -> list[Array]:
+    """Keeps only draw 0 of each `[..., draw]`, if one of them has no others."""
+    count = min(each.shape[-1] for each in draws)
+    return [each[..., :count] for each in draws]
+
+
+def iqm_of(values: Sequence[float] | Array) -> Estimate:
+    """The interquartile mean of one env's runs, whatever their order."""
+    return estimate(interquartile_mean(np.sort(values), bootstrap_weights([len(values)])))

@@ -58,12 +58,12 @@ def _place(path: Path, line: int) -> str:
 
 
 def read_file(path: Path) -> ConfigFile:
-    file = _parsed(path, _text_of(path))
+    file = parsed(path, text_of(path))
     return replace(file, tree=deepcopy(file.tree))
 
 
 @lru_cache(maxsize=64)  # Hydra asks for a file several times in each composition
-def _parsed(path: Path, text: str) -> ConfigFile:
+def parsed(path: Path, text: str) -> ConfigFile:
     heading = _HEADING.findall(text)[0]
     try:
         loader = _Loader(text, saved=_format_version(heading) is not None)
@@ -82,7 +82,7 @@ def _parsed(path: Path, text: str) -> ConfigFile:
     return ConfigFile(path, tree or {}, heading, lines)
 
 
-def _text_of(path: Path) -> str:
+def text_of(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(limits.MOST_BYTES + 1)

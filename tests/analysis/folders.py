@@ -4,7 +4,7 @@ import json
 import math
 import random
 
-from runner.storage.run_folder import write_config
+from runner.storage.run_folder import config_text
 
 
 def write_run(folder, score=1.0, *, seed=1, env="pong", status="finished", error=None, **algo):
@@ -17,7 +17,7 @@ def write_run(folder, score=1.0, *, seed=1, env="pong", status="finished", error
         "policy": {"_target_": "runner.policies.mlp.MLP"},
         "wandb": {"name": folder.name},
     }
-    write_config(folder, tree)
+    (folder / "config.yaml").write_bytes(config_text(tree))
     records = [
         {"step": 100 * n, "seconds": n / 2, "episode_return": score * n / 4, "loss": 1 / n}
         for n in range(1, 5)
@@ -66,3 +66,27 @@ def write_sweep(folder, count, reason="it raised", **changes):
     sweep |= {"target": None, "space": space, "trials": trials, "finalists": [finalist], "best": 0}
     (folder / "sweep.json").write_text(json.dumps(sweep | changes))
     return trials
+
+
+def write_experiment(folder, scores, report=None, **changes):
+    """`scores[arm][env]` lists each seed's score, or its status, or "crashed" or "missing"."""
+    runs = []
+    for number, (arm, envs) in enumerate(scores.items()):
+        for env, results in envs.items():
+            for seed, result in enumerate(results):
+                name, common = f"runs/{len(runs)}", {"seed": seed, "env": env, "variant": number}
+                error = "the worker was killed" if result == "crashed" else None
+                runs.append({"arm": arm, "env": env, "seed": seed, "folder": name, "error": error})
+                if result == "diverged":
+                    said = "DivergenceError: training diverged by step 400: loss is not finite."
+                    write_run(folder / name, 1000, status="failed", error=said, **common)
+                elif result in ("stopped", "failed"):
+                    write_run(folder / name, 1000, status=result, **common)
+                elif not isinstance(result, str):
+                    write_run(folder / name, float(result), **common)
+    listed = {"format_version": 1, "name": "idea", "arms": list(scores), "report": report or {}}
+    listed |= {"envs": list(next(iter(scores.values()))), "runs": runs}
+    listed["seeds"] = sorted({run["seed"] for run in runs})
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "experiment.json").write_text(json.dumps(listed | changes))
+    return folder

@@ -1,42 +1,14 @@
 import csv
-import json
-from html.parser import HTMLParser
 
 import pytest
+import yaml
 
 from runner.cli.main import main
 from tests.analysis import browser
 from tests.analysis.folders import write_run, write_sweep
+from tests.analysis.html_text import Parsed
 
 ATTACK = "</td><script>console.error('ran')</script><img src=x.png>"
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def report(tmp_path):
-    def run(suffix, *paths):
-        assert main(["report", *map(str, paths), "-o", f"out.{suffix}", "--force"]) == 0
-        text = (tmp_path / f"out.{suffix}").read_bytes().decode()
-        return json.loads(text) if suffix == "json" else text
-
-    return run
-
-
-class Parsed(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.texts = [], []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-
-    def handle_data(self, data):
-        self.texts.append(data)
 
 
 def test_seeds_are_grouped_within_an_env_and_the_best_group_comes_first(tmp_path, report):
@@ -69,11 +41,18 @@ def test_a_run_that_is_given_twice_counts_once_and_a_copy_is_pointed_out(tmp_pat
     assert "a seed comes twice" in report("json", "all")["notes"][0]
 
 
-def test_real_runs_of_different_algorithms_each_show_their_own_metrics(tmp_path, train, report):
+def test_real_runs_of_different_algorithms_show_their_metrics_and_recipes(tmp_path, train, report):
     words = ("total_steps=6000", "threads=1", "eval.episodes=4")
     results = [train(*words, f"algo={algo}") for algo in ("ppo", "dqn")]
-    runs = report("json", tmp_path)["runs"]
-    assert [run["score"] for run in runs] == [result.eval_return for result in results]
+    found = report("json", tmp_path)
+    assert [run["score"] for run in found["runs"]] == [result.eval_return for result in results]
+    listed = {d["key"]: [*d["values"].values()] for d in found["comparisons"][0]["differences"]}
+    assert listed["recipe"] == [result.summary["recipe"] for result in results]
+    ppo, dqn = (yaml.safe_load((r.run_dir / "config.yaml").read_text())["algo"] for r in results)
+    assert listed["algo.minibatch_size"] == [str(ppo["minibatch_size"]), str(dqn["minibatch_size"])]
+    assert {key.split(".")[1] for key in listed if key.startswith("algo.")} == {
+        key for key in ppo | dqn if ppo.get(key, ...) != dqn.get(key, ...)
+    }
     assert {"algo=ppo", "algo=dqn", "kl", "q_value"} < {*Parsed(report("html", tmp_path)).texts}
 
 
@@ -165,7 +144,7 @@ def test_500_trials_make_a_small_page_in_which_text_stays_text(tmp_path, report)
         (["empty"], "holds no run"),
         (["run/config.yaml"], "is not a folder"),
         (["run", "--format", "jsn"], "Did you mean 'json'?"),
-        (["run", "-o", "a.pdf"], "must end in .html or .csv or .json"),
+        (["run", "-o", "a.png"], "must end in .html or .csv or .json or .pdf or .tex"),
         (["run", "-o", "a.csv", "--format", "json"], "must end in .json"),
         (["sweep"], "sweep.json: trials.0.number"),
     ],
