@@ -95,12 +95,15 @@ class Comparison:
         arms = self.arms if arm is None else [arm]
         return [run for env in self.envs.values() for one in arms for run in env.arms[one].runs]
 
-    def drawn(self) -> list[str]:
-        """Returns the arms that the plots show: the baseline and the best others, in order."""
+    def ranked(self) -> list[str]:
+        """Returns the baseline, and then the other arms from the best to the worst."""
         sign = 1 if self.normalised else self.sign
         merit = {arm: sign * overall.iqm.value for arm, overall in self.overall.items()}
-        best = sorted(self.arms[1:], key=lambda arm: -merit.get(arm, -math.inf))[: MAX_CURVES - 1]
-        return [arm for arm in self.arms if arm == self.arms[0] or arm in best]
+        return [self.arms[0], *sorted(self.arms[1:], key=lambda arm: -merit.get(arm, -math.inf))]
+
+    def drawn(self) -> list[str]:
+        """Returns the arms that the plots show, in their own order."""
+        return sorted(self.ranked()[:MAX_CURVES], key=self.arms.index)
 
 
 def counted_runs(runs: Sequence[Run]) -> list[Run]:

@@ -127,8 +127,9 @@ def _learning_curves(comparison: Comparison, along: str, width: float) -> Figure
     letters = int((width / columns - 0.45) * _LETTERS_PER_INCH)
     for axes, (name, env) in zip(panels, comparison.envs.items(), strict=False):
         curves = {arm: aggregated([lines_of(env, arm, along)]) for arm in comparison.drawn()}
-        _draw_curves(axes, list(curves.values()))
-        if env.threshold is not None and any(curves.values()):
+        _draw_curves(axes, list(curves.values()), roomy=width / columns > 2.2)
+        low, high = axes.get_ylim()  # a threshold far from the curves would flatten them
+        if env.threshold is not None and abs(2 * env.threshold - low - high) < 2 * (high - low):
             axes.axhline(env.threshold, color="#777777", linewidth=0.5, zorder=1)
         axes.set(title=_wrapped(name, letters), xlabel=_ALONG[along])
         axes.set_ylabel(_wrapped(env.curve or comparison.settings.metric, 20))
@@ -139,7 +140,7 @@ def _learning_curves(comparison: Comparison, along: str, width: float) -> Figure
     return figure
 
 
-def _draw_curves(axes: Axes, curves: Sequence[Curve | None]) -> None:
+def _draw_curves(axes: Axes, curves: Sequence[Curve | None], roomy: bool = False) -> None:
     alpha = 0.18 if len(curves) <= 4 else 0.08  # many overlapping bands would hide the lines
     for curve, colour, dashes in zip(curves, COLOURS, _DASHES, strict=False):
         if curve:
@@ -148,7 +149,7 @@ def _draw_curves(axes: Axes, curves: Sequence[Curve | None]) -> None:
             marker = "o" if len(curve.x) < 5 else ""
             axes.plot(curve.x, curve.y, color=colour, linestyle=dashes, marker=marker, markersize=2)
     axes.set_xlim(left=0)
-    _ticks(axes, 3, 4)
+    _ticks(axes, 5 if roomy else 3, 6 if roomy else 4)
     if not any(curves):
         _say(axes, "nothing logged")
 
@@ -182,7 +183,7 @@ def _draw_intervals(axes: Axes, estimates: Sequence[Estimate | None]) -> None:
             if each.interval:
                 axes.plot(each.interval, [row, row], color=colour, lw=6, solid_capstyle="butt")
             axes.plot(each.value, row, "|", color="black", markersize=9, markeredgewidth=1)
-    axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(tick)
     axes.margins(x=0.1)
     axes.grid(False, axis="y")

@@ -30,7 +30,7 @@ _SENTENCES = {
     "too_few_runs": "There are too few runs to tell {arm} from {baseline}{where}",
     "untested": "{arm} is not tested against {baseline}, because a seed comes twice",
 }
-_MOST_PRINTED = 24  # rows of a table in the console
+_MOST_ROWS, _MOST_COLUMNS = 24, 4  # of a table in the console
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,9 @@ def _scores(comparison: Comparison) -> Table:
         ]
     if any(own and own.improvement for own in overall):
         decimals = (
-            3 if comparison.normalised else _decimals([o.iqm if o else None for o in overall])
+            3
+            if comparison.normalised
+            else max(0, _decimals([o.iqm if o else None for o in overall]))
         )
         across += [
             row("Difference in IQM", lambda own: _cell(own.difference, decimals)),
@@ -188,7 +190,7 @@ def _thresholds(comparison: Comparison) -> Table | None:
             blocks.append(
                 [
                     (f"{name}: reached {text(env.threshold)}", counts),
-                    (f"{name}: steps", _steps([own.steps if own else None for own in reach])),
+                    (f"{name}: steps", _cells([own.steps if own else None for own in reach], 1e4)),
                     (f"{name}: seconds", _cells([own.seconds if own else None for own in reach])),
                 ]
             )
@@ -217,28 +219,57 @@ def outcomes(runs: Sequence[Run]) -> str:
 
 def as_text(comparison: Comparison) -> str:
     """The comparison for the console. The verdicts come last, where the eye lands."""
-
-    def laid_out(heading: str, rows: Sequence[tuple[str, list[Cell]]]) -> str:
-        shown = [(i, arm) for i, arm in enumerate(comparison.arms) if arm in drawn]
-        lines = [
-            {heading: name} | {f"{arm} ": str(cells[i])[:40] for i, arm in shown}
-            for name, cells in rows
+    if len(comparison.arms) > _MOST_COLUMNS:
+        parts, said = [_ranking(comparison)], caveats(comparison)
+    else:
+        headings = [f"{comparison.settings.metric} (IQM)", "threshold (median)"]
+        parts = [
+            _columns(h, t.rows, comparison)
+            for h, t in zip(headings, tables(comparison), strict=False)
         ]
-        return text_table(lines, left=lines[0])
+        if rows := settings_rows(comparison):
+            listed = _columns("settings that differ", rows[:_MOST_ROWS], comparison)
+            parts.insert(0, listed + _rest(len(rows)))
+        said = [*verdicts(comparison), *caveats(comparison)]
+    return "\n\n".join(filter(None, [*parts, "\n".join(said)]))
 
-    drawn, parts = comparison.drawn(), []
-    if rows := settings_rows(comparison):
-        more = f"\n... and {len(rows) - _MOST_PRINTED} more, which the HTML report lists"
-        listed = laid_out("settings that differ", rows[:_MOST_PRINTED])
-        parts.append(listed + more * (len(rows) > _MOST_PRINTED))
-    headings = {"scores": f"{comparison.settings.metric} (IQM)", "thresholds": "threshold (median)"}
-    parts += [laid_out(headings[table.name], table.rows) for table in tables(comparison)]
-    said = [
-        v for arm, v in zip(comparison.arms[1:], verdicts(comparison), strict=True) if arm in drawn
+
+def _columns(heading: str, rows: Sequence[tuple[str, list[Cell]]], comparison: Comparison) -> str:
+    lines = [
+        {heading: name}
+        | {f"{arm} ": _cut(str(cell)) for arm, cell in zip(comparison.arms, cells, strict=True)}
+        for name, cells in rows
     ]
-    if hidden := len(comparison.arms) - len(drawn):
-        said.append(f"The report has {counted(hidden, 'more arm')}.")
-    return "\n\n".join(filter(None, [*parts, "\n".join([*said, *caveats(comparison)])]))
+    return text_table(lines, left=lines[0])
+
+
+def _ranking(comparison: Comparison) -> str:
+    arms = comparison.ranked()[:_MOST_ROWS]
+    results = [comparison.overall.get(arm) for arm in arms]
+    heading = f"{'normalised' if comparison.normalised else comparison.settings.metric} IQM"
+    iqms = _cells([own.iqm if own else None for own in results])
+    lines = [
+        {
+            "arm": arm,
+            heading: iqm,
+            "P(improvement)": _share(own.improvement if own else None),
+            "verdict": _VERDICTS[own.verdict] if own and own.improvement else "",
+            "runs": outcomes(comparison.runs(arm)),
+        }
+        for arm, own, iqm in zip(arms, results, iqms, strict=True)
+    ]
+    lines[0]["verdict"] = "baseline"
+    return text_table(lines, left=lines[0]) + _rest(len(comparison.arms))
+
+
+def _cut(value: str) -> str:
+    return value if len(value) <= 40 else f"{value[:37]}..."
+
+
+def _rest(rows: int) -> str:
+    return f"\n... and {rows - _MOST_ROWS:,} more, which the HTML report lists" * (
+        rows > _MOST_ROWS
+    )
 
 
 def _p(value: float) -> str:
@@ -250,15 +281,12 @@ def _share(estimate: Estimate | None) -> Cell:
     return _cell(estimate, 2)
 
 
-def _steps(estimates: Sequence[Estimate | None]) -> list[Cell]:
-    most = max((e.value for e in estimates if e and math.isfinite(e.value)), default=0)
-    unit, suffix = (1e6, "M") if most >= 1e6 else (1e3, "k") if most >= 1e4 else (1, "")
-    decimals = 0 if unit == 1 else max(0, 2 - math.floor(math.log10(most / unit)))
-    return [_cell(each, decimals, unit, suffix) for each in estimates]
-
-
-def _cells(estimates: Sequence[Estimate | None]) -> list[Cell]:
-    return [_cell(each, _decimals(estimates)) for each in estimates]
+def _cells(estimates: Sequence[Estimate | None], shortened_from: float = 1e5) -> list[Cell]:
+    """Gives a row one unit and one number of decimals."""
+    most = max((abs(e.value) for e in estimates if e and math.isfinite(e.value)), default=0)
+    power = 0 if most < shortened_from else 6 if most >= 1e6 else 3
+    decimals = max(0, _decimals(estimates) + power)
+    return [_cell(each, decimals, 10**power, {3: "k", 6: "M"}.get(power, "")) for each in estimates]
 
 
 def _decimals(estimates: Sequence[Estimate | None]) -> int:
@@ -269,7 +297,7 @@ def _decimals(estimates: Sequence[Estimate | None]) -> int:
     least = 2 - math.floor(math.log10(largest))
     widths = [each.interval[1] - each.interval[0] for each in known if each.interval]
     widest = max((width for width in widths if 1e-9 * largest < width < math.inf), default=largest)
-    return max(0, least, min(least + 2, 1 - math.floor(math.log10(widest))))
+    return max(least, min(least + 2, 1 - math.floor(math.log10(widest))))
 
 
 def _cell(estimate: Estimate | None, decimals: int, unit: float = 1, suffix: str = "") -> Cell:

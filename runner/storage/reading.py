@@ -26,14 +26,20 @@ def read_records(folder: Path, notice: Callable[[str], None]) -> list[dict[str, 
     """Ignores an unfinished last line, which a live or killed run may have."""
     path, records = folder / METRICS, []
     try:
-        *lines, _ = path.read_bytes().split(b"\n") if path.exists() else [b""]
+        content = path.read_bytes() if path.exists() else b""
     except OSError as error:
         notice(f"cannot read {path}: {error.strerror}")
         return []
+    *lines, _ = content.decode("utf-8-sig", "replace").split("\n")
     for line in lines:
         try:
-            record = {name: value for name, value in json.loads(line).items() if is_number(value)}
-        except (AttributeError, ValueError):
+            record = json.loads(line)
+            # Nearly every record is all numbers, and this finds that out without a Python loop.
+            if not (
+                {*map(type, record.values())} <= {int, float} and is_number(sum(record.values()))
+            ):
+                record = {name: value for name, value in record.items() if is_number(value)}
+        except (AttributeError, OverflowError, ValueError):
             continue
         if "step" in record and "seconds" in record:
             records.append(record)

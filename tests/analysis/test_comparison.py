@@ -202,3 +202,9 @@ def test_bad_settings_are_refused_and_nothing_is_written(tmp_path, capsys, words
     assert main(["report", *words.split()]) == 2
     assert message in capsys.readouterr().err
     assert not list(tmp_path.rglob("report*"))
+
+
+def test_many_arms_are_printed_as_a_ranking_below_the_baseline(compared, capsys):
+    compared({arm: {"x": [n * 1e5]} for arm, n in zip("abcde", [2, 1, 5, 3, 4], strict=True)})
+    rows = [line.split()[:2] for line in capsys.readouterr().out.splitlines()[3:8]]
+    assert rows == [["a", "200k"], ["c", "500k"], ["e", "400k"], ["d", "300k"], ["b", "100k"]]

@@ -111,3 +111,10 @@ def test_reading_a_config_in_parts_equals_reading_it_whole(tmp_path, text):
 
     (path := tmp_path / "config.yaml").write_text("# format_version: 1\n" + text)
     assert outcome(lambda: read_config(tmp_path)[0]) == outcome(lambda: saved_config(path))
+
+
+def test_only_finite_numbers_of_a_record_are_kept(tmp_path):
+    odd = ["NaN", "-Infinity", "1e999", "true", "null", '"3"', "[3]"]
+    lines = [f'{{"step": 1, "seconds": 2.5, "odd": {value}}}\n' for value in odd]
+    (write_run(tmp_path / "run") / "metrics.jsonl").write_text("".join(lines))
+    assert runner.read("run").curves.iloc[:, 4:].to_numpy().tolist() == [[1, 2.5]] * len(odd)
