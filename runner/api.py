@@ -31,7 +31,7 @@ def train(
     `env()` makes a Gymnasium or PettingZoo env, and `env(num_envs)` a Gymnasium vector env.
     `callback(record, policy)` is called at each log interval, and returns True to end the training.
     """
-    from runner.config.request import requests_for
+    from runner.config.request import first_request
     from runner.devices.ranks import launched_ranks
     from runner.launch.single_run import run_one
 
@@ -43,7 +43,7 @@ def train(
             raise InputError("the env is given twice: by an override, and as a function. Keep one.")
         overrides = ("env=gym", f"env.id={FACTORY}", *overrides)
     notices = Notices(aloud=launched_ranks().leads)
-    request = requests_for(overrides, _folder(config_dir), notices)[0]
+    request = first_request(overrides, _folder(config_dir), notices)
     if request.is_multirun:
         raise InputError(
             "runner.train trains one run, but hydra.mode is MULTIRUN. Use `python -m runner`, or "

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from torch import Tensor
 
+from runner import reuse
 from runner.backends.actor import Collector
 from runner.backends.draws import HostDraws
 from runner.backends.eager import update
@@ -50,6 +51,7 @@ class Dispatcher:
         self._cores, self._meters, self._notice = cores, meters, notice
         # Only the networks use bf16 or torch.compile. The other steps are always float32.
         self._float32 = Compute(hardware.learner.device)
+        self._checks = 0
         self._gpus: dict[Compute, GpuDispatcher | None] = {}
 
     def collect(self, step: Collect, engine: native.Engine) -> Collector:
@@ -110,8 +112,8 @@ class Dispatcher:
 
     def optimise(self, optimiser: Optimiser) -> Callable[[], None]:
         def checked() -> Callable[[], None]:
-            patterns.require_plain_optimiser(optimiser)
-            verify.optimise(optimiser, self._cores.engine)
+            self._check("pattern", partial(patterns.require_plain_optimiser, optimiser))
+            self._check("optimise", partial(verify.optimise, optimiser, self._cores.engine))
             return kernels.optimise(optimiser, self._cores.engine, self._meters)
 
         fused = None if self._gpu(self._learner) else self._fuse("optimise", self._float32, checked)
@@ -130,19 +132,25 @@ class Dispatcher:
             return gpu.gpu
 
         def checked() -> native.Pool:
-            verify.replay(options)
+            self._check("replay", partial(verify.replay, options))
             return self._cores.pool
 
         return self._fuse("replay", self._float32, checked)
 
     def _apply(self, step: Apply, compute: Compute) -> Callable[[], None]:
         def checked() -> Callable[[], None]:
-            bind = partial(kernels.apply, patterns.kernel_for(step), self._cores.engine)
-            verify.apply(step, bind)
+            kernel = self._check(kernels.name_of(step.function), partial(patterns.kernel_for, step))
+            bind = partial(kernels.apply, kernel, self._cores.engine)
+            self._check(kernel, partial(verify.apply, step, bind))
             return bind(step)
 
         fused = self._fuse(kernels.name_of(step.function), compute, checked)
         return fused or partial(update.run_apply, step)
+
+    def _check(self, name: str, check: Callable[[], Run]) -> Run:
+        """Identical jobs make the same checks in the same order, so only the first runs them."""
+        self._checks += 1
+        return reuse.once((name, self._checks), check)
 
     def _gpu(self, compute: Compute) -> "GpuDispatcher | None":
         if compute.on_host or self._wanted == "torch":

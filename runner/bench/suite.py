@@ -22,6 +22,7 @@ from runner.bench.measure import (
     speed_of,
     temporary_run,
 )
+from runner.bench.multirun import measure_multirun
 from runner.bench.peak import REFERENCE_PEAK, Peaks
 from runner.bench.rejax_comparison import measure_rejax
 from runner.bench.sharing import measure_sharing
@@ -46,7 +47,7 @@ GRADIENT_RUNS = {
 SCALING = {"default": "env=breakout", "MinGRU 64x2": NETWORKS["MinGRU 64x2"]}
 OFF_POLICY = {"cartpole DQN": "env=cartpole algo=dqn", "pendulum SAC": "env=pendulum algo=sac"}
 LONG_STEPS = 200_000_000
-# A repeat of `sharing` or `tracing` starts many processes, and takes tens of seconds.
+# A repeat of `sharing`, `tracing` or `multirun` starts many processes, and takes tens of seconds.
 _MAX_SLOW_REPEATS = 3
 
 
@@ -184,6 +185,9 @@ class Suite:
 
     def _measure_sharing(self) -> list[Row]:
         return measure_sharing(min(self._repeats, _MAX_SLOW_REPEATS))
+
+    def _measure_multirun(self) -> Row:
+        return measure_multirun(min(self._repeats, _MAX_SLOW_REPEATS))
 
     def _measure_tracing(self) -> list[Row]:
         """Times tracing in fresh processes, so that no import or cache is warm."""

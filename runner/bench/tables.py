@@ -1,5 +1,6 @@
 """Prints a bench result as tables."""
 
+import statistics
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -35,6 +36,9 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "over_rejax": ("vs Rejax", _times),
     "train_seconds": ("training s", "{:.2f}".format),
     "command_seconds": ("command s", "{:.2f}".format),
+    "ideal_seconds": ("training and evaluation, a core", "{:.2f}".format),
+    "target_seconds": ("target", "{:.2f}".format),
+    "over_target": ("vs target", _times),
     "scaled_seconds": ("scaled s", "{:.3g}".format),
     "trace_seconds": ("seconds", "{:.3f}".format),
     "median_trace_seconds": ("median", "{:.3f}".format),
@@ -211,6 +215,13 @@ def _show_sweeps(sweeps: Row) -> None:
     say(f"the default wins {compared['wins']} times; its mean gain is {compared['mean_gain']:.3g}")
 
 
+def _show_multirun(result: Row) -> None:
+    title = f"A multirun of {result['seeds']} CartPole seeds on {result['cores']} cores, in seconds"
+    _show(title, result["turns"], "command_seconds ideal_seconds target_seconds over_target")
+    seconds = statistics.median(result["first_job_seconds"])
+    say(f"the first of {result['many_seeds']} jobs starts after {seconds:.2f} s")
+
+
 def show(result: Row) -> None:
     for name, data in result.items():
         if name in _SECTIONS:
@@ -231,6 +242,8 @@ def show(result: Row) -> None:
                 for command, s in data.items()
             ]
             _show("Median time of a command without its training, and of importing torch", rows)
+        elif name == "multirun":
+            _show_multirun(data)
         elif name == "long":
             share = {"their_share": f"{data['checkpoint_seconds'] / data['train_seconds']:.2%}"}
             fields = "steps train_seconds checkpoints their_share early_bytes most_bytes"

@@ -14,7 +14,7 @@ from runner.storage.run_folder import require_writable, write_atomically
 
 _SECTIONS = (
     *("env", "speed", "networks", "fit", "scaling", "own", "rejax", "sharing", "tracing"),
-    *("solve", "memory", "start", "long"),
+    *("solve", "memory", "start", "long", "multirun"),
 )
 _PEERS = ("stepping", "replay", "races", "landing")
 _DESCRIPTIONS = {
@@ -52,7 +52,7 @@ def _parser(kind: str) -> Parser:
             ("--only", ",".join(_SECTIONS), "what to measure"),
             ("--backends", "fused,torch", "backends to time"),
             ("--threads", doubling, "thread counts to time"),
-            ("--repeats", "5", "runs per row, at most 3 for sharing and tracing; the best counts"),
+            ("--repeats", "5", "runs per row, at most 3 for the slow ones; the best counts"),
             ("--seeds", "10", "seeds to solve"),
         ],
         "matrix": [

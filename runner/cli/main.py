@@ -6,10 +6,11 @@ from importlib import import_module
 
 from runner.errors import InputError, RunnerError, signal_of, unknown
 from runner.notices import say
+from runner.training.signals import stop_signals
 
 # Each command is a module of this package, with `main(words) -> int`.
 _COMMANDS = (
-    *("resume", "eval", "play", "export", "report", "upload", "workspace"),
+    *("experiment", "resume", "eval", "play", "export", "report", "upload", "workspace"),
     *("bench", "doctor", "new-env", "check-env"),
 )
 
@@ -19,8 +20,8 @@ def _stop(number: int, frame: object) -> None:
 
 
 def main(words: Sequence[str]) -> int:
-    # SIGTERM and SIGHUP end a command as Ctrl-C does. Under nohup, SIGHUP stays ignored.
-    stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # These end a command as Ctrl-C does. Under nohup, SIGHUP stays ignored.
+    stops = [number for number in stop_signals() if number != signal.SIGINT]
     before = {s: signal.signal(s, _stop) for s in stops if signal.getsignal(s) != signal.SIG_IGN}
     try:
         module = "train"

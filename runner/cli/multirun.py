@@ -2,26 +2,33 @@
 
 from collections.abc import Sequence
 
-from runner.config.request import Request
-from runner.launch.multirun import Outcome, run_many
+from runner.launch.job_list import Outcome, is_settled
+from runner.launch.multirun import Finished, resume_command
 from runner.logging.console import duration, short
-from runner.notices import Notices, runner_line, say
+from runner.notices import runner_line, say
 from runner.storage.reading import env_name
 from runner.text_table import text_table
 
 
-def run_and_rank(requests: Sequence[Request], notices: Notices) -> int:
-    folder, outcomes = run_many(requests, notices)
+def rank(finished: Finished) -> int:
+    """Prints the tables, and returns the exit status."""
     by_env: dict[str, list[Outcome]] = {}  # returns can be compared only within one env
-    for outcome in outcomes:
-        by_env.setdefault(env_name(outcome.job.tree), []).append(outcome)
+    for outcome in finished.outcomes:
+        tree = finished.job_list.bases[outcome.job.base].tree
+        by_env.setdefault(env_name(tree), []).append(outcome)
     for env, of_env in by_env.items():
         say(f"\n{env}\n{_table(of_env)}")
-    say(f"\nto compare them: {runner_line('report', str(folder))}")
-    unfinished = [outcome for outcome in outcomes if outcome.status != "finished"]
+    say(f"\nto compare them: {runner_line('report', str(finished.folder))}")
+    return name_unfinished(finished)
+
+
+def name_unfinished(finished: Finished) -> int:
+    unfinished = [outcome for outcome in finished.outcomes if outcome.status != "finished"]
     for outcome in unfinished:
         which = f"job {outcome.job.number} ({outcome.job.label})".removesuffix(" ()")
         say(f"error: {which}: {outcome.error or outcome.status}", stderr=True)
+    if not all(is_settled(finished.folder / outcome.job.folder) for outcome in unfinished):
+        say(f"to try them again: {resume_command(finished.folder, finished.job_list)}", stderr=True)
     return int(bool(unfinished))
 
 

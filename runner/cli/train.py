@@ -8,6 +8,7 @@ from runner import __version__
 from runner.cli import sweep
 from runner.cli.parser import Parser, add_config_dir
 from runner.config.groups import group_options, sweep_files
+from runner.errors import InputError
 from runner.notices import Notices, say
 
 _DESCRIPTION = """\
@@ -27,7 +28,8 @@ examples:
 
 _EPILOG = """\
 other commands (each has --help):
-  resume RUN               continue a run or a sweep that was stopped, or train it for longer
+  experiment FILE          compare arms on several envs and seeds, and write the report
+  resume RUN               continue a run, a multirun or a sweep, or train a run for longer
   eval RUN                 score a saved run again
   play RUN                 watch a saved agent, or write a GIF of it
   export RUN               write a saved policy as ONNX, a torch.export program, or C
@@ -55,6 +57,7 @@ keys that are often changed (docs/config-reference.md has all):
   stop.at_return, stop.after_seconds
   init_from                a run whose policy this one starts from
   hydra.run.dir            the run folder
+  multirun.workers         how many jobs of a multirun run at once
   sweep.trials, sweep.timeout, sweep.workers, sweep.objective (docs/sweeps.md explains all)
 
 A run takes the tuned recipe for its env and algorithm. Your overrides win over the recipe."""
@@ -81,22 +84,31 @@ def main(words: Sequence[str]) -> int:
 
     if sweep.is_asked_for(arguments.overrides):
         return sweep.run(arguments)
-    from runner.config.request import MULTIRUN, requests_for
+    if arguments.multirun and not any("hydra/launcher" in word for word in arguments.overrides):
+        from runner.launch.workers import warm_up
+
+        warm_up()  # before this process imports Hydra
+    from runner.config.request import MULTIRUN, first_request
     from runner.devices.ranks import launched_ranks
+    from runner.launch.job_list import PREFIX, split_words
 
     notices = Notices(aloud=launched_ranks().leads)
     if arguments.cfg:
         _show_config(arguments.overrides, arguments.config_dir, notices)
         return 0
-    overrides = [MULTIRUN, *arguments.overrides] if arguments.multirun else arguments.overrides
-    requests = requests_for(overrides, arguments.config_dir, notices)
-    if requests[0].is_multirun:
-        from runner.cli.multirun import run_and_rank
+    settings, overrides = split_words(arguments.overrides, notices)
+    overrides = [MULTIRUN, *overrides] if arguments.multirun else overrides
+    request = first_request(overrides, arguments.config_dir, notices)
+    if request.is_multirun:
+        from runner.cli.multirun import rank
+        from runner.launch.multirun import run_many
 
-        return run_and_rank(requests, notices)
+        return rank(run_many(request, settings, notices))
+    for name in settings:
+        raise InputError(f"{PREFIX}{name} would have no effect. It is for -m.")
     from runner.launch.single_run import run_one
 
-    run_one(requests[0], notices)
+    run_one(request, notices)
     return 0
 
 

@@ -25,7 +25,7 @@ from runner.config.hydra_source import FILE_GROUP, ROOT_CONFIG, hydra_errors
 from runner.config.limits import referred_keys, require_bounded
 from runner.config.overrides import lines, quoted
 from runner.config.recipes import NONE, choose_recipe
-from runner.config.request import Request, requests_for, selected_files, unresolved
+from runner.config.request import Request, first_request, selected_files, unresolved
 from runner.config.targets import HOMES, built_in_options, config_fields, import_target, is_built_in
 from runner.config.yaml_file import read_file
 from runner.errors import InputError, UnknownError, unknown
@@ -78,7 +78,7 @@ def compose(
     if config.hydra.sweeper.get("params") and not request.is_multirun:
         notice("hydra.sweeper.params is left out, since this is a single run. Add -m to use it")
     with _naming_the_file(request, config):
-        tree = {name: _resolved(config, name) for name in _run_keys(request, config)}
+        tree = {name: resolved(config, name) for name in _run_keys(request, config)}
     name = recipe if overlay == NONE else f"{recipe} with overlay {overlay}"
     for layer in request.layers:
         if layer.file.format_version and recipe == NONE:  # a saved config has its recipe's values
@@ -90,9 +90,9 @@ def compose_first(
     words: Sequence[str], config_dir: Path | None, notice: Callable[[str], None]
 ) -> Composed:
     """Composes a config that is only looked at. Of a multirun, it takes the first job."""
-    first, *others = requests_for(words, config_dir, notice)
-    if others:
-        notice(f"this is the first of a multirun's {1 + len(others)} jobs")
+    first = first_request(words, config_dir, notice)
+    if first.is_multirun:
+        notice("this is the first job of a multirun")
     return compose(first, notice)
 
 
@@ -108,7 +108,7 @@ def _probe_env(request: Request, factory: "Factory | None", probes: "EnvProbes")
     from runner.config.schema import EnvOnly, check_tree
 
     with _naming_the_file(request, request.draft):
-        tree = {"env": _resolved(request.draft, "env")}
+        tree = {"env": resolved(request.draft, "env")}
         return check_tree(tree, EnvOnly, ignore_note, factory, probes).config.env
 
 
@@ -204,7 +204,7 @@ def _run_keys(request: Request, config: DictConfig) -> list[str]:
     return [name for name in map(str, config) if name in ours - {"hydra"}]
 
 
-def _resolved(config: DictConfig, name: str) -> Any:
+def resolved(config: DictConfig, name: str) -> Any:
     with hydra_errors():
         node = config[name]
         if not OmegaConf.is_config(node):

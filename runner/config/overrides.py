@@ -4,7 +4,8 @@ import itertools
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -115,28 +116,50 @@ def single_value(override: Override) -> object:
     return override.value()
 
 
-def combinations(overrides: Sequence[Override]) -> Iterator[list[Override]]:
-    """Expands overrides such as `seed=1,2` into the overrides of each job."""
-    choices = []
+class Choice(NamedTuple):
+    """One override of one job."""
+
+    line: str
+    key: str | None = None  # given only if the override lists plain values, and this is one
+    value: object = None
+
+
+def axes(overrides: Sequence[Override]) -> list[list[Choice]]:
+    """Expands each override, such as `seed=1,2`. A job takes one choice from each list."""
+    found = []
     for position, override in enumerate(overrides):
         key = override.get_key_element()
         if override.is_hydra_override() and override.is_sweep_override():
             single_value(override)
         if not override.is_sweep_override():
-            choices.append(lines([override]))
+            found.append([Choice(str(override.input_line))])
         elif all(later.get_key_element() != key for later in overrides[position + 1 :]):
-            choices.append([f"{key}={value}" for value in _swept_values(override)])
-    if not (count := math.prod(map(len, choices))):
+            found.append(_swept_values(override))
+    if not (count := math.prod(map(len, found))):
         raise InputError("-m has no job to run: a range or glob in the overrides is empty.")
+    require_few_jobs(count)
+    return found
+
+
+def require_few_jobs(count: int) -> None:
     if count > MOST_JOBS:
         raise InputError(f"the overrides make more than {MOST_JOBS:,} jobs, which is the limit.")
-    return map(parse, itertools.product(*choices))
 
 
-def _swept_values(override: Override) -> list[str]:
+def _swept_values(override: Override) -> list[Choice]:
     try:
-        return list(itertools.islice(override.sweep_string_iterator(), MOST_JOBS + 1))
+        pairs = zip(override.sweep_string_iterator(), override.sweep_iterator(), strict=True)
+        values: list[tuple[str, object]] = list(itertools.islice(pairs, MOST_JOBS + 1))
     except HydraException:
         raise InputError(
             f"-m does not support '{override.input_line}'. List the values, or use sweep=NAME."
         ) from None
+    key, choices = override.key_or_group, []
+    for text, value in values:
+        line = f"{override.get_key_element()}={text}"
+        if not isinstance(value, int | float) or key in _TEXT_KEYS:  # parsing is slow
+            first = parse([line])[0]
+            value = first.value() if first.key_or_group == key else {}
+        is_plain = not isinstance(value, list | dict) and not re.search(r"\$\{|^\?{3}$", str(value))
+        choices.append(Choice(line, key, value) if is_plain else Choice(line))
+    return choices

@@ -1,9 +1,8 @@
 """What the user asks for: a job's overrides, and the config files that they select."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,9 @@ from runner.config.config_option import with_config_file
 from runner.config.groups import CONF, SWITCHED_OFF, check_config_dir, find_option, group_options
 from runner.config.hydra_source import ROOT_CONFIG, Source, config_loader, hydra_errors, nested
 from runner.config.limits import require_bounded
-from runner.config.overrides import combinations, lines, parse, written
+from runner.config.overrides import axes, lines, parse, written
 from runner.config.targets import HOMES, option_for
+from runner.config.trees import any_within
 from runner.config.yaml_file import ConfigFile
 from runner.errors import InputError, unknown
 from runner.storage.reading import flat
@@ -83,13 +83,21 @@ class Request:
         extended = [layer.option for layer in reversed(self.layers) if layer.group == group]
         return list(dict.fromkeys([str(self.choices.get(group)), *extended]))
 
-    def user_has_set(self, key: str) -> bool:
-        """Tells whether an override or a user's file, but no recipe, sets `key` or a key in it."""
+    @property
+    def user_keys(self) -> list[str]:
+        """The keys that an override or a user's file, but no recipe, sets."""
         keys = [override.key_or_group for override in self.overrides]
         for layer in self.layers:
             if layer.is_the_users and layer.group not in ("recipe", "overlay"):
                 keys += flat(layer.tree)
-        return any(f"{other}.".startswith(f"{key}.") for other in keys)
+        return keys
+
+    def user_has_set(self, key: str) -> bool:
+        return any_within(key, self.user_keys)
+
+    def with_overrides(self, words: Iterable[str]) -> "Request":
+        """Returns the request of another job of the same command."""
+        return _request(self.loader, self.config_dir, self.words, parse(words))
 
     def refuse(self, prefixes: tuple[str, ...], advice: str) -> None:
         for override in self.typed:
@@ -97,31 +105,27 @@ class Request:
                 raise InputError(f"{override.key_or_group} would have no effect. {advice}")
 
 
-def requests_for(
+def first_request(
     words: Sequence[str], config_dir: Path | None, notice: Callable[[str], None]
-) -> list[Request]:
-    """Returns one request, or one for each job where `hydra.mode` is MULTIRUN."""
+) -> Request:
+    """Returns the request of a single run, or of a multirun's first job."""
     if config_dir:
         check_config_dir(config_dir, notice)
     loader = config_loader(config_dir)
     typed = parse(words, loader)
-    swept = [override for override in typed if override.is_sweep_override()]
-    make_request, requests = partial(_request, loader, config_dir, words), []
-    for overrides in combinations(typed):
-        request = make_request(overrides)
-        if swept and not request.is_multirun:
+    request = _request(loader, config_dir, words, parse(axis[0].line for axis in axes(typed)))
+    if not request.is_multirun:
+        for swept in (override for override in typed if override.is_sweep_override()):
             raise InputError(
-                f"'{swept[0].input_line}' gives several values. Add -m to run each of them, "
+                f"'{swept.input_line}' gives several values. Add -m to run each of them, "
                 "write a list as [a,b], or write a decimal with a point."
             )
-        if request.is_multirun and (grid := _sweeper_params(request)):
-            requests += [make_request(job + overrides) for job in combinations(grid)]
-        else:
-            requests.append(request)
-    return requests
+    elif grid := axes(sweeper_params(request)):
+        return request.with_overrides([*(axis[0].line for axis in grid), *lines(request.typed)])
+    return request
 
 
-def _sweeper_params(request: Request) -> list[Override]:
+def sweeper_params(request: Request) -> list[Override]:
     """Returns `hydra.sweeper.params` as overrides, without those that the command line replaces."""
     params = request.value("hydra.sweeper.params") or DictConfig({})
     if not isinstance(params, DictConfig):

@@ -1,7 +1,7 @@
 """Reads and changes a tree, which is a config as plain data, by dotted keys."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 Tree = dict[str, Any]
@@ -22,6 +22,11 @@ def value_at(tree: Tree, key: str) -> Any:
     for name in key.split("."):
         node = node[_index_in(node, name)]
     return node
+
+
+def any_within(key: str, keys: Iterable[str]) -> bool:
+    """Tells whether one of `keys` is `key`, or a key in it."""
+    return any(f"{other}.".startswith(f"{key}.") for other in keys)
 
 
 def with_values(tree: Tree, values: Mapping[str, Any]) -> Tree:

@@ -36,6 +36,11 @@ class Computation:
     rows_apart: bool = False  # no row may depend on another, and nothing may be written
     owns_inputs: bool = True  # whether the function may change them in place
 
+    @property
+    def shape(self) -> tuple[object, ...]:
+        """What decides the plan, apart from the records."""
+        return tuple(self.results), self.steps, bool(self.on_sequences)
+
     def examples(self, rows: int, kind: str, seed: int = 0) -> dict[str, Tensor]:
         generator = torch.Generator().manual_seed(seed)
         return {name: self._example(name, rows, kind, generator) for name in self.inputs}

@@ -17,9 +17,10 @@ from runner.engine.scans import scan_linear_recurrences
 from runner.extension import native
 
 Array = NDArray[Any]
+Compiled = tuple[Plan, native.Plan]
 _DTYPES = (torch.float32, torch.int64, torch.uint8, torch.bool)
 _MAX_PLANS = 8
-_PLANS: dict[object, tuple[Plan, native.Plan]] = {}  # the least recently used first
+_PLANS: dict[object, Compiled] = {}  # the least recently used first
 
 
 def shared(tensor: Tensor) -> Array:
@@ -50,10 +51,11 @@ def _graph(computation: Computation, record: Record, larger: Record) -> Graph:
     return graph
 
 
-def _plan(computation: Computation, record: Record, larger: Record) -> tuple[Plan, native.Plan]:
+def compiled(computation: Computation, record: Record, larger: Record) -> Compiled:
     """Caches plans, because each evaluation and each trial of a sweep makes the same records."""
-    shape = (tuple(computation.results), computation.steps, bool(computation.on_sequences))
-    key = (shape, record.digest(), larger.digest())
+    if record.changes_inputs and not computation.owns_inputs:
+        raise UnsupportedError("it changes the batch in place")
+    key = (computation.shape, record.digest(), larger.digest())
     if (found := _PLANS.pop(key, None)) is None:
         plan = Plan(_graph(computation, record, larger))
         found = plan, plan.native()
@@ -72,10 +74,8 @@ def _require_independent_rows(plan: Plan, record: Record) -> None:
 
 
 class Executable:
-    def __init__(self, computation: Computation, record: Record, larger: Record) -> None:
-        if record.changes_inputs and not computation.owns_inputs:
-            raise UnsupportedError("it changes the batch in place")
-        self.plan, self.native = plan, _ = _plan(computation, record, larger)
+    def __init__(self, computation: Computation, record: Record, plans: Compiled) -> None:
+        self.plan, self.native = plan, _ = plans
         self.is_random = any(node.kind == "noise" for node in plan.nodes)
         if computation.rows_apart:
             _require_independent_rows(plan, record)

@@ -1,16 +1,17 @@
 """The engine's entry point: compiles a computation, and again when its Python values change."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import torch
 
+from runner import reuse
 from runner.engine.cells import ROWS
 from runner.engine.checking import check
 from runner.engine.computation import KINDS_OF_DATA, Computation
-from runner.engine.executable import Executable
+from runner.engine.executable import Compiled, Executable, compiled
 from runner.engine.lowering import require_same_operations
 from runner.engine.recording import Record, record
 from runner.engine.refusal import UnsupportedError, location_of
@@ -33,6 +34,7 @@ _FIRST_ELEMENTS, _MAX_ELEMENTS = 2**20, 2**25
 class _Version(Generic[Kernel]):
     """The compiled computation, for one setting of the Python values that it reads."""
 
+    key: Hashable  # equal in an identical job
     watch: Watch
     stand_ins: StandIns
     kind_of_data: str
@@ -72,6 +74,12 @@ class Traced(Generic[Kernel]):
         """Checks for a change that the watch cannot see, or that only a full batch shows."""
         if not (version := next((each for each in self._versions if each.is_valid()), None)):
             return  # the next call records anyway
+        if version.watch.reachable.user_code:  # what changes it may depend on the seed
+            self._compare_records(version)
+        else:
+            reuse.once((version.key, self._calls), lambda: self._compare_records(version))
+
+    def _compare_records(self, version: _Version[Kernel]) -> None:
         watch, kind, stand_ins = version.watch, version.kind_of_data, version.stand_ins
         with _no_python_side_effects(watch):
             if not self._record(ROWS, kind, stand_ins).same_as(version.record):
@@ -112,13 +120,21 @@ class Traced(Generic[Kernel]):
         watch.require_repeatable(is_random=False)
         with _no_python_side_effects(watch):
             kind, small = self._first_record(stand_ins)
-        with _no_python_side_effects(watch):
-            rows = self._rows_within(small, _FIRST_ELEMENTS)
-            executable = Executable(self._computation, small, self._record(rows, kind, stand_ins))
-            check(self._computation, small, executable, self._engine)
+        computation, rows = self._computation, self._rows_within(small, _FIRST_ELEMENTS)
+
+        def checked() -> Compiled:
+            with _no_python_side_effects(watch):
+                plans = compiled(computation, small, self._record(rows, kind, stand_ins))
+                check(computation, small, Executable(computation, small, plans), self._engine)
+            return plans
+
+        # Every job makes the small record, so it reuses a plan only for the very same operations.
+        key = (small.digest(), watch.settings(), computation.shape, computation.rows)
+        executable = Executable(computation, small, reuse.once(key, checked))
         watch.require_repeatable(executable.is_random)
         watch.ignore({place.identity for place in places})
-        return _Version(watch, stand_ins, kind, small, rows, executable, self._bind(executable))
+        kernel = self._bind(executable)
+        return _Version(key, watch, stand_ins, kind, small, rows, executable, kernel)
 
     def _first_record(self, stand_ins: StandIns) -> tuple[str, Record]:
         """Records on the widest kind of data that the code accepts."""

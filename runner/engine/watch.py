@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from runner.engine.reachable import MISSING, Place, Reachable
+from runner.engine.reachable import MISSING, PLAIN, Place, Reachable
 from runner.engine.refusal import UnsupportedError
 from runner.extension import native
 
@@ -24,6 +24,11 @@ class Watch:
         self.places = found.places
         self._generator_states = [_state_of(generator) for generator, _ in found.generators]
         self.ignore(set())
+
+    def settings(self) -> str:
+        """Describes the numbers, flags and texts that the code can read."""
+        plain = (p for p in self.places if p.is_variable and isinstance(p.value, PLAIN))
+        return repr(sorted((place.name, repr(place.value)) for place in plain))
 
     def unchanged(self) -> bool:
         return self._first_changed(0) < 0 or not any(self.changed())

@@ -5,9 +5,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+import torch
+
+from runner import reuse
 from runner.config.compose import Composed
 from runner.config.overrides import written
 from runner.config.saved import outside_code
+from runner.config.schema import Checked
 from runner.config.trees import Tree, with_values
 from runner.devices.group import Group
 from runner.devices.ranks import ALONE, Ranks
@@ -21,6 +25,7 @@ from runner.training.loop import Callback
 from runner.training.preflight import Plan, make_plan
 from runner.training.result import Result
 from runner.training.run import run
+from runner.training.run_config import RunConfig
 
 # The keys that choose hardware may differ from machine to machine.
 _SHARED_BY_RANKS = (
@@ -35,24 +40,49 @@ def plan_run(
     ranks: Ranks = ALONE,
     plan_notice: Callable[[str], None] | None = None,
 ) -> tuple[Plan, Tree]:
-    """Checks a config against its env and the machine. Returns the plan and the tree to save.
+    """Checks a config against its env and the machine. Returns the plan and the tree to save."""
 
-    A value of the recipe's that conflicts with one of the user's gives way, with a note.
-    """
+    def check(tree: Tree) -> Checked[RunConfig]:
+        return replace(composed, tree=tree).check(notice)
+
+    is_users = composed.request.user_has_set
+    return plan_tree(composed.tree, check, is_users, notice, plan_notice or notice, ranks)
+
+
+def plan_tree(
+    tree: Tree,
+    check: Callable[[Tree], Checked[RunConfig]],
+    user_has_set: Callable[[str], bool],
+    notice: Callable[[str], None],
+    plan_notice: Callable[[str], None],
+    ranks: Ranks = ALONE,
+) -> tuple[Plan, Tree]:
+    """A value of the recipe's that conflicts with one of the user's gives way, with a note."""
     adapted = set()
     while True:
-        checked = composed.check(notice)
+        checked = check(tree)
         try:
-            return make_plan(checked.config, plan_notice or notice, ranks), checked.tree
+            return make_plan(checked.config, plan_notice, ranks), checked.tree
         except ConflictError as conflict:
-            free = [key for key in conflict.remedies if not composed.request.user_has_set(key)]
+            free = [key for key in conflict.remedies if not user_has_set(key)]
             if not free or (remedy := (free[0], repr(conflict.remedies[free[0]]))) in adapted:
                 raise
             adapted.add(remedy)
             key, value = free[0], conflict.remedies[free[0]]
             reason = str(conflict).partition(". ")[0]
             notice(f"{reason}. You did not set {key}, so it becomes {written(value)}")
-            composed = replace(composed, tree=with_values(checked.tree, {key: value}))
+            tree = with_values(checked.tree, {key: value})
+
+
+def gpus_to_share(plan: Plan) -> int:
+    """Returns the number of GPUs that workers can take in turn, or 0."""
+    shared = plan.options[0].learner.device.type == "cuda" and ":" not in plan.config.device.name
+    return torch.cuda.device_count() * shared
+
+
+def kind_of(tree: Tree, threads: object) -> str:
+    """Jobs of one kind share their checks. They differ only in their seed and their W&B name."""
+    return repr((tree | {"seed": None, "wandb": None}, threads))
 
 
 def require_one_config(group: Group, own: Tree) -> None:
@@ -112,10 +142,10 @@ def run_in(
     callback: Callback | None = None,
 ) -> Result:
     """Trains one job of a multirun, or one trial of a sweep, on a single rank."""
-    with ExitStack() as stack:
+    with reuse.among(kind_of(tree, plan.config.threads)), ExitStack() as stack:
 
         def claim(tree: Tree) -> Path:
-            return stack.enter_context(claimed(folder, tree, notices, "hydra.sweep.dir"))
+            return stack.enter_context(claimed(folder, tree, notices, "hydra.sweep.dir", recipe))
 
         job = new_job(plan, tree, recipe, words, claim, notices, group := Group())
         return run(plan, job, notices, group, callback)

@@ -1,227 +1,290 @@
-"""A multirun: composes and checks every job, has a launcher run them, and reads their outcomes."""
+"""Starts or resumes a multirun: lists and checks its jobs, runs them, and reads their outcomes."""
 
-import gc
 import os
 import re
-import threading
-import traceback
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
-from runner.config.compose import Composed, compose
-from runner.config.hydra_source import hydra_errors
-from runner.config.overrides import lines
-from runner.config.request import Request
+from runner.config.compose import Composed, compose, name_overrides
+from runner.config.grid import Template, expand
+from runner.config.hydra_internals import Callbacks
+from runner.config.hydra_source import ROOT_CONFIG, escaped, hydra_errors
+from runner.config.overrides import parse, written
+from runner.config.request import MULTIRUN as MULTIRUN_MODE
+from runner.config.request import Request, first_request
+from runner.config.saved import outside_code, refuse_outside_code, saved_config
 from runner.devices.ranks import launched_ranks
-from runner.errors import InputError, RunnerError, first_line
-from runner.launch import slurm
-from runner.launch.launchers import HydraJobs, Launcher, launcher_of
+from runner.errors import InputError
+from runner.launch import launchers, slurm
+from runner.launch.demand import Demand, check_jobs, workers_and_threads
+from runner.launch.job_list import (
+    PREFIX,
+    Base,
+    Entry,
+    JobList,
+    Outcome,
+    Settings,
+    is_settled,
+    outcome_of,
+    read_job_list,
+    split_words,
+)
+from runner.launch.supervisor import TASK, Supervisor
+from runner.launch.user_code import code_digests, differing
+from runner.launch.workers import LocalWorkers, warm_up
+from runner.logging.multirun_progress import MultirunProgress
 from runner.logging.wandb import group_of
-from runner.notices import Notices, counted, ignore_note, say
-from runner.storage.reading import is_run, read_summary
-from runner.storage.run_folder import require_free
+from runner.notices import Notices, counted, ignore_note, runner_line, say
+from runner.storage.reading import flat, is_run
+from runner.storage.run_folder import (
+    CONFIG,
+    JOB_LIST,
+    MULTIRUN,
+    locked,
+    refusing_unwritable,
+    require_free,
+    require_writable,
+    write_atomically,
+)
 
 if TYPE_CHECKING:
     from runner.config.schema import EnvProbes
 
-_FOLDER_KEY = "hydra.sweep.dir"
-_interrupted = threading.Event()  # keeps a worker from taking the next job after Ctrl-C
+FOLDER_KEY = "hydra.sweep.dir"
+_LAUNCHER_KEYS = ("hydra/launcher", "hydra.launcher")
+_REQUEUES = 3  # submitit's own default. Hydra's is 0
+# A stored launcher setting with any other value could make the launcher run a command.
+_HARMLESS_SETTING = re.compile(r"(?!.*_target_)[+\w./]+=(-?[\w.]*|'[\w.-]*'|\[\]|\{\})")
 
 
 @dataclass(frozen=True)
-class MultirunJob:
-    """One job as plain data, which a launcher can send to another process."""
-
-    number: int
-    label: str  # the overrides in which it differs from the other jobs
-    words: list[str]  # the command that would run it alone
-    tree: dict[str, Any]
-    recipe: str
+class Finished:
     folder: Path
-    notes: list[str]
+    job_list: JobList
+    outcomes: list[Outcome]
 
 
-@dataclass(frozen=True)
-class Outcome:
-    job: MultirunJob
-    status: str
-    summary: dict[str, Any]
-    error: str | None
-
-
-def run_many(requests: Sequence[Request], notices: Notices) -> tuple[Path, list[Outcome]]:
-    """Returns the multirun's folder, and each job's outcome."""
-    _refuse_unusable_keys(requests[0])
+def run_many(first: Request, given: dict[str, Any], notices: Notices) -> Finished:
+    """`first` is the first job's request, and `given` holds the keys under `multirun.`."""
+    settings = prepare(first, given)
     probes: EnvProbes = {}
-    shared = set.intersection(*({*lines(request.typed)} for request in requests))
-    jobs, hydra_jobs = [], None
-    for number, request in enumerate(requests):
-        composed = compose(request, notes := Notices(aloud=False), None, probes, number)
-        if hydra_jobs is None:
-            hydra_jobs = HydraJobs(composed)
-            require_free(hydra_jobs.folder, _FOLDER_KEY)
-        folder = hydra_jobs.add(composed)
-        require_free(folder, _FOLDER_KEY)
-        label = _label(request, shared)
-        tree = _checked_tree(composed, notes)
-        for key, default in {"group": group_of(hydra_jobs.folder), "name": label or None}.items():
-            tree["wandb"][key] = tree["wandb"][key] or default
-        words = request.command(lines(request.task_overrides))
-        jobs.append(MultirunJob(number, label, words, tree, composed.recipe, folder, notes.notes))
-    assert hydra_jobs is not None
-    if len({job.folder for job in jobs}) < len(jobs):
-        raise InputError("hydra.sweep.subdir gives two jobs one folder. Use ${hydra.job.num}.")
+    grid = expand(first, probes, notices)
+    templates = {t: index for index, t in enumerate(dict.fromkeys(job.template for job in grid))}
+    composed, command = grid[0].template.composed, first.command(first.words)
+    if earlier := slurm.earlier_folder(composed.config, FOLDER_KEY, command):
+        notices(f"Slurm has requeued this job, so it resumes {earlier}")
+        return resume_many(earlier, (), True, notices)
     with hydra_errors():
-        launcher = launcher_of(hydra_jobs.config, len(jobs), notices)
-    if launcher.parallel:
-        count = counted(len(jobs), "job")
-        say(f"{count} for the {launcher.name} launcher, in {hydra_jobs.folder}")
-        probes = {}  # another machine has its own libraries
-    errors = _launch(hydra_jobs, jobs, launcher, probes, notices)
-    return hydra_jobs.folder, [_outcome(job, errors.get(job.number)) for job in jobs]
+        folder = Path(composed.config.hydra.sweep.dir).absolute()
+    require_free(folder, FOLDER_KEY)
+    shared = set(grid[0].lines).intersection(*(job.lines for job in grid))
+    jobs = []
+    for number, job in enumerate(grid):
+        words = [
+            line for line in job.lines if not line.lstrip("+~").startswith(("hydra.", "hydra/"))
+        ]
+        label = " ".join(line.lstrip("+") for line in job.lines if line not in shared)
+        label = re.sub(r"='([^'\s]+)'", r"=\1", label)  # a path reads better without quotes
+        jobs.append(Entry(number, label, words, templates[job.template], job.values, job.subdir))
+        if job.subdir != str(number) or os.path.lexists(f"{folder}/{number}"):
+            require_free(folder / job.subdir, FOLDER_KEY)
+    if len({os.path.normpath(job.folder) for job in jobs}) < len(jobs):
+        raise InputError("hydra.sweep.subdir gives two jobs one folder. Use ${hydra.job.num}.")
+    job_list = new_job_list([*map(base_of, templates)], jobs, settings, first, folder)
+    demand = check_jobs(job_list, jobs, probes)
+    with refusing_unwritable(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder, notices):
+        require_free(folder, FOLDER_KEY)  # again: another command may have been faster
+        slurm.leave_mark(folder, command)
+        return run_jobs(folder, job_list, jobs, demand, master_config(composed, folder), notices)
 
 
-def _refuse_unusable_keys(request: Request) -> None:
+def prepare(request: Request, given: dict[str, Any]) -> Settings:
+    """Refuses what would have no effect, and starts the workers' imports."""
     if launched_ranks().count > 1:
         raise InputError("-m does not work under torchrun. Start torchrun once for each job.")
-    request.refuse(("hydra.run.",), f"With -m, give the folder as {_FOLDER_KEY}.")
-    if request.choices["hydra/launcher"] == "basic":
-        request.refuse(("hydra.launcher",), "Add a launcher, as in hydra/launcher=joblib.")
+    request.refuse(("hydra.run.",), f"With -m, give the folder as {FOLDER_KEY}.")
     if (sweeper := request.choices["hydra/sweeper"]) != "basic":
         raise InputError(f"hydra/sweeper={sweeper} has no effect. For a search, use sweep=NAME.")
+    if (launcher := request.choices["hydra/launcher"]) == "basic":
+        advice = f"Set {PREFIX}workers, or add a launcher, as in hydra/launcher=joblib."
+        request.refuse(("hydra.launcher",), advice)
+        if "pack" in given:
+            raise InputError(f"{PREFIX}pack would have no effect without a hydra/launcher.")
+        warm_up()
+        if request.user_has_set("hydra/launcher"):  # Hydra's own runs one job after another
+            given = {"workers": 1} | given
+    elif "workers" in given and launcher != "submitit_slurm":
+        raise InputError(f"{PREFIX}workers would have no effect: {launcher} has its own settings.")
+    return Settings(**given)
 
 
-def _label(request: Request, shared: Set[str]) -> str:
-    own = [line.lstrip("+") for line in lines(request.typed) if line not in shared]
-    return re.sub(r"='([^'\s]+)'", r"=\1", " ".join(own))  # a path reads better without quotes
+def base_of(template: Template, always_hash: bool = False) -> Base:
+    composed, hydra = template.composed, template.raw["hydra"]
+    has_own_code = any(outside_code(composed.tree))
+    job, logs = hydra["job"], hydra["job_logging"].get("root") or hydra["verbose"]
+    # Hydra's job takes longer than a short run, so it is left out where nothing could notice.
+    needs_hydra = has_own_code or logs or job["chdir"] or job["env_set"] or job["env_copy"]
+    needs_hydra = needs_hydra or hydra["callbacks"] or hydra["output_subdir"]
+    whole: Any = OmegaConf.to_container(composed.config, enum_to_str=True) if needs_hydra else None
+    code = code_digests(composed.tree) if has_own_code or always_hash else {}
+    keys = composed.request.user_keys
+    return Base(composed.tree, composed.recipe, template.notes, keys, code, whole)
 
 
-def _checked_tree(composed: Composed, notes: Notices) -> dict[str, Any]:
-    # These import torch, which an error in composition should not wait for.
-    from runner.launch.jobs import plan_run
-    from runner.training.init_from import initial_policy
-
-    # The notes about hardware are left to the machine that runs the job.
-    plan, tree = plan_run(composed, notes, plan_notice=ignore_note)
-    initial_policy(plan, tree, ignore_note)
-    return tree
+def new_job_list(
+    bases: list[Base], jobs: list[Entry], settings: Settings, first: Request, folder: Path
+) -> JobList:
+    config_dir = str(first.config_dir) if first.config_dir else None
+    return JobList(bases, jobs, settings, group_of(folder), config_dir)
 
 
-def _launch(
-    hydra_jobs: HydraJobs,
-    jobs: Sequence[MultirunJob],
-    launcher: Launcher,
-    probes: "EnvProbes",
+def master_config(composed: Composed, folder: Path) -> DictConfig:
+    """Returns the multirun's own config, with the launcher's settings."""
+    config, request = deepcopy(composed.config), composed.request
+    with hydra_errors():
+        name_overrides(config, parse(request.words, request.loader))
+        # A worker that starts at another time, or in another place, must find the same folder.
+        config.hydra.sweep.dir = escaped(folder.as_posix())
+        key = "hydra.launcher.max_num_timeout"
+        if OmegaConf.select(config, key) == 0 and not request.user_has_set(key):
+            OmegaConf.update(config, key, _REQUEUES)
+    return config
+
+
+def _launcher_words(config: DictConfig) -> list[str]:
+    """Returns the overrides that set up the same launcher again."""
+    if (name := config.hydra.runtime.choices["hydra/launcher"]) == "basic":
+        return []
+    with hydra_errors():
+        raw: Any = OmegaConf.to_container(config.hydra.launcher, enum_to_str=True)
+        values: Any = OmegaConf.to_container(config.hydra.launcher, resolve=True, enum_to_str=True)
+    follows_hydra = {key for key, value in flat(raw).items() if str(value).startswith("${hydra.")}
+    return [f"hydra/launcher={name}"] + [
+        f"++hydra.launcher.{key}={written(escaped(value))}"
+        for key, value in flat(values).items()
+        if key not in ("_target_", *follows_hydra)
+    ]
+
+
+def run_jobs(
+    folder: Path,
+    job_list: JobList,
+    left: Sequence[Entry],
+    demand: Demand,
+    config: DictConfig,
     notices: Notices,
-) -> dict[int, str | None]:
-    """Returns the jobs' errors by number. After a worker's death, it launches the rest again."""
-    errors: dict[int, str | None] = {}
-    rounds = [list(jobs)]
-    while rounds:
-        wanted = {job.number: job for job in rounds.pop(0)}
-        started = {number for number, job in wanted.items() if is_run(job.folder)}
-        task = partial(_run_job, wanted, started, launcher, probes, Path.cwd())
-        try:
-            with launcher.letting_jobs_save([job.folder for job in wanted.values()]):
-                errors |= {number: error for number, error in hydra_jobs.launch(task) if error}
-        except Exception as error:  # the launcher's, since a job returns its own errors
-            problem = f"the {launcher.name} launcher has failed: {first_line(error)}"
-            if not any(is_run(job.folder) for job in jobs) and not launcher.submitted():
-                raise RunnerError(problem) from None
-            notices(problem)
-            launcher.wait()
-            if launcher.name == "joblib":
-                rounds += _rounds_after_a_death(list(wanted.values()), notices)
-    return errors
-
-
-def _rounds_after_a_death(jobs: Sequence[MultirunJob], notices: Notices) -> list[list[MultirunJob]]:
-    """When one worker dies, joblib ends all its workers and does not say which one died."""
-    waiting = [job for job in jobs if not is_run(job.folder)]
-    cut_off = [job for job in jobs if is_run(job.folder) and not read_summary(job.folder)]
-    rounds = [waiting] if 0 < len(waiting) < len(jobs) else []
-    if len(cut_off) > 1:
-        numbers = ", ".join(str(job.number) for job in cut_off)
-        notices(f"jobs {numbers} were cut off together, so each is resumed alone")
-        rounds += [[job] for job in cut_off]
-    return rounds
-
-
-def _run_job(
-    jobs: Mapping[int, MultirunJob],
-    started: Set[int],
-    launcher: Launcher,
-    probes: "EnvProbes",
-    working_folder: Path,
-    _: DictConfig,
-) -> tuple[int, str | None]:
-    """The launcher calls this once for each job. Returns the job's number and its error."""
-    hydra = HydraConfig.get()
-    if not (job := jobs.get(hydra.job.num)) or _interrupted.is_set():
-        return hydra.job.num, None
+) -> Finished:
+    """Saves the job list, and runs the jobs in `left`. The caller has locked the folder."""
+    job_list, errors = replace(job_list, launcher=_launcher_words(config)), dict[int, str]()
+    total, console = len(job_list.jobs), job_list.bases[0].tree["log"]["console"]
+    if not job_list.launcher:
+        count, threads = workers_and_threads(job_list, total, demand, notices)
+        job_list = replace(job_list, threads=job_list.threads or threads)
+    with hydra_errors():
+        callbacks = Callbacks(config)
+    callbacks.on_multirun_start(config=config, config_name=ROOT_CONFIG)
+    job_list.save(folder)
     try:
-        if not hydra.job.chdir and working_folder.is_dir():
-            os.chdir(working_folder)  # so that relative paths mean the same in a worker
-        if not is_run(job.folder):
-            _train(job, launcher, probes)
-        elif job.number in started or slurm.requeued():  # but not when Ray retries after a crash
-            _resume(job)
+        if not (folder / MULTIRUN).exists() or job_list.is_experiment:
+            with refusing_unwritable(folder):
+                write_atomically(folder / MULTIRUN, OmegaConf.to_yaml(config).encode())
+        if left and job_list.launcher:
+            errors = launchers.launch(config, folder, job_list, left, demand, notices)
+        elif left:
+            workers = LocalWorkers(TASK, min(count, len(left)), threads, demand.gpus, notices)
+            if console != "quiet":
+                jobs = (
+                    counted(total, "job")
+                    if len(left) == total
+                    else f"{len(left):,} of {total:,} jobs"
+                )
+                say(f"{jobs} on {workers.description}, in {folder}")
+            progress = MultirunProgress(console, total, total - len(left))
+            errors = Supervisor(folder, job_list, workers, progress, notices).run(left)
     except KeyboardInterrupt:
-        if (launcher.at_once or 1) > 1:
-            _interrupted.set()
+        say(f"to resume all the jobs: {resume_command(folder, job_list)}", stderr=True)
         raise
-    except RunnerError as error:
-        return job.number, str(error)
-    except Exception as error:  # such as a bug in the user's env or policy
-        say(traceback.format_exc().rstrip(), stderr=True)
-        return job.number, repr(error)
-    return job.number, None
+    callbacks.on_multirun_end(config=config, config_name=ROOT_CONFIG)
+    outcomes = [outcome_of(j, folder / j.folder, errors.get(j.number)) for j in job_list.jobs]
+    return Finished(folder, job_list, outcomes)
 
 
-def _train(job: MultirunJob, launcher: Launcher, probes: "EnvProbes") -> None:
-    from runner.config.schema import check_run
-    from runner.launch.jobs import run_in
-    from runner.training.preflight import make_plan
-
-    gc.collect()  # reference cycles may still hold the last job's buffers
-    notices = Notices()
-    config = check_run(job.tree, ignore_note, None, probes).config
-    if config.threads == "auto" and launcher.threads:
-        config = replace(config, threads=launcher.threads)
-    one_line = launcher.parallel and config.log.console == "auto"
-    if one_line:  # several live views would draw over each other
-        config = replace(config, log=replace(config.log, console="quiet"))
-    if config.log.console != "quiet":
-        say(f"\njob {job.number}: {job.label}".rstrip(": "))
-    for text in job.notes:
-        notices(text)
-    run_in(job.folder, make_plan(config, notices), job.tree, job.recipe, job.words, notices)
-    if one_line:
-        say(f"job {job.number} has finished: {job.label}".rstrip(": "))
+def resume_command(folder: Path, job_list: JobList) -> str:
+    return runner_line("resume", str(folder), *["--allow-import"] * bool(_needs_trust(job_list)))
 
 
-def _resume(job: MultirunJob) -> None:
-    from runner.launch.resume import resume_one
+def _needs_trust(job_list: JobList) -> str | None:
+    """Names what a resume must not take from a stored file without --allow-import."""
+    for word in job_list.launcher:
+        if not _HARMLESS_SETTING.fullmatch(word):
+            return f"the launcher's setting {word.lstrip('+')}"
+    for job in job_list.jobs:
+        if os.path.isabs(job.folder) or ".." in re.split(r"[\\/]", job.folder):  # noqa: PTH117
+            return f"the folder {job.folder} outside its own"
+    for base in job_list.bases:
+        if base.hydra:
+            return next(outside_code(base.tree), "settings of Hydra's, such as callbacks")
+    return None
 
-    notices = Notices()
-    notices(f"job {job.number} was cut off, so it resumes {job.folder}")
-    # Imports are allowed, since the command itself names the run's code.
-    resume_one(job.folder, (), True, notices=notices)
+
+def resume_many(
+    folder: Path, words: Sequence[str], allow_import: bool, notices: Notices
+) -> Finished:
+    """Runs what a multirun has left to do. Its jobs are not composed again."""
+    folder, (given, words) = folder.absolute(), split_words(words, notices)
+    for override in parse(words):
+        if not override.key_or_group.startswith(_LAUNCHER_KEYS):
+            raise InputError(
+                f"{override.key_or_group} cannot change in a saved multirun, which takes {PREFIX}* "
+                "and the launcher's keys. To change one job, resume that job's folder."
+            )
+    require_writable(folder, "Copy the multirun to a place that can be written.")
+    with locked(folder, notices):
+        job_list = read_job_list(folder, notices)
+        if any(word.startswith("hydra/launcher=") for word in words):
+            job_list = replace(job_list, launcher=[])
+        left = [job for job in job_list.jobs if not is_settled(folder / job.folder)]
+        if not left:
+            notices("the multirun has no job left to run")
+            outcomes = [outcome_of(job, folder / job.folder) for job in job_list.jobs]
+            return Finished(folder, job_list, outcomes)
+        if not allow_import:
+            _refuse_untrusted(folder, job_list, left)
+        request = first_request([MULTIRUN_MODE, *job_list.launcher, *words], None, notices)
+        prepare(request, given)
+        job_list = replace(job_list, settings=replace(job_list.settings, **given))
+        demand = check_jobs(job_list, left, {}, lenient=True)
+        _require_same_code(job_list, left)
+        config = master_config(compose(request, ignore_note), folder)
+        if stored := job_list.bases[0].hydra:
+            config.hydra.callbacks = stored["hydra"]["callbacks"]
+        return run_jobs(folder, job_list, left, demand, config, notices)
 
 
-def _outcome(job: MultirunJob, error: str | None) -> Outcome:
-    """Reads the outcome from the job's folder, which outlasts a process that dies."""
-    summary = read_summary(job.folder) or {}
-    if error:
-        return Outcome(job, "failed", summary, error)
-    if summary:
-        return Outcome(job, summary["status"], summary, summary["error"])
-    if is_run(job.folder):
-        return Outcome(job, "unfinished", {}, f"its process has died; see {job.folder}")
-    return Outcome(job, "not begun", {}, "its process has ended before the run began")
+def _refuse_untrusted(folder: Path, job_list: JobList, left: Sequence[Entry]) -> None:
+    if what := _needs_trust(job_list):
+        raise InputError(
+            f"{folder / JOB_LIST} names {what}, and a resume would use that. If you trust the "
+            "file, pass --allow-import."
+        )
+    for job in left:
+        refuse_outside_code(job_list.tree_of(job), folder / JOB_LIST)
+        if is_run(folder / job.folder):
+            refuse_outside_code(saved_config(path := folder / job.folder / CONFIG), path)
+
+
+def _require_same_code(job_list: JobList, left: Sequence[Entry]) -> None:
+    for index in {job.base for job in left} if job_list.is_experiment else ():
+        base = job_list.bases[index]
+        if names := differing(base.code, code_digests(base.tree)):
+            raise InputError(
+                f"the code of {names} has changed since the experiment began. "
+                "Run the experiment's file again, which repeats the runs that are outdated."
+            )

@@ -26,6 +26,7 @@ from runner.training.loop import Callback
 from runner.training.preflight import make_plan
 from runner.training.result import Result
 from runner.training.run import run
+from runner.training.run_config import RunConfig
 
 # A resume may change these. Any other key has shaped the checkpoint or its training data.
 _CHANGEABLE_GROUPS = ("checkpoint", "eval", "log", "stop", "wandb")
@@ -51,7 +52,9 @@ def resume_one(
     callback: Callback | None = None,
     factory: Factory | None = None,
     notices: Notices | None = None,
+    adjust: Callable[[RunConfig], RunConfig] = lambda config: config,
 ) -> Result:
+    """`adjust` changes the config for this launch only."""
     ranks = launched_ranks()
     notices = notices or Notices(aloud=ranks.leads)
     with ExitStack() as stack:
@@ -68,7 +71,7 @@ def resume_one(
             return finished
         if resumed:
             require_same_ranks(resumed, ranks)
-        plan = make_plan(checked.config, notices, ranks)
+        plan = make_plan(adjust(checked.config), notices, ranks)
         group = Group(ranks, plan.config.rank_timeout)
         require_one_config(group, tree)
         _announce(saved, tree, notices)

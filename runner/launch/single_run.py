@@ -1,16 +1,13 @@
 """Starts one run: composes its config, checks it, claims a folder, and trains under Hydra."""
 
-import glob
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
-from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hydra.core.utils import JobStatus, run_job
 from hydra.types import HydraContext
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from runner.config.compose import compose
 from runner.config.hydra_internals import Callbacks
@@ -27,7 +24,6 @@ if TYPE_CHECKING:
     from runner.training.loop import Callback
 
 _MULTIRUN_KEYS = ("hydra.sweep", "hydra.launcher", "hydra/sweeper", "hydra/launcher")
-_WILDCARD = "\ue000"  # stands for a glob's *, in a path that may hold a * of its own
 
 
 def run_one(
@@ -51,7 +47,7 @@ def run_one(
         callbacks, run_dir = Callbacks(config), Path(config.hydra.run.dir)
     group = Group(ranks, plan.config.rank_timeout)
     require_one_config(group, tree)
-    if earlier := group.from_leader(lambda: slurm.requeued() and _requeued_run(config, words)):
+    if earlier := group.from_leader(lambda: slurm.earlier_folder(config, "hydra.run.dir", words)):
         notices(f"Slurm has requeued this job, so it resumes {earlier}")
         # Imports are allowed, since the command itself names the run's code.
         return resume_one(earlier, (), True, callback, factory, notices)
@@ -87,19 +83,3 @@ def _as_hydra_job(train: Callable[[], Result], config: DictConfig, context: Hydr
         raise returned._return_value  # the public property would print a line of its own first
     result: Result = returned.return_value
     return result
-
-
-class _AnyTime(dict[tuple[str, ...], str]):
-    """A cache for the resolver `now` that answers with wildcards in place of the time."""
-
-    def __missing__(self, arguments: tuple[str, ...]) -> str:
-        return re.sub("%.", _WILDCARD, arguments[0])
-
-
-def _requeued_run(config: DictConfig, words: Sequence[str]) -> Path | None:
-    """Looks for this job's run in every folder that hydra.run.dir could have named earlier."""
-    config = deepcopy(config)
-    OmegaConf.get_cache(config)["now"] = _AnyTime()
-    with hydra_errors():
-        pattern = re.sub(f"{_WILDCARD}+", "*", glob.escape(str(config.hydra.run.dir)))
-    return slurm.earlier_run(map(Path, glob.glob(pattern)), words)  # noqa: PTH207

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from runner.logging.console import short
 from runner.logging.sink import Summary
@@ -14,12 +17,14 @@ from runner.storage.reading import is_number, read_records
 from runner.storage.run_folder import CURVE, atomic_file
 
 Point = tuple[float, float]
+Coverage = NDArray[np.uint8]  # how much of each pixel a shape covers, from 0 to 255
 
 # The first three that a run has logged are drawn.
 _SMALL_CHARTS = ("entropy", "kl", "explained_variance", "q_value", "loss", "gradient_norm")
 _SCALE = 2  # supersampling, for smooth lines
 _INK, _FAINT, _GRID = "#222222", "#666666", "#e6e6e6"
 _BLUE, _ORANGE, _GREEN = "#1f77b4", "#ff7f0e", "#2ca02c"
+_COLOURS, _SHADES = (_INK, _FAINT, _GRID, _BLUE, _ORANGE, _GREEN), 32
 
 
 @dataclass(frozen=True)
@@ -77,23 +82,50 @@ def _span(values: Sequence[float]) -> Point:
     return low - margin, high + margin
 
 
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(_SCALE * size)
+
+
+@lru_cache(maxsize=512)  # the jobs of a multirun share most of their labels
+def _lettering(text: str, anchor: str, size: int) -> tuple[Coverage, Point, float]:
+    """Returns a text's pixels, their offset from its anchor, and its width."""
+    font = _font(size)
+    box = [_SCALE * (int(edge) // _SCALE) for edge in font.getbbox(text, anchor=anchor)]
+    mask = Image.new("L", (box[2] - box[0] + _SCALE, box[3] - box[1] + _SCALE))
+    ImageDraw.Draw(mask).text((-box[0], -box[1]), text, 255, font, anchor)
+    offset = box[0] / _SCALE, box[1] / _SCALE
+    return np.asarray(mask.reduce(_SCALE)), offset, font.getlength(text) / _SCALE
+
+
+@cache
+def _palette() -> bytes:
+    """Each colour has `_SHADES` entries, from white to itself."""
+    colours = np.array([ImageColor.getrgb(colour) for colour in _COLOURS])
+    shades = 255 + (colours[:, None] - 255) * np.linspace(0, 1, _SHADES)[:, None]
+    return bytes(shades.round().astype(np.uint8).tobytes())
+
+
 class Figure:
-    """Positions are in pixels, from the top left."""
+    """Positions are in pixels, from the top left.
+
+    Pixels are indices into a palette. Drawing and compressing RGB takes as long as a short run.
+    """
 
     def __init__(self, width: int, height: int) -> None:
-        self._image = Image.new("RGB", (_SCALE * width, _SCALE * height), "white")
-        self._draw = ImageDraw.Draw(self._image)
-        self._fonts = {size: ImageFont.load_default(_SCALE * size) for size in (12, 14, 17)}
+        self._pixels = np.zeros((height, width), np.uint8)
 
     def save(self, path: Path) -> None:
+        image = Image.fromarray(self._pixels)
+        image.putpalette(_palette())
         with atomic_file(path) as file:
-            self._image.reduce(_SCALE).save(file, "PNG", compress_level=3)
+            image.save(file, "PNG", compress_level=1)
 
     def text(self, at: Point, text: str, anchor: str, size: int = 12, colour: str = _INK) -> float:
         """Returns the text's width."""
-        font, text = self._fonts[size], " ".join(text.split())
-        self._draw.text((_SCALE * at[0], _SCALE * at[1]), text, colour, font, anchor)
-        return font.getlength(text) / _SCALE
+        coverage, offset, width = _lettering(" ".join(text.split()), anchor, size)
+        self._paint(coverage, round(at[0] + offset[0]), round(at[1] + offset[1]), colour)
+        return width
 
     def chart(
         self, box: tuple[int, int, int, int], title: str, series: Sequence[Series], max_x: float
@@ -107,29 +139,46 @@ class Figure:
             return left + (right - left) * x / max_x, top + (bottom - top) * down
 
         for x in ticks(0, max_x, (right - left) // 60):
-            self._line([place(x, low), place(x, high)], _GRID)
+            self._rule(place(x, high), place(x, low), _GRID)
             self.text((place(x, low)[0], bottom + 4), short(x) if x else "0", "ma", colour=_FAINT)
         for y in ticks(low, high, min(9, (bottom - top) // 18)):
-            self._line([place(0, y), place(max_x, y)], _GRID)
+            self._rule(place(0, y), place(max_x, y), _GRID)
             self.text((left - 5, place(0, y)[1]), f"{y:.6g}", "rm", colour=_FAINT)
-        self._line([(left, top), (left, bottom), (right, bottom)], _FAINT)
+        self._rule((left, top), (left, bottom), _FAINT)
+        self._rule((left, bottom), (right, bottom), _FAINT)
         self.text((left, top - 6), title, "ls", 14)
 
         legend_x = float(right)
         for each in series:
-            points = [place(*point) for point in each.points]
-            self._line(points, each.colour, 2)
-            for point in points if each.dot else ():
-                self._dot(point, each.dot, each.colour)
+            self._line([place(*point) for point in each.points], each.colour, each.dot)
         for each in reversed([each for each in series if each.label]):
             legend_x -= self.text((legend_x, top - 6), each.label, "rs") + 8
-            self._dot((legend_x, top - 10), 4, each.colour)
+            self._line([(legend_x, top - 10)], each.colour, 4)
             legend_x -= 18
 
-    def _line(self, points: Sequence[Point], colour: str, width: int = 1) -> None:
-        scaled = [(_SCALE * x, _SCALE * y) for x, y in points]
-        self._draw.line(scaled, colour, _SCALE * width, "curve")
+    def _rule(self, start: Point, end: Point, colour: str) -> None:
+        """Draws a line to the right or downwards."""
+        left, top, right, bottom = map(round, (*start, *end))
+        self._pixels[top : bottom + 1, left : right + 1] = _first_shade(colour) + _SHADES - 1
 
-    def _dot(self, at: Point, radius: float, colour: str) -> None:
-        corners = [_SCALE * (value + side * radius) for side in (-1, 1) for value in at]
-        self._draw.ellipse(corners, colour)
+    def _line(self, points: Sequence[Point], colour: str, dot: float) -> None:
+        corners = np.array(points)
+        origin = np.floor(corners.min(0) - dot - 2)
+        width, height = (_SCALE * np.ceil(corners.max(0) + dot + 2 - origin)).astype(int).tolist()
+        draw = ImageDraw.Draw(mask := Image.new("L", (width, height)))
+        scaled = [(x, y) for x, y in (_SCALE * (corners - origin)).tolist()]
+        draw.line(scaled, 255, 2 * _SCALE)
+        radius = _SCALE * dot or _SCALE - 0.5  # without dots, these round the line's corners
+        for x, y in scaled:
+            draw.ellipse((x - radius, y - radius, x + radius, y + radius), 255)
+        self._paint(np.asarray(mask.reduce(_SCALE)), int(origin[0]), int(origin[1]), colour)
+
+    def _paint(self, coverage: Coverage, left: int, top: int, colour: str) -> None:
+        coverage = coverage[max(0, -top) :, max(0, -left) :]
+        region = self._pixels[max(0, top) :, max(0, left) :][: len(coverage), : coverage.shape[1]]
+        shades = coverage[: len(region), : region.shape[1]] // (256 // _SHADES)
+        np.copyto(region, shades + _first_shade(colour), where=shades > 0)
+
+
+def _first_shade(colour: str) -> int:
+    return _SHADES * _COLOURS.index(colour)

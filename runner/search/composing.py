@@ -12,7 +12,7 @@ from runner.config.compose import Composed, compose
 from runner.config.groups import find_option, group_options
 from runner.config.hydra_source import hydra_errors
 from runner.config.overrides import parse, quoted
-from runner.config.request import requests_for, unresolved
+from runner.config.request import first_request, unresolved
 from runner.config.trees import Tree, value_at
 from runner.errors import InputError, unknown
 from runner.notices import ignore_note
@@ -38,7 +38,7 @@ def define(
     with placed(file.source, "overrides"):
         words = [*(word for word in file.overrides if not _sets_any(word, typed)), *words]
     _refuse_what_has_no_effect(words)
-    request = requests_for(words, config_dir, notice)[0]
+    request = first_request(words, config_dir, notice)
     if request.is_multirun:
         raise InputError(
             "hydra.mode is MULTIRUN, which does not go with sweep=NAME. Take it out of the config "
@@ -139,7 +139,7 @@ def _compose_combinations(
         composed = first
         if not options.items() <= request.choices.items():
             words = [*(f"{key}={quoted(str(name))}" for key, name in options.items()), *other_words]
-            other = requests_for(words, request.config_dir, ignore_note)[0]
+            other = first_request(words, request.config_dir, ignore_note)
             composed = compose(other, ignore_note, None, first.probes)
         configs.append((options, composed))
     return configs

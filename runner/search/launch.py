@@ -10,8 +10,8 @@ from runner.config.overrides import parse
 from runner.config.saved import assign, key_of, refuse_outside_code
 from runner.devices.ranks import launched_ranks
 from runner.errors import InputError
+from runner.launch.workers import warm_up
 from runner.notices import Notices, ignore_note
-from runner.search import local_workers
 from runner.search.addresses import hiding_passwords, without_password
 from runner.search.composing import define
 from runner.search.definition import LAUNCH_KEYS, Definition, read_definition
@@ -78,7 +78,7 @@ def _prepare(settings: Settings) -> None:
         raise InputError("a sweep does not work under torchrun. It starts its own workers.")
     settings.check()
     if not settings.ray:
-        local_workers.warm_up()
+        warm_up()
 
 
 def _is_shared_in(folder: Path, definition: Definition) -> bool:

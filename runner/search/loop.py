@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from runner.errors import TrainingError
-from runner.search.local_workers import LocalWorkers
+from runner.launch.workers import Death, LocalWorkers
 from runner.search.ray_workers import RayWorkers
 from runner.search.schedule import Schedule
-from runner.search.trials import Death, Event, Order, Outcome, Reply, Trial
+from runner.search.trials import Event, Order, Outcome, Reply, Trial
 
 # Each worker has a slot, numbered from 0, in which a replacement can be started.
 Workers = LocalWorkers | RayWorkers

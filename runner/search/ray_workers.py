@@ -6,13 +6,15 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from runner.errors import InputError
+from runner.launch.workers import Death, settle_in
 from runner.notices import counted
-from runner.search.trials import Death, Event, Order, Reply
+from runner.search.trials import Event, Order, Reply
 
 _SECONDS_TO_CONNECT = 20
 
@@ -21,8 +23,7 @@ class _Actor:
     def prepare(self, working_folder: Path) -> None:
         with suppress(OSError):  # the folder may not exist on another machine
             os.chdir(working_folder)
-        from runner.search.running import settle_in
-
+        import_module("runner.search.running")
         settle_in()
 
     def carry_out(self, order: Order) -> Reply:

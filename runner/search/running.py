@@ -1,6 +1,5 @@
 """Runs one trial of a sweep, in a local worker or on Ray."""
 
-import atexit
 import gc
 import math
 import shutil
@@ -10,6 +9,7 @@ from typing import Any
 
 from runner.config.schema import check_run
 from runner.errors import RunnerError
+from runner.launch.job_list import TRACEBACK
 from runner.launch.jobs import run_in
 from runner.notices import Notices, ignore_note
 from runner.search.pruning import Pruner
@@ -17,14 +17,7 @@ from runner.search.trials import Order, Outcome, Reply, State
 from runner.storage.reading import read_records, read_summary
 from runner.training.preflight import make_plan
 
-TRACEBACK = "traceback.txt"
 _LONGEST_REASON = 1000  # characters
-
-
-def settle_in() -> None:
-    """Hides the imported objects from the garbage collector, so that each collection is quick."""
-    gc.freeze()
-    atexit.register(gc.unfreeze)  # a library built with nanobind would report them as leaks
 
 
 def carry_out(order: Order) -> Reply:

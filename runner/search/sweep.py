@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import torch
-
 from runner import __version__
 from runner.config.saved import outside_code
 from runner.config.schema import check_run
 from runner.config.trees import with_values
 from runner.errors import RunnerError, TrainingError
+from runner.launch.jobs import gpus_to_share
+from runner.launch.workers import LocalWorkers
 from runner.logging.console import duration
 from runner.notices import Notices, counted, ignore_note, runner_line, say
 from runner.search import folder as files
@@ -23,7 +23,6 @@ from runner.search.databases import Database, Postgres, Sqlite
 from runner.search.definition import Definition
 from runner.search.file import FORMAT_VERSION
 from runner.search.finalists import standings
-from runner.search.local_workers import LocalWorkers
 from runner.search.loop import Loop, Workers
 from runner.search.objective import describe, front, ranked, values
 from runner.search.ray_workers import RayWorkers
@@ -39,6 +38,7 @@ from runner.training.preflight import make_plan
 
 Status = Literal["running", "finished", "stopped", "failed"]
 
+_TASK = "runner.search.running:carry_out"
 _SECONDS_BETWEEN_SUMMARIES = 1.0
 _SUMMARY_SHARE = 0.01  # the largest share of the time that writing summaries may take
 _LONGEST_GROUP = 128  # characters in a W&B group name
@@ -79,9 +79,7 @@ def _workers(definition: Definition, notices: Notices) -> Workers:
         )
     plan = make_plan(check_run(tree, ignore_note).config, notices)
     initial_policy(plan, tree, ignore_note)
-    shared = plan.options[0].learner.device.type == "cuda" and ":" not in plan.config.device.name
-    gpus = torch.cuda.device_count() * shared
-    return LocalWorkers(settings.workers, plan.config.threads, gpus, notices)
+    return LocalWorkers(_TASK, settings.workers, plan.config.threads, gpus_to_share(plan), notices)
 
 
 @dataclass

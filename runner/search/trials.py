@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from runner.launch.workers import Death
 from runner.search.space import Point
 
 State = Literal["running", "finished", "pruned", "failed"]
@@ -82,11 +83,6 @@ class Trial:
         if self.finalist is None:
             return f"trials/{self.number:04d}"
         return f"finalists/{self.finalist:04d}/seed_{self.seed}"
-
-
-@dataclass(frozen=True)
-class Death:
-    reason: str
 
 
 # None says that a new worker is ready.

@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from runner import __version__
+from runner import __version__, reuse
 from runner.devices.cpu import cpu_name
 from runner.devices.hardware import Hardware
 from runner.devices.limits import usable_cores
@@ -114,12 +114,8 @@ def _git_state(folder: Path, diff_path: Path, notice: Callable[[str], None]) -> 
     if not any((place / ".git").exists() for place in (folder, *folder.parents)):
         return None
     try:
-        status = _git(folder, "status", "--porcelain=v2", "--branch", "--no-renames", "-z")
-        lines = [os.fsdecode(line) for line in status.split(b"\0") if line]
-        headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
-        commit = None if headers["branch.oid"] == "(initial)" else headers["branch.oid"]
-        changed = any(not line.startswith(("# ", "? ")) for line in lines)
-        diff = _diff(folder) if commit and changed else b""
+        # A worker keeps running the code that it imported for its first job.
+        state, diff = reuse.once(("git", folder), lambda: _ask_git(folder))
     except (OSError, subprocess.SubprocessError) as error:
         message = os.fsdecode(getattr(error, "stderr", None) or b"").partition("\n")[0]
         notice(f"the git commit and diff are not recorded: {message or error}")
@@ -129,13 +125,22 @@ def _git_state(folder: Path, diff_path: Path, notice: Callable[[str], None]) -> 
     elif diff:
         text = _without_secrets(diff.decode(errors="surrogateescape"))
         write_atomically(diff_path, text.encode(errors="surrogateescape"))
-    return {
+    return state | {"diff": diff_path.name if 0 < len(diff) <= _MAX_DIFF_BYTES else None}
+
+
+def _ask_git(folder: Path) -> tuple[dict[str, Any], bytes]:
+    status = _git(folder, "status", "--porcelain=v2", "--branch", "--no-renames", "-z")
+    lines = [os.fsdecode(line) for line in status.split(b"\0") if line]
+    headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
+    commit = None if headers["branch.oid"] == "(initial)" else headers["branch.oid"]
+    changed = any(not line.startswith(("# ", "? ")) for line in lines)
+    state = {
         "commit": commit,
         "branch": headers["branch.head"],
         "changed": changed,
-        "diff": diff_path.name if 0 < len(diff) <= _MAX_DIFF_BYTES else None,
         "untracked": [line[2:] for line in lines if line.startswith("? ")][:_MAX_UNTRACKED],
     }
+    return state, _diff(folder) if commit and changed else b""
 
 
 def _diff(folder: Path) -> bytes:

@@ -32,8 +32,13 @@ def reopened(
     named = run if run.is_file() else None
     folder = run_folder.containing(named.parent if named else run)
     config = folder / CONFIG
+    if (folder / run_folder.JOB_LIST).exists():
+        raise InputError(f"{folder} holds a multirun. Give it to `python -m runner resume`.")
     if (folder / run_folder.MULTIRUN).exists():
-        raise InputError(f"{folder} holds a multirun. Resume each of its jobs' folders.")
+        raise InputError(
+            f"{folder} holds a multirun without a {run_folder.JOB_LIST}, as an older runner wrote "
+            "them. Resume each of its jobs' folders."
+        )
     if not run.exists() or not (config.exists() or checkpoint.by_step(folder)):
         problem = "is not a run's folder" if run.exists() else "does not exist"
         raise InputError(f"{run} {problem}. Give the folder that a run printed when it ended.")

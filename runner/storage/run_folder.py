@@ -1,5 +1,6 @@
 """Claims, locks and writes to a run's folder. docs/runs.md describes its files."""
 
+import functools
 import json
 import os
 import re
@@ -12,6 +13,7 @@ from typing import Any, BinaryIO
 
 import yaml
 
+from runner import reuse
 from runner.errors import InputError
 
 FORMAT_VERSION = 1
@@ -25,6 +27,7 @@ PROVENANCE = "provenance"
 CURVE = "curve.png"
 LOCK = ".lock"
 MULTIRUN = "multirun.yaml"  # Hydra's
+JOB_LIST = "multirun.json"
 VERSION_LINE = "# format_version: "  # starts config.yaml
 
 Folder = os.PathLike[str]
@@ -69,9 +72,9 @@ def require_writable(folder: Path, advice: str) -> None:
 
 def require_free(folder: Path, key: str) -> None:
     advice = f"Give another folder as {key}=PATH"
-    for name in (MULTIRUN, CONFIG, METRICS, SUMMARY, CHECKPOINTS, PROVENANCE, CURVE):
+    for name in (JOB_LIST, MULTIRUN, CONFIG, METRICS, SUMMARY, CHECKPOINTS, PROVENANCE, CURVE):
         if os.path.lexists(folder / name):
-            advice += ", or use `python -m runner resume`" * (name == CONFIG)
+            advice += ", or use `python -m runner resume`" * (name in (CONFIG, JOB_LIST))
             raise InputError(f"{folder} already holds a run ({name}). {advice}.")
     require_writable(folder, f"{advice}.")
 
@@ -107,7 +110,11 @@ def locked(folder: Path, notice: Callable[[str], None]) -> Iterator[None]:
 
 @contextmanager
 def claimed(
-    folder: Path, tree: Mapping[str, Any], notice: Callable[[str], None], key: str = "hydra.run.dir"
+    folder: Path,
+    tree: Mapping[str, Any],
+    notice: Callable[[str], None],
+    key: str = "hydra.run.dir",
+    recipe: str | None = None,
 ) -> Iterator[Path]:
     """Creates and locks a new run's folder."""
     require_free(folder, key)
@@ -117,7 +124,7 @@ def claimed(
     with locked(folder, notice):
         require_free(folder, key)  # again: another run may have been faster
         with refusing_unwritable(folder):
-            write_config(folder, tree)
+            write_config(folder, tree, recipe)
         try:
             yield (folder := folder.absolute())
         finally:
@@ -148,6 +155,14 @@ class _Dumper(yaml.SafeDumper):
 
 
 def to_yaml(tree: Mapping[str, Any]) -> str:
+    """Dumps each top-level key alone, since the jobs of a multirun share most of them."""
+    sections = ({name: node} for name, node in tree.items())
+    return "".join(
+        reuse.once(("yaml", repr(each)), functools.partial(_dump, each)) for each in sections
+    )
+
+
+def _dump(tree: Mapping[str, Any]) -> str:
     return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
@@ -198,8 +213,9 @@ def noted_recipe(text: str) -> str | None:
 def keep_recipe(folder: Path, tree: Mapping[str, Any], recipe: str | None) -> str | None:
     """Notes a new run's recipe in config.yaml. Without a recipe, it returns the noted one."""
     with suppress(OSError):
-        if not recipe:
-            return noted_recipe((folder / CONFIG).read_text("utf-8", "replace"))
+        noted = noted_recipe((folder / CONFIG).read_text("utf-8", "replace"))
+        if not recipe or noted == recipe:
+            return noted
         write_config(folder, tree, recipe)
     return recipe
 

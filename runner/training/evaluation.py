@@ -11,6 +11,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
+from runner import heartbeat
 from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
@@ -97,6 +98,7 @@ def evaluate(
                 while playing.any() and step < config.max_steps:
                     let_other_threads_run()
                     collect(step)
+                    heartbeat.beat()
                     _add_rollout(
                         rollout, config.max_steps - step, playing, returns[rows], lengths[rows]
                     )

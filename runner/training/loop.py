@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from runner import heartbeat
 from runner.backends.env_errors import checking_envs
 from runner.logging.logger import Logger
 from runner.policies.calibration import calibrate
@@ -73,6 +74,7 @@ class Loop:
                     self._broadcast_weights()
                 progress.updates += 1
                 progress.steps += self._batch_size
+                heartbeat.beat(progress.updates / self.updates)
                 if progress.updates.bit_count() == 1 and progress.seconds > retrace_from:
                     backend.record_again()
                 now, ending = self._tick(), self._log_if_due()

@@ -1,6 +1,7 @@
 """One launch of a run: it builds the parts, trains, evaluates, and always writes a summary."""
 
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
@@ -63,6 +64,7 @@ class _Launch:
     group: Group
     envs: ExitStack  # closes the training envs
     weights_by_rank: list[str] | None = None
+    eval_seconds: float | None = None
 
     def build(self, callback: Callback | None) -> None:
         plan, job, notices, group = self.plan, self.job, self.notices, self.group
@@ -103,7 +105,9 @@ class _Launch:
             signals.reraise(stop)
         with self._summarising_errors():
             scored = self.leads and self.plan.config.eval.episodes
+            start = time.perf_counter()
             score = self._evaluate(FINAL_ENVS) if scored else None
+            self.eval_seconds = time.perf_counter() - start if scored else None
         summary = self._end("finished", ending, score)
         return Result(Path(self.folder), summary["eval_return"], summary)
 
@@ -191,6 +195,7 @@ class _Launch:
             "calibration_steps": progress.calibration_steps,
             "train_seconds": progress.seconds,
             "steps_per_second": progress.steps / progress.seconds if progress.steps else 0.0,
+            "eval_seconds": self.eval_seconds,
             "trace_seconds": backend.trace_seconds,
             "seconds_by_step": self.loop.recorder.step_seconds(),
             "checkpoint_step": self.saver.saved_step,
@@ -215,13 +220,13 @@ class _Launch:
             "notices": list(self.notices.notes),
         }
         if self.leads:
-            self._report(summary, score)
             # After an error the user is waiting, or torchrun is about to kill this rank.
             if plan.config.log.curve and progress.steps and error is None:
                 try:
                     draw_curve(Path(self.folder), self.title, summary)
                 except (OSError, ValueError) as problem:
                     self.notices(f"{CURVE} could not be drawn: {problem}")
+            self._report(summary, score)  # last, so that a run with a summary has all its files
         return summary
 
     def _report(self, summary: dict[str, Any], score: Score | None) -> None:

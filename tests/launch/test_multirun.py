@@ -109,7 +109,6 @@ def test_a_launcher_that_is_not_installed_names_its_extra(monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("name", "keys", "jobs", "threads", "crowded"),
     [
-        ("basic", {}, 5, None, False),
         ("joblib", {"n_jobs": -1}, 100, 1, False),
         ("joblib", {"n_jobs": -1}, 2, 4, False),
         ("joblib", {"n_jobs": 3}, 100, 2, False),
@@ -126,25 +125,6 @@ def test_jobs_share_eight_cores(monkeypatch, name, keys, jobs, threads, crowded)
     hydra, said = {"runtime": {"choices": {"hydra/launcher": name}}, "launcher": keys}, []
     launcher = launchers.launcher_of(OmegaConf.create({"hydra": hydra}), jobs, said.append)
     assert (launcher.threads, bool(said)) == (threads, crowded)
-
-
-def test_a_job_that_slurm_requeues_goes_on_from_its_checkpoint(tmp_path, monkeypatch, capsys):
-    from hydra._internal.core_plugins.basic_launcher import BasicLauncher
-
-    once, first = BasicLauncher.launch, {}
-
-    def twice(*arguments, **keywords):
-        once(*arguments, **keywords)
-        first.update(summary(tmp_path / "m/0"))
-        (tmp_path / "m/0/summary.json").unlink()
-        max(tmp_path.glob("m/0/checkpoints/step*")).unlink()
-        monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
-        return once(*arguments, **keywords)
-
-    monkeypatch.setattr(BasicLauncher, "launch", twice)
-    assert main([*QUICK, "threads=1", "checkpoint.interval=8192"]) == 0
-    assert "resumed at step 16,384" in capsys.readouterr().out
-    assert summary(tmp_path / "m/0")["weights_sha256"] == first["weights_sha256"]
 
 
 LAUNCHERS = {

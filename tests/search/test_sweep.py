@@ -164,7 +164,7 @@ def test_trials_share_a_wandb_group_and_each_has_a_name(saved, monkeypatch):
         orders.append(order.tree["wandb"])
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("runner.search.local_workers.LocalWorkers.send", send)
+    monkeypatch.setattr("runner.launch.workers.LocalWorkers.send", send)
     for words in (["wandb=offline"], ["wandb.group=mine"]):
         with pytest.raises(KeyboardInterrupt):
             runner.resume_sweep(saved, *words)

@@ -44,7 +44,7 @@ def test_a_run_leaves_its_folder(train, backend):
     losses = {"loss", "policy_loss", "value_loss", "entropy", "kl", "clip_fraction"}
     others = {"gradient_norm", "explained_variance", "episode_return"}
     assert losses | others < set(records(folder)[0])
-    picture = np.asarray(Image.open(folder / "curve.png")) / 255
+    picture = np.asarray(Image.open(folder / "curve.png").convert("RGB")) / 255
     assert (picture[..., 2] - picture[..., 0] > 0.3).sum() > 500  # the blue of the curves
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from runner import heartbeat
 from runner.backends.draws import HostDraws
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
@@ -130,6 +131,7 @@ class EnvLoop:
             if rollout.has_next_observations:
                 self._store_next(t, terminated | truncated)
             policy.finish_step(t, self._final)
+            heartbeat.beat()
         policy.act(len(actions), *keys)
 
     def _store_next(self, time: int, ended: Flags) -> None:

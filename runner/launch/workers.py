@@ -1,9 +1,13 @@
-"""Workers on this machine: long-lived processes, each with its own cores or GPU."""
+"""The workers of a multirun or a sweep: long-lived processes, each with its own cores or GPU."""
 
+import atexit
+import gc
 import multiprocessing
 import os
+import pkgutil
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -11,15 +15,28 @@ from dataclasses import dataclass
 from multiprocessing import connection
 from typing import Any, Literal
 
+from runner import heartbeat
 from runner.devices.limits import usable_cores
 from runner.notices import counted
 from runner.orphans import end_with_parent
-from runner.search.trials import Death, Event, Order
+from runner.training.signals import stop_signals
 
 # A fork server that has imported torch starts a worker in milliseconds. That is safe only on Linux.
 _CONTEXT: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
 _SECONDS_TO_CLOSE = 10
 _STATUSES_OF_A_STOP = (-signal.SIGTERM, 255)  # 255: the fork server has exited
+
+
+@dataclass(frozen=True)
+class Death:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """A message from a worker that is still busy."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -29,11 +46,11 @@ class Share:
 
 
 def warm_up() -> None:
-    """Starts the fork server, so that it imports torch while this process does."""
+    """Starts the fork server, so that it imports torch while this process does other work."""
     if sys.platform == "linux":
         from multiprocessing import forkserver
 
-        forkserver.set_forkserver_preload(["runner.search.running"])
+        forkserver.set_forkserver_preload(["runner.launch.fork_server"])
         forkserver.ensure_running()
 
 
@@ -55,56 +72,64 @@ def visible_gpus(count: int, variables: Mapping[str, str] = os.environ) -> list[
 
 
 class LocalWorkers:
+    """Each worker answers the orders that it is sent with `task`, which is MODULE:FUNCTION."""
+
     def __init__(
         self,
+        task: str,
         count: int | Literal["auto"],
         threads: int | Literal["auto"],
         gpus: int,
         notice: Callable[[str], None],
+        pinned: bool = True,
     ) -> None:
-        """`gpus` is the number of GPUs to share out, or 0 if the trials use the CPU."""
+        """`gpus` is the number of GPUs to share out, or 0 if the runs use the CPU."""
         usable = usable_cores()
         if count == "auto":
             count = gpus or max(1, usable // (1 if threads == "auto" else threads))
-        self.count = count
+        self._task, self.count = task, count
         self.threads = max(1, usable // count) if threads == "auto" else threads
         self.description = f"{counted(count, 'worker')} with {counted(self.threads, 'thread')}"
         self.description += f", on {counted(min(gpus, count), 'GPU')}" * bool(gpus)
         if count * self.threads > usable:
-            notice(f"the workers share {counted(usable, 'core')}, which inflates trials' seconds")
+            notice(f"the workers share {counted(usable, 'core')}, which inflates runs' seconds")
         affinity = getattr(os, "sched_getaffinity", None)
-        cores = sorted(affinity(0)) if affinity else []
+        cores = sorted(affinity(0)) if affinity and pinned else []
         self._shares = share_out(count, self.threads, cores, visible_gpus(gpus))
         self._live: dict[int, tuple[Any, Any]] = {}  # a process and its pipe
         self._idle: set[int] = set()
+        self.pulses = [_CONTEXT.RawValue(heartbeat.Pulse) for _ in range(count)]
 
     def start(self, slot: int) -> None:
         ours, theirs = _CONTEXT.Pipe()
-        arguments = (theirs, self._shares[slot], dict(os.environ))
+        arguments = (self._task, theirs, self.pulses[slot], self._shares[slot], dict(os.environ))
         process = _CONTEXT.Process(target=_serve, args=arguments)
         process.start()
         theirs.close()
         self._live[slot] = process, ours
 
-    def send(self, slot: int, order: Order) -> None:
+    def send(self, slot: int, order: object) -> None:
         self._idle.discard(slot)
+        self.pulses[slot].done = 0
         with suppress(OSError):  # `wait` reports its death
             self._live[slot][1].send(order)
 
-    def wait(self, seconds: float) -> list[tuple[int, Event]]:
+    def wait(self, seconds: float) -> list[tuple[int, Any]]:
+        """Returns events by slot: an answer, a `Note`, a `Death`, or None after a start."""
         # Also wait on the sentinel, since a worker's child may keep the pipe open.
         handles = [h for process, pipe in self._live.values() for h in (pipe, process.sentinel)]
-        ready, events = connection.wait(handles, seconds), list[tuple[int, Event]]()
+        ready, events = connection.wait(handles, seconds), list[tuple[int, Any]]()
         for slot, (process, pipe) in self._live.items():
             if pipe in ready:
                 with suppress(EOFError, OSError):
-                    events.append((slot, pipe.recv()))
-                    self._idle.add(slot)
+                    events.append((slot, event := pipe.recv()))
+                    if not isinstance(event, Note):
+                        self._idle.add(slot)
                     continue
             if pipe in ready or process.sentinel in ready:
                 process.join(1)
                 if process.exitcode in _STATUSES_OF_A_STOP:
-                    time.sleep(1)  # lets the signal reach the sweep too, so that no trial fails
+                    time.sleep(1)  # lets the signal reach this process too, so that no run fails
                 events.append((slot, Death(_cause(process.exitcode))))
         return events
 
@@ -130,23 +155,43 @@ def _cause(status: int | None) -> str:
     return f"its process exited with status {status}"
 
 
-def _serve(pipe: Any, share: Share, variables: dict[str, str]) -> None:
-    # The sweep handles these. SIGTERM stays, since an env may use it to end its own children.
-    for name in ("SIGINT", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.SIG_IGN)
+_parent: list[Any] = []  # in a worker, its pipe
+_sending = threading.Lock()  # a sink's thread may send a note
+
+
+def tell_parent(event: object) -> None:
+    with _sending, suppress(OSError):  # a parent that has gone needs no answer
+        _parent[0].send(event)
+
+
+def _serve(
+    task: str, pipe: Any, pulse: heartbeat.Pulse, share: Share, variables: dict[str, str]
+) -> None:
+    os.environ.clear()  # the fork server's variables may be those of an earlier launch
+    os.environ.update(variables)
+    # The parent handles these. SIGTERM stays, since an env may use it to end its own children.
+    for number in stop_signals():
+        signal.signal(number, signal.SIG_DFL if number == signal.SIGTERM else signal.SIG_IGN)
     end_with_parent()
     del sys.argv[1:]  # W&B would record them, including a database's password
-    os.environ.clear()  # the fork server's variables may be those of an earlier sweep
-    os.environ.update(variables)
     if share.gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = share.gpu
     if share.cores and sys.platform == "linux":
         os.sched_setaffinity(0, share.cores)
-    from runner.search.running import carry_out, settle_in
-
+    heartbeat.attach(pulse)
+    _parent.append(pipe)
+    carry_out = pkgutil.resolve_name(task)
     settle_in()
     with suppress(EOFError, ConnectionError):
-        pipe.send(None)
+        tell_parent(None)
+        tell_parent(carry_out(pipe.recv()))
+        gc.collect()
+        gc.freeze()  # the first run has imported more, and has filled the caches
         while True:
-            pipe.send(carry_out(pipe.recv()))
+            tell_parent(carry_out(pipe.recv()))
+
+
+def settle_in() -> None:
+    """Hides the imported objects from the garbage collector, so that each collection is quick."""
+    gc.freeze()
+    atexit.register(gc.unfreeze)  # a library built with nanobind would report them as leaks

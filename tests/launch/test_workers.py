@@ -1,4 +1,4 @@
-from runner.search.local_workers import Share, share_out, visible_gpus
+from runner.launch.workers import Share, share_out, visible_gpus
 
 
 def test_workers_that_fill_the_cores_get_their_own():
