@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
-_MOST_KINDS, _MOST_RESULTS = 128, 256  # the latter for each kind of job
+_MOST_KINDS, _MOST_RESULTS = 256, 256  # the latter for each kind of job
 _current = ContextVar[dict[Hashable, Any] | None]("results", default=None)
 
 
@@ -22,8 +22,9 @@ def _results_of(kind: Hashable) -> dict[Hashable, Any]:
 
 @contextmanager
 def among(kind: Hashable) -> Iterator[None]:
-    """Blocks with an equal `kind` share the results of `once`."""
-    token = _current.set(_results_of(kind))
+    """Blocks with an equal `kind` share the results of `once`. An outer block wins."""
+    outer = _current.get()
+    token = _current.set(_results_of(kind) if outer is None else outer)
     try:
         yield
     finally:

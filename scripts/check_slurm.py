@@ -95,7 +95,7 @@ def limit(place: Path) -> str:
     (place / "long.yaml").write_text(_LONG)
     (place / "paced.py").write_text(_PACED.replace("PAUSE", "0"))
     _run(place, *_RUNNER, "experiment", "long.yaml", "hydra.sweep.dir=here")
-    (place / "paced.py").write_text(_PACED.replace("PAUSE", "0.55"))
+    (place / "paced.py").write_text(_PACED.replace("PAUSE", "0.4"))
     # Slurm looks at the time every 30 s, so it warns 30 to 60 s after the start.
     limits = ["hydra.launcher.timeout_min=3", "hydra.launcher.signal_delay_s=120"]
     words = [*_SLURM, *limits, "multirun.pack=2", "hydra.sweep.dir=there"]

@@ -118,6 +118,8 @@ def read_job_list(folder: Path, notice: Callable[[str], None]) -> JobList:
             for base in plain["bases"]
         ]
         jobs = [Entry(**job) for job in plain["jobs"]]
+        for job in {(job.base, *job.values): job for job in jobs}.values():
+            with_values(bases[job.base].tree, job.values)
         settings = Settings(**_checked(plain["settings"], notice))
         return replace(JobList(**plain), bases=bases, jobs=jobs, settings=settings)
     except InputError:

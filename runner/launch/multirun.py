@@ -40,7 +40,7 @@ from runner.launch.workers import LocalWorkers, warm_up
 from runner.logging.multirun_progress import MultirunProgress
 from runner.logging.wandb import group_of
 from runner.notices import Notices, counted, ignore_note, runner_line, say
-from runner.storage.reading import flat, is_run
+from runner.storage.reading import flat, is_number, is_run
 from runner.storage.run_folder import (
     CONFIG,
     JOB_LIST,
@@ -274,8 +274,12 @@ def _refuse_untrusted(folder: Path, job_list: JobList, left: Sequence[Entry]) ->
             f"{folder / JOB_LIST} names {what}, and a resume would use that. If you trust the "
             "file, pass --allow-import."
         )
-    for job in left:
+    by_texts = {
+        repr([j.base, *(v for v in j.values.items() if not is_number(v[1]))]): j for j in left
+    }
+    for job in by_texts.values():
         refuse_outside_code(job_list.tree_of(job), folder / JOB_LIST)
+    for job in left:
         if is_run(folder / job.folder):
             refuse_outside_code(saved_config(path := folder / job.folder / CONFIG), path)
 

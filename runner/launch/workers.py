@@ -84,6 +84,7 @@ class LocalWorkers:
         pinned: bool = True,
     ) -> None:
         """`gpus` is the number of GPUs to share out, or 0 if the runs use the CPU."""
+        warm_up()
         usable = usable_cores()
         if count == "auto":
             count = gpus or max(1, usable // (1 if threads == "auto" else threads))

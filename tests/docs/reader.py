@@ -21,6 +21,7 @@ from runner.config.compose import compose_tree
 from runner.config.schema import check_run
 from runner.notices import ignore_note
 from runner.search.folder import holds_sweep
+from runner.storage.run_folder import JOB_LIST
 from tests.docs.pages import ROOT, blocks
 
 _TINY_EVAL = ("eval.episodes=2", "eval.max_steps=20")
@@ -29,6 +30,7 @@ _TINY_SWEEP = ("sweep.trials=1", "sweep.workers=1", "sweep.finalists=0")
 _TINY = {
     "train": TINY_RUN,
     "multirun": (*TINY_RUN, "seed=1"),
+    "experiment": (*TINY_RUN, "--seeds=2"),
     "sweep": (*TINY_RUN, *_TINY_SWEEP),
     "resume": ("total_steps=100_000",),
     "resume_sweep": _TINY_SWEEP,
@@ -37,7 +39,16 @@ _TINY = {
     "check-env": ("threads=1",),
 }
 _RUNNABLE_PROGRAMS = ("cc", "./main")
-_SYNTAX_ONLY_PROGRAMS = ("source", "export", "ray", "initdb", "pg_ctl", "tensorboard", "wandb")
+_SYNTAX_ONLY_PROGRAMS = (
+    "apt-get",
+    "source",
+    "export",
+    "ray",
+    "initdb",
+    "pg_ctl",
+    "tensorboard",
+    "wandb",
+)
 
 
 class _StoppedEarly(BaseException):
@@ -54,6 +65,8 @@ def _key(word):
 
 def _kind(words):
     if words and re.fullmatch(r"[a-z][a-z-]*", words[0]):
+        if words[0] == "resume" and Path(words[1], JOB_LIST).exists():
+            return "resume_multirun"
         return "resume_sweep" if words[0] == "resume" and holds_sweep(Path(words[1])) else words[0]
     if "-m" in words:
         return "multirun"
@@ -64,7 +77,7 @@ def _with_tiny_budget(words, kind):
     """Replaces the page's values with tiny ones, but still validates the page's values."""
     tiny = _TINY.get(kind, ())
     replaced = [word for word in words if _key(word) in map(_key, tiny)]
-    if to_validate := [word for word in replaced if not word.startswith("sweep.")]:
+    if to_validate := [word for word in replaced if not word.startswith(("sweep.", "--"))]:
         _validate(*to_validate)
     return [*(word for word in words if word not in replaced), *tiny]
 
@@ -73,7 +86,7 @@ def _with_tiny_budget(words, kind):
 def _validate(*words):
     """Composes the config of the first job. The launcher is left out: it may not be installed."""
     parsed = OverridesParser.create().parse_overrides(
-        [word for word in words if not re.match(r"\+?hydra[./]launcher", word)]
+        [word for word in words if not re.match(r"\+?(hydra[./]launcher|multirun\.)", word)]
     )
     first_job = [
         f"{each.key_or_group}={next(each.sweep_string_iterator())}"
@@ -95,7 +108,7 @@ def _check_runner(words):
     if kind == "sweep":
         with patch("runner.search.sweep.run_sweep", _stop), suppress(_StoppedEarly):
             raise AssertionError(f"exit status {main(words)}")
-    elif kind in ("train", "multirun", "check-env", "bench", "eval", "play"):
+    elif kind in ("train", "multirun", "experiment", "check-env", "bench", "eval", "play"):
         _validate(*getattr(arguments, "overrides", []))
     if kind == "bench" and (sections := parser.get_default("only")) not in (None, "all"):
         assert set(arguments.only.split(",")) <= set(sections.split(","))
@@ -110,6 +123,8 @@ def check(words):
             arguments = get_args_parser().parse_args(rest)
             assert (arguments.module, arguments.training_script) == (True, "runner")
             _check_runner(arguments.training_script_args)
+        case ["sudo", "scripts/with_slurm.sh", _, script]:
+            assert (ROOT / script).is_file()
         case ["make", target, *_]:
             assert f"\n{target}:" in (ROOT / "Makefile").read_text("utf-8")
         case ["pip", "install", *wanted]:

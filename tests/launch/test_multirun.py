@@ -15,44 +15,18 @@ from hydra.core.plugins import Plugins
 from omegaconf import OmegaConf
 
 from runner.cli.main import main
-from runner.launch import launchers
+from runner.launch import demand, launchers
+from runner.launch.demand import Demand
+from runner.launch.job_list import Entry, JobList, Settings
+from tests.launch.traps import TRAPPED, summary, with_traps
 from tests.processes import PYTHONPATH, has_records, heed_ctrl_c
 
 QUICK = ["-m", "env=probe", "device=cpu", "total_steps=2e4", "log.curve=false", "hydra.sweep.dir=m"]
-TRAPS = """
-import os
-from dataclasses import dataclass
-
-from runner.algos.ppo import PPO
-
-
-class Trapped(PPO):
-    @dataclass(frozen=True)
-    class Config(PPO.Config):
-        trap: str = "none"
-
-    def __init__(self, config, *rest):
-        super().__init__(config, *rest)
-        self.trap = config.trap
-
-    def update(self, *arguments):
-        if self.trap == "raise":
-            raise KeyError("a bug")
-        if self.trap == "die":
-            os._exit(7)
-        super().update(*arguments)
-"""
 
 
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "traps.py").write_text(TRAPS)
-    monkeypatch.syspath_prepend(tmp_path)
-
-
-def summary(folder):
-    return json.loads((folder / "summary.json").read_text())
+    yield from with_traps(tmp_path, monkeypatch)
 
 
 def rows(out):
@@ -75,10 +49,41 @@ def test_each_env_has_a_ranking_of_its_own(capsys):
     assert [row[:2] for row in rows(capsys.readouterr().out)] == [("1", "0"), ("1", "1")]
 
 
-def test_a_bug_in_the_users_code_stops_no_other_job(tmp_path, capsys):
-    assert main([*QUICK, "threads=1", "algo._target_=traps.Trapped", "algo.trap=raise,none"]) == 1
-    assert 'raise KeyError("a bug")' in capsys.readouterr().err
-    assert summary(tmp_path / "m/1")["status"] == "finished"
+def test_a_job_that_raises_dies_or_hangs_costs_only_itself_and_a_resume_retries_it(
+    tmp_path, capsys
+):
+    words = [TRAPPED, "algo.trap=raise,die,hang,none", "multirun.hang_timeout=2"]
+    assert main([*QUICK, "threads=1", *words]) == 1
+    error = capsys.readouterr().err
+    assert 'raise KeyError("a bug")' in error
+    assert "job 1 (algo.trap=die): its process has died: it exited with status 7" in error
+    assert "job 2 (algo.trap=hang): it hung" in error
+    assert "KeyError" in (tmp_path / "m/0/traceback.txt").read_text()
+    done = summary(tmp_path / "m/3")
+
+    (tmp_path / "disarmed").touch()
+    assert main(["resume", "m"]) == 2
+    assert "--allow-import" in capsys.readouterr().err
+    assert main(["resume", "m", "--allow-import", "multirun.hang_timeout=60"]) == 0
+    weights = {summary(tmp_path / f"m/{job}")["weights_sha256"] for job in range(4)}
+    assert weights == {done["weights_sha256"]}
+    assert summary(tmp_path / "m/3") == done
+    assert not [*tmp_path.glob("m/*/*.txt")]
+
+
+def test_hydras_job_settings_and_callbacks_apply_to_each_job(tmp_path):
+    words = [
+        *("hydra.job.chdir=true", "hydra.output_subdir=.hydra", "+hydra.job.env_set.COLOUR=red"),
+        *("+hydra.callbacks.log._target_=traps.Log", f"+hydra.callbacks.log.path='{tmp_path}/log'"),
+        "hydra.sweep.subdir=${hydra.job.override_dirname}",
+        "hydra.job.config.override_dirname.exclude_keys=[env,device,total_steps,log.curve]",
+    ]
+    assert main([*QUICK, "seed=4,5", "hydra/launcher=basic", *words]) == 0
+    assert (tmp_path / "log").read_text().split("\n") == [
+        *("start", "0 4 seed=4 red", "1 5 seed=5 red", "end", "")
+    ]
+    assert "- seed=5" in (tmp_path / "m/seed=5/.hydra/overrides.yaml").read_text()
+    assert "- seed=4,5" in (tmp_path / "m/multirun.yaml").read_text()
 
 
 @pytest.mark.parametrize(
@@ -89,6 +94,10 @@ def test_a_bug_in_the_users_code_stops_no_other_job(tmp_path, capsys):
         ("hydra/launcher=basic,joblib", "one value"),
         ("hydra/sweeper=optuna", "use sweep=NAME"),
         ("hydra.launcher.n_jobs=2", "hydra/launcher="),
+        ("algo.gamma=range(0.5,1.01,0.001)", "algo.gamma=1.009"),
+        ("seed=range(1000000000)", "more than 100,000 jobs"),
+        ("multirun.worker=2", "Did you mean 'multirun.workers'?"),
+        ("multirun.pack=2", "without a hydra/launcher"),
     ],
 )
 def test_bad_input_is_refused_before_the_first_job(tmp_path, capsys, word, message):
@@ -125,6 +134,34 @@ def test_jobs_share_eight_cores(monkeypatch, name, keys, jobs, threads, crowded)
     hydra, said = {"runtime": {"choices": {"hydra/launcher": name}}, "launcher": keys}, []
     launcher = launchers.launcher_of(OmegaConf.create({"hydra": hydra}), jobs, said.append)
     assert (launcher.threads, bool(said)) == (threads, crowded)
+
+
+def test_short_jobs_share_a_pack_and_any_other_has_its_own():
+    jobs = [Entry(n, "", [], base, {}, str(n)) for n, base in enumerate([0, 0, 0, 0, 1, 2, 0, 0])]
+
+    def sizes(size="auto", least=1):
+        return [*map(len, launchers.packed(jobs, size, Demand(seconds={0: 20, 1: 90}), least))]
+
+    assert (sizes(), sizes(least=4), sizes(5)) == ([3, 1, 1, 1, 2], [2, 2, 1, 1, 2], [5, 3])
+
+
+@pytest.mark.parametrize(
+    ("jobs", "needs", "workers", "expected"),
+    [
+        (100, {}, "auto", (8, 1)),
+        (2, {}, "auto", (2, 4)),
+        (100, {"threads": 4}, "auto", (2, 4)),
+        (100, {"memory": 5e9}, "auto", (3, 2)),
+        (100, {"devices": 1}, "auto", (1, 8)),
+        (100, {"memory": 5e9}, 4, (4, 2)),
+    ],
+)
+def test_eight_cores_and_16_gb_decide_the_jobs_at_once(monkeypatch, jobs, needs, workers, expected):
+    monkeypatch.setattr(demand, "usable_cores", lambda: 8)
+    monkeypatch.setattr(demand, "usable_memory", lambda: 16e9)
+    job_list, said = JobList([], [], Settings(workers), "", None), []
+    assert demand.workers_and_threads(job_list, jobs, Demand(**needs), said.append) == expected
+    assert bool(said) == (expected == (3, 2))
 
 
 LAUNCHERS = {
@@ -219,3 +256,16 @@ def test_at_ctrl_c_joblibs_jobs_save_and_no_other_starts(tmp_path):
     for ended in (summary(tmp_path / f"m/{job}") for job in (0, 1)):
         assert (ended["status"], ended["checkpoint_step"]) == ("stopped", ended["steps"])
     assert not (tmp_path / "m/2/config.yaml").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="submitit needs POSIX")
+def test_at_submitits_warning_a_pack_saves_is_requeued_and_ends_with_the_same_weights(
+    tmp_path, train
+):
+    done = launch(tmp_path, "submitit_local", TRAPPED, "algo.trap=warn,none", "multirun.pack=2")
+    assert done.returncode == 0, done.stderr
+    stopped = json.loads((tmp_path / "m/0/provenance/launch_001.summary.json").read_text())
+    assert (stopped["ended_by"], stopped["checkpoint_step"]) == ("SIGUSR2", stopped["steps"])
+    weights = {summary(tmp_path / f"m/{job}")["weights_sha256"] for job in (0, 1)}
+    assert weights == {train("total_steps=2e4").summary["weights_sha256"]}

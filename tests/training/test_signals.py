@@ -25,7 +25,9 @@ def signals_in_third_update(monkeypatch, *numbers):
 
 
 @posix
-@pytest.mark.parametrize("names", [["SIGINT", "SIGINT"], ["SIGTERM", "SIGTERM"], ["SIGHUP"]])
+@pytest.mark.parametrize(
+    "names", [["SIGINT", "SIGINT"], ["SIGTERM", "SIGTERM"], ["SIGHUP"], ["SIGUSR2"]]
+)
 def test_a_signal_ends_the_update_saves_and_prints_a_command_that_resumes(
     tmp_path, monkeypatch, capsys, names
 ):
@@ -44,6 +46,27 @@ def test_a_signal_ends_the_update_saves_and_prints_a_command_that_resumes(
     assert shlex.split(command) == ["python", "-m", "runner", "resume", str(folder)]
     assert main(shlex.split(command)[3:]) == 0
     assert steps_saved(folder) == [384, 512]
+
+
+@posix
+def test_submitits_handler_gets_its_warning_after_the_run_has_saved(train, tmp_path, monkeypatch):
+    """At a preemption, SIGTERM comes first, and submitit ignores that one."""
+    saved_by_then = []
+
+    def requeue(*_):
+        saved_by_then.extend(steps_saved(tmp_path / "run0"))
+        sys.exit(-1)
+
+    handlers = {signal.SIGTERM: lambda *_: None, signal.SIGUSR2: requeue}
+    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    signals_in_third_update(monkeypatch, *handlers)
+    try:
+        with pytest.raises(SystemExit):
+            train(*SMALL, "backend=torch")
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    assert saved_by_then == [384]
 
 
 def test_a_second_ctrl_c_does_not_wait_for_the_update(train, tmp_path, monkeypatch):
