@@ -23,7 +23,7 @@ from typing import Any
 
 import psutil
 
-_JOBS = "env=cartpole,pendulum seed=range(12) total_steps=2e5 checkpoint.interval=2e4"
+_JOBS = "env=cartpole,pendulum seed=range(12) total_steps=200000 checkpoint.interval=20000"
 _CHEAP = ("device=cpu", "eval.episodes=8", "log.console=quiet")
 _FILES = ("config.yaml", "metrics.jsonl", "curve.png", "checkpoints/best.safetensors")
 

@@ -18,7 +18,7 @@ from runner.storage.reading import flat
 _KEYS = ("name", "arms", "envs", "seeds", "overrides", "report")
 _EXAMPLES = {
     "arms": "arms: {PPO: [algo=ppo], DQN: [algo=dqn]}",
-    "envs": "envs: [cartpole, acrobot]",
+    "envs": "envs: {cartpole: [], Lander: [env=gym, env.id=LunarLander-v3]}",
     "seeds": "seeds: 20",
 }
 
@@ -69,6 +69,8 @@ def seeds_from(value: object, notice: Callable[[str], None]) -> list[int]:
     if isinstance(value, str) and re.fullmatch(r"range\([-\d\s,]+\)", value.strip()):
         numbers = parse([f"seed={value.strip()}"])[0].sweep_iterator()
         value = [seed for seed, _ in zip(numbers, range(MOST_JOBS + 1), strict=False)]
+    if isinstance(value, str) and re.fullmatch(r"\d{1,9}", value.strip()):
+        value = int(value)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if type(value) is int and 1 <= value <= MOST_JOBS:
@@ -98,7 +100,7 @@ def _labelled(file: ConfigFile, section: str) -> dict[str, list[str]]:
     for key, part in parts.items():
         if isinstance(part, str) and section == "envs" and "=" not in part:
             entries = [(part, None)]
-        elif isinstance(part, dict):
+        elif isinstance(part, dict) and (part is node or not {"name", "label"} & part.keys()):
             # The labels as they are written: to YAML, `no` is false and `1e-3` is 0.001.
             labels = [below[-1] for below in file.lines if below[:-1] == key]
             if len(labels) != len(part) or "<<" in labels:
@@ -107,7 +109,7 @@ def _labelled(file: ConfigFile, section: str) -> dict[str, list[str]]:
         else:
             raise InputError(
                 f"{file.place(key)}each of the {section} needs a label and its overrides, "
-                f"as in `{_EXAMPLES['arms'].replace('arms', section)}`."
+                f"as in `{_EXAMPLES[section]}`."
             )
         for label, overrides in entries:
             with placed(file, *key, label):
@@ -117,9 +119,14 @@ def _labelled(file: ConfigFile, section: str) -> dict[str, list[str]]:
                     overrides, ("seed", "hydra", "multirun", *["env"] * (section == "arms"))
                 )
                 if section == "envs" and not any(w.startswith(("env=", "config=")) for w in words):
-                    words = [f"env={quoted(label)}", *words]
+                    words = [*_env_named(label), *words]
                 found[label] = words
     return found
+
+
+def _env_named(label: str) -> list[str]:
+    is_gymnasiums = re.search(r"-v\d+$", label)
+    return ["env=gym", f"env.id={quoted(label)}"] if is_gymnasiums else [f"env={quoted(label)}"]
 
 
 def _words(node: object, refused: tuple[str, ...]) -> list[str]:

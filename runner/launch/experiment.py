@@ -92,7 +92,7 @@ def run_experiment(
     from_file, shared = split_words(file.overrides, notices)
     given, words = split_words(words, notices)
     first = first_request([MULTIRUN, *shared, *words], config_dir, notices)
-    first.refuse(("hydra.sweep.subdir", "hydra.sweeper.params"), "An experiment lays out its runs.")
+    first.refuse(("hydra.sweep.subdir",), "An experiment names its runs' folders itself.")
     settings = prepare(first, from_file | given)
     probes: EnvProbes = {}
     cells: list[_Cell] = []
@@ -102,6 +102,8 @@ def run_experiment(
             own = [*shared, *env_words, *arm_words, *words]
             try:
                 request = first.with_overrides([MULTIRUN, *own, "seed=0"])
+                if request.value("hydra.sweeper.params"):
+                    raise InputError("hydra.sweeper.params would have no effect. Make each an arm.")
                 if budget and not request.user_has_set("total_steps"):
                     own.append(f"total_steps={budget}")
                     request = first.with_overrides([MULTIRUN, *own, "seed=0"])

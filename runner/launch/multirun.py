@@ -127,13 +127,22 @@ def prepare(request: Request, given: dict[str, Any]) -> Settings:
 
 def base_of(template: Template, always_hash: bool = False) -> Base:
     composed, hydra = template.composed, template.raw["hydra"]
-    has_own_code = any(outside_code(composed.tree))
-    job, logs = hydra["job"], hydra["job_logging"].get("root") or hydra["verbose"]
+    code, sources = dict[str, str](), list[bytes]()
+
+    def read(file: Path) -> bytes:
+        sources.append(file.read_bytes())
+        return sources[-1]
+
+    if always_hash or any(outside_code(composed.tree)):
+        code = code_digests(composed.tree, read)
     # Hydra's job takes longer than a short run, so it is left out where nothing could notice.
-    needs_hydra = has_own_code or logs or job["chdir"] or job["env_set"] or job["env_copy"]
-    needs_hydra = needs_hydra or hydra["callbacks"] or hydra["output_subdir"]
-    whole: Any = OmegaConf.to_container(composed.config, enum_to_str=True) if needs_hydra else None
-    code = code_digests(composed.tree) if has_own_code or always_hash else {}
+    noticed = [
+        *(hydra["job"][key] for key in ("chdir", "env_set")),
+        *(hydra[key] for key in ("callbacks", "output_subdir", "verbose")),
+        hydra["job_logging"].get("root"),
+        any(re.search(rb"(?:import|from) hydra\b", source) for source in sources),
+    ]
+    whole: Any = OmegaConf.to_container(composed.config, enum_to_str=True) if any(noticed) else None
     keys = composed.request.user_keys
     return Base(composed.tree, composed.recipe, template.notes, keys, code, whole)
 
@@ -165,12 +174,14 @@ def _launcher_words(config: DictConfig) -> list[str]:
     with hydra_errors():
         raw: Any = OmegaConf.to_container(config.hydra.launcher, enum_to_str=True)
         values: Any = OmegaConf.to_container(config.hydra.launcher, resolve=True, enum_to_str=True)
-    follows_hydra = {key for key, value in flat(raw).items() if str(value).startswith("${hydra.")}
-    return [f"hydra/launcher={name}"] + [
-        f"++hydra.launcher.{key}={written(escaped(value))}"
-        for key, value in flat(values).items()
-        if key not in ("_target_", *follows_hydra)
-    ]
+    words = [f"hydra/launcher={name}"]
+    for key, value in flat(values).items():
+        text = str(flat(raw).get(key))
+        if key != "_target_" and not text.startswith("${hydra."):
+            # A variable of the environment may be a secret, so its value is not stored.
+            stored = flat(raw)[key] if "${oc.env:" in text else escaped(value)
+            words.append(f"++hydra.launcher.{key}={written(stored)}")
+    return words
 
 
 def run_jobs(
@@ -229,8 +240,10 @@ def _needs_trust(job_list: JobList) -> str | None:
         if os.path.isabs(job.folder) or ".." in re.split(r"[\\/]", job.folder):  # noqa: PTH117
             return f"the folder {job.folder} outside its own"
     for base in job_list.bases:
+        if naming := next(outside_code(base.tree), None):
+            return f"code from outside runner ({naming})"
         if base.hydra:
-            return next(outside_code(base.tree), "settings of Hydra's, such as callbacks")
+            return "settings of Hydra's, such as callbacks"
     return None
 
 

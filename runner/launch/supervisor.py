@@ -108,7 +108,7 @@ class Supervisor:
         order = Order(
             job, base, tree, [*options, *job.words], self.folder, threads, job_list.is_experiment
         )
-        self._busy[slot] = _Running(job, repr((job.base, job.values | {"seed": None})))
+        self._busy[slot] = _Running(job, repr((job.base, job.values | {"seed": 0, "wandb": 0})))
         self.progress.begin()
         self.workers.send(slot, order)
 
@@ -140,6 +140,8 @@ class Supervisor:
     def _most_silence(self, running: _Running) -> float:
         if (limit := self.job_list.settings.hang_timeout) == "auto":
             whole = self._seconds.get(running.kind, _MOST_SILENCE)
+            if self.job_list.bases[running.job.base].tree["wandb"]["mode"] == "online":
+                whole = _MOST_SILENCE  # one job's wait for the network says nothing of another's
             limit = min(max(_SILENCE_OVER_WHOLE_JOB * whole, _LEAST_SILENCE), _MOST_SILENCE)
         return min(limit, _SECONDS_TO_SAVE) if self._signals.received else limit
 

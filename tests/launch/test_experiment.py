@@ -112,6 +112,8 @@ seeds: [7]
         ({"seed": "3"}, "line 4: unknown key 'seed'. Did you mean 'seeds'?"),
         ({"arms": ""}, "names no arms"),
         ({"arms": "[algo=dqn]"}, "line 1: each of the arms needs a label"),
+        ({"arms": "[{name: a, overrides: []}]"}, "line 1: each of the arms needs a label"),
+        ({"envs": "[CartPol-v1]"}, "Did you mean 'CartPole-v1'?"),
         ({"arms": "{a: [seed=2]}"}, "line 1: seed cannot be set here"),
         ({"arms": "{a: [env=pong]}"}, "Name the envs below `envs`"),
         ({"arms": "{a: 'algo.gamma=0.8,0.9'}"}, "Make each an arm"),

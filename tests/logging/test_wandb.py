@@ -99,7 +99,7 @@ def test_a_multirun_has_one_closed_run_a_job_in_one_group(tmp_path, service):
         (r.fields["groupName"], r.fields["displayName"], r.exit_codes)
         for r in service.runs.values()
     ]
-    assert runs == [
+    assert sorted(runs) == [
         ("rates", "algo.learning_rate=0.001", [0]),
         ("rates", "algo.learning_rate=1000000000000.0", [1]),
     ]
