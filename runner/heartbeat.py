@@ -17,13 +17,17 @@ def _interrupt(number: int) -> None:
     raise KeyboardInterrupt(number)
 
 
-_pulse = Pulse()  # outside a worker, nobody reads it
+_pulse = _UNREAD = Pulse()  # until this process becomes a worker
 _stop_handlers: list[Callable[[int], None]] = [_interrupt]
 
 
 def attach(pulse: Pulse) -> None:
     global _pulse
     _pulse = pulse
+
+
+def is_attached() -> bool:
+    return _pulse is not _UNREAD
 
 
 def beat(done: float | None = None) -> None:

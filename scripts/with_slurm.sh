@@ -13,13 +13,13 @@ if (($# == 0)); then
 fi
 export PATH="$PATH:/usr/sbin"
 if [[ -z ${RUNNER_SLURM_STATE:-} ]]; then
-  for program in slurmctld slurmd sbatch munged mungekey unshare ip; do
+  for program in slurmctld slurmd sbatch munged mungekey setpriv unshare ip; do
     command -v "$program" >/dev/null || { echo "$program is not installed; see $0" >&2; exit 2; }
   done
   RUNNER_SLURM_STATE=$(mktemp -d)
   export RUNNER_SLURM_STATE
   trap 'rm -rf "$RUNNER_SLURM_STATE"' EXIT
-  unshare --net --uts --pid --mount-proc --kill-child "$0" "$@"
+  setpriv --pdeathsig KILL unshare --net --uts --pid --mount-proc --kill-child "$0" "$@"
   exit
 fi
 

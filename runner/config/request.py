@@ -97,6 +97,8 @@ class Request:
 
     def with_overrides(self, words: Iterable[str]) -> "Request":
         """Returns the request of another job of the same command."""
+        if (words := list(words)) == lines(self.typed):
+            return self
         return _request(self.loader, self.config_dir, self.words, parse(words))
 
     def refuse(self, prefixes: tuple[str, ...], advice: str) -> None:

@@ -1,6 +1,7 @@
 """Draws curve.png with Pillow, because importing matplotlib takes longer than a short run."""
 
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -119,7 +120,7 @@ class Figure:
         image = Image.fromarray(self._pixels)
         image.putpalette(_palette())
         with atomic_file(path) as file:
-            image.save(file, "PNG", compress_level=1)
+            image.save(file, "PNG", compress_type=zlib.Z_RLE)
 
     def text(self, at: Point, text: str, anchor: str, size: int = 12, colour: str = _INK) -> float:
         """Returns the text's width."""

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from runner import __version__
+from runner import __version__, heartbeat
 from runner.backends.backend import Backend
 from runner.backends.meters import DeferredEnvError
 from runner.devices.group import Group
@@ -238,7 +238,10 @@ class _Launch:
         self.logger.close(summary)
         self.say(banners.last_lines(folder, summary, score))
         step, status = self.saver.saved_step, summary["status"]
-        if status == "stopped" or summary["ended_by"] == "time" or (status == "failed" and step):
+        resumable = (
+            status == "stopped" or summary["ended_by"] == "time" or (status == "failed" and step)
+        )
+        if resumable and not heartbeat.is_attached():  # a worker's parent advises on all its jobs
             say(banners.resume_advice(self.job, folder, step), stderr=True)
         if problem and status == "finished":
             raise TrainingError(f"{problem}. The checkpoint is safe; a resume writes the summary.")
