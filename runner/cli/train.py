@@ -84,7 +84,7 @@ def main(words: Sequence[str]) -> int:
 
     if sweep.is_asked_for(arguments.overrides):
         return sweep.run(arguments)
-    if arguments.multirun and not any("hydra/launcher" in word for word in arguments.overrides):
+    if arguments.multirun:
         from runner.launch.workers import warm_up
 
         warm_up()  # before this process imports Hydra

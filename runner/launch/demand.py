@@ -1,17 +1,16 @@
 """Checks a multirun's jobs before it starts, and works out how many can run at once."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from runner.devices.limits import usable_cores, usable_memory
-from runner.errors import InputError
+from runner.errors import InputError, RunnerError
 from runner.launch.job_list import PREFIX, Entry, JobList
+from runner.launch.workers import Death, LocalWorkers
 from runner.notices import counted, ignore_note
 from runner.storage.reading import is_number
-
-if TYPE_CHECKING:
-    from runner.config.schema import EnvProbes
 
 _FEW_JOBS = 32
 _WORKER_BYTES = 300_000_000  # besides what the run allocates
@@ -48,24 +47,48 @@ def to_check(jobs: Sequence[Entry]) -> list[Entry]:
     return list({job.number: job for job in picked.values()}.values())
 
 
-def check_jobs(
-    job_list: JobList, jobs: Sequence[Entry], probes: "EnvProbes", lenient: bool = False
-) -> Demand:
-    """With `lenient`, it raises only if every job is refused."""
-    # These import torch, which an error in composition should not wait for.
+def check_jobs(job_list: JobList, jobs: Sequence[Entry], lenient: bool = False) -> Demand:
+    """With `lenient`, it raises only if every job is refused.
+
+    A worker does the checking, so that this process need not import torch as well.
+    """
+    with closing(
+        LocalWorkers(f"{__name__}:_answer", 1, 1, 0, ignore_note, pinned=False)
+    ) as workers:
+        workers.start(0)
+        order = replace(job_list, jobs=to_check(jobs)), lenient
+        while True:
+            for _, event in workers.wait(1):
+                if isinstance(event, Demand):
+                    return event
+                if isinstance(event, RunnerError):
+                    raise event
+                if isinstance(event, Death):
+                    raise RunnerError(f"the jobs could not be checked: {event.reason}.")
+                workers.send(0, order)
+
+
+def _answer(order: tuple[JobList, bool]) -> Demand | RunnerError:
+    try:
+        return _demand_of(*order)
+    except RunnerError as error:
+        return error
+
+
+def _demand_of(job_list: JobList, lenient: bool) -> Demand:
     from runner.envs.native import EnvConfig
     from runner.launch.jobs import gpus_to_share
     from runner.launch.multirun_job import plan_job
     from runner.training.init_from import initial_policy
 
-    demand, refused = Demand(), 0
-    for job in (picked := to_check(jobs)):
+    demand, refused, probes = Demand(), 0, dict[str, Any]()
+    for job in job_list.jobs:
         try:  # each job gives its own notes, on the machine that runs it
             base = job_list.bases[job.base]
             plan, tree = plan_job(job_list.tree_of(job), base, probes, ignore_note)
             initial_policy(plan, tree, ignore_note)
         except InputError:
-            if not lenient or (refused := refused + 1) == len(picked):
+            if not lenient or (refused := refused + 1) == len(job_list.jobs):
                 raise
             continue
         config, env = plan.config, plan.config.env

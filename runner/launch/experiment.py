@@ -122,7 +122,7 @@ def run_experiment(
     jobs = [_job(number, seed, index, cells[index]) for number, (seed, index) in enumerate(runs)]
     job_list = new_job_list([cell.base for cell in cells], jobs, settings, first, folder)
     job_list = replace(job_list, is_experiment=True)
-    demand = check_jobs(job_list, jobs, probes)
+    demand = check_jobs(job_list, jobs)
     if not os.path.lexists(folder / LISTING):
         require_free(folder, FOLDER_KEY)
         if os.path.lexists(folder / _RUNS):

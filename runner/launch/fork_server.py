@@ -30,7 +30,8 @@ signal.signal(signal.SIGALRM, _end_with_parent)
 signal.siginterrupt(signal.SIGALRM, False)
 signal.setitimer(signal.ITIMER_REAL, _POLL_SECONDS, _POLL_SECONDS)
 try:
-    import_module("runner.launch.multirun_job")
+    for name in ("runner.launch.multirun_job", "filelock", "psutil", "PIL.PngImagePlugin"):
+        import_module(name)
 finally:
     signal.setitimer(signal.ITIMER_REAL, 0)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)

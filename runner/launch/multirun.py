@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
@@ -52,9 +52,6 @@ from runner.storage.run_folder import (
     write_atomically,
 )
 
-if TYPE_CHECKING:
-    from runner.config.schema import EnvProbes
-
 FOLDER_KEY = "hydra.sweep.dir"
 _LAUNCHER_KEYS = ("hydra/launcher", "hydra.launcher")
 _REQUEUES = 3  # submitit's own default. Hydra's is 0
@@ -72,8 +69,7 @@ class Finished:
 def run_many(first: Request, given: dict[str, Any], notices: Notices) -> Finished:
     """`first` is the first job's request, and `given` holds the keys under `multirun.`."""
     settings = prepare(first, given)
-    probes: EnvProbes = {}
-    grid = expand(first, probes, notices)
+    grid = expand(first, {}, notices)
     templates = {t: index for index, t in enumerate(dict.fromkeys(job.template for job in grid))}
     composed, command = grid[0].template.composed, first.command(first.words)
     if earlier := slurm.earlier_folder(composed.config, FOLDER_KEY, command):
@@ -96,7 +92,7 @@ def run_many(first: Request, given: dict[str, Any], notices: Notices) -> Finishe
     if len({os.path.normpath(job.folder) for job in jobs}) < len(jobs):
         raise InputError("hydra.sweep.subdir gives two jobs one folder. Use ${hydra.job.num}.")
     job_list = new_job_list([*map(base_of, templates)], jobs, settings, first, folder)
-    demand = check_jobs(job_list, jobs, probes)
+    demand = check_jobs(job_list, jobs)
     with refusing_unwritable(folder):
         folder.mkdir(parents=True, exist_ok=True)
     with locked(folder, notices):
@@ -117,11 +113,11 @@ def prepare(request: Request, given: dict[str, Any]) -> Settings:
         request.refuse(("hydra.launcher",), advice)
         if "pack" in given:
             raise InputError(f"{PREFIX}pack would have no effect without a hydra/launcher.")
-        warm_up()
         if request.user_has_set("hydra/launcher"):  # Hydra's own runs one job after another
             given = {"workers": 1} | given
     elif "workers" in given and launcher != "submitit_slurm":
         raise InputError(f"{PREFIX}workers would have no effect: {launcher} has its own settings.")
+    warm_up()
     return Settings(**given)
 
 
@@ -273,7 +269,7 @@ def resume_many(
         request = first_request([MULTIRUN_MODE, *job_list.launcher, *words], None, notices)
         prepare(request, given)
         job_list = replace(job_list, settings=replace(job_list.settings, **given))
-        demand = check_jobs(job_list, left, {}, lenient=True)
+        demand = check_jobs(job_list, left, lenient=True)
         _require_same_code(job_list, left)
         config = master_config(compose(request, ignore_note), folder)
         if stored := job_list.bases[0].hydra:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import itertools
 import multiprocessing
 import os
 import pkgutil
@@ -185,11 +186,12 @@ def _serve(
     settle_in()
     with suppress(EOFError, ConnectionError):
         tell_parent(None)
-        tell_parent(carry_out(pipe.recv()))
-        gc.collect()
-        gc.freeze()  # the first run has imported more, and has filled the caches
-        while True:
-            tell_parent(carry_out(pipe.recv()))
+        for answered in itertools.count():
+            order = pipe.recv()
+            if answered == 1:  # the first run has imported more, and has filled the caches
+                gc.collect()
+                gc.freeze()
+            tell_parent(carry_out(order))
 
 
 def settle_in() -> None:

@@ -169,8 +169,8 @@ class Figure:
         draw = ImageDraw.Draw(mask := Image.new("L", (width, height)))
         scaled = [(x, y) for x, y in (_SCALE * (corners - origin)).tolist()]
         draw.line(scaled, 255, 2 * _SCALE)
-        radius = _SCALE * dot or _SCALE - 0.5  # without dots, these round the line's corners
-        for x, y in scaled:
+        radius = _SCALE * dot
+        for x, y in scaled if dot else ():
             draw.ellipse((x - radius, y - radius, x + radius, y + radius), 255)
         self._paint(np.asarray(mask.reduce(_SCALE)), int(origin[0]), int(origin[1]), colour)
 
