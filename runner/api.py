@@ -12,6 +12,7 @@ from runner.notices import Notices
 
 if TYPE_CHECKING:
     from runner.agents.agent import Agent
+    from runner.analysis.frames import Frames
     from runner.envs.batch import Factory
     from runner.envs.classes.base import Env
     from runner.envs.vector import NativeVectorEnv, OneWorld
@@ -33,7 +34,7 @@ def train(
     and `env(num_envs)` a Gymnasium vector env.
     `callback(record, policy)` is called at each log interval, and returns True to end the training.
     """
-    from runner.config.request import requests_for
+    from runner.config.request import first_request
     from runner.devices.ranks import launched_ranks
     from runner.launch.single_run import run_one
 
@@ -46,7 +47,7 @@ def train(
         kind, name = factory_keys(env)
         overrides = (f"env={kind}", f"env.id={name}", *overrides)
     notices = Notices(aloud=launched_ranks().leads)
-    request = requests_for(overrides, _folder(config_dir), notices)[0]
+    request = first_request(overrides, _folder(config_dir), notices)
     if request.is_multirun:
         raise InputError(
             "runner.train trains one run, but hydra.mode is MULTIRUN. Use `python -m runner`, or "
@@ -127,6 +128,16 @@ def evaluate(
     from runner.agents.evaluate import evaluate_run
 
     return evaluate_run(Path(run), overrides, env, allow_import)
+
+
+def read(*paths: str | os.PathLike[str]) -> Frames:
+    """Reads the runs in and below the folders into two pandas DataFrames, `runs` and `curves`."""
+    from runner.analysis.frames import read_frames
+
+    for path in paths:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"runner.read takes folders, as in read(*folders), not {path!r}.")
+    return read_frames([Path(path).expanduser() for path in paths], Notices())
 
 
 def make(name: str | os.PathLike[str] | type[Env], **keywords: Any) -> OneWorld:

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from runner import heartbeat
 from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
@@ -174,6 +175,7 @@ class Evaluator:
                     while playing.any() and step < limit:
                         let_other_threads_run()
                         collect(step)
+                        heartbeat.beat()
                         _add_rollout(rollout, limit - step, playing, returns[rows], lengths[rows])
                         step += _HORIZON
                         ended = before + count - int(playing.sum()) // env.agents

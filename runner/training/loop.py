@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from runner import heartbeat
 from runner.backends.env_errors import checking_envs
 from runner.devices.global_state import let_other_threads_run
 from runner.errors import TrainingError
@@ -79,6 +80,7 @@ class Loop:
                     self._broadcast_weights()
                 progress.updates += 1
                 progress.steps += self._batch_size
+                heartbeat.beat(progress.updates / self.updates)
                 if progress.updates.bit_count() == 1 and progress.seconds > retrace_from:
                     backend.record_again()
                 now, ending = self._tick(), self._log_if_due()

@@ -1,13 +1,14 @@
 """One launch of a run: it builds the parts, trains, evaluates, and always writes a summary."""
 
 import signal
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from runner import __version__
+from runner import __version__, heartbeat
 from runner.backends.backend import Backend
 from runner.backends.meters import DeferredEnvError
 from runner.devices.global_state import seeded
@@ -77,6 +78,7 @@ class _Launch:
     group: Group
     envs: ExitStack  # closes the envs of the training, and of the evaluations during it
     weights_by_rank: list[str] | None = None
+    eval_seconds: float | None = None
 
     def build(self, callback: Callback | None) -> None:
         plan, job, notices, group = self.plan, self.job, self.notices, self.group
@@ -125,7 +127,9 @@ class _Launch:
             signals.reraise(stop)
         with self._summarising_errors():
             scored = self.leads and self.plan.config.eval.episodes
+            start = time.perf_counter()
             score = self._evaluate_finally() if scored else None
+            self.eval_seconds = time.perf_counter() - start if scored else None
         summary = self._end("finished", ending, score)
         return Result(Path(self.folder), summary["eval_return"], summary)
 
@@ -231,6 +235,7 @@ class _Launch:
             "calibration_steps": progress.calibration_steps,
             "train_seconds": progress.seconds,
             "steps_per_second": progress.steps / progress.seconds if progress.steps else 0.0,
+            "eval_seconds": self.eval_seconds,
             "trace_seconds": backend.trace_seconds,
             "seconds_by_step": self.loop.recorder.step_seconds(),
             "checkpoint_step": self.saver.saved_step,
@@ -255,13 +260,13 @@ class _Launch:
             "notices": list(self.notices.notes),
         }
         if self.leads:
-            self._report(summary, score)
             # After an error the user is waiting, or torchrun is about to kill this rank.
             if plan.config.log.curve and progress.steps and error is None:
                 try:
                     draw_curve(Path(self.folder), self.title, summary)
                 except (OSError, ValueError) as problem:
                     self.notices(f"{CURVE} could not be drawn: {problem}")
+            self._report(summary, score)  # last, so that a run with a summary has all its files
         return summary
 
     def _report(self, summary: dict[str, Any], score: Score | None) -> None:
@@ -273,7 +278,10 @@ class _Launch:
         self.logger.close(summary)
         self.say(banners.last_lines(folder, summary, score))
         step, status = self.saver.saved_step, summary["status"]
-        if status == "stopped" or summary["ended_by"] == "time" or (status == "failed" and step):
+        resumable = (
+            status == "stopped" or summary["ended_by"] == "time" or (status == "failed" and step)
+        )
+        if resumable and not heartbeat.is_attached():  # a worker's parent advises on all its jobs
             say(banners.resume_advice(self.job, folder, step), stderr=True)
         if problem and status == "finished":
             raise TrainingError(f"{problem}. The checkpoint is safe; a resume writes the summary.")
