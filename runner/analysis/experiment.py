@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from runner.analysis.settings import check_report_settings
 from runner.notices import Notices
 from runner.storage.output_file import Destination
-
-__all__ = ["check_report_settings", "write_experiment_report"]
 
 
 def write_experiment_report(folder: Path, notice: Callable[[str], None]) -> list[Path]:

@@ -15,6 +15,7 @@ from runner.analysis.sweeps import Sweep, importance, read_sweep
 from runner.errors import InputError
 from runner.notices import Notices
 from runner.storage.reading import SWEEP_SUMMARY, read_records
+from runner.training.metrics import EVALUATION, Metric
 
 _OF_THE_METRIC = ("better", "threshold", "normalise")
 
@@ -85,8 +86,12 @@ def _compared(runs: RunSet, options: Mapping[str, Any], notices: Notices) -> Com
 def _settings(
     runs: RunSet, options: Mapping[str, Any], notice: Callable[[str], None]
 ) -> ReportSettings:
-    own = check_report_settings(runs.report, runs.arms, list(runs.envs))
     kept = dict(runs.report)
+    scores = {run.settings.get("score", "return") for run in runs.runs if run.settings}
+    if not kept.get("metric") and len(scores) == 1 and scores != {"return"}:
+        metric = Metric.named(str(scores.pop()), EVALUATION)
+        kept = {"better": "higher" if metric.sign > 0 else "lower"} | kept | {"metric": metric.key}
+    own = check_report_settings(kept, runs.arms, list(runs.envs))
     if options.get("metric", own.metric) != own.metric:
         kept = {key: value for key, value in kept.items() if key not in _OF_THE_METRIC}
         if dropped := [key for key in runs.report if key not in kept and key not in options]:

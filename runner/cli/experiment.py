@@ -33,7 +33,7 @@ def main(words: Sequence[str]) -> int:
 
     file = read_experiment(Path(arguments.file).expanduser(), notices := Notices())
     with placed(file.source, "report"):
-        check_report_settings(file.report)
+        check_report_settings(file.report, list(file.arms), list(file.envs))
     if arguments.seeds:
         file = replace(file, seeds=seeds_from(count_of("--seeds", arguments.seeds), notices))
     return conclude(

@@ -8,6 +8,7 @@ from runner.logging.console import duration, short
 from runner.notices import runner_line, say
 from runner.storage.reading import env_name
 from runner.text_table import text_table
+from runner.training.metrics import Metric
 
 
 def rank(finished: Finished) -> int:
@@ -17,7 +18,9 @@ def rank(finished: Finished) -> int:
         tree = finished.job_list.bases[outcome.job.base].tree
         by_env.setdefault(env_name(tree), []).append(outcome)
     for env, of_env in by_env.items():
-        say(f"\n{env}\n{_table(of_env)}")
+        scores = {finished.job_list.bases[each.job.base].tree["score"] for each in of_env}
+        metric = Metric.named(scores.pop() if len(scores) == 1 else "return")
+        say(f"\n{env}\n{_table(of_env, metric)}")
     say(f"\nto compare them: {runner_line('report', str(finished.folder))}")
     return name_unfinished(finished)
 
@@ -32,21 +35,26 @@ def name_unfinished(finished: Finished) -> int:
     return int(bool(unfinished))
 
 
-def _table(outcomes: Sequence[Outcome]) -> str:
-    scored = [outcome for outcome in outcomes if outcome.summary.get("eval")]
-    scored.sort(key=lambda outcome: -outcome.summary["eval_return"])
-    rows = [_row(rank, outcome) for rank, outcome in enumerate(scored, 1)]
-    rows += [_row("-", outcome) for outcome in outcomes if not outcome.summary.get("eval")]
+def _table(outcomes: Sequence[Outcome], metric: Metric) -> str:
+    scored = [outcome for outcome in outcomes if _value(outcome, metric) is not None]
+    scored.sort(key=lambda outcome: -metric.sign * (_value(outcome, metric) or 0))
+    rows = [_row(rank, outcome, metric) for rank, outcome in enumerate(scored, 1)]
+    rows += [_row("-", each, metric) for each in outcomes if _value(each, metric) is None]
     return text_table(rows, left=("status", "overrides"))
 
 
-def _row(rank: int | str, outcome: Outcome) -> dict[str, object]:
+def _value(outcome: Outcome, metric: Metric) -> float | None:
+    return metric.evaluated(outcome.summary.get("eval") or {})
+
+
+def _row(rank: int | str, outcome: Outcome, metric: Metric) -> dict[str, object]:
     summary = outcome.summary
     score = summary.get("eval") or {}
     interval = score.get("interval")
     return {
         "rank": rank,
         "job": outcome.job.number,
+        metric.name: "-" if (value := _value(outcome, metric)) is None else f"{value:.5g}",
         "return": f"{score['mean']:.5g}" if score else "-",
         "95% interval": "{:.4g} to {:.4g}".format(*interval) if interval else "-",
         "steps": short(summary["steps"]) if summary else "-",

@@ -125,8 +125,8 @@ def _labelled(file: ConfigFile, section: str) -> dict[str, list[str]]:
 
 
 def _env_named(label: str) -> list[str]:
-    is_gymnasiums = re.search(r"-v\d+$", label)
-    return ["env=gym", f"env.id={quoted(label)}"] if is_gymnasiums else [f"env={quoted(label)}"]
+    kind = "gym" if re.search(r"-v\d+$", label) else "python" if ":" in label else None
+    return [f"env={kind}", f"env.id={quoted(label)}"] if kind else [f"env={quoted(label)}"]
 
 
 def _words(node: object, refused: tuple[str, ...]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, Field, asdict, dataclass, field, fields, is_dataclass, replace
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 
 from runner.config.native_envs import native_env
@@ -179,8 +180,11 @@ def _keys(kind: Any) -> list[Field[Any]]:
     return [each for each in fields(kind) if each.init and each.metadata.get("key", True)]
 
 
+_all_hints = lru_cache(maxsize=256)(partial(get_type_hints, include_extras=True))
+
+
 def _hints(kind: Any) -> dict[str, Any]:
-    hints = get_type_hints(kind, include_extras=True)
+    hints = _all_hints(kind)
     return {each.name: hints[each.name] for each in _keys(kind)}
 
 

@@ -36,7 +36,8 @@ class Series:
     label: str = ""
 
 
-def draw_curve(folder: Path, title: str, summary: Summary) -> None:
+def draw_curve(folder: Path, title: str, summary: Summary, metric: str = "return") -> None:
+    """`metric` names the run's score, which gets a small chart unless it is the return."""
     records = read_records(folder, ignore_note)
 
     def points(name: str) -> list[Point]:
@@ -48,7 +49,9 @@ def draw_curve(folder: Path, title: str, summary: Summary) -> None:
     figure, steps, score = Figure(1000, 500), summary["steps"], summary["eval_return"]
     title += f": {steps:,} steps in {summary['train_seconds']:.3g} s"
     figure.text((500, 14), title, "ma", 17)
-    small = [name for name in _SMALL_CHARTS if points(name)][:3]
+    own = [f"episode_{metric}"] * (metric != "return")
+    own += [key for key in (records or [{}])[-1] if key.startswith("curriculum_")][:1]
+    small = [name for name in (*own, *_SMALL_CHARTS) if points(name)][:3]
     for row, name in enumerate(small):
         box = (740, 70 + 142 * row, 980, 166 + 142 * row)
         figure.chart(box, name.replace("_", " "), [curve(name)], 1.03 * steps)

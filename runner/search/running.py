@@ -15,7 +15,6 @@ from runner.notices import Notices, ignore_note
 from runner.search.pruning import Pruner
 from runner.search.trials import Order, Outcome, Reply, State
 from runner.storage.reading import read_records, read_summary
-from runner.training.evaluation import Score
 from runner.training.metrics import Metric
 from runner.training.preflight import make_plan
 
@@ -36,11 +35,10 @@ def carry_out(order: Order) -> Reply:
         expected = isinstance(error, RunnerError)
         reason_text = str(error) if expected else f"{type(error).__name__}: {error}"
         return Reply(Outcome("failed", reason_text[:_LONGEST_REASON]), notices.notes, not expected)
-    means = Score(**summary["eval"]).means
-    score, seconds = metric.sign * means.get(metric.name, math.nan), summary["train_seconds"]
-    if not math.isfinite(score):
-        problem = f"its evaluation has no finite {metric.name}. It has {', '.join(means)}"
-        return Reply(Outcome("failed", problem), notices.notes)
+    value, seconds = metric.evaluated(summary["eval"]), summary["train_seconds"]
+    if value is None or not math.isfinite(value):
+        return Reply(Outcome("failed", f"its evaluation's {metric.name} is {value}"), notices.notes)
+    score = metric.sign * value
     state: State = "pruned" if summary["ended_by"] == "callback" else "finished"
     reason = (pruner.reason or "it was behind the best trials") if state == "pruned" else None
     said = [text for text in notices.notes if "ended the training" not in text]

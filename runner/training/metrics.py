@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from runner.errors import InputError, unknown
 
@@ -35,6 +36,12 @@ class Metric:
     def merit(self, record: Mapping[str, float]) -> float:
         """Returns the value with its sign, so that more is better, or -inf if there is none."""
         return self.sign * record[self.key] if self.key in record else -math.inf
+
+    def evaluated(self, evaluation: Mapping[str, Any]) -> float | None:
+        """Returns its value in the `eval` of a run's summary, if that has it."""
+        means = {"return": evaluation.get("mean"), "length": evaluation.get("mean_length")}
+        value: float | None = (means | evaluation.get("metrics", {})).get(self.name)
+        return value
 
     def check(self, key: str, known: Collection[str] | None, evaluates: bool) -> None:
         """`known` has the env's own metrics, or is None if only playing it can tell."""

@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from runner import __version__, heartbeat
+from runner import __version__, heartbeat, reuse
 from runner.backends.backend import Backend
 from runner.backends.meters import DeferredEnvError
 from runner.devices.global_state import seeded
@@ -37,6 +38,7 @@ from runner.training.evaluation import (
 from runner.training.fastest_device import choose_hardware
 from runner.training.job import Job
 from runner.training.loop import Callback, Loop
+from runner.training.metrics import Metric
 from runner.training.preflight import Plan
 from runner.training.recorder import Progress
 from runner.training.result import Result
@@ -151,7 +153,8 @@ class _Launch:
 
     def _begin(self) -> None:
         self._gather_notices()
-        machines = self.group.gather(provenance.machine(self.parts.backend.hardware))
+        machine = partial(provenance.machine, self.parts.backend.hardware)
+        machines = self.group.gather(reuse.once("machine", machine))
         if self.leads:
             config, job, folder = self.plan.config, self.job, Path(self.folder)
             provenance.record(
@@ -263,7 +266,9 @@ class _Launch:
             # After an error the user is waiting, or torchrun is about to kill this rank.
             if plan.config.log.curve and progress.steps and error is None:
                 try:
-                    draw_curve(Path(self.folder), self.title, summary)
+                    draw_curve(
+                        Path(self.folder), self.title, summary, Metric.named(plan.config.score).name
+                    )
                 except (OSError, ValueError) as problem:
                     self.notices(f"{CURVE} could not be drawn: {problem}")
             self._report(summary, score)  # last, so that a run with a summary has all its files

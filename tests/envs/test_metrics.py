@@ -1,11 +1,13 @@
 """The numbers that an env reports become `episode_KEY`, and can steer a run."""
 
 import json
+import re
 
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import runner
+from runner.cli.main import main
 from tests.envs.class_envs import Lock
 from tests.envs.reporting import Dice, Pair, Reports
 from tests.storage.folders import records
@@ -119,3 +121,14 @@ def test_a_sweep_optimises_the_score(tmp_path):
         summary = json.loads((folder / trial["folder"] / "summary.json").read_text())
         assert trial["score"] == -summary["eval"]["metrics"]["highest_tile"]
     assert max(trials, key=lambda trial: trial["score"])["params"] == {"env.max_steps": 2}
+
+
+@pytest.mark.slow
+def test_a_multirun_and_its_report_rank_by_the_score(tmp_path, capsys):
+    words = ("env=g2048", "total_steps=1", "env.num_envs=8", "eval.episodes=8", "device=cpu")
+    grid = ("env.max_steps=40,2", "score=-highest_tile", f"hydra.sweep.dir={tmp_path}")
+    assert main(["-m", *words, *grid]) == 0
+    assert re.search(r"highest_tile.*\n +1 .*max_steps=2\n +2 .*=40", capsys.readouterr().out)
+    assert main(["report", str(tmp_path), "-o", str(tmp_path / "a.json")]) == 0
+    (comparison,) = json.loads((tmp_path / "a.json").read_text())["comparisons"]
+    assert (comparison["metric"], comparison["better"]) == ("eval_highest_tile", "lower")
