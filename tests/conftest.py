@@ -24,7 +24,10 @@ os.environ.update(WANDB_X_DISABLE_STATS="true", WANDB_X_DISABLE_MACHINE_INFO="tr
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    os.environ["RUNNER_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    """The processes of one test run share a cache, so that each env is compiled once."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    os.environ["RUNNER_CACHE"] = str(base / "cache")
 
 
 @pytest.fixture(autouse=True)

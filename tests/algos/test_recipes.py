@@ -27,12 +27,14 @@ def test_the_median_of_three_seeds_is_solved(train, words):
 
 
 @pytest.mark.parametrize(("hindsight", "least", "most"), [("future", 0.95, 1), ("none", 0, 0.01)])
+@pytest.mark.long
 def test_twenty_bits_are_solved_only_with_hindsight(train, hindsight, least, most):
     score = train("env=bit_flip", "algo=dqn", f"algo.hindsight={hindsight}").summary["eval"]
     # Each step gives -1, except one that reaches the goal. So this sum is the success rate.
     assert least <= score["mean"] + score["mean_length"] <= most
 
 
+@pytest.mark.long
 def test_rainbow_in_bf16_stays_finite_for_five_thousand_updates(train):
     small = (
         "policy.hidden_size=16",

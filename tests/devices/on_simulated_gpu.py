@@ -227,3 +227,24 @@ def test_bench_has_rows_for_a_gpu(gpu, tmp_path, capsys, monkeypatch):
     assert main(["bench", "gpu", "--seeds", "1", "--json", str(tmp_path / "b.json")]) == 0
     out = capsys.readouterr().out
     assert all(word in out for word in ("fused", "torch", "ms per update", "vs torch"))
+
+
+def test_an_evaluations_metrics_are_those_of_the_cpu(train, gpu):
+    words = ("env=g2048", "env.max_steps=3", "env.num_envs=8", "total_steps=1", "eval.episodes=20")
+    words += ("algo.learning_rate=0", "policy.scaling.kind=none")
+    on_cpu, on_gpu = (train(*words, f"device={name}").summary for name in ("cpu", "sim:0"))
+    assert on_gpu["eval"]["metrics"] == on_cpu["eval"]["metrics"] != {}
+    assert not any("stays on the CPU" in note for note in on_gpu["notices"])
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ("curriculum.prize.values=[1,2]", "it follows a curriculum"),
+        ("env=python env.id=tests.envs.class_envs:Lock env.compile=false", "it is a Python class"),
+    ],
+)
+def test_an_env_without_a_gpu_form_stays_on_the_cpu_with_a_note(train, gpu, words, reason):
+    small = ("env.num_envs=8", "total_steps=1", "eval.episodes=0", "device=sim:0")
+    notes = train(*words.split(), *small).summary["notices"]
+    assert any(f"stays on the CPU, because {reason}" in note for note in notes)

@@ -185,6 +185,7 @@ def test_the_default_recipe_holds_the_chain_up(train):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["swing_up_1", "balance_3"])
+@pytest.mark.long
 def test_a_short_recipe_holds_the_chain_up_on_four_seeds_of_five(recipe, train):
     solved = [solves(train, f"recipe=chain/{recipe}", f"seed={seed}") for seed in range(1, 5)]
     if not all(solved):

@@ -220,6 +220,7 @@ def score_in_gymnasium(name, run, episodes):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", GYMNASIUM_IDS)
+@pytest.mark.long
 def test_the_recipe_solves_gymnasiums_own_env(name, train):
     """The median of five seeds reaches the target as soon as three of them do."""
     scores = []

@@ -8,10 +8,10 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from runner.envs.python.config import PythonEnvConfig
-
 
 def config_of(factory):
+    from runner.envs.python.config import PythonEnvConfig  # late, or each worker would import torch
+
     return PythonEnvConfig("gym", "toy", {}, (), 1, 0, 60, None, None, factory)
 
 

@@ -40,6 +40,7 @@ def test_it_is_the_default_without_a_recipe_and_is_saved_with_the_policy(train):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_breakout_is_solved_with_no_scaling_by_hand(train):
     words = (
         "env=breakout",
