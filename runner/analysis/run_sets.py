@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from runner.analysis.jobs import JobReader, folders_of_jobs
 from runner.analysis.runs import Arms, Run, inferred_arms, read_run
 from runner.errors import InputError
 from runner.storage.reading import SWEEP_SUMMARY, folders_in, is_run
-from runner.storage.run_folder import CONFIG, require_readable_version
+from runner.storage.run_folder import CONFIG, JOB_LIST, require_readable_version
 
 EXPERIMENT = "experiment.json"
 
@@ -59,8 +60,9 @@ def find_folders(paths: Sequence[Path], sweeps: bool) -> dict[str, Path]:
 
     folders: dict[Path, Path] = {}
     for path in paths:
-        for folder in folders_in(absolute(path), wanted):
-            folders.setdefault(folder.resolve(), folder)
+        for folder in folders_in(absolute(path), lambda f: wanted(f) or (f / JOB_LIST).is_file()):
+            for each in [folder] if wanted(folder) else folders_of_jobs(folder, wanted):
+                folders.setdefault(each.resolve(), each)
     found = list(folders.values())
     try:
         root = Path(os.path.commonpath([folder.parent for folder in found]))
@@ -77,13 +79,13 @@ def read_sets(
     folders: dict[str, Path], notice: Callable[[str], None], refusals: list[InputError]
 ) -> list[RunSet]:
     """Adds the error of each folder that cannot be read to `refusals`."""
-    sets, runs = [], []
+    sets, runs, read_job = [], [], JobReader(notice)
     for name, folder in folders.items():
         try:
             if _is_experiment(folder):
                 sets.append(_read_experiment(folder, name, notice))
             else:
-                runs.append(read_run(folder, name, notice))
+                runs.append(read_job(folder, name))
         except InputError as error:
             refusals.append(error)
     # A run that is given beside its experiment counts once.
@@ -150,6 +152,4 @@ def _listed_run(folder: Path, name: str, error: str | None, notice: Callable[[st
         except InputError as refusal:
             notice(str(refusal).rstrip("."))
             run = replace(run, status="unreadable", note=str(refusal))
-    if error is None:
-        return run
-    return replace(run, status="failed", score=None, note=run.note if run.failed else error)
+    return run.with_error(error)

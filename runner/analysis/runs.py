@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,12 @@ class Run:
     def failed(self) -> bool:
         return self.status == "failed"
 
+    def with_error(self, error: str | None) -> "Run":
+        """A job that has crashed or hung leaves no summary, so its error comes from elsewhere."""
+        if error is None:
+            return self
+        return replace(self, status="failed", score=None, note=self.note if self.failed else error)
+
     @property
     def outcome(self) -> str:
         """The status, with the runs that diverged and those that lack the metric set apart."""
@@ -51,7 +57,7 @@ Arms = dict[str, list[Run]]  # by label
 def read_run(folder: Path, name: str, notice: Callable[[str], None]) -> Run:
     (tree, recipe), records = read_config(folder), read_records(folder, notice)
     summary, last = read_summary(folder) or {}, records[-1] if records else {}
-    config = json.loads(json.dumps(flat(tree), default=str), parse_constant=str)
+    config = _plain(tree)
 
     def number(key: str, otherwise: float | None = None) -> float | None:
         return summary[key] if is_number(summary.get(key)) else otherwise
@@ -70,6 +76,17 @@ def read_run(folder: Path, name: str, notice: Callable[[str], None]) -> Run:
         summary,
         folder,
     )
+
+
+def unstarted_run(folder: Path, name: str, tree: Mapping[str, Any]) -> Run:
+    config = _plain(tree)
+    settings = _settings(env_name(tree), config)
+    return Run(name, "not started", None, settings, config=config, folder=folder)
+
+
+def _plain(tree: Mapping[str, Any]) -> dict[str, Any]:
+    config: dict[str, Any] = json.loads(json.dumps(flat(tree), default=str), parse_constant=str)
+    return config
 
 
 def _settings(env: str, config: Mapping[str, Any]) -> dict[str, Any]:

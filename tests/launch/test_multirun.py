@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.plugins import Plugins
 from omegaconf import OmegaConf
 
+import runner
 from runner.cli.main import main
 from runner.launch import demand, launchers
 from runner.launch.demand import Demand
@@ -44,6 +46,17 @@ def test_the_table_ranks_the_jobs_and_one_that_diverges_stops_no_other(tmp_path,
     assert "error: job 0 (algo.learning_rate=1000000000000.0): training diverged" in error
 
 
+def test_a_report_counts_a_job_that_has_not_started_in_the_arm_of_its_other_seeds(tmp_path):
+    assert main([*QUICK, "threads=1", "log.console=quiet", "seed=1,2"]) == 0
+    shutil.rmtree(tmp_path / "m/0")
+    runs = runner.read("m").runs
+    assert [*zip(runs["seed"], runs["status"], strict=True)] == [
+        (1, "not started"),
+        (2, "finished"),
+    ]
+    assert runs["arm"].nunique() == 1
+
+
 def test_each_env_has_a_ranking_of_its_own(capsys):
     assert main(["-m", *QUICK[2:], "env=probe,cartpole", "threads=1", "log.console=quiet"]) == 0
     assert [row[:2] for row in rows(capsys.readouterr().out)] == [("1", "0"), ("1", "1")]
@@ -60,6 +73,7 @@ def test_a_job_that_raises_dies_or_hangs_costs_only_itself_and_a_resume_retries_
     assert "job 2 (algo.trap=hang): it hung" in error
     assert "KeyError" in (tmp_path / "m/0/traceback.txt").read_text()
     done = summary(tmp_path / "m/3")
+    assert [*runner.read("m").runs["status"]] == ["failed"] * 3 + ["finished"]
 
     (tmp_path / "disarmed").touch()
     assert main(["resume", "m"]) == 2

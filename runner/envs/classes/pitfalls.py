@@ -43,9 +43,12 @@ def _pitfalls(
             yield where, "Take random numbers from the argument `rng`, and pass that on to helpers"
         if now.opname == "STORE_ATTR" and name in arrays and previous not in _IN_PLACE:
             # Copying here would also change an earlier `old = self.NAME`, which Python does not.
-            yield where, f"An array of the state stays in its place. Write self.{name}[:] = ..."
+            yield where, f"An array of the state stays in its place. Write self.{name}[:] = VALUES"
         if now.opname == "STORE_FAST" and name == out and previous != "in place":
-            yield where, f"This replaces `{out}`, and runner does not see it. Write {out}[:] = ..."
+            yield (
+                where,
+                f"This replaces `{out}`, and runner does not see it. Write {out}[:] = VALUES",
+            )
         in_place = now.opname.startswith("INPLACE") or now.argrepr.endswith("=")
         previous = "in place" if in_place and "COMPARE" not in now.opname else now.opname
 
