@@ -11,7 +11,7 @@ from runner.analysis.runs import Run, read_run, unstarted_run
 from runner.config.trees import Tree
 from runner.errors import InputError
 from runner.notices import ignore_note
-from runner.storage.reading import folders_in, is_run
+from runner.storage.reading import folders_in, is_run, read_error
 from runner.storage.run_folder import JOB_LIST
 
 if TYPE_CHECKING:
@@ -45,11 +45,7 @@ class JobReader:
         else:
             multirun = next(parent for parent in folder.parents if (parent / JOB_LIST).is_file())
             run = unstarted_run(folder, name, self._unstarted_configs(multirun)[folder])
-        if run.status == "finished":
-            return run
-        from runner.launch.job_list import read_error
-
-        return run.with_error(read_error(folder))
+        return run if run.status == "finished" else run.with_error(read_error(folder))
 
 
 def _unstarted_configs(multirun: Path) -> dict[Path, Tree]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from runner.launch.job_list import Outcome, is_settled
+from runner.launch.job_list import Outcome
 from runner.launch.multirun import Finished, resume_command
 from runner.logging.console import duration, short
 from runner.notices import runner_line, say
-from runner.storage.reading import env_name
+from runner.storage.reading import env_name, is_settled
 from runner.text_table import text_table
 from runner.training.metrics import Metric
 

@@ -25,7 +25,7 @@ from runner.config.saved import saved_config
 from runner.config.trees import Tree, with_values
 from runner.errors import DamageError, InputError
 from runner.launch.demand import check_jobs
-from runner.launch.job_list import Base, Entry, is_settled, read_error, split_words
+from runner.launch.job_list import Base, Entry, split_words
 from runner.launch.multirun import (
     FOLDER_KEY,
     Finished,
@@ -36,7 +36,7 @@ from runner.launch.multirun import (
     run_jobs,
 )
 from runner.notices import Notices, counted, ignore_note
-from runner.storage.reading import flat, is_run
+from runner.storage.reading import flat, is_run, is_settled, read_error
 from runner.storage.run_folder import (
     CONFIG,
     PROVENANCE,

@@ -14,7 +14,7 @@ from runner.config.trees import Tree, with_values
 from runner.config.values import Checker
 from runner.errors import DamageError, InputError, unknown
 from runner.ranges import Positive, Range, Threads
-from runner.storage.reading import is_run, read_summary
+from runner.storage.reading import ERROR, is_run, read_error, read_summary
 from runner.storage.run_folder import (
     JOB_LIST,
     refusing_unwritable,
@@ -25,7 +25,6 @@ from runner.storage.run_folder import (
 
 FORMAT_VERSION = 1
 PREFIX = "multirun."
-ERROR = "error.txt"  # in a job's folder: why it ended, if its summary does not say
 TRACEBACK = "traceback.txt"
 
 
@@ -130,25 +129,11 @@ def read_job_list(folder: Path, notice: Callable[[str], None]) -> JobList:
         raise DamageError(f"{path} is damaged. Resume each of the jobs' folders.") from None
 
 
-def is_settled(folder: Path) -> bool:
-    """Tells whether a job has its result. One that has diverged would only diverge again."""
-    summary = read_summary(folder) or {}
-    diverged = str(summary.get("error")).startswith("training diverged")
-    return summary.get("status") == "finished" or diverged
-
-
 def write_error(folder: Path, error: str) -> None:
     if (read_summary(folder) or {}).get("error") != error:
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             write_atomically(folder / ERROR, f"{error}\n".encode(errors="replace"))
-
-
-def read_error(folder: Path) -> str | None:
-    with suppress(OSError):
-        error = (folder / ERROR).read_text("utf-8", "replace").strip()
-        return None if is_settled(folder) else error
-    return None
 
 
 @dataclass(frozen=True)

@@ -26,12 +26,12 @@ from runner.config.hydra_internals import Callbacks
 from runner.devices.limits import usable_cores
 from runner.errors import InputError, RunnerError, first_line
 from runner.launch.demand import Demand, workers_and_threads
-from runner.launch.job_list import ERROR, Entry, JobList, is_settled, outcome_of, read_job_list
+from runner.launch.job_list import Entry, JobList, outcome_of, read_job_list
 from runner.launch.supervisor import TASK, Supervisor
 from runner.launch.workers import LocalWorkers
 from runner.logging.multirun_progress import MultirunProgress
 from runner.notices import Notices, counted, ignore_note, say
-from runner.storage.reading import is_run
+from runner.storage.reading import ERROR, is_run, is_settled
 from runner.storage.run_folder import SUMMARY
 
 _PACK_SECONDS = 60  # of estimated work

@@ -29,7 +29,6 @@ from runner.launch.job_list import (
     JobList,
     Outcome,
     Settings,
-    is_settled,
     outcome_of,
     read_job_list,
     split_words,
@@ -40,7 +39,7 @@ from runner.launch.workers import LocalWorkers, warm_up
 from runner.logging.multirun_progress import MultirunProgress
 from runner.logging.wandb import group_of
 from runner.notices import Notices, counted, ignore_note, runner_line, say
-from runner.storage.reading import flat, is_number, is_run
+from runner.storage.reading import flat, is_number, is_run, is_settled
 from runner.storage.run_folder import (
     CONFIG,
     JOB_LIST,

@@ -21,14 +21,14 @@ from runner.config.overrides import parse
 from runner.config.schema import Checked, EnvProbes, check_run
 from runner.config.trees import Tree, any_within
 from runner.errors import InputError, RunnerError
-from runner.launch.job_list import ERROR, TRACEBACK, Base, write_error
+from runner.launch.job_list import TRACEBACK, Base, write_error
 from runner.launch.jobs import kind_of, plan_tree, run_in
 from runner.launch.resume import resume_one
 from runner.launch.supervisor import Order, Reply
 from runner.launch.user_code import code_digests, differing
 from runner.launch.workers import Note, tell_parent
 from runner.notices import Notices, say
-from runner.storage.reading import is_run
+from runner.storage.reading import ERROR, is_run
 from runner.training.preflight import Plan
 from runner.training.run_config import RunConfig
 

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from runner.config.trees import Tree
 from runner.errors import TrainingError
-from runner.launch.job_list import PREFIX, Base, Entry, JobList, is_settled, write_error
+from runner.launch.job_list import PREFIX, Base, Entry, JobList, write_error
 from runner.launch.workers import Death, LocalWorkers, Note
 from runner.logging.console import duration
 from runner.logging.multirun_progress import MultirunProgress
 from runner.notices import say
+from runner.storage.reading import is_settled
 from runner.training.signals import Signals
 
 TASK = "runner.launch.multirun_job:carry_out"

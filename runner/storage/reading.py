@@ -4,12 +4,14 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from runner.errors import InputError
 from runner.storage.run_folder import CONFIG, METRICS, SUMMARY, VERSION_LINE
 
+ERROR = "error.txt"  # in a job's folder: why it ended, if its summary does not say
 SWEEP_SUMMARY = "sweep.json"
 _ADVICE = "Give the folder of a run, a multirun or a sweep, or a folder that holds some."
 
@@ -20,6 +22,20 @@ def read_summary(folder: Path) -> dict[str, Any] | None:
         return dict(json.loads((folder / SUMMARY).read_bytes()))
     except (OSError, TypeError, ValueError):
         return None
+
+
+def is_settled(folder: Path) -> bool:
+    """Tells whether a job has its result. One that has diverged would only diverge again."""
+    summary = read_summary(folder) or {}
+    diverged = str(summary.get("error")).startswith("training diverged")
+    return summary.get("status") == "finished" or diverged
+
+
+def read_error(folder: Path) -> str | None:
+    with suppress(OSError):
+        error = (folder / ERROR).read_text("utf-8", "replace").strip()
+        return None if is_settled(folder) else error
+    return None
 
 
 def read_records(folder: Path, notice: Callable[[str], None]) -> list[dict[str, float]]:

@@ -215,6 +215,7 @@ def test_another_seed_gives_other_weights(train):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_default_recipe_solves_breakout_on_nine_of_ten_seeds(train):
     def solves(seed):
         summary = train("env=breakout", f"seed={seed}").summary

@@ -15,9 +15,9 @@ pytestmark = pytest.mark.slow
     [
         "env=cartpole algo=dqn",
         "env=cartpole algo=rainbow algo.storage=bfloat16",
-        "env=acrobot algo=dqn",
-        "env=acrobot algo=rainbow",
-        "env=mountain_car algo=dqn",
+        pytest.param("env=acrobot algo=dqn", marks=pytest.mark.long),
+        pytest.param("env=acrobot algo=rainbow", marks=pytest.mark.long),
+        pytest.param("env=mountain_car algo=dqn", marks=pytest.mark.long),
         "env=pendulum algo=sac",
     ],
 )

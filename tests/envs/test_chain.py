@@ -178,6 +178,7 @@ def solves(train, *overrides):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_default_recipe_holds_the_chain_up(train):
     # A rare seed misses, and which one depends on the CPU's rounding.
     assert solves(train, "seed=1") or (solves(train, "seed=2") and solves(train, "seed=3"))
