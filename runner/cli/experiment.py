@@ -28,7 +28,8 @@ def main(words: Sequence[str]) -> int:
     arguments = parser.parse(words)
 
     from runner.analysis.settings import check_report_settings
-    from runner.config.experiment_file import placed, read_experiment, seeds_from
+    from runner.config.experiment_file import read_experiment, seeds_from
+    from runner.config.yaml_file import placed
     from runner.launch.experiment import run_experiment
 
     file = read_experiment(Path(arguments.file).expanduser(), notices := Notices())

@@ -2,15 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from runner.config.overrides import MOST_JOBS, parse, quoted, written
 from runner.config.values import Checker
-from runner.config.yaml_file import ConfigFile, read_file
+from runner.config.yaml_file import ConfigFile, placed, read_file
 from runner.errors import InputError, unknown
 from runner.ranges import Seed
 from runner.storage.reading import flat
@@ -32,15 +31,6 @@ class ExperimentFile:
     seeds: list[int]
     overrides: list[str]  # for all the runs
     report: Any
-
-
-@contextmanager
-def placed(file: ConfigFile, *key: str) -> Iterator[None]:
-    """Adds the file and the line of `key` to an error."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{file.place(key)}{error}") from None
 
 
 def read_experiment(path: Path, notice: Callable[[str], None]) -> ExperimentFile:

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -55,6 +57,15 @@ def _format_version(heading: str) -> int | None:
 
 def _place(path: Path, line: int) -> str:
     return f"{path}, line {line}: "
+
+
+@contextmanager
+def placed(file: ConfigFile, *key: str) -> Iterator[None]:
+    """Starts the message of any error in the block with the key's file and line."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{file.place(key)}{error}") from None
 
 
 def read_file(path: Path) -> ConfigFile:

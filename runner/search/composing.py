@@ -14,10 +14,11 @@ from runner.config.hydra_source import hydra_errors
 from runner.config.overrides import parse, quoted
 from runner.config.request import first_request, unresolved
 from runner.config.trees import Tree, value_at
+from runner.config.yaml_file import placed
 from runner.errors import InputError, unknown
 from runner.notices import ignore_note
 from runner.search.definition import LAUNCH_KEYS, Base, Definition
-from runner.search.file import SweepFile, placed
+from runner.search.file import SweepFile
 from runner.search.settings import Settings
 from runner.search.space import Dimension
 from runner.storage.reading import flat

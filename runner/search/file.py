@@ -1,15 +1,14 @@
 """Finds a sweep file and reads it. An error names the line."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from runner.config.groups import SWEEPS, sweep_files
 from runner.config.values import Checker
-from runner.config.yaml_file import ConfigFile, read_file
+from runner.config.yaml_file import ConfigFile, placed, read_file
 from runner.errors import InputError, unknown
 from runner.search.addresses import without_password
 from runner.search.settings import KEYS, checked_setting
@@ -47,15 +46,6 @@ def find(name: str, config_dir: Path | None = None) -> Path:
 
 def require_readable(path: Path, version: object) -> None:
     require_readable_version(path, version, FORMAT_VERSION)
-
-
-@contextmanager
-def placed(file: ConfigFile, *key: str) -> Iterator[None]:
-    """Starts the message of any error in the block with the key's file and line."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{file.place(key)}{error}") from None
 
 
 def read_sweep(path: Path, notice: Callable[[str], None]) -> SweepFile:
