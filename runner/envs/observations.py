@@ -141,10 +141,8 @@ class Observations:
 
     def _copied(self, values: Any, out: NDArray[Any]) -> bool:
         """A short cut for the usual observation: a float32 vector, with nothing wrong in it."""
-        ready = type(values) is np.ndarray and (values.shape, values.dtype) == (
-            out.shape,
-            out.dtype,
-        )
+        ready = type(values) is np.ndarray and values.shape == out.shape
+        ready = ready and values.dtype == out.dtype
         if ready and self._is_vector and np.count_nonzero(np.isfinite(values)) == values.size:
             out[...] = values
             return True
@@ -166,10 +164,8 @@ class Observations:
             for field, part in zip(self.fields, self.slices, strict=True):
                 values = [*map(field.pick, observations)] if field.path else observations
                 field.write(Field(()).pick(values), out[:, part])
-        except (
-            TypeError,
-            ValueError,
-        ):  # repeat one by one, so that the message describes one observation
+        except (TypeError, ValueError):
+            # Repeat one by one, so that the message describes one observation.
             for observation, row in zip(observations, out, strict=True):
                 self.write(observation, row)
 

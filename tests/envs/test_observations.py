@@ -96,3 +96,18 @@ def test_pixels_keep_the_scale_of_their_bound(train):
 def test_an_observation_of_only_text_is_refused():
     with pytest.raises(SpaceError, match="only text"):
         observations_of(spaces.Dict(mission=spaces.Text(9)))
+
+
+@pytest.mark.parametrize("last", [0.5, 3e38, np.nan, -np.inf])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_short_cut_for_vectors_writes_and_refuses_as_the_general_path_does(last, dtype):
+    def outcome(space, observations):
+        rows = np.zeros((2, 3), np.float32)
+        try:
+            observations_of(space).write_each(observations, rows)
+        except SpaceError as error:
+            return str(error).replace("['x']", "")
+        return rows.tolist()
+
+    box, given = spaces.Box(-np.inf, np.inf, (3,)), [*np.array([[1, 2, 3], [4, 5, last]], dtype)]
+    assert outcome(box, given) == outcome(spaces.Dict(x=box), [{"x": row} for row in given])
