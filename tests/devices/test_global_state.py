@@ -38,7 +38,8 @@ def test_runs_in_two_threads_interleave_and_give_the_weights_that_they_give_alon
         def note(record, policy):
             order.append(seed)
             started.set()
-            if order == [1]:
+            # The second run needs several turns to start, and does other work between them.
+            if 2 not in order:
                 wait_until_a_thread_is_queued()
 
         return train(*words, f"seed={seed}", callback=note).summary["weights_sha256"]
