@@ -28,6 +28,7 @@ temperature: 0.2  # The initial temperature (alpha), which is the coefficient of
 learn_temperature: true  # Whether to tune the temperature so that the entropy approaches
   # `algo.target_entropy`.
 target_entropy: auto  # The target entropy. `auto` is minus the number of action dimensions.
+policy_delay: 1  # The number of the critics' gradient steps for each one of the policy.
 
 learning_rate: 0.003
 schedule: cosine

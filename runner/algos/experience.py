@@ -72,8 +72,11 @@ class Experience:
         """Returns whether this round comes before the first gradient step."""
         return index <= self._first_learning_round
 
-    def collect(self, index: int, progress: float) -> int:
-        """Adds `horizon` steps of each env to the buffer. Returns the gradient steps now due."""
+    def collect(self, index: int, progress: float, cycle: int = 1) -> int:
+        """Adds `horizon` steps of each env to the buffer.
+
+        Returns how many cycles of `cycle` gradient steps are now due.
+        """
         config = self._config
         self._collect(index * config.horizon)
         if config.reward_clip:
@@ -84,7 +87,7 @@ class Experience:
             self.buffer.anneal(progress)
         if (rounds := index - self._first_learning_round) < 0:
             return 0
-        return minibatches_due(rounds, config.updates_per_step, self._steps_of_all_ranks)
+        return minibatches_due(rounds, config.updates_per_step / cycle, self._steps_of_all_ranks)
 
     play = collect  # its name in earlier releases
 

@@ -4,7 +4,8 @@
 
     collect transitions into the replay buffer
     for each gradient step that is due:
-        sample a minibatch, train the critics, train the actor, update the target critics
+        sample a minibatch, train the critics, update the target critics
+        on every `policy_delay`th step, train the actor too
 
 sac_config.py has the config, and sac_wiring.py builds the networks and binds the steps.
 """
@@ -104,28 +105,31 @@ class SAC:
     def __init__(self, config: SACConfig, policy: Policy, envs: Envs, backend: Backend) -> None:
         self.config, self.space = config, policy.spaces.actions
         gradients = sac_wiring.build(self, policy, envs, backend)  # sets the attributes below
-        self.learn = backend.repeat(*self._gradient_step(*gradients))
+        self.learn = backend.repeat(*self._cycle(*gradients))
 
     def update(self, index: int, progress: float) -> None:
         """Collects transitions and learns from replay. `progress` goes from 0 toward 1."""
         for optimiser in (self.critic_optimiser, self.actor_optimiser):
             optimiser.learning_rate.fill_(self.config.rate(progress))
 
-        num_gradient_steps = self.experience.collect(index, progress)
-        self.learn(num_gradient_steps)
+        num_cycles = self.experience.collect(index, progress, self.config.policy_delay)
+        self.learn(num_cycles)
 
-    def _gradient_step(self, critic_gradient: Step, actor_gradient: Step) -> list[Step]:
-        """Lists one gradient step in order. `self.learn(n)` runs the list `n` times."""
-        return [
+    def _cycle(self, critic_gradient: Step, actor_gradient: Step) -> list[Step]:
+        """Lists the steps of one cycle in order. `self.learn(n)` runs the list `n` times."""
+        train_critics = [
             self.experience.sample,  # Sample a minibatch from the replay buffer.
             self.normals.draw,  # Draw the `noise` for both objectives.
             critic_gradient,  # Compute `self.critic_objective` and its gradient.
             Optimise(self.critic_optimiser),
             *self.experience.prioritise,  # With prioritised replay, the errors become priorities.
-            actor_gradient,  # Compute `self.actor_objective` and its gradient.
-            Optimise(self.actor_optimiser),
             self.update_target,  # Move the target critics toward the critics (Polyak averaging).
         ]
+        train_actor = [
+            actor_gradient,  # Compute `self.actor_objective` and its gradient.
+            Optimise(self.actor_optimiser),
+        ]
+        return train_critics * self.config.policy_delay + train_actor
 
     def critic_objective(
         self,

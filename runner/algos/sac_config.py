@@ -20,6 +20,7 @@ class SACConfig(OffPolicyConfig):
     temperature: Positive
     learn_temperature: bool
     target_entropy: Literal["auto"] | Number
+    policy_delay: Annotated[int, Range(1, 100)] = 1
 
     @property
     def critic(self) -> MLPConfig:

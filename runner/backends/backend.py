@@ -128,8 +128,13 @@ class Backend:
         return partial(self.repeat(Optimise(optimiser)), 1)
 
     def repeat(self, *steps: Step) -> Callable[[int], None]:
-        """Returns a function that runs the steps in order, a given number of times."""
-        bound = [each for step in steps for each in self._bind(step)]
+        """Returns a function that runs the steps in order, a given number of times.
+
+        A step may be listed more than once.
+        """
+        distinct = {id(step): step for step in steps}
+        bound_once = {key: [*self._bind(step)] for key, step in distinct.items()}
+        bound = [each for step in steps for each in bound_once[id(step)]]
         return Program(self._dispatcher.as_graphs(bound), self.meters)
 
     def replay(self, **options: Any) -> PrioritizedReplay:
