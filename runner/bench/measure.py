@@ -1,5 +1,6 @@
 """The measurements that the benchmarks share. Training is timed in real runs."""
 
+import importlib.util
 import json
 import os
 import statistics
@@ -34,10 +35,24 @@ Value = TypeVar("Value")
 
 _ENV_SECONDS = 0.25
 _ROUND = 64  # the most steps whose actions are sampled before the clock starts
+_PACKAGES = {
+    "stable_baselines3": "stable-baselines3",
+    "Box2D": "gymnasium[box2d]",
+    "mujoco": "gymnasium[mujoco]",
+    "sbx": "sbx-rl",
+}
 
 
 def progress(text: str) -> None:
     say(text, stderr=True)
+
+
+def installed(module: str) -> bool:
+    """If the module is missing, this says what to install."""
+    if not (found := importlib.util.find_spec(module)):
+        package = _PACKAGES.get(module, module)
+        progress(f"a measurement is left out. It needs: pip install {package}")
+    return bool(found)
 
 
 def config_of(*words: str) -> RunConfig:

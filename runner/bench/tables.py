@@ -53,6 +53,14 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "start_and_exit_seconds": ("start and exit s", "{:.3g}".format),
     "eval_return": ("return", "{:.5g}".format),
     "score": ("score", "{:.4g}".format),
+    "lowest": ("lowest", "{:.4g}".format),
+    "highest": ("highest", "{:.4g}".format),
+    "their_score": ("their score", "{:.4g}".format),
+    "their_steps": ("their steps", short),
+    "their_scaled_seconds": ("their scaled s", "{:g}".format),
+    "times_sooner": ("sooner", _times),
+    "runner": ("runner", "{:.4g}".format),
+    "stable_baselines3": ("Stable-Baselines3", "{:.4g}".format),
     "random_score": ("random", "{:.4g}".format),
     "threshold": ("threshold", "{:g}".format),
     "bytes": ("MB", _megabytes),
@@ -64,6 +72,10 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
 }
 _RATES = "backend threads steps_per_second median_steps_per_second"
 _RATIOS = f"{_RATES} share_of_peak over_one_thread over_torch"
+_CATCHING_UP = (
+    "env their_scaled_seconds their_steps their_score scaled_seconds steps times_sooner "
+    "seeds_reached"
+)
 # The title and the fields of each section that is one plain table.
 _SECTIONS = {
     "peak": ("Peak of pure multiply-adds", "threads operations_per_second"),
@@ -94,6 +106,13 @@ _SECTIONS = {
         "steps peak_memory_bytes train_seconds command_seconds",
     ),
     "storage": ("Replay: MB for a full buffer", "storage observation_bytes process_bytes"),
+    "benchmarks": (
+        "The field's benchmarks: medians over seeds",
+        "benchmark steps train_seconds scaled_seconds score lowest highest published",
+    ),
+    "defaults": ("PPO's defaults: median scores", "env steps runner stable_baselines3"),
+    "mujoco": ("SBX's median score, and our median time to reach it", _CATCHING_UP),
+    "minatar": ("Rejax's median score, and our median time to reach it", _CATCHING_UP),
 }
 
 

@@ -1,4 +1,4 @@
-"""`python -m runner bench [matrix | peers | sweeps | gpu] [overrides]`."""
+"""`python -m runner bench [matrix | published | peers | sweeps | gpu] [overrides]`."""
 
 import json
 from argparse import Namespace
@@ -17,6 +17,7 @@ _SECTIONS = (
     *("tracing", "solve", "memory", "start", "long", "multirun"),
 )
 _PEERS = ("stepping", "replay", "races", "landing")
+_LONG_PEERS = ("defaults", "mujoco", "minatar")  # these take up to hours, so only on request
 _DESCRIPTIONS = {
     "": """\
 Measures the speed of this machine's CPU, relative to its peak. Prints tables and writes JSON.
@@ -27,11 +28,13 @@ examples:
   python -m runner bench --only speed --backends fused policy.hidden_size=128
   python -m runner bench --only own,rejax,tracing
   python -m runner bench matrix    train every shipped recipe
+  python -m runner bench published train on MuJoCo, MinAtar and Atari
   python -m runner bench peers     compare with other libraries
   python -m runner bench sweeps    measure a sweep's overhead
   python -m runner bench gpu       compare the fused backend with plain torch on a CUDA GPU""",
     "matrix": "Trains every shipped recipe, and compares it with a random policy.",
-    "peers": "Compares with Stable-Baselines3, RLtools, EnvPool and cpprb, where installed.",
+    "published": "Trains on MuJoCo, MinAtar and Atari, and shows the published scores beside.",
+    "peers": "Compares with Stable-Baselines3, SBX, Rejax, RLtools, EnvPool and cpprb.",
     "sweeps": "Measures a sweep's overhead and memory, and compares its sampler with random.",
     "gpu": "Compares the fused backend with backend=torch on a CUDA GPU.",
 }
@@ -59,8 +62,16 @@ def _parser(kind: str) -> Parser:
             ("--only", "all", "envs, or recipes as ENV/NAME"),
             ("--seeds", "5", "seeds for each"),
         ],
+        "published": [
+            ("--only", "all", "groups, such as sac, or rows, such as minatar_ppo/breakout"),
+            ("--seeds", "5", "seeds for each"),
+        ],
         "peers": [
-            ("--only", ",".join(_PEERS), "what to compare"),
+            (
+                "--only",
+                ",".join(_PEERS),
+                f"what to compare; there are also {','.join(_LONG_PEERS)}",
+            ),
             ("--seeds", "3", "seeds to train on"),
         ],
         "gpu": [("--seeds", "3", "runs of each row; the median counts")],
@@ -68,7 +79,7 @@ def _parser(kind: str) -> Parser:
     }
     first_seed = ("--first-seed", "101" if kind == "sweeps" else "1", "the first seed")
     parser = Parser(f"bench {kind}", _DESCRIPTIONS[kind])
-    if kind in ("", "matrix", "gpu"):
+    if kind in ("", "matrix", "published", "gpu"):
         add_overrides(parser, "as for training")
     for option, default, meaning in (*own[kind], first_seed):
         metavar = "A,B" if option in ("--only", "--backends", "--threads") else "N"
@@ -105,11 +116,25 @@ def _matrix(arguments: Namespace, seeds: range) -> dict[str, Any]:
     return measure_matrix(names, arguments.overrides, seeds)
 
 
+def _published(arguments: Namespace, seeds: range) -> dict[str, Any]:
+    _refuse(arguments.overrides, env="--only", algo="--only", seed="--first-seed")
+    if "eval.episodes=0" in arguments.overrides:
+        raise InputError("bench published needs eval.episodes above 0 to score each run.")
+    from runner.bench.published import BENCHMARKS, measure_published
+
+    known = sorted(set().union(*(each.names for each in BENCHMARKS)))
+    wanted = _words("benchmark", arguments.only, known)
+    chosen = [each for each in BENCHMARKS if each.names.intersection(wanted)]
+    return measure_published(chosen, arguments.overrides, seeds)
+
+
 def _measure(kind: str, arguments: Namespace, seeds: range) -> dict[str, Any]:
+    if kind == "published":
+        return _published(arguments, seeds)
     if kind == "peers":
         from runner.bench.peers.compare import measure_peers
 
-        return measure_peers(_words("section", arguments.only, _PEERS), seeds)
+        return measure_peers(_words("section", arguments.only, _PEERS + _LONG_PEERS), seeds)
     if kind == "sweeps":
         from runner.bench.sweeps import measure_sweeps
 

@@ -17,6 +17,7 @@ from runner.config.compose import Composed, compose, name_overrides, resolved
 from runner.config.groups import NAMED_BY
 from runner.config.hydra_source import FILE_GROUP, hydra_errors
 from runner.config.overrides import Choice, axes, parse, require_few_jobs
+from runner.config.recipes import GENERAL, NONE
 from runner.config.request import Request, sweeper_params, unresolved
 from runner.config.trees import value_at
 from runner.notices import Notices
@@ -51,7 +52,7 @@ class Template:
         key, composed = str(choice.key), self.composed
         written = flat(self.raw)
         # An env without a recipe gets one by its spaces, which any of its keys may change.
-        by_spaces = composed.recipe.startswith(("untuned/", "none"))
+        by_spaces = composed.recipe.startswith((*GENERAL, NONE))
         choosing = [k for k in written if k in _CHOOSING_KEYS or (by_spaces and k[:4] == "env.")]
         if key in choosing or any("${" in str(written[each]) for each in choosing):
             return False

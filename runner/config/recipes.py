@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from runner.envs.batch import EnvSource
 
 NONE, AUTO = "none", "auto"
+# The folders of the recipes that are chosen by what the env is like, and not by its name.
+GENERAL = ("untuned/", "mujoco/")
 
 
 def choose_recipe(
@@ -52,10 +54,10 @@ def _find_recipe(
                     chosen = f"env={env} algo={request.choices['algo']}"
                     notice(f"{chosen} has no recipe of its own, so it takes recipe={recipe}")
                 return recipe
-        if any(name.startswith("untuned/") and name.endswith(f"/{algo}") for name in recipes):
+        if any(name.startswith(GENERAL) and name.endswith(f"/{algo}") for name in recipes):
             source = probe_env()
-            for kind in _env_kinds(source):
-                if (recipe := f"untuned/{kind}/{algo}") in recipes:
+            for folder in _general_folders(source):
+                if (recipe := f"{folder}/{algo}") in recipes:
                     notice(f"{source.label} has no recipe of its own, so it takes recipe={recipe}")
                     return recipe
     return NONE
@@ -66,6 +68,14 @@ def _algorithms(request: Request) -> Iterator[str]:
     yield from (options := request.options_of("algo"))
     if not set(options) & set(group_options()["algo"]):
         yield option_for("algo", str(request.value("algo._target_")))
+
+
+def _general_folders(env: "EnvSource") -> list[str]:
+    from runner.envs.python.config import PythonEnvConfig
+
+    kinds = _env_kinds(env)
+    mujoco = kinds == ["continuous"] and isinstance(env, PythonEnvConfig) and env.probed.is_mujoco
+    return ["mujoco"] * mujoco + [f"untuned/{kind}" for kind in kinds]
 
 
 def _env_kinds(env: "EnvSource") -> list[str]:

@@ -138,7 +138,7 @@ def test_a_race_shows_the_median_seed_and_survives_a_library_that_fails(
     monkeypatch.setattr(races, "_theirs", theirs)
     monkeypatch.setattr(races, "ZOO", tasks := [("cartpole", "ppo")])
     monkeypatch.setitem(races.LEARNERS, "rltools", replace(races.LEARNERS["rltools"], tasks=tasks))
-    monkeypatch.setattr("runner.bench.peers.compare._installed", lambda *_: True)
+    monkeypatch.setattr("runner.bench.peers.compare.installed", lambda *_: True)
     path = tmp_path / "peers.json"
     assert main(["bench", "peers", "--only", "races", "--seeds", "1", "--json", str(path)]) == 0
     (row,), said = json.loads(path.read_text())["races"], capsys.readouterr()

@@ -1,6 +1,6 @@
 """Compares runner with the other libraries that are installed, on the same cores."""
 
-import importlib.util
+import importlib
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -8,8 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from runner.bench.measure import Row, config_of, env_steps_per_second, progress, temporary_run
-from runner.bench.peak import Peaks
+from runner.bench.measure import (
+    Row,
+    config_of,
+    env_steps_per_second,
+    installed,
+    progress,
+    temporary_run,
+)
+from runner.bench.peak import REFERENCE_PEAK, Peaks
+from runner.bench.peers.catching_up import RACES, catch_up
+from runner.bench.peers.defaults import SET_ASIDE, compare_defaults
 from runner.bench.peers.learners import LEARNERS
 from runner.bench.peers.races import run_races
 from runner.bench.peers.replay import sampling_times, storage_sizes
@@ -26,7 +35,6 @@ _ZOO = {
     "ent_coef": 0.01,
 }
 _BATCHES = (256, 4096, 32768)
-_PACKAGES = {"stable_baselines3": "stable-baselines3", "Box2D": "gymnasium[box2d]"}
 
 
 def _our_landing(seed: int) -> Row:
@@ -82,31 +90,34 @@ def _stepping(count: int, cores: Cores) -> Row:
     return {"num_envs": count, "runner": ours, "envpool": theirs}
 
 
-def _installed(module: str) -> bool:
-    if not (found := importlib.util.find_spec(module)):
-        progress(f"a comparison is left out. It needs: pip install {_PACKAGES.get(module, module)}")
-    return bool(found)
-
-
 def measure_peers(sections: Sequence[str], seeds: range) -> Row:
     peaks = Peaks.of_all_cores()
     cores = Cores(max(peaks.best), peaks.instruction_set)
     measured: dict[str, list[Row]] = {}
-    if "stepping" in sections and _installed("envpool"):
+    if "stepping" in sections and installed("envpool"):
         progress("stepping CartPole")
         measured["stepping"] = [_stepping(count, cores) for count in _BATCHES]
     if "replay" in sections:
         progress("sampling from replay")
         measured["storage"] = storage_sizes()
-        measured["sampling"] = sampling_times(_installed("cpprb"))
-    if "races" in sections and (libraries := [name for name in LEARNERS if _installed(name)]):
+        measured["sampling"] = sampling_times(installed("cpprb"))
+    if "races" in sections and (libraries := [name for name in LEARNERS if installed(name)]):
         progress("training on the classic tasks, which takes some minutes for each seed")
         measured["races"] = run_races(libraries, seeds, cores.threads)
-    if "landing" in sections and _installed("stable_baselines3") and _installed("Box2D"):
+    if "landing" in sections and installed("stable_baselines3") and installed("Box2D"):
         progress(f"training on {_LANDER}, which takes a quarter of an hour for each seed")
         measured["landing"] = [
             {"seed": seed, "runner": _our_landing(seed), "stable_baselines3": _their_landing(seed)}
             for seed in seeds
         ]
+    if "defaults" in sections and installed("stable_baselines3"):
+        progress("training with the defaults, which takes ten minutes of one core for each seed")
+        tasks = [task for task in SET_ASIDE if installed(task.needs)]
+        measured["defaults"] = compare_defaults(tasks, seeds, cores.threads)
+    for section, needs in (("mujoco", ("sbx", "mujoco")), ("minatar", ("rejax",))):
+        if section in sections and all(map(installed, needs)):
+            peaks.measure()
+            scale = peaks.best[cores.threads] / REFERENCE_PEAK
+            measured[section] = [catch_up(race, seeds, scale) for race in RACES[section]]
     peaks.measure()
     return peaks.header() | measured

@@ -137,7 +137,8 @@ class PythonEnvConfig:
             first = adapter.first_reset(env)
             observations = observations_of(first.observation_space)
             goals = goals_of(env, observations, self.id, make)
-            made_id = getattr(getattr(getattr(env, "unwrapped", env), "spec", None), "id", None)
+            unwrapped = getattr(env, "unwrapped", env)
+            made_id = getattr(getattr(unwrapped, "spec", None), "id", None)
             has_time_limit = bool(self.max_steps or _declared_time_limit(env))
         finally:
             notes = tuple(close_env(env, self.id))
@@ -159,6 +160,7 @@ class PythonEnvConfig:
             has_time_limit,
             notes,
             spec=gymnasium.registry.get(str(made_id)) if self.factory else None,
+            is_mujoco=any(base.__name__ == "MujocoEnv" for base in type(unwrapped).__mro__),
         )
 
     def check(self, notice: Callable[[str], None]) -> None:

@@ -39,6 +39,7 @@ class PythonEnv:
     notes: tuple[str, ...] = ()
     reductions: Mapping[str, Reduction] = field(default_factory=dict)  # by the key in `info`
     spec: Any = None  # of a registered env that a factory makes, which a worker must know too
+    is_mujoco: bool = False  # it extends Gymnasium's MujocoEnv
 
     def host(self, worlds: slice, rows: int, worker: bool, memory: Any) -> Host:
         """Returns the host of some worlds. `memory` holds the buffers of all `rows` envs."""
