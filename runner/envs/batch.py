@@ -32,6 +32,9 @@ class Spaces:
     def difference(self, other: "Spaces") -> str | None:
         """Names the first thing that keeps a policy for these spaces from acting in the other."""
         trained, here = self._facts(), other._facts()
+        for ours, theirs in zip(self.observations.fields, other.observations.fields, strict=False):
+            if ours.with_flags_as_floats() == theirs.with_flags_as_floats():
+                here[ours.name] = trained[ours.name]
         for name in trained | here:
             if (then := trained.get(name, "missing")) != (now := here.get(name, "missing")):
                 return f"{name} was {then} in training, and is {now} here"

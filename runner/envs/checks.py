@@ -15,6 +15,7 @@ from runner.envs.batch import Envs, EnvSource, Rows, require_finite_rewards
 from runner.envs.classes.checks import check_class
 from runner.envs.classes.config import ClassEnvConfig
 from runner.envs.goals import Goals
+from runner.envs.native import EnvConfig
 from runner.envs.observations import SpaceError
 from runner.envs.python.config import worlds_at_once
 from runner.envs.python.envs import closing_envs
@@ -83,10 +84,12 @@ def _seeds(played: _Trajectory, again: _Trajectory, other: _Trajectory) -> tuple
     return True, f"one seed gives the same game twice{note}"
 
 
-def _resets(played: _Trajectory, steps: int) -> tuple[bool | None, str]:
+def _resets(source: EnvSource, played: _Trajectory, steps: int) -> tuple[bool | None, str]:
     if not (count := played.totals["episodes"]):
         if len(played.digests) < steps:
             return None, f"no episode ends in the {len(played.digests):,} steps that were played"
+        if isinstance(source, EnvConfig) and (limit := source.kind().spec.max_steps) > steps:
+            return None, f"no episode ends in {steps:,} steps, but the time limit is {limit:,}"
         advice = "Give the env a time limit with env.max_steps, or try more --steps"
         return False, f"no episode ends in {len(played.digests):,} steps. {advice}"
     length, mean = played.totals["length"] / count, played.totals["return"] / count
@@ -147,7 +150,7 @@ def check_env(
     yield Finding("values", True, "observations and rewards are finite, and of the right shapes")
     yield Finding("bounds", *_bounds(source, played))
     yield Finding("seeds", *_seeds(played, again, other))
-    yield Finding("resets", *_resets(played, steps))
+    yield Finding("resets", *_resets(source, played, steps))
     if isinstance(source, ClassEnvConfig):
         yield from (Finding(*found) for found in check_class(source, seed, min(taken, 200)))
     if source.goals:

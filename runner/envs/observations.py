@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
 from functools import cached_property
 from itertools import accumulate
@@ -51,6 +51,10 @@ class Field:
         """The height and width axes if this is clearly a picture (uint8, two long sides)."""
         long = tuple(axis for axis, side in enumerate(self.shape) if side >= _MIN_PICTURE_SIDE)
         return long if self.kind == "uint8" and len(long) == 2 else ()
+
+    def with_flags_as_floats(self) -> "Field":
+        """Bytes of 0 or 1 mean the same as floats, which is how a Box of bools is stored."""
+        return replace(self, kind="float32") if (self.kind, self.high) == ("uint8", 1) else self
 
     def pick(self, observation: Any) -> NDArray[Any]:
         try:

@@ -7,6 +7,9 @@ import torch
 from safetensors.torch import save_file
 
 import runner
+from runner.envs.actions import Actions
+from runner.envs.batch import Spaces
+from runner.envs.observations import Field, Observations
 from runner.errors import InputError
 from runner.storage.checkpoint import weights_sha256
 
@@ -57,6 +60,15 @@ def test_other_spaces_are_named(run, train, words, message):
         runner.evaluate(run, *words.split())
     with pytest.raises(InputError, match=rf"is of shape .* there, and of shape .*({message})"):
         train(*words.split(), f"init_from={run.run_dir}")
+
+
+@pytest.mark.parametrize(("high", "fits"), [(1, True), (255, False)])
+def test_bytes_pass_for_floats_only_if_they_are_flags(high, fits):
+    actions = Actions((), (2,))
+    as_bytes = Spaces(Observations((Field((3, 3), "uint8", high=high),)), actions)
+    as_floats = Spaces(Observations((Field((3, 3)),)), actions)
+    assert (as_bytes.difference(as_floats) is None) == fits
+    assert (as_floats.difference(as_bytes) is None) == fits
 
 
 def test_weights_go_out_and_in_as_state_dicts(run, train, tmp_path):

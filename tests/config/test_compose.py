@@ -39,6 +39,8 @@ def env_for(recipe):
     """The overrides of an env that a recipe or overlay is for."""
     first, second, *rest = recipe.split("/")
     algo = [f"algo={word}" for word in (second, *rest) if word in GROUPS["algo"]]
+    if first == "minatar":  # shared by five envs
+        first = "minatar_breakout"
     if first == "untuned":
         return [*algo, "env=probe", "env.pixels=16", f"env.continuous={int('sac' in rest)}"]
     return [*algo, f"env={first}", *([f"env.id={second}"] if first in PYTHON_ENVS and rest else [])]

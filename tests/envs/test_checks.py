@@ -28,8 +28,15 @@ def test_check_env_reports_what_it_finds(capsys, words, line):
 @pytest.mark.parametrize("name", native.env_names())
 def test_every_native_env_passes(name):
     config = EnvConfig(name, 8, {})
-    steps = min(1200, config.kind().spec.max_steps)
+    steps = min(2501 if name == "minatar_freeway" else 1200, config.kind().spec.max_steps)
     assert [f for f in check_env(config, 1, steps, native.Pool(1)) if not f.passed] == []
+
+
+def test_a_native_env_whose_time_limit_was_not_reached_does_not_fail():
+    findings = check_env(EnvConfig("minatar_freeway", 8, {}), 1, 30, native.Pool(1))
+    (resets,) = (finding for finding in findings if finding.topic == "resets")
+    assert resets.passed is None
+    assert "the time limit is 10,000" in resets.detail
 
 
 def test_a_goal_rule_that_disagrees_with_the_envs_rewards_is_found(monkeypatch, capsys):

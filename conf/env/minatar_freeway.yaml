@@ -1,0 +1,6 @@
+name: minatar_freeway
+num_envs: 256
+solved_at: 58.0
+sticky: 0.1  # The probability that a step repeats the last action in place of the chosen one.
+all_actions: 0  # With 1, the game has all six actions, like MinAtar's v0 ids.
+max_steps: 10000

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - minatar/ppo
+  - _self_
