@@ -6,5 +6,6 @@ convolutions: auto  # The convolutional layers, each as `[channels,kernel,stride
 hidden_size: 256
 num_layers: 1  # The number of hidden layers after the convolutions.
 activation: relu
+layer_norm: false
 separate_critic: false
 initial_log_deviation: -0.5

@@ -20,6 +20,7 @@ class Task:
     goals: Goals | None = None
     ranks: int = 1
     total_steps: int = 10**15
+    layer_norm: bool | None = None  # policy.layer_norm, if the policy has that key
 
 
 @dataclass(frozen=True)

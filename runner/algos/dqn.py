@@ -18,6 +18,7 @@ from torch import Tensor
 from runner.algos import dqn_wiring
 from runner.algos.dqn_config import DQNConfig as DQNConfig
 from runner.algos.experience import Experience
+from runner.algos.exploration import epsilon
 from runner.algos.noise import Normals
 from runner.backends.backend import Backend
 from runner.backends.steps import Apply, Network, Optimise, Step
@@ -142,10 +143,8 @@ class DQN:
     def update(self, index: int, progress: float) -> None:
         """Collects transitions and learns from replay. `progress` goes from 0 toward 1."""
         config = self.config
-        start, end = config.exploration_start, config.exploration_end
-        remaining = 1 - progress / config.exploration_share if config.exploration_share else 0
-        epsilon = end + max(0, remaining) * (start - end)
-        self.policy.exploration.fill_(1 if self.experience.warming_up(index) else epsilon)
+        warming_up = self.experience.warming_up(index)
+        self.policy.exploration.fill_(1 if warming_up else epsilon(config, progress))
         self.optimiser.learning_rate.fill_(config.rate(progress))
 
         self.resample_noise(1)  # Noisy layers, if there are any, get new noise to act with.

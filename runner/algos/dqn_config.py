@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from runner.algos.action_kinds import require_discrete
 from runner.algos.algorithm import Cost, Task
 from runner.algos.off_policy_config import OffPolicyConfig
 from runner.envs.actions import Readout
@@ -26,16 +27,7 @@ class DQNConfig(OffPolicyConfig):
     exploration_share: Fraction
 
     def readout(self, spaces: Spaces) -> Readout:
-        if spaces.actions.choices and spaces.actions.continuous_parts:
-            raise InputError(
-                "DQN and Rainbow need discrete actions, and this env's have continuous parts too. "
-                "Use algo=ppo."
-            )
-        if not spaces.actions.choices:
-            raise InputError(
-                "DQN and Rainbow need discrete actions, and this env's are continuous. "
-                f"Use {'algo=sac or ' * bool(spaces.actions.bounded.all())}algo=ppo."
-            )
+        require_discrete("DQN and Rainbow need", spaces.actions)
         if self.loss != "c51":
             return Readout("values", self.duelling)
         if self.value_low >= self.value_high:

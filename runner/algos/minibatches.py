@@ -1,4 +1,4 @@
-"""Chooses PPO's minibatches, as indices into a rollout that is flattened to `[time * env]`.
+"""Chooses PPO's and PQN's minibatches, as indices into a rollout flattened to `[time * env]`.
 
 A segment is all the steps of one env. `Shuffled` and `Prioritised` are called with the epoch's
 number in the run, the minibatch's number in the epoch, and the run's progress.

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import torch
+from torch import Tensor
 
 from runner.algos.minibatches import Prioritised, Shuffled
 from runner.algos.rewards import RewardNormaliser
@@ -38,12 +39,8 @@ def _allocate(ppo: "PPO", envs: Envs) -> None:
     ppo.rollout = rollout = Rollout.zeros(
         config.horizon, envs.count, envs.spaces, ppo.backend.device, ppo.policy.state_size
     )
-    ppo.advantages, ppo.returns = (torch.zeros_like(rollout.rewards) for _ in range(2))
-    # V-trace overwrites its values during an update, so it needs a copy of the rollout's.
-    ppo.values = rollout.values.clone() if config.vtrace else rollout.values
-    ppo.ratios = torch.ones_like(rollout.rewards)
     scalar = partial(rollout.rewards.new_full, ())
-    ppo.explained_variance, ppo.kl = scalar(0), scalar(0)
+    ppo.kl = scalar(0)
     ppo.reward_scale = scalar(config.reward_scale)
     ppo.coefficients = {name: scalar(getattr(config, name) or 0) for name in ppo.loss_settings}
 
@@ -56,37 +53,51 @@ def _bind_advantages(ppo: "PPO", gae: Callable[..., Tensors]) -> None:
         if config.normalise_rewards
         else None
     )
-    mean, variance = (rollout.rewards.new_zeros(()) for _ in range(2))
-    ppo.estimate = backend.apply(
-        Apply(
-            gae,
-            inputs={
-                "rewards": rollout.rewards,
-                "values": ppo.values,
-                "final_values": rollout.final_values,
-                "terminated": rollout.terminated,
-                "truncated": rollout.truncated,
-                "ratios": ppo.ratios,
-                "reward_scale": ppo.reward_scale,
-            },
-            outputs={
-                "advantages": ppo.advantages,
-                "returns": ppo.returns,
-                "mean": mean,
-                "variance": variance,
-                "explained_variance": ppo.explained_variance,
-            },
-            settings={
-                "gamma": config.gamma,
-                "gae_lambda": config.gae_lambda,
-                "reward_clip": reward_clip,
-                "rho_clip": config.vtrace_rho_clip if config.vtrace else 1,
-                "c_clip": config.vtrace_c_clip if config.vtrace else 1,
-            },
-            serial=True,
-        )
+    clips = (config.vtrace_rho_clip, config.vtrace_c_clip) if config.vtrace else None
+    step = gae_step(
+        gae, rollout, ppo.reward_scale, config.gamma, config.gae_lambda, reward_clip, clips
     )
-    ppo.normalise = backend.standardise(ppo.advantages, mean, variance)
+    ppo.values, ppo.ratios, results = step.inputs["values"], step.inputs["ratios"], step.outputs
+    ppo.advantages, ppo.returns = results["advantages"], results["returns"]
+    ppo.explained_variance = results["explained_variance"]
+    ppo.estimate = backend.apply(step)
+    ppo.normalise = backend.standardise(ppo.advantages, results["mean"], results["variance"])
+
+
+def gae_step(
+    gae: Callable[..., Tensors],
+    rollout: Rollout,
+    reward_scale: Tensor,
+    gamma: float,
+    gae_lambda: float,
+    reward_clip: float,
+    vtrace_clips: tuple[float, float] | None = None,
+) -> Apply:
+    """Returns the step that runs `gae` on the rollout, and allocates its outputs."""
+    rewards, (rho_clip, c_clip) = rollout.rewards, vtrace_clips or (1, 1)
+    return Apply(
+        gae,
+        inputs={
+            "rewards": rewards,
+            # V-trace overwrites its values during an update, so it needs a copy of the rollout's.
+            "values": rollout.values.clone() if vtrace_clips else rollout.values,
+            "final_values": rollout.final_values,
+            "terminated": rollout.terminated,
+            "truncated": rollout.truncated,
+            "ratios": torch.ones_like(rewards),
+            "reward_scale": reward_scale,
+        },
+        outputs={name: torch.zeros_like(rewards) for name in ("advantages", "returns")}
+        | {name: rewards.new_zeros(()) for name in ("mean", "variance", "explained_variance")},
+        settings={
+            "gamma": gamma,
+            "gae_lambda": gae_lambda,
+            "reward_clip": reward_clip,
+            "rho_clip": rho_clip,
+            "c_clip": c_clip,
+        },
+        serial=True,
+    )
 
 
 def _bind_minibatches(ppo: "PPO", envs: Envs) -> None:

@@ -35,7 +35,7 @@ class SACConfig(OffPolicyConfig):
         if actions.choices:
             raise InputError(
                 "SAC needs continuous actions, and this env's are discrete. "
-                "Use algo=dqn, algo=rainbow or algo=ppo."
+                "Use algo=dqn, algo=rainbow, algo=pqn or algo=ppo."
             )
         if not actions.bounded.all():
             part = actions.bounded.argmin()

@@ -30,6 +30,9 @@ class Collect:
     greedy: bool = False
     # `[env]`, read at each call. A backend may skip the other envs, and leave their rows stale.
     needed: Flags | None = None
+    # The values are the highest legal Q-values, in place of the value head's. Bootstrap values have
+    # no mask to go by, so they mean nothing in an env with masks.
+    max_q: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ class Differentiate:
 
     `objective(**networks, **tensors)` returns a dict. Its first entry is minimised, and every
     scalar is logged. The networks in `learn` are in training mode, and the others in eval mode.
+    If `learn` is empty, the step is only a forward pass.
     """
 
     objective: Callable[..., Tensors]

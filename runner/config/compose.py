@@ -25,8 +25,8 @@ from runner.config.hydra_source import FILE_GROUP, ROOT_CONFIG, hydra_errors
 from runner.config.inherited_policy import with_inherited_policy
 from runner.config.limits import referred_keys, require_bounded
 from runner.config.overrides import lines, quoted
-from runner.config.recipes import NONE, choose_recipe
-from runner.config.request import Request, first_request, selected_files, unresolved
+from runner.config.recipes import NONE, algorithms, choose_recipe
+from runner.config.request import Layer, Request, first_request, selected_files, unresolved
 from runner.config.targets import HOMES, built_in_options, config_fields, import_target, is_built_in
 from runner.config.yaml_file import read_file
 from runner.errors import InputError, UnknownError, unknown
@@ -74,6 +74,7 @@ def compose(
         if job_number is not None:
             config.hydra.job.id = config.hydra.job.num = job_number
         _restore_own_values(request, config, f"{recipe}/{overlay}")
+        _give_pqn_layer_norm(request, config)
         for group in HOMES:
             _drop_foreign_keys(request, config, group, notice)
     if config.hydra.sweeper.get("params") and not request.is_multirun:
@@ -173,6 +174,23 @@ def _restore_own_values(request: Request, config: DictConfig, recipe_names: str)
                     OmegaConf.update(config, key, drafted[key], merge=False)
 
 
+def _give_pqn_layer_norm(request: Request, config: DictConfig) -> None:
+    """PQN relies on LayerNorm, so it changes the default that our policies' files give."""
+    key = "policy.layer_norm"
+    if OmegaConf.select(config, key) is None or "pqn" not in algorithms(request):
+        return
+    recipes = [each for each in _all_layers(request, config) if each.group in ("recipe", "overlay")]
+    if key not in request.user_keys and not any(key in flat(each.tree) for each in recipes):
+        OmegaConf.update(config, key, True)
+
+
+def _all_layers(request: Request, config: DictConfig) -> list[Layer]:
+    """Returns the request's files, with those of the recipe and the overlay."""
+    choices = config.hydra.runtime.choices
+    recipe = [f"{group}={quoted(choices[group])}" for group in ("recipe", "overlay")]
+    return selected_files(request.loader, [*lines(request.overrides), *recipe])[1]
+
+
 def _drop_foreign_keys(
     request: Request, config: DictConfig, group: str, notice: Callable[[str], None]
 ) -> None:
@@ -234,10 +252,7 @@ def _naming_the_file(request: Request, config: DictConfig) -> Iterator[None]:
     try:
         yield
     except UnknownError as error:
-        choices = config.hydra.runtime.choices
-        recipe = [f"{group}={quoted(choices[group])}" for group in ("recipe", "overlay")]
-        _, layers = selected_files(request.loader, [*lines(request.overrides), *recipe])
-        for layer in reversed(layers) if error.kind == "key" else ():
+        for layer in reversed(_all_layers(request, config)) if error.kind == "key" else ():
             key = tuple(error.word.removeprefix(f"{layer.package}.").split("."))
             if error.word.startswith(layer.package) and key in layer.file.lines:
                 raise InputError(f"{layer.file.place(key)}{error}") from None

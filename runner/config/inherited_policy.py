@@ -45,7 +45,8 @@ def _saved_policy(init_from: object) -> Tree | None:
     try:
         if (plain := state_dicts.read_state_dict(path)) is None:
             policy = checkpoint.read(path, ignore_note).tree.get("policy")
-            return policy if isinstance(policy, dict) else None
+            # A run from before this key existed had no LayerNorm.
+            return {"layer_norm": False} | policy if isinstance(policy, dict) else None
     except InputError:
         return None  # the run reports this when it reads the weights
     unscaled = {"kind": "none", "offset": [0.0], "scale": [1.0], "repeats": None}

@@ -45,7 +45,7 @@ def _find_recipe(
     env_id = request.value("env.id") or Path(str(request.value("env.source"))).stem
     by_id = f"{request.value('env.name')}/{str(env_id).rpartition(':')[2]}"
     env, *extended_envs = request.options_of("env")
-    for algo in _algorithms(request):
+    for algo in algorithms(request):
         for name in (env, by_id, *extended_envs):
             if (recipe := f"{name}/{algo}") in recipes:
                 if name in extended_envs or algo != request.choices["algo"]:
@@ -61,7 +61,7 @@ def _find_recipe(
     return NONE
 
 
-def _algorithms(request: Request) -> Iterator[str]:
+def algorithms(request: Request) -> Iterator[str]:
     """Yields the chosen algorithm, and then those that it extends, by its file or by its class."""
     yield from (options := request.options_of("algo"))
     if not set(options) & set(group_options()["algo"]):

@@ -1,7 +1,8 @@
 """The base of the built-in networks: a trunk with a policy head and a value head."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import torch
@@ -9,7 +10,15 @@ from torch import Tensor, nn
 
 from runner.envs.actions import Actions
 from runner.envs.batch import Spaces
-from runner.policies.layers import Activation, Branches, Chain, Constants, StateParts, orthogonal
+from runner.policies.layers import (
+    Activation,
+    Branches,
+    Chain,
+    Constants,
+    StateParts,
+    activation_layers,
+    orthogonal,
+)
 from runner.policies.size import Size
 from runner.ranges import Count, Range
 
@@ -26,6 +35,17 @@ class ActorCriticConfig:
     activation: Activation
     separate_critic: bool
     initial_log_deviation: Annotated[float, Range(-20, 5)]
+    layer_norm: bool = field(default=False, kw_only=True)
+
+    def hidden_layer(self, inputs: int) -> list[nn.Module]:
+        linear = orthogonal(inputs, self.hidden_size, math.sqrt(2))
+        norm = [nn.LayerNorm(self.hidden_size)] if self.layer_norm else []
+        return [linear, *norm, *activation_layers(self.activation)]
+
+    def layer_size(self, inputs: int, outputs: int, first: bool = False) -> Size:
+        """The size of a hidden layer, with its LayerNorm."""
+        norm = Size(weights=2 * outputs, activations=outputs) * self.layer_norm
+        return Size.linear(inputs, outputs, first=first) + norm
 
     def with_heads(self, trunk: Size, width: int, spaces: Spaces) -> Size:
         actions = spaces.actions

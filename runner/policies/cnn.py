@@ -76,9 +76,16 @@ class CNNConfig(MLPConfig):
         for field in spaces.observations.fields:
             for i, conv in enumerate(self.conv_shapes(field)):
                 patch = conv.in_channels * conv.kernel**2
-                pixel = Size.linear(patch, conv.out_channels, first=i == 0)
+                pixel = self.layer_size(patch, conv.out_channels, first=i == 0)
                 trunk += replace(pixel * conv.out_pixels, weights=pixel.weights)
         return self.with_heads(trunk, self.width(features), spaces)
+
+
+class ChannelNorm(nn.LayerNorm):
+    """LayerNorm over the channels of each pixel of `[sample, channel, height, width]`."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        return super().forward(images.movedim(1, -1)).movedim(-1, 1)
 
 
 class ImageEncoder(nn.Module):
@@ -93,7 +100,8 @@ class ImageEncoder(nn.Module):
                 nn.init.orthogonal_(convolution.weight, math.sqrt(2))
                 assert convolution.bias is not None
                 nn.init.zeros_(convolution.bias)
-                tower.extend([convolution, *activation_layers(config.activation)])
+                norm = [ChannelNorm(out_channels)] if config.layer_norm else []
+                tower.extend([convolution, *norm, *activation_layers(config.activation)])
 
     def forward(self, rows: Tensor) -> Tensor:
         features, space = [], self.observations

@@ -198,6 +198,11 @@ class ActionValues:
             best.append(legal.argmax(1).clamp(0, values.shape[1] - 1))
         return torch.stack(best, 1)
 
+    def highest(self) -> Tensor:
+        """Returns the Q-value of the greedy action, `[sample]`, as a mean over its parts."""
+        parts = zip(self.values(), torch.split(self.likeliest(), 1, 1), strict=True)
+        return torch.cat([values.gather(1, best) for values, best in parts], 1).mean(1)
+
     def sample(self, uniforms: Tensor) -> Tensor:
         """Epsilon-greedy: a uniform below `exploration` picks a random legal action."""
         drawn = []

@@ -1,13 +1,11 @@
 """A multilayer perceptron."""
 
-import math
 from dataclasses import dataclass
 
 from torch import nn
 
 from runner.envs.batch import Spaces
 from runner.policies.actor_critic import ActorCritic, ActorCriticConfig
-from runner.policies.layers import activation_layers, orthogonal
 from runner.policies.size import Size
 
 
@@ -19,16 +17,15 @@ class MLPConfig(ActorCriticConfig):
     def hidden_layers(self, inputs: int) -> list[nn.Module]:
         layers: list[nn.Module] = []
         for _ in range(self.num_layers):
-            layers.append(orthogonal(inputs, self.hidden_size, math.sqrt(2)))
-            layers += activation_layers(self.activation)
+            layers += self.hidden_layer(inputs)
             inputs = self.hidden_size
         return layers
 
     def hidden_layers_size(self, inputs: int, first: bool) -> Size:
         if not self.num_layers:
             return Size()
-        later = Size.linear(self.hidden_size, self.hidden_size) * (self.num_layers - 1)
-        return Size.linear(inputs, self.hidden_size, first=first) + later
+        later = self.layer_size(self.hidden_size, self.hidden_size) * (self.num_layers - 1)
+        return self.layer_size(inputs, self.hidden_size, first=first) + later
 
     def size(self, spaces: Spaces) -> Size:
         inputs = spaces.observations.size

@@ -11,7 +11,7 @@ from runner.policies.scaling import Scaling
 class Policy(nn.Module):
     """Scales observations, and runs any network on them."""
 
-    exploration: Tensor  # DQN's epsilon
+    exploration: Tensor  # the epsilon of DQN and PQN
 
     def __init__(self, scaling: Scaling, network: nn.Module, spaces: Spaces) -> None:
         super().__init__()

@@ -4,7 +4,6 @@ A layer maps `[time, env, width]` to the same shape. Gates and states are float3
 precision, because rounding errors would add up over an episode.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -13,7 +12,7 @@ from torch import Tensor, nn
 
 from runner.envs.batch import Spaces
 from runner.policies.actor_critic import ActorCritic, ActorCriticConfig
-from runner.policies.layers import Stateful, StateParts, activation_layers, orthogonal
+from runner.policies.layers import Stateful, StateParts, orthogonal
 from runner.policies.size import Size
 from runner.ranges import Range
 
@@ -84,7 +83,7 @@ class RecurrentConfig(ActorCriticConfig):
     cell: Literal["mingru", "lstm"]
 
     def size(self, spaces: Spaces) -> Size:
-        encoder = Size.linear(spaces.observations.size, self.hidden_size, first=True)
+        encoder = self.layer_size(spaces.observations.size, self.hidden_size, first=True)
         cells = _CELLS[self.cell].size(self.hidden_size) * self.num_layers
         return self.with_heads(encoder + cells, self.hidden_size, spaces)
 
@@ -95,8 +94,7 @@ class Recurrent(ActorCritic):
     def __init__(self, config: RecurrentConfig, spaces: Spaces) -> None:
         def trunk() -> list[nn.Module]:
             return [
-                orthogonal(spaces.observations.size, config.hidden_size, math.sqrt(2)),
-                *activation_layers(config.activation),
+                *config.hidden_layer(spaces.observations.size),
                 *(_CELLS[config.cell](config.hidden_size) for _ in range(config.num_layers)),
             ]
 

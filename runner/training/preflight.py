@@ -99,6 +99,7 @@ def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = A
     size = policy_size(config, spaces, config.env.label)
     agents = config.env.agents
     task = Task(total * agents, spaces, size, config.env.goals, ranks.count, config.total_steps)
+    task = replace(task, layer_norm=getattr(config.policy.config, "layer_norm", None))
     if hasattr(algo, "check"):
         algo.check(task, notice)
     own = ranks.share(total)

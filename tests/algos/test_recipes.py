@@ -1,4 +1,4 @@
-"""The off-policy recipes reach their thresholds. `bench matrix` does the same on more seeds."""
+"""Recipes other than PPO's reach their thresholds. `bench matrix` tries more seeds."""
 
 import math
 
@@ -18,6 +18,8 @@ pytestmark = pytest.mark.slow
         pytest.param("env=acrobot algo=dqn", marks=pytest.mark.long),
         pytest.param("env=acrobot algo=rainbow", marks=pytest.mark.long),
         pytest.param("env=mountain_car algo=dqn", marks=pytest.mark.long),
+        pytest.param("env=cartpole algo=pqn", marks=pytest.mark.long),
+        pytest.param("env=acrobot algo=pqn", marks=pytest.mark.long),
         "env=pendulum algo=sac",
     ],
 )

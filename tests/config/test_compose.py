@@ -44,6 +44,7 @@ def env_for(recipe):
     return [*algo, f"env={first}", *([f"env.id={second}"] if first in PYTHON_ENVS and rest else [])]
 
 
+ON_POLICY = ("algo=ppo", "algo=pqn")
 OWN_CODE = (*PYTHON_ENVS, "cpp", "python", "custom")  # each of these needs a key more
 
 
@@ -63,11 +64,11 @@ def test_every_recipe_trains_one_update(train, recipe):
         if word in recipe:
             pytest.importorskip(module)
     words = [*env_for(recipe), f"recipe={recipe}", "total_steps=1", "eval.episodes=0"]
-    if replays := any(word.startswith("algo=") and word != "algo=ppo" for word in words):
+    if replays := any(word.startswith("algo=") and word not in ON_POLICY for word in words):
         words += ["algo.learning_starts=0", "algo.minibatch_size=8", "algo.capacity=5000"]
     result = train(*words)
     summary, record = result.summary, json.loads((result.run_dir / "metrics.jsonl").read_text())
-    assert record["updates" if replays else "epochs"] > 0
+    assert record["updates" if replays or "algo=pqn" in words else "epochs"] > 0
     assert "images" in recipe or (summary["backend"], summary["notices"]) == ("fused", [])
 
 

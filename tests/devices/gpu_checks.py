@@ -45,6 +45,16 @@ def test_ppo_in_graphs_gives_the_weights_and_metrics_of_the_cpu(train, gpu, opti
     assert_as_on_the_cpu(train, result, *PPO_RUN, *options)
 
 
+@pytest.mark.parametrize(
+    "option", ["env.banned=0", pytest.param("env.banned=1", marks=pytest.mark.long)]
+)
+def test_pqn_in_graphs_gives_the_weights_and_metrics_of_the_cpu(train, gpu, option):
+    words = (*PPO_RUN, "algo=pqn", "recipe=none", option)
+    result = train(*words, f"device={gpu.device}", f"inference_device={gpu.device}")
+    assert (result.summary["backend"], result.summary["notices"]) == ("fused", [])
+    assert_as_on_the_cpu(train, result, *words)
+
+
 @pytest.mark.parametrize("options", any_device.OFF_POLICY, ids=lambda options: options[0])
 def test_an_off_policy_update_as_one_graph_gives_the_weights_of_the_cpu(train, gpu, options):
     on_gpu = (f"device={gpu.device}", f"inference_device={gpu.device}")

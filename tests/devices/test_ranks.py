@@ -130,6 +130,15 @@ def test_two_ranks_learn_from_their_own_buffers_with_equal_weights(tmp_path, wor
     assert record["replay_size"] == summary["steps"] / 2
 
 
+@pytest.mark.long
+def test_pqn_on_two_ranks_equals_pqn_on_the_joined_batch(tmp_path, train):
+    task = ("env=probe", "env.length=3", "env.actions=5", "env.banned=1", "env.num_envs=24")
+    update = ("algo=pqn", "algo.horizon=7", "algo.minibatch_size=168", "total_steps=336")
+    same = (*task, *update, "algo.optimiser.epsilon=1e-4", "policy.scaling.kind=running")
+    outputs_of(tmp_path, *[[*PLAIN, *same]] * 2)
+    assert_same_weights(run_folder(tmp_path), train(*same))
+
+
 def test_two_nodes_solve_cartpole_with_equal_weights_though_they_round_differently(tmp_path):
     task = [*PLAIN, "env=cartpole"]
     other = [*task, f"instruction_set={native.instruction_sets()[-1]}", "precision=tf32"]

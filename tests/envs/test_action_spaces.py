@@ -160,15 +160,16 @@ def test_ppo_learns_a_masked_mixed_action_fused_and_every_command_takes_the_run(
 
 
 @pytest.mark.parametrize(
-    ("algo", "name"), [("dqn", "discrete"), ("sac", "continuous"), ("ppo", "integers")]
+    ("algo", "name"),
+    [("dqn", "discrete"), ("pqn", "discrete"), ("sac", "continuous"), ("ppo", "integers")],
 )
 def test_each_algorithm_trains_fused_on_the_spaces_that_it_takes(train, algo, name):
     words = ["env.workers=0", "env.num_envs=4", "eval.episodes=1", "total_steps=128"]
     words += ["policy.scaling.kind=none", "policy.hidden_size=8", "algo.minibatch_size=16"]
-    words += ["algo.learning_starts=64"] * (algo != "ppo")
+    words += ["algo.learning_starts=64"] * (algo not in ("ppo", "pqn"))
     result = train(f"algo={algo}", *words, env=lambda: Strict(SPACES[name]))
     assert result.summary["backend"] == "fused"
-    assert f"/{'discrete' if algo == 'dqn' else 'continuous'}/" in result.summary["recipe"]
+    assert f"/{'discrete' if name == 'discrete' else 'continuous'}/" in result.summary["recipe"]
 
 
 @pytest.mark.parametrize(

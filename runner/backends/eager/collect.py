@@ -16,7 +16,7 @@ from runner.devices.transfer import CPU, transfer
 from runner.envs.batch import Envs, Flags, Rows
 from runner.extension import native
 from runner.notices import ignore_note
-from runner.policies.distributions import Categorical, Gaussian, Mixed
+from runner.policies.distributions import ActionValues, Categorical, Gaussian, Mixed
 
 
 def eager_collect(
@@ -40,7 +40,17 @@ def select_actions(
     actions = choice.likeliest() if step.greedy else choice.sample(uniforms)
     if isinstance(choice, Categorical | Gaussian | Mixed):
         return actions, choice.log_prob(actions), values, state
+    if step.max_q:
+        values = ActionValues(step.policy.spaces.actions, outputs, masks).highest()
     return actions, torch.zeros_like(values), values, state
+
+
+def bootstrap_values(
+    step: Collect, compute: Compute, observations: Tensor, state: Tensor
+) -> Tensor:
+    """Returns the values of observations on which the policy does not act."""
+    outputs, values, _ = compute.forward(step.policy, observations, state)
+    return ActionValues(step.policy.spaces.actions, outputs).highest() if step.max_q else values
 
 
 class EagerPolicyRunner:
@@ -85,7 +95,7 @@ class EagerPolicyRunner:
             self._state = self._state.masked_fill(ended[:, None], 0)
 
     def _values(self, observations: Tensor, state: Tensor) -> Tensor:
-        return self._compute.forward(self._step.policy, observations, state)[1]
+        return bootstrap_values(self._step, self._compute, observations, state)
 
     def _finish(self) -> None:
         rollout, host, device = self._step.rollout, self.host, self._compute.device

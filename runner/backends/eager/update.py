@@ -102,7 +102,8 @@ def set_modes(step: Differentiate) -> None:
 
 
 def set_objective_gradients(step: Differentiate, results: Tensors) -> None:
-    set_gradients([step.networks[name] for name in step.learn], next(iter(results.values())))
+    if step.learn:
+        set_gradients([step.networks[name] for name in step.learn], next(iter(results.values())))
 
 
 def _to_float32(extras: Tensors) -> Tensors:

@@ -2,7 +2,7 @@
 
 import torch
 
-from runner.backends.eager.collect import select_actions
+from runner.backends.eager.collect import bootstrap_values, select_actions
 from runner.backends.gpu.envs import GpuEnvs
 from runner.backends.gpu.functions import GpuDraws
 from runner.backends.steps import Collect
@@ -64,7 +64,8 @@ class GpuCollect:
                 ended = rollout.terminated[t] | rollout.truncated[t]
                 state = state.masked_fill(ended[:, None], 0)
         rollout.states[1] = state
-        rollout.values[-1] = self._compute.forward(policy, rollout.observations[-1], state)[1]
+        last = rollout.observations[-1]
+        rollout.values[-1] = bootstrap_values(self._step, self._compute, last, state)
         self._finish()
 
     def _finish(self) -> None:
@@ -76,7 +77,7 @@ class GpuCollect:
         tensors = (self._finals, self._states, rollout.final_values)
         chunks = (torch.split(tensor.flatten(0, 1), size) for tensor in tensors)
         for finals, states, values in zip(*chunks, strict=True):
-            values.copy_(self._compute.forward(self._step.policy, finals, states)[1])
+            values.copy_(bootstrap_values(self._step, self._compute, finals, states))
         rollout.final_values.masked_fill_(~rollout.truncated, 0)
         if rollout.has_next_observations:
             ended = ended[..., None]

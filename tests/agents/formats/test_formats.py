@@ -89,7 +89,9 @@ def stack(kind, depth=2, **keywords):
 
 
 def cnn(env_spaces):
-    return CNN(CNNConfig(12, 1, "tanh", False, 0, ((4, 3, 2), (5, 2, 1))), env_spaces)
+    return CNN(
+        CNNConfig(12, 1, "tanh", False, 0, ((4, 3, 2), (5, 2, 1)), layer_norm=True), env_spaces
+    )
 
 
 # The observations, the actions, whether they are masked, the readout, and the network.
