@@ -1,4 +1,4 @@
-"""The algorithms. Start reading at ppo.py, pqn.py, dqn.py or sac.py.
+"""The algorithms. Start reading at ppo.py, pqn.py, dqn.py, sac.py or td3.py.
 
 The code below only keeps the imports of earlier releases working.
 """

@@ -23,14 +23,15 @@ _WIDE_RANGE = 100  # bounds that lie further apart are often a guess
 class Readout:
     """Says how an algorithm reads the network's outputs.
 
-    odds      Logits, or each part's log standard deviation and then each part's mean. A mixed
-              action has the latter and then the logits. Checkpoints store this name.
-    squashed  The same Gaussian, with tanh applied to its samples.
-    values    One Q-value per choice, or the logits of `atoms` evenly spaced from `low` to `high`.
-              With `duelling` these are advantages, and the state value comes last.
+    odds           Logits, or each part's log standard deviation and then each part's mean. A mixed
+                   action has the latter and then the logits. Checkpoints store this name.
+    squashed       The same Gaussian, with tanh applied to its samples.
+    deterministic  One output per continuous part, whose tanh is the action.
+    values         One Q-value per choice, or the logits of `atoms` evenly spaced from `low` to
+                   `high`. With `duelling` these are advantages, and the state value comes last.
     """
 
-    kind: Literal["odds", "squashed", "values"] = "odds"
+    kind: Literal["odds", "squashed", "deterministic", "values"] = "odds"
     duelling: bool = False
     atoms: int = 1
     low: float = 0
@@ -84,7 +85,7 @@ class Actions:
     def outputs(self) -> int:
         """The number of network outputs, without the value."""
         discrete = (sum(self.choices) + self.readout.duelling) * self.readout.atoms
-        return discrete + 2 * self.continuous_parts
+        return discrete + (1 if self.readout.kind == "deterministic" else 2) * self.continuous_parts
 
     @property
     def mask_size(self) -> int:

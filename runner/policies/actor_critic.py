@@ -25,7 +25,7 @@ from runner.ranges import Count, Range
 
 def _num_log_stds(actions: Actions) -> int:
     """PPO's Gaussian has log standard deviations that do not depend on the observation."""
-    return 0 if actions.readout.kind == "squashed" else actions.continuous_parts
+    return actions.continuous_parts if actions.readout.kind == "odds" else 0
 
 
 @dataclass(frozen=True)

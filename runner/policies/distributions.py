@@ -1,4 +1,4 @@
-"""Turns a network's outputs into actions: distributions for PPO and SAC, and Q-values for DQN.
+"""Turns a network's outputs into actions: distributions, Q-values or TD3's deterministic actions.
 
 An action has one or more independent parts. Actions and uniforms are `[sample, part]`.
 Log-probabilities and entropies are `[sample]`, summed over the parts.
@@ -238,3 +238,18 @@ class Squashed:
         log_jacobian = 2 * (math.log(2) - pre_tanh - softplus(-2 * pre_tanh))  # log(1 - tanh^2)
         log_densities = -noise.square() / 2 - self._log_stds - math.log(2 * math.pi) / 2
         return pre_tanh.tanh(), (log_densities - log_jacobian).sum(1)
+
+
+class Deterministic:
+    """TD3's policy, whose action is the tanh of its outputs. The action bounds map to -1 and 1."""
+
+    def __init__(self, outputs: Tensor, noise_std: Tensor, exploration: Tensor) -> None:
+        self._outputs, self._noise_std, self._exploration = outputs, noise_std, exploration
+
+    def likeliest(self) -> Tensor:
+        return self._outputs.tanh()
+
+    def sample(self, uniforms: Tensor) -> Tensor:
+        """Adds Gaussian noise. While `exploration` is 1, the actions are uniform instead."""
+        noisy = self.likeliest() + self._noise_std * normal_quantile(uniforms)
+        return torch.lerp(noisy.clamp(-1, 1), 2 * uniforms - 1, self._exploration)

@@ -4,14 +4,21 @@ import torch
 from torch import Tensor, nn
 
 from runner.envs.batch import Spaces
-from runner.policies.distributions import ActionSampler, ActionValues, Squashed, distribution
+from runner.policies.distributions import (
+    ActionSampler,
+    ActionValues,
+    Deterministic,
+    Squashed,
+    distribution,
+)
 from runner.policies.scaling import Scaling
 
 
 class Policy(nn.Module):
     """Scales observations, and runs any network on them."""
 
-    exploration: Tensor  # the epsilon of DQN and PQN
+    exploration: Tensor  # the probability of a uniformly random action, in DQN, PQN and TD3
+    action_noise: Tensor  # the standard deviation of TD3's exploration noise
 
     def __init__(self, scaling: Scaling, network: nn.Module, spaces: Spaces) -> None:
         super().__init__()
@@ -19,8 +26,10 @@ class Policy(nn.Module):
         self.network = network
         self.spaces = spaces
         self.state_size: int = getattr(network, "state_size", 0)
-        if spaces.actions.readout.kind == "values":
+        if spaces.actions.readout.kind in ("values", "deterministic"):
             self.register_buffer("exploration", torch.zeros(()))
+        if spaces.actions.readout.kind == "deterministic":
+            self.register_buffer("action_noise", torch.zeros(()))
 
     def forward(
         self,
@@ -59,6 +68,8 @@ class Policy(nn.Module):
             return ActionValues(space, outputs, masks, self.exploration)
         if space.readout.kind == "squashed":
             return Squashed(outputs)
+        if space.readout.kind == "deterministic":
+            return Deterministic(outputs, self.action_noise, self.exploration)
         return distribution(space, outputs, masks)
 
     def hidden_matrices(self) -> list[Tensor]:

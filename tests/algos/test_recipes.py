@@ -21,6 +21,7 @@ pytestmark = pytest.mark.slow
         pytest.param("env=cartpole algo=pqn", marks=pytest.mark.long),
         pytest.param("env=acrobot algo=pqn", marks=pytest.mark.long),
         "env=pendulum algo=sac",
+        pytest.param("env=pendulum algo=td3", marks=pytest.mark.long),
     ],
 )
 def test_the_median_of_three_seeds_is_solved(train, words):

@@ -40,7 +40,8 @@ def env_for(recipe):
     first, second, *rest = recipe.split("/")
     algo = [f"algo={word}" for word in (second, *rest) if word in GROUPS["algo"]]
     if first == "untuned":
-        return [*algo, "env=probe", "env.pixels=16", f"env.continuous={int('sac' in rest)}"]
+        continuous = "sac" in rest or "td3" in rest
+        return [*algo, "env=probe", "env.pixels=16", f"env.continuous={int(continuous)}"]
     return [*algo, f"env={first}", *([f"env.id={second}"] if first in PYTHON_ENVS and rest else [])]
 
 

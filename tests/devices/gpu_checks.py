@@ -63,6 +63,13 @@ def test_an_off_policy_update_as_one_graph_gives_the_weights_of_the_cpu(train, g
     assert "update" in summary["seconds_by_step"]
 
 
+def test_td3s_cycle_as_one_graph_gives_the_weights_of_the_cpu(train, gpu):
+    on_gpu = (f"device={gpu.device}", f"inference_device={gpu.device}")
+    options = ("algo=td3", "env.continuous=1", "env.length=3", "algo.horizon=2")
+    summary = any_device.check_same_off_policy_weights(train, options, *on_gpu).summary
+    assert summary["backend"] == "fused"
+
+
 def test_a_cpu_actor_feeds_a_learner_in_graphs(train, gpu):
     result = train(*PPO_RUN, f"device={gpu.device}", "inference_device=cpu")
     assert result.summary["backend"] == "fused"

@@ -121,7 +121,14 @@ def test_updates_on_several_ranks_equal_those_on_the_joined_batch(tmp_path, trai
         assert shared[name] == pytest.approx(whole[name], rel=1e-4)
 
 
-@pytest.mark.parametrize("words", [("env=cartpole", "algo=rainbow"), ("env=pendulum", "algo=sac")])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("env=cartpole", "algo=rainbow"),
+        ("env=pendulum", "algo=sac"),
+        pytest.param(("env=pendulum", "algo=td3"), marks=pytest.mark.long),
+    ],
+)
 def test_two_ranks_learn_from_their_own_buffers_with_equal_weights(tmp_path, words):
     outputs_of(tmp_path, *[[*PLAIN, *words, "total_steps=2000", "algo.learning_starts=500"]] * 2)
     summary, record = summary_of(tmp_path), folders.records(run_folder(tmp_path))[-1]

@@ -177,8 +177,11 @@ def test_each_algorithm_trains_fused_on_the_spaces_that_it_takes(train, algo, na
     [
         ("dqn", ROBOT, "continuous parts too. Use algo=ppo"),
         ("sac", ROBOT, "discrete parts too. Use algo=ppo"),
-        ("dqn", SPACES["bytes"], "Use algo=sac or algo=ppo"),
+        ("dqn", SPACES["bytes"], "Use algo=sac, algo=td3 or algo=ppo"),
         ("sac", SPACES["integers"], "Use algo=dqn"),
+        ("td3", ROBOT, "TD3 needs continuous actions.*discrete parts too. Use algo=ppo"),
+        ("td3", SPACES["integers"], "Use algo=dqn, algo=rainbow, algo=pqn or algo=ppo"),
+        ("td3", spaces.Box(-LARGEST, LARGEST, (1,)), "counts as unbounded.*algo=ppo"),
         ("sac", spaces.Box(-LARGEST, LARGEST, (1,)), "counts as unbounded.*algo=ppo"),
     ],
 )

@@ -101,6 +101,7 @@ CASES = {
     "gaussian": (VECTOR, CONTROLS, False, Readout(), stack("lstm", separate_critic=True)),
     "masked": (MIXED, SEVERAL, True, Readout(), stack("mingru", activation="gelu")),
     "squashed": (MIXED, CONTROLS, False, SQUASHED, stack("mingru", separate_critic=True)),
+    "deterministic": (VECTOR, CONTROLS, False, Readout("deterministic"), stack("mlp")),
     "values": (VECTOR, ONE, True, Readout("values"), stack("mlp", activation="tanh")),
     "duelling": (VECTOR, SEVERAL, False, Readout("values", duelling=True), stack("lstm", 1)),
     "rainbow": (IMAGES, SEVERAL, True, RAINBOW, cnn),
