@@ -1,4 +1,4 @@
-"""The off-policy recipes reach their thresholds. `bench matrix` does the same on more seeds."""
+"""Recipes other than PPO's reach their thresholds. `bench matrix` tries more seeds."""
 
 import math
 
@@ -18,7 +18,10 @@ pytestmark = pytest.mark.slow
         pytest.param("env=acrobot algo=dqn", marks=pytest.mark.long),
         pytest.param("env=acrobot algo=rainbow", marks=pytest.mark.long),
         pytest.param("env=mountain_car algo=dqn", marks=pytest.mark.long),
+        pytest.param("env=cartpole algo=pqn", marks=pytest.mark.long),
+        pytest.param("env=acrobot algo=pqn", marks=pytest.mark.long),
         "env=pendulum algo=sac",
+        pytest.param("env=pendulum algo=td3", marks=pytest.mark.long),
     ],
 )
 def test_the_median_of_three_seeds_is_solved(train, words):

@@ -45,12 +45,29 @@ def test_ppo_in_graphs_gives_the_weights_and_metrics_of_the_cpu(train, gpu, opti
     assert_as_on_the_cpu(train, result, *PPO_RUN, *options)
 
 
+@pytest.mark.parametrize(
+    "option", ["env.banned=0", pytest.param("env.banned=1", marks=pytest.mark.long)]
+)
+def test_pqn_in_graphs_gives_the_weights_and_metrics_of_the_cpu(train, gpu, option):
+    words = (*PPO_RUN, "algo=pqn", "recipe=none", option)
+    result = train(*words, f"device={gpu.device}", f"inference_device={gpu.device}")
+    assert (result.summary["backend"], result.summary["notices"]) == ("fused", [])
+    assert_as_on_the_cpu(train, result, *words)
+
+
 @pytest.mark.parametrize("options", any_device.OFF_POLICY, ids=lambda options: options[0])
 def test_an_off_policy_update_as_one_graph_gives_the_weights_of_the_cpu(train, gpu, options):
     on_gpu = (f"device={gpu.device}", f"inference_device={gpu.device}")
     summary = any_device.check_same_off_policy_weights(train, options, *on_gpu).summary
     assert summary["backend"] == "fused"
     assert "update" in summary["seconds_by_step"]
+
+
+def test_td3s_cycle_as_one_graph_gives_the_weights_of_the_cpu(train, gpu):
+    on_gpu = (f"device={gpu.device}", f"inference_device={gpu.device}")
+    options = ("algo=td3", "env.continuous=1", "env.length=3", "algo.horizon=2")
+    summary = any_device.check_same_off_policy_weights(train, options, *on_gpu).summary
+    assert summary["backend"] == "fused"
 
 
 def test_a_cpu_actor_feeds_a_learner_in_graphs(train, gpu):

@@ -121,13 +121,29 @@ def test_updates_on_several_ranks_equal_those_on_the_joined_batch(tmp_path, trai
         assert shared[name] == pytest.approx(whole[name], rel=1e-4)
 
 
-@pytest.mark.parametrize("words", [("env=cartpole", "algo=rainbow"), ("env=pendulum", "algo=sac")])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("env=cartpole", "algo=rainbow"),
+        ("env=pendulum", "algo=sac"),
+        pytest.param(("env=pendulum", "algo=td3"), marks=pytest.mark.long),
+    ],
+)
 def test_two_ranks_learn_from_their_own_buffers_with_equal_weights(tmp_path, words):
     outputs_of(tmp_path, *[[*PLAIN, *words, "total_steps=2000", "algo.learning_starts=500"]] * 2)
     summary, record = summary_of(tmp_path), folders.records(run_folder(tmp_path))[-1]
     assert summary["weights_sha256_by_rank"] == [summary["weights_sha256"]] * 2
     assert record["updates"] > 20
     assert record["replay_size"] == summary["steps"] / 2
+
+
+@pytest.mark.long
+def test_pqn_on_two_ranks_equals_pqn_on_the_joined_batch(tmp_path, train):
+    task = ("env=probe", "env.length=3", "env.actions=5", "env.banned=1", "env.num_envs=24")
+    update = ("algo=pqn", "algo.horizon=7", "algo.minibatch_size=168", "total_steps=336")
+    same = (*task, *update, "algo.optimiser.epsilon=1e-4", "policy.scaling.kind=running")
+    outputs_of(tmp_path, *[[*PLAIN, *same]] * 2)
+    assert_same_weights(run_folder(tmp_path), train(*same))
 
 
 def test_two_nodes_solve_cartpole_with_equal_weights_though_they_round_differently(tmp_path):

@@ -160,15 +160,16 @@ def test_ppo_learns_a_masked_mixed_action_fused_and_every_command_takes_the_run(
 
 
 @pytest.mark.parametrize(
-    ("algo", "name"), [("dqn", "discrete"), ("sac", "continuous"), ("ppo", "integers")]
+    ("algo", "name"),
+    [("dqn", "discrete"), ("pqn", "discrete"), ("sac", "continuous"), ("ppo", "integers")],
 )
 def test_each_algorithm_trains_fused_on_the_spaces_that_it_takes(train, algo, name):
     words = ["env.workers=0", "env.num_envs=4", "eval.episodes=1", "total_steps=128"]
     words += ["policy.scaling.kind=none", "policy.hidden_size=8", "algo.minibatch_size=16"]
-    words += ["algo.learning_starts=64"] * (algo != "ppo")
+    words += ["algo.learning_starts=64"] * (algo not in ("ppo", "pqn"))
     result = train(f"algo={algo}", *words, env=lambda: Strict(SPACES[name]))
     assert result.summary["backend"] == "fused"
-    assert f"/{'discrete' if algo == 'dqn' else 'continuous'}/" in result.summary["recipe"]
+    assert f"/{'discrete' if name == 'discrete' else 'continuous'}/" in result.summary["recipe"]
 
 
 @pytest.mark.parametrize(
@@ -176,8 +177,11 @@ def test_each_algorithm_trains_fused_on_the_spaces_that_it_takes(train, algo, na
     [
         ("dqn", ROBOT, "continuous parts too. Use algo=ppo"),
         ("sac", ROBOT, "discrete parts too. Use algo=ppo"),
-        ("dqn", SPACES["bytes"], "Use algo=sac or algo=ppo"),
+        ("dqn", SPACES["bytes"], "Use algo=sac, algo=td3 or algo=ppo"),
         ("sac", SPACES["integers"], "Use algo=dqn"),
+        ("td3", ROBOT, "TD3 needs continuous actions.*discrete parts too. Use algo=ppo"),
+        ("td3", SPACES["integers"], "Use algo=dqn, algo=rainbow, algo=pqn or algo=ppo"),
+        ("td3", spaces.Box(-LARGEST, LARGEST, (1,)), "counts as unbounded.*algo=ppo"),
         ("sac", spaces.Box(-LARGEST, LARGEST, (1,)), "counts as unbounded.*algo=ppo"),
     ],
 )

@@ -89,7 +89,9 @@ def stack(kind, depth=2, **keywords):
 
 
 def cnn(env_spaces):
-    return CNN(CNNConfig(12, 1, "tanh", False, 0, ((4, 3, 2), (5, 2, 1))), env_spaces)
+    return CNN(
+        CNNConfig(12, 1, "tanh", False, 0, ((4, 3, 2), (5, 2, 1)), layer_norm=True), env_spaces
+    )
 
 
 # The observations, the actions, whether they are masked, the readout, and the network.
@@ -99,6 +101,7 @@ CASES = {
     "gaussian": (VECTOR, CONTROLS, False, Readout(), stack("lstm", separate_critic=True)),
     "masked": (MIXED, SEVERAL, True, Readout(), stack("mingru", activation="gelu")),
     "squashed": (MIXED, CONTROLS, False, SQUASHED, stack("mingru", separate_critic=True)),
+    "deterministic": (VECTOR, CONTROLS, False, Readout("deterministic"), stack("mlp")),
     "values": (VECTOR, ONE, True, Readout("values"), stack("mlp", activation="tanh")),
     "duelling": (VECTOR, SEVERAL, False, Readout("values", duelling=True), stack("lstm", 1)),
     "rainbow": (IMAGES, SEVERAL, True, RAINBOW, cnn),
