@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - /recipe/untuned/discrete/ppo
+  - /recipe/legacy/discrete/ppo
   - _self_
 
 total_steps: 250_000

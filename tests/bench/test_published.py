@@ -1,0 +1,61 @@
+"""`bench published`, and the comparisons with other libraries on the field's benchmarks."""
+
+import json
+
+import gymnasium
+import pytest
+import yaml
+
+from runner.bench import published
+from runner.bench.episodes import mean_return
+from runner.bench.peers import catching_up, defaults
+from runner.cli.main import main
+from runner.config.compose import compose_tree
+from tests.building import ROOT
+
+
+def test_a_port_is_scored_in_the_original_env(tmp_path, capsys, monkeypatch):
+    original = "env=gym env.id=CartPole-v1 env.max_steps=3 env.workers=0"
+    row = published.Benchmark("toy", "pole", "env=cartpole", "gymnasium", 123, original)
+    monkeypatch.setattr(published, "BENCHMARKS", [row])
+    path = tmp_path / "published.json"
+    words = ["total_steps=1", "threads=1", "--only", "toy", "--seeds", "2", "--json", str(path)]
+    assert main(["bench", "published", *words]) == 0
+    (result,) = json.loads(path.read_text())["benchmarks"]
+    assert (result["score"], result["published"]) == (3, 123)
+    assert [run["seed"] for run in result["runs"]] == [1, 2]
+    assert all(run["eval_return"] > 8 for run in result["runs"])
+    assert "toy/pole" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("row", {row.group: row for row in published.BENCHMARKS}.values())
+def test_each_group_of_benchmarks_takes_a_tuned_recipe(row):
+    pytest.importorskip(row.needs)
+    said = []
+    compose_tree(row.overrides.split(), notice=said.append)
+    assert not [note for note in said if "untuned" in note]
+
+
+def test_the_mean_return_counts_whole_episodes():
+    env = gymnasium.make("MountainCar-v0", max_episode_steps=7)
+    assert mean_return(env, lambda _: 1, 3) == -7
+
+
+@pytest.mark.parametrize(("scores", "reached"), [((1, 5, 600), 3), ((1, 600, 600), 0)])
+def test_a_race_times_us_to_the_rivals_median_score(monkeypatch, scores, reached):
+    def theirs(race, seconds, seed):
+        assert seconds == 50
+        return {"steps": 9, "score": scores[seed]}
+
+    monkeypatch.setattr(catching_up, "_theirs", theirs)
+    ours = "env=cartpole total_steps=4000 threads=1"
+    row = catching_up.catch_up(catching_up.Race("sbx", None, "pole", 100, ours), range(3), 2)
+    assert (row["their_score"], row["seeds_reached"]) == (scores[1], reached)
+    middle = sorted(run["seconds"] for run in row["runs"])[1]
+    assert row["times_sooner"] == (pytest.approx(50 / middle) if reached else None)
+
+
+def test_no_search_uses_an_env_that_is_set_aside():
+    searched = [yaml.safe_load(path.read_text()) for path in (ROOT / "sweeps").rglob("*.yaml")]
+    assert "CartPole-v1" in str(searched)
+    assert not [task.id for task in defaults.SET_ASIDE if task.id in str(searched)]
