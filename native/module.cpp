@@ -255,7 +255,7 @@ void bind_functions(py::module_& m) {
        "reward_scale", "gamma", "gae_lambda", "reward_clip", "rho_clip", "c_clip", "advantages",
        "returns", "mean", "variance", "explained_variance");
   bind("discounted_moments", discounted_moments, "rewards", "terminated", "truncated", "before",
-       "gamma", "reward_clip", "after", "mean", "variance");
+       "gamma", "reward_clip", "after", "mean", "variance", "largest");
   bind("prioritise", prioritise, "advantages", "uniforms", "beta", "alpha", "rows", "weights");
   bind("standardise", standardise, "values", "mean", "variance", "standardised");
   bind("moments", moments, "rows", "mean", "variance");

@@ -13,6 +13,8 @@ gamma: 0.99
 n_step: 1
 reward_clip: null
 reward_scale: 1.0
+normalise_rewards: false  # Whether to also scale rewards so that the largest discounted return so
+  # far is `algo.value_limit`.
 priority_alpha: 0.0
 priority_beta: 0.4
 priority_epsilon: 1.0e-6
@@ -24,6 +26,11 @@ target_share: 0.01
 
 critic_hidden_size: 64  # The width of each critic's hidden layers.
 critic_num_layers: 2  # The number of hidden layers in each critic.
+critic_kind: plain  # The critics' layers. `plain` is a ReLU network, `layer_norm` has a LayerNorm
+  # before each ReLU, and in `residual` each hidden layer after the first is a residual block.
+atoms: 1  # With 1, each critic predicts a Q-value. With more, it predicts a distribution over that
+  # many evenly spaced returns, as in C51.
+value_limit: 5.0  # The atoms run from minus this value to plus it.
 temperature: 0.2  # The initial temperature (alpha), which is the coefficient of the entropy.
 learn_temperature: true  # Whether to tune the temperature so that the entropy approaches
   # `algo.target_entropy`.

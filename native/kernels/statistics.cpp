@@ -102,30 +102,37 @@ void discounted_moments(const Engine& engine, const Array<const float>& rewards,
                         const Array<const bool>& terminated, const Array<const bool>& truncated,
                         const Array<const float>& before, float gamma, float reward_clip,
                         const Array<float>& after, const Array<float>& mean,
-                        const Array<float>& variance) {
+                        const Array<float>& variance, const Array<float>& largest) {
   const i64 horizon = rewards.axis(0, 2, "rewards"), envs = rewards.axis(1, 2, "rewards");
   terminated.expect(rewards.shape, "terminated");
   truncated.expect(rewards.shape, "truncated");
   after.expect(before.expect({envs}, "before").shape, "after");
   mean.expect({}, "mean");
   variance.expect({}, "variance");
+  largest.expect({}, "largest");
 
   std::vector<Sums> parts(size_t(divide_up(envs, kTile)));
+  std::vector<float> peaks(parts.size());
   engine.pool().split(envs, kTile, [&](i64 first, i64 count, int) {
     float returns[kTile];
     std::copy_n(before.data + first, count, returns);
     Sums sums;
+    float peak = 0;
     for (i64 row = first; row < horizon * envs; row += envs) {
       for (i64 i = 0; i < count; ++i) {
         const float sum =
             gamma * returns[i] + clamped(rewards.data[row + i], -reward_clip, reward_clip);
         sums.add(sum, double(sum) * sum);
+        peak = larger(peak, std::abs(sum));
         returns[i] = (terminated.data[row + i] | truncated.data[row + i]) ? 0 : sum;
       }
     }
     std::copy_n(returns, count, after.data + first);
     parts[first / kTile] = sums;
+    peaks[first / kTile] = peak;
   });
+  *largest.data = 0;
+  for (const float peak : peaks) *largest.data = larger(*largest.data, peak);
   const Sums sums = total(parts, 0, 1);
   *mean.data = float(sums.values / double(horizon * envs));
   *variance.data = float(sums.variance(double(horizon * envs)));

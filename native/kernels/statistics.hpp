@@ -20,7 +20,7 @@ void discounted_moments(const Engine& engine, const Array<const float>& rewards,
                         const Array<const bool>& terminated, const Array<const bool>& truncated,
                         const Array<const float>& before, float gamma, float reward_clip,
                         const Array<float>& after, const Array<float>& mean,
-                        const Array<float>& variance);
+                        const Array<float>& variance, const Array<float>& largest);
 
 // The kernel for Python's `prioritise`.
 void prioritise(const Engine& engine, const Array<const float>& advantages,

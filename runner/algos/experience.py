@@ -31,7 +31,7 @@ class Experience:
         self._steps_of_all_ranks = self.steps * ranks.count
         warmup_steps = max(config.learning_starts, size * ranks.count)
         self._first_learning_round = -(-warmup_steps // self._steps_of_all_ranks) - 1
-        self._rollout = rollout = Rollout.zeros(
+        self.rollout = rollout = Rollout.zeros(
             config.horizon, envs.count, envs.spaces, backend.device, sequels=True
         )
         self._collect = backend.collect(Collect(policy, envs, rollout))
@@ -80,7 +80,7 @@ class Experience:
         config = self._config
         self._collect(index * config.horizon)
         if config.reward_clip:
-            self._rollout.rewards.clamp_(-config.reward_clip, config.reward_clip)
+            self.rollout.rewards.clamp_(-config.reward_clip, config.reward_clip)
         self._insert()
         self._rescale()
         if config.priority_alpha:

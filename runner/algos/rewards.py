@@ -1,4 +1,7 @@
-"""Normalises rewards by the running standard deviation of the discounted return."""
+"""Normalises rewards by the discounted return: by its standard deviation, or its largest size."""
+
+import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -18,14 +21,26 @@ def discounted_moments(
     gamma: float,
     reward_clip: float,
 ) -> dict[str, Tensor]:
-    """Returns the mean and variance of G[t] = gamma G[t-1] + r[t] over `[time, env]`.
+    """Returns the mean, variance and largest size of G[t] = gamma G[t-1] + r[t] over `[time, env]`.
 
     G restarts with each episode. `before` and "after" are each env's G at the rollout's two ends.
     """
     returns, carried = rewards.clamp(-reward_clip, reward_clip), before
     for row, ended in zip(returns, terminated | truncated, strict=True):
         carried = row.add_(carried, alpha=gamma).masked_fill(ended, 0)
-    return {"after": carried, "mean": returns.mean(), "variance": returns.var(correction=0)}
+    moments = {"mean": returns.mean(), "variance": returns.var(correction=0)}
+    return {"after": carried, **moments, "largest": returns.abs().amax()}
+
+
+def _measuring(
+    backend: Backend, rollout: Rollout, gamma: float, reward_clip: float
+) -> tuple[Callable[[], None], dict[str, Tensor]]:
+    """Returns the step that runs `discounted_moments` on the rollout, and its results."""
+    inputs = {name: getattr(rollout, name) for name in ("rewards", "terminated", "truncated")}
+    results = {name: rollout.rewards.new_zeros(()) for name in ("mean", "variance", "largest")}
+    inputs["before"] = results["after"] = torch.zeros_like(rollout.rewards[0])
+    settings = {"gamma": gamma, "reward_clip": reward_clip}
+    return backend.apply(Apply(discounted_moments, inputs, results, settings, serial=True)), results
 
 
 class RewardNormaliser:
@@ -34,23 +49,14 @@ class RewardNormaliser:
     ) -> None:
         self._group, rewards = backend.group, rollout.rewards
         self._samples = rewards.numel() * backend.group.ranks.count
+        self._measure, results = _measuring(backend, rollout, gamma, reward_clip)
+        self._latest = results["mean"], results["variance"]
         self.state = {
-            "returns": torch.zeros_like(rewards[0]),
+            "returns": results["after"],
             "mean": rewards.new_zeros(()),
             "variance": rewards.new_zeros(()),
             "count": rewards.new_zeros((), dtype=torch.int64),
         }
-        self._latest = mean, variance = rewards.new_zeros(()), rewards.new_zeros(())
-        inputs = {name: getattr(rollout, name) for name in ("rewards", "terminated", "truncated")}
-        self._measure = backend.apply(
-            Apply(
-                discounted_moments,
-                inputs | {"before": self.state["returns"]},
-                {"after": self.state["returns"], "mean": mean, "variance": variance},
-                {"gamma": gamma, "reward_clip": reward_clip},
-                serial=True,
-            )
-        )
 
     def __call__(self) -> Tensor:
         """Updates the statistics from the rollout, and returns the factor for its rewards."""
@@ -60,3 +66,20 @@ class RewardNormaliser:
         merge_moments(mean, variance, count, *self._latest, self._samples)
         # The floor keeps the factor bounded when the return hardly varies.
         return (torch.maximum(variance, mean.square() / 100) + 1e-8).rsqrt()
+
+
+class ReturnRange:
+    """Keeps `scale` at `limit` divided by the largest size of the discounted return so far."""
+
+    def __init__(self, backend: Backend, rollout: Rollout, gamma: float, limit: float) -> None:
+        self._group, self._limit = backend.group, limit
+        self._measure, results = _measuring(backend, rollout, gamma, math.inf)
+        self._latest = results["largest"]
+        self.scale = torch.ones_like(self._latest)
+        self.state = {"returns": results["after"], "largest": torch.zeros_like(self._latest)}
+
+    def update(self) -> None:
+        self._measure()
+        self._group.maximise(self._latest)
+        largest = self.state["largest"].clamp_(min=self._latest)
+        self.scale.copy_(self._limit / (largest + 1e-8))

@@ -7,6 +7,7 @@
         sample a minibatch, train the critics, update the target critics
         on every `policy_delay`th step, train the actor too
 
+With `atoms` above 1, the critics learn distributions of returns, by `categorical_critic_loss`.
 sac_config.py has the config, and sac_wiring.py builds the networks and binds the steps.
 """
 
@@ -14,8 +15,10 @@ import torch
 from torch import Tensor
 
 from runner.algos import sac_wiring
+from runner.algos.dqn import project
 from runner.algos.experience import Experience
 from runner.algos.noise import Normals
+from runner.algos.rewards import ReturnRange
 from runner.algos.sac_config import SACConfig as SACConfig
 from runner.backends.backend import Backend
 from runner.backends.steps import Apply, Network, Optimise, Step
@@ -68,6 +71,40 @@ def critic_loss(
     }
 
 
+def categorical_critic_loss(
+    logits: Tensor,
+    target_logits: Tensor,
+    log_probs: Tensor,
+    log_temperature: Tensor,
+    returns: Tensor,
+    discounts: Tensor,
+    weights: Tensor,
+    *,
+    reward_scale: float,
+    support: Tensor,
+) -> dict[str, Tensor]:
+    """`critic_loss` for critics that predict a distribution Z of returns over `support`, as in C51.
+
+        target = project(R + discount (Z_target(s', a') - temperature log pi(a' | s')))
+        loss   = sum over the critics of KL(target || Z(s, a))
+
+    Z_target is that of the target critic with the lower mean. The logits are `[sample, 2, atom]`.
+    """
+    next_probs = target_logits.softmax(2)
+    next_q = (next_probs * support).sum(2)
+    next_probs = torch.where(next_q[:, :1] < next_q[:, 1:], next_probs[:, 0], next_probs[:, 1])
+    soft_values = support - log_temperature.exp() * log_probs[:, None]
+    atoms = reward_scale * returns[:, None] + discounts[:, None] * soft_values
+    target = project(next_probs, atoms, support)[:, None]
+    predicted = logits.log_softmax(2)
+    divergences = (target * (target.clamp(min=1e-12).log() - predicted)).sum(2)
+    return {
+        "loss": (weights * divergences.sum(1)).mean(),
+        "q_value": (predicted.exp() * support).sum(2).mean(),
+        "errors": divergences.mean(1),
+    }
+
+
 def actor_loss(
     values: Tensor, log_probs: Tensor, log_temperature: Tensor, *, target_entropy: float
 ) -> dict[str, Tensor]:
@@ -113,6 +150,8 @@ class SAC:
             optimiser.learning_rate.fill_(self.config.rate(progress))
 
         num_cycles = self.experience.collect(index, progress, self.config.policy_delay)
+        if self.return_range:
+            self.return_range.update()
         self.learn(num_cycles)
 
     def _cycle(self, critic_gradient: Step, actor_gradient: Step) -> list[Step]:
@@ -143,19 +182,21 @@ class SAC:
         noise: Tensor,
         **batch: Tensor,
     ) -> dict[str, Tensor]:
-        """Runs the networks on a minibatch `[sample, ...]`, and returns `critic_loss`."""
+        """Runs the networks on a minibatch `[sample, ...]`, and returns the critics' loss."""
+        extras, target_extras = dict[str, Tensor](), dict[str, Tensor]()
         with torch.no_grad():
             next_sample = squashed_sample(policy(next_observations), noise, space=self.space)
-            target_q = target(next_observations, next_sample["actions"])
+            target_q = target(next_observations, next_sample["actions"], extras=target_extras)
             log_temperature = temperature(observations)
-        return critic_loss(
-            critics(observations, actions),
-            target_q,
-            next_sample["log_probs"],
-            log_temperature,
-            **batch,
-            reward_scale=self.config.reward_scale,
-        )
+        q = critics(observations, actions, extras=extras)
+        soft = (next_sample["log_probs"], log_temperature)
+        scale = self.config.reward_scale
+        if self.config.atoms > 1:
+            logits = (extras["logits"], target_extras["logits"])
+            return categorical_critic_loss(
+                *logits, *soft, **batch, reward_scale=scale, support=self.support
+            )
+        return critic_loss(q, target_q, *soft, **batch, reward_scale=scale)
 
     def actor_objective(
         self,
@@ -183,12 +224,18 @@ class SAC:
 
     def restart_episodes(self) -> None:
         self.experience.buffer.end_episodes()
+        if self.return_range:
+            self.return_range.state["returns"].zero_()
 
     def state(self) -> dict[str, Tensor]:
         return sac_wiring.state(self)
 
     experience: Experience  # the envs and the replay buffer
     critics: Critics  # both Q-networks
+    support: Tensor  # the return that each atom of a categorical critic stands for
+    return_range: (
+        ReturnRange | None
+    )  # with `normalise_rewards`, it scales the minibatch's `returns`
     update_target: Apply
     critic_optimiser: Optimiser
     actor_optimiser: Optimiser  # trains the policy, and the temperature if that is learnt

@@ -15,7 +15,7 @@ from runner.optim.optimiser import Optimiser
 from runner.policies.policy import Policy
 
 Tensors = Mapping[str, Tensor]
-# Maps observations and any further inputs to outputs. A policy also fills an `extras` dict.
+# Maps observations and any further inputs to outputs. Some also fill an `extras` dict.
 Network = Callable[..., Tensor]
 Function = TypeVar("Function", bound=Callable[..., Any])
 

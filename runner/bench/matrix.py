@@ -31,6 +31,7 @@ GYMNASIUM_IDS = {
     "mountain_car_continuous": "MountainCarContinuous-v0",
     "pendulum": "Pendulum-v1",
 }
+_MEASURED_ELSEWHERE = ("probe", "minatar_", "envpool")  # by the tests, and by `bench published`
 _GYMNASIUM_EPISODES = 100
 _RANDOM_WORLDS = 256
 
@@ -40,7 +41,7 @@ def shipped_recipes() -> dict[str, list[str]]:
     options, found = group_options(), {}
     for recipe in options["recipe"]:
         env, *gymnasium_id, name = recipe.split("/") if "/" in recipe else ("", "")
-        if env in options["env"] and env != "probe":
+        if env in options["env"] and not env.startswith(_MEASURED_ELSEWHERE):
             algo = name if name in options["algo"] else "ppo"
             ids = [f"env.id={each}" for each in gymnasium_id]
             found[recipe] = [f"env={env}", *ids, f"algo={algo}", f"recipe={recipe}"]

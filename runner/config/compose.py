@@ -27,7 +27,15 @@ from runner.config.limits import referred_keys, require_bounded
 from runner.config.overrides import lines, quoted
 from runner.config.recipes import NONE, algorithms, choose_recipe
 from runner.config.request import Layer, Request, first_request, selected_files, unresolved
-from runner.config.targets import HOMES, built_in_options, config_fields, import_target, is_built_in
+from runner.config.targets import (
+    HOMES,
+    built_in_options,
+    config_fields,
+    import_target,
+    is_built_in,
+    option_for,
+    optional_keys,
+)
 from runner.config.yaml_file import read_file
 from runner.errors import InputError, UnknownError, unknown
 from runner.notices import ignore_note
@@ -201,8 +209,10 @@ def _drop_foreign_keys(
     ours = {key for keys in built_in_options(group).values() for key in keys}
     foreign = ours - {"_target_", *config_fields(import_target(group, str(target)))}
     keys = [k for k in config[group] if k in foreign and not request.user_has_set(f"{group}.{k}")]
-    if keys:
-        names = ", ".join(f"{group}.{key}" for key in keys)
+    # A copy of an older release lacks the newer keys, and behaves as their defaults do.
+    defaults = optional_keys(group, option_for(group, str(target))) if keys else {}
+    if lost := [k for k in keys if k not in defaults or config[group][k] != defaults[k]]:
+        names = ", ".join(f"{group}.{key}" for key in lost)
         notice(f"the recipe's {names} is left out, since {target} has no such setting")
     for key in keys:
         del config[group][key]

@@ -38,6 +38,14 @@ def built_in_options(group: str) -> dict[str, dict[str, Any]]:
     return {name: read_file(CONF / group / f"{name}.yaml").tree for name in names}
 
 
+def optional_keys(group: str, option: str) -> dict[str, Any]:
+    """Returns the keys of a built-in class that have a default, each with that default."""
+    if option == CUSTOM:
+        return {}
+    fields = config_fields(import_target(group, built_in_options(group)[option]["_target_"]))
+    return {name: field.default for name, field in fields.items() if field.default is not MISSING}
+
+
 def option_for(group: str, path: str) -> str:
     """Returns the option of the built-in class that a class extends, or that it is a copy of."""
     target, options = import_target(group, path), built_in_options(group)

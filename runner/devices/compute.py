@@ -63,13 +63,13 @@ class Compute:
             return torch.cuda.get_device_name(self.device)
         return cpu_name() if self.on_host else self.device.type
 
-    def forward(self, module: nn.Module, *inputs: Any) -> tuple[Tensor, ...]:
+    def forward(self, module: nn.Module, *inputs: Any, **named: Any) -> tuple[Tensor, ...]:
         """Only the module runs in bf16. Its outputs, and so the loss, stay float32."""
         with Padded() if self.padded else nullcontext():
             if self.precision != "bf16":
-                return tuple(module(*inputs))
+                return tuple(module(*inputs, **named))
             with torch.autocast(self.device.type, torch.bfloat16):
-                return tuple(output.float() for output in module(*inputs))
+                return tuple(output.float() for output in module(*inputs, **named))
 
     @contextmanager
     def active(self) -> Iterator[None]:

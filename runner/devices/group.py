@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -67,6 +68,11 @@ class Group:
         if self.ranks.count > 1:
             self._in_place(tensor, dist.all_reduce)
             tensor.div_(self.ranks.count)
+
+    def maximise(self, tensor: Tensor) -> None:
+        """Replaces each value by its maximum over the ranks."""
+        if self.ranks.count > 1:
+            self._in_place(tensor, partial(dist.all_reduce, op=dist.ReduceOp.MAX))
 
     def broadcast(self, tensor: Tensor) -> None:
         if self.ranks.count > 1:

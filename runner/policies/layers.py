@@ -65,6 +65,13 @@ class Branches(_Composite):
         return torch.cat([_call(layer, inputs, state) for layer in self], -1)
 
 
+class Residual(Chain):
+    """Adds its inputs to the outputs of its layers."""
+
+    def forward(self, inputs: Tensor, state: StateParts | None = None) -> Tensor:
+        return inputs + super().forward(inputs, state)
+
+
 class Constants(nn.Module):
     """Learnt outputs that do not depend on the input."""
 

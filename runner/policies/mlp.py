@@ -6,6 +6,7 @@ from torch import nn
 
 from runner.envs.batch import Spaces
 from runner.policies.actor_critic import ActorCritic, ActorCriticConfig
+from runner.policies.layers import Residual, orthogonal
 from runner.policies.size import Size
 
 
@@ -30,6 +31,25 @@ class MLPConfig(ActorCriticConfig):
     def size(self, spaces: Spaces) -> Size:
         inputs = spaces.observations.size
         return self.with_heads(self.hidden_layers_size(inputs, True), self.width(inputs), spaces)
+
+
+@dataclass(frozen=True)
+class ResidualConfig(MLPConfig):
+    """A linear layer, `num_layers - 1` residual blocks and a LayerNorm, as in SimBa (2025)."""
+
+    def hidden_layers(self, inputs: int) -> list[nn.Module]:
+        width = self.hidden_size
+        blocks = [
+            Residual(nn.LayerNorm(width), *self.hidden_layer(width), orthogonal(width, width, 0.5))
+            for _ in range(self.num_layers - 1)
+        ]
+        return [orthogonal(inputs, width, 1), *blocks, nn.LayerNorm(width)]
+
+    def hidden_layers_size(self, inputs: int, first: bool) -> Size:
+        width = self.hidden_size
+        norm = Size(weights=2 * width, activations=width)
+        block = norm + self.layer_size(width, width) + Size.linear(width, width)
+        return Size.linear(inputs, width, first=first) + block * (self.num_layers - 1) + norm
 
 
 class MLP(ActorCritic):

@@ -3,7 +3,7 @@ overrides: [env=minatar_breakout, algo=ppo, recipe=minatar/ppo, total_steps=3_00
 sampler: random
 prune: false
 finalists: 0
-trials: 64
+trials: 36
 
 space:
   env:

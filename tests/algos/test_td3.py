@@ -86,7 +86,7 @@ def test_a_sample_is_the_tanh_plus_gaussian_noise_inside_the_bounds():
 def test_actions_are_uniform_until_learning_starts_and_then_noisy():
     rules = {"horizon": 50, "learning_starts": 500, "updates_per_step": 0.002, "learning_rate": 0}
     algo, policy = make_algo("td3", make_backend("fused"), TASK, exploration_noise=0.02, **rules)
-    rollout = algo.experience._rollout
+    rollout = algo.experience.rollout
     algo.update(0, 0)
     counts = rollout.actions.histc(4, -1, 1)
     assert counts.tolist() == pytest.approx([250] * 4, abs=50)

@@ -1,6 +1,7 @@
 """Checks that the figures are consistent with each other, whatever their size."""
 
 import json
+import re
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -107,7 +108,9 @@ def test_peers_that_are_not_installed_are_named(tmp_path, capsys, monkeypatch):
 
 def test_the_matrix_has_every_recipe_of_an_env():
     left_out = set(group_options()["recipe"]) - set(shipped_recipes())
-    assert {name.partition("/")[0] for name in left_out} == {"auto", "none", "probe", "untuned"}
+    published = {"minatar", "mujoco", "envpool"}
+    others = {"auto", "none", "probe", "untuned", "legacy"}
+    assert {re.split("[/_]", name)[0] for name in left_out} == published | others
 
 
 def balance(observations):

@@ -41,7 +41,9 @@ def env_for(recipe):
     algo = [f"algo={word}" for word in (second, *rest) if word in GROUPS["algo"]]
     if first == "minatar":  # shared by five envs
         first = "minatar_breakout"
-    if first == "untuned":
+    if first == "mujoco":
+        return [f"algo={second.partition('_')[0]}", "env=probe", "env.continuous=1"]
+    if first in ("untuned", "legacy"):
         continuous = "sac" in rest or "td3" in rest
         return [*algo, "env=probe", "env.pixels=16", f"env.continuous={int(continuous)}"]
     return [*algo, f"env={first}", *([f"env.id={second}"] if first in PYTHON_ENVS and rest else [])]

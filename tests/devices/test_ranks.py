@@ -125,7 +125,7 @@ def test_updates_on_several_ranks_equal_those_on_the_joined_batch(tmp_path, trai
     "words",
     [
         ("env=cartpole", "algo=rainbow"),
-        ("env=pendulum", "algo=sac"),
+        ("env=pendulum", "algo=sac", "algo.atoms=11", "algo.normalise_rewards=true"),
         pytest.param(("env=pendulum", "algo=td3"), marks=pytest.mark.long),
     ],
 )

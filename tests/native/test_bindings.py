@@ -96,7 +96,7 @@ FUNCTIONS = {
     },
     "discounted_moments": {
         **zeros("before after", 5),
-        **zeros("mean variance"),
+        **zeros("mean variance largest"),
         **done_flags(2, 5),
         **dict.fromkeys(("gamma", "reward_clip"), 1.0),
         "rewards": floats(2, 5),

@@ -55,6 +55,7 @@ def test_a_copy_of_a_released_algorithm_learns_and_resumes(trained, algo, target
     result = trained(algo, target, more)
     assert result.eval_return > LEARNT
     assert result.summary["backend"] == ("torch" if "backend=torch" in more else "fused")
+    assert "left out" not in str(result.summary["notices"])
     steps = result.summary["steps"] + 256
     longer = runner.resume(result, f"total_steps={steps}", allow_import=True)
     assert longer.summary["steps"] == steps
@@ -69,12 +70,13 @@ def test_a_copy_of_a_released_algorithm_learns_and_resumes(trained, algo, target
         ("dqn", "PenalisedDQN", ""),
         ("rainbow", "KeywordRainbow", ""),
         ("sac", "KeywordSAC", ""),
+        ("sac", "KeywordSAC", "algo.atoms=11 algo.normalise_rewards=true env.prize=30"),
         ("custom", "Reinforce", ""),
     ],
 )
 def test_an_algorithm_written_by_a_user_learns_and_logs_its_own_result(trained, algo, name, more):
     result = trained(algo, f"subclasses.{name}", more)
-    assert result.eval_return > LEARNT
+    assert result.eval_return > LEARNT * (30 if "prize" in more else 1)
     assert records(result.run_dir)[-1]["own"] > 0
 
 

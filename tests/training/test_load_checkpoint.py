@@ -31,6 +31,10 @@ REPLAY = (*PPO, "algo.learning_starts=200", "algo.capacity=400", "algo.updates_p
 RUNS = {
     "rainbow": (*REPLAY, "algo=rainbow", "algo.target_interval=5", "policy.scaling.kind=running"),
     "sac": (*REPLAY, "algo=sac", "env.continuous=1", "algo.critic_hidden_size=8", "algo.n_step=2"),
+    "categorical sac, overlapped": (
+        *(*REPLAY, "algo=sac", "env.continuous=1", "env.length=3", "overlap=true", "algo.atoms=5"),
+        *("algo.normalise_rewards=true", "algo.critic_kind=residual", "algo.policy_delay=2"),
+    ),
     "td3, overlapped": (*REPLAY, "algo=td3", "env.continuous=1", "env.length=3", "overlap=true"),
     "pqn, overlapped": (*PPO, "algo=pqn", "overlap=true", "algo.normalise_rewards=true"),
     "mlp": (*PPO, "policy.scaling.kind=running", "algo.normalise_rewards=true", "algo.epochs=1.4"),

@@ -88,7 +88,7 @@ def objective_results(step: Differentiate, compute: Compute, batch: Tensors) -> 
     def run(module: nn.Module, *inputs: Tensor, extras: dict[str, Tensor] | None = None) -> Tensor:
         if extras is None:
             return compute.forward(module, *inputs)[0]
-        outputs = compute.forward(module, *inputs, None, None, extras)[0]
+        outputs = compute.forward(module, *inputs, extras=extras)[0]
         extras.update(_to_float32(extras))
         return outputs
 

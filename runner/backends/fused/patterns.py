@@ -36,7 +36,7 @@ KERNELS = {
         "0261dbf80a24",
         {"values": (_SIDE + 1, _SIDE)},
     ),
-    "discounted_moments": Kernel("rewards terminated truncated before", "60a90b2a951a"),
+    "discounted_moments": Kernel("rewards terminated truncated before", "4475f5e853fc"),
     "prioritise": Kernel("advantages uniforms beta", "d2117ad4541a"),
     "standardise": Kernel("values mean variance", "c3fa64bc2f0e"),
     "moments": Kernel("rows", "d0c9f1941222"),

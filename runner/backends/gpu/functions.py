@@ -40,6 +40,7 @@ def discounted_moments(step: Apply, gpu: Gpu) -> Callable[[], None]:
     def run() -> None:
         kernel()
         _store_moments(returns, out)
+        out["largest"].copy_(returns.abs().amax())
 
     return run
 
