@@ -1,10 +1,14 @@
 # @package _global_
-# This is the untuned starting point that the five MinAtar games share.
-total_steps: 5_000_000
+total_steps: 6_000_000
 
 algo:
-  minibatch_size: 1024
+  minibatch_size: 512
+  gae_lambda: 0.8
   normalise_rewards: true
+  entropy_weight: 0.04
+  learning_rate: 0.003
+  optimiser:
+    muon_rate: 3.0
 
 policy:
   hidden_size: 128
