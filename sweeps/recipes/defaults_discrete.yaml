@@ -5,7 +5,7 @@ overrides:
 sampler: random
 prune: false
 finalists: 0
-trials: 200
+trials: 160
 
 space:
   env.id:

@@ -1,11 +1,12 @@
 # A survey of SAC's settings on short runs of three MuJoCo tasks.
 overrides:
   [env=gym, env.id=HalfCheetah-v5, algo=sac, overlap=false, total_steps=160_000, seed=106,
-   algo.updates_per_step=0.2, algo.optimiser.muon_rate=3.0, algo.learning_rate=0.002]
+   algo.updates_per_step=0.2, algo.optimiser.muon_rate=3.0, algo.learning_rate=0.002,
+   algo.target_share=0.04, algo.policy_delay=2]
 sampler: random
 prune: false
 finalists: 0
-trials: 42
+trials: 20
 
 space:
   env.id: {distribution: choice, choices: [HalfCheetah-v5, Walker2d-v5, Ant-v5]}

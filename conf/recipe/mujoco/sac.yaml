@@ -1,5 +1,6 @@
 # @package _global_
-total_steps: 200_000
+total_steps: 600_000
+overlap: true  # One core steps the simulator while the other learns.
 
 env:
   num_envs: 8
@@ -7,22 +8,26 @@ env:
 
 algo:
   horizon: 16
-  updates_per_step: 0.2
-  minibatch_size: 128
+  updates_per_step: 0.125
+  minibatch_size: 256
   learning_starts: 5000
   capacity: 1_000_000
-  n_step: 3
+  n_step: 2
   normalise_rewards: true
+  reward_scale: 0.6  # This leaves atoms above the best return so far.
   learning_rate: 0.003
-  target_share: 0.04
-  critic_hidden_size: 128
-  critic_kind: layer_norm
+  target_share: 0.15
+  critic_hidden_size: 96
+  critic_kind: residual
   atoms: 51
   temperature: 0.01
   policy_delay: 2
+  optimiser:
+    name: muon
+    muon_rate: 4.0
 
 policy:
-  hidden_size: 128
+  hidden_size: 96
   layer_norm: true
   scaling:
     kind: running
