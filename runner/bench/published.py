@@ -39,7 +39,8 @@ def _minatar(algo: str, **published: float | None) -> list[Benchmark]:
             f"env=minatar_{game} algo={algo}",
             "minatar",
             score,
-            f"env=gym env.id=MinAtar/{game.title().replace('_', '')}-v1 env.max_steps=10000",
+            f"env=gym env.max_steps=10000 "
+            f"env.id=minatar.gym:MinAtar/{game.title().replace('_', '')}-v1",
         )
         for game, score in published.items()
     ]

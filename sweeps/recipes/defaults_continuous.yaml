@@ -6,16 +6,16 @@ overrides:
 sampler: random
 prune: false
 finalists: 0
-trials: 80
+trials: 60
 
 space:
   env.id:
     distribution: choice
     choices: [Pendulum-v1, LunarLanderContinuous-v3, Reacher-v5, HalfCheetah-v5, Hopper-v5]
-  algo.horizon: {distribution: choice, choices: [32, 128]}
+  algo.horizon: {distribution: choice, choices: [32, 64]}
   algo.minibatch_size: {distribution: choice, choices: [64, 256]}
   algo.epochs: {distribution: choice, choices: [4.0, 10.0]}
-  algo.learning_rate: {distribution: choice, choices: [0.0003, 0.001]}
+  algo.learning_rate: {distribution: choice, choices: [0.0003, 0.001, 0.003]}
   algo.optimiser.name: {distribution: choice, choices: [adam, muon]}
   algo.gae_lambda: {distribution: choice, choices: [0.8, 0.95]}
   policy.activation: {distribution: choice, choices: [tanh, relu]}

@@ -1,5 +1,5 @@
 # An experiment: PPO and PQN, each with an MLP and with a small CNN.
-overrides: [total_steps=4_000_000, policy.scaling.kind=none]
+overrides: [total_steps=4_000_000, policy.hidden_size=128]
 arms:
   PPO MLP: [recipe=minatar/ppo]
   PPO CNN: [recipe=minatar/ppo, policy=cnn, "policy.convolutions=[[16,3,1]]", policy.hidden_size=64]

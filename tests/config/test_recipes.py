@@ -2,6 +2,8 @@
 
 import json
 
+import gymnasium
+import numpy as np
 import pytest
 import yaml
 
@@ -39,6 +41,27 @@ def test_an_env_without_a_recipe_gets_one_by_its_spaces_and_is_told(env, kind):
     assert compose_tree(["env=gym", *env, "policy=lstm"])["policy"]["cell"] == "lstm"
 
 
+def test_an_env_that_extends_mujocoenv_takes_the_mujoco_recipe_if_its_algorithm_has_one():
+    class MujocoEnv(gymnasium.Env):
+        observation_space = action_space = gymnasium.spaces.Box(-1, 1, (2,))
+
+        def reset(self, *, seed=None, options=None):
+            return np.zeros(2, np.float32), {}
+
+        def step(self, action):
+            return np.zeros(2, np.float32), 0.0, True, False, {}
+
+    gymnasium.register("Walking-v0", type("Walking", (MujocoEnv,), {}))
+    try:
+        said = []
+        for words in ("Walking-v0 algo=sac", "Walking-v0 algo=td3", "Pendulum-v1 algo=sac"):
+            compose_tree(f"env=gym env.id={words}".split(), notice=said.append)
+    finally:
+        del gymnasium.registry["Walking-v0"]
+    recipes = [note.rpartition("=")[2] for note in said]
+    assert recipes == ["mujoco/sac", "untuned/continuous/td3", "untuned/continuous/sac"]
+
+
 def test_a_users_folder_adds_envs_and_recipes_by_name_and_by_id(tmp_path, train):
     files = {
         "env/long.yaml": "defaults: [probe, _self_]\nlength: 9\n",
@@ -60,7 +83,7 @@ def test_each_job_of_a_multirun_gets_its_own_envs_recipe(tmp_path, monkeypatch):
     words = ["-m", "-cd", "own", "env=gym", "env.id=FrozenLake-v1,Blackjack-v1", *quick]
     assert main([*words, "hydra.sweep.dir=sweep"]) == 0
     trees = [yaml.safe_load((tmp_path / f"sweep/{n}/config.yaml").read_text()) for n in (0, 1)]
-    assert [tree["algo"]["horizon"] for tree in trees] == [40, 64]
+    assert [tree["algo"]["horizon"] for tree in trees] == [40, 32]
     assert "untuned" in json.loads((tmp_path / "sweep/1/summary.json").read_text())["notices"][0]
 
 

@@ -1,4 +1,5 @@
 # @package _global_
+# These are the settings that the five MinAtar games share.
 total_steps: 6_000_000
 
 algo:
@@ -11,4 +12,5 @@ algo:
     muon_rate: 3.0
 
 policy:
-  hidden_size: 128
+  scaling:
+    kind: none

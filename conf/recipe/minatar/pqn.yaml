@@ -1,16 +1,18 @@
 # @package _global_
+# These are the settings that the five MinAtar games share.
 total_steps: 6_000_000
 
 algo:
   minibatch_size: 512
   epochs: 1.0
-  learning_rate: 0.002
   exploration_end: 0.02
+  learning_rate: 0.002
   optimiser:
     muon_rate: 3.0
 
 policy:
-  hidden_size: 128
+  scaling:
+    kind: none
 
 eval:
   greedy: true

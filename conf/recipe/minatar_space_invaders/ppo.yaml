@@ -1,4 +1,8 @@
 # @package _global_
 defaults:
-  - minatar/ppo
-  - _self_
+  - /recipe/minatar/ppo
+  - override /policy: small_cnn
+
+algo:
+  optimiser:
+    name: adam

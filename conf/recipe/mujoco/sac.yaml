@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 600_000
+total_steps: 700_000
 overlap: true  # One core steps the simulator while the other learns.
 
 env:
@@ -30,7 +30,7 @@ policy:
   hidden_size: 96
   layer_norm: true
   scaling:
-    kind: running
+    kind: none  # Ant learns more slowly with `running`.
 
 eval:
   greedy: true

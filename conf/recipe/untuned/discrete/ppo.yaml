@@ -3,15 +3,19 @@
 total_steps: 150_000
 
 algo:
-  horizon: 64
-  minibatch_size: 256
-  epochs: 4.0
+  horizon: 32
+  minibatch_size: 128
+  epochs: 8.0
   normalise_rewards: true
-  learning_rate: 0.001
+  entropy_schedule: linear
+  learning_rate: 0.002
+  optimiser:
+    name: adam  # Muon scores less than half as much on FrozenLake, whose rewards are noisy.
 
 policy:
   hidden_size: 64
   activation: tanh  # With relu, most seeds stop exploring before they find Acrobot's goal.
+  separate_critic: true
 
 eval:
   episodes: 64

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /recipe/minatar/pqn
+  - _self_
+
+policy:
+  hidden_size: 128

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - /recipe/minatar/pqn
+  - override /policy: small_cnn
