@@ -1,6 +1,7 @@
 """`bench published`, and the comparisons with other libraries on the field's benchmarks."""
 
 import json
+from pathlib import Path
 
 import gymnasium
 import pytest
@@ -11,7 +12,8 @@ from runner.bench.episodes import mean_return
 from runner.bench.measure import config_of
 from runner.bench.peers import catching_up, defaults
 from runner.cli.main import main
-from tests.building import ROOT
+
+ROOT = Path(__file__).parents[2]
 
 
 def test_a_port_is_scored_in_the_original_env(tmp_path, capsys, monkeypatch):

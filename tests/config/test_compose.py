@@ -42,7 +42,7 @@ def env_for(recipe):
     if first == "minatar":  # shared by five envs
         first = "minatar_breakout"
     if first == "mujoco":
-        return [f"algo={second.partition('_')[0]}", "env=probe", "env.continuous=1"]
+        return [f"algo={second.partition('_')[0]}", "env=gym", "env.id=Pendulum-v1"]
     if first in ("untuned", "legacy"):
         continuous = "sac" in rest or "td3" in rest
         return [*algo, "env=probe", "env.pixels=16", f"env.continuous={int(continuous)}"]

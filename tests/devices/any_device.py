@@ -8,8 +8,8 @@ TASK = ("env.length=2", "env.truncate=1", "policy.scaling.kind=running", "algo.h
 OFF_POLICY = [
     ("algo=rainbow", "env.actions=4", "env.banned=1", "env.length=3", "algo.storage=bfloat16"),
     ("algo=sac", "env.continuous=1", "env.length=3", "env.truncate=1"),
-    ("algo=sac", "env.continuous=1", "algo.atoms=5", "algo.normalise_rewards=true"),
     ("algo=dqn", "env=bit_flip", "env.bits=4", "algo.hindsight=future"),
+    ("algo=sac", "env.continuous=1", "algo.atoms=5", "algo.normalise_rewards=true"),
 ]
 
 

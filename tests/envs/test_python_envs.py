@@ -78,7 +78,7 @@ def test_a_step_that_only_resets_is_left_out_of_the_loss(train, backend):
         )
 
     words = (*HERE, "policy.num_layers=0", "policy.scaling.kind=none", "eval.episodes=0")
-    words += ("total_steps=320",)
+    words += ("total_steps=320", "policy.separate_critic=false")
     factory = vector_of(make, AutoresetMode.NEXT_STEP)
     before, after = (
         runner.load(train(*words, f"backend={backend}", f"algo.learning_rate={rate}", env=factory))
