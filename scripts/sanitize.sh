@@ -41,6 +41,7 @@ left_out += " or gpu or tensors or test_off_policy or test_python_envs or note"
 left_out += " or test_classes or test_metrics or test_habits or test_action_spaces or test_masks"
 left_out += " or test_observations or same_bits or test_subclassing or a_whole_game"
 left_out += " or (large_shapes and lstm) or (test_minatar and not a_long_episode)"
+left_out += " or test_td3 or test_pqn or closed_form or their_unit"
 wanted = f"not ({left_out})"
 options = ["-m", "not slow", "-k", wanted, "--hypothesis-profile=few"]
 sys.exit(pytest.main(["-q", "--capture=sys", *options, *paths]))

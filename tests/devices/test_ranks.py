@@ -87,6 +87,7 @@ def summary_of(folder):
     return folders.summary_of(run_folder(folder))
 
 
+@pytest.mark.long
 def test_torchrun_resumes_two_ranks_which_solve_breakout_with_equal_weights_in_one_folder(tmp_path):
     begun = outputs_of(
         tmp_path, *[[*PLAIN, "recipe=breakout/steady", "stop.after_seconds=1e-9"]] * 2

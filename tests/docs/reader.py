@@ -15,6 +15,7 @@ from torch.distributed.run import get_args_parser
 
 import runner
 from runner import api
+from runner.cli.bench import _LONG_PEERS
 from runner.cli.main import main
 from runner.cli.parser import Parser
 from runner.config.compose import compose_tree
@@ -111,7 +112,7 @@ def _check_runner(words):
     elif kind in ("train", "multirun", "experiment", "check-env", "bench", "eval", "play"):
         _validate(*getattr(arguments, "overrides", []))
     if kind == "bench" and (sections := parser.get_default("only")) not in (None, "all"):
-        assert set(arguments.only.split(",")) <= set(sections.split(","))
+        assert set(arguments.only.split(",")) <= {*sections.split(","), *_LONG_PEERS}
 
 
 def check(words):
