@@ -1,10 +1,12 @@
 # @package _global_
 defaults:
   - /recipe/minatar/ppo
-  - _self_
+  - override /policy: small_cnn
 
-total_steps: 14_000_000
+algo:
+  entropy_weight: 0.1
+  entropy_schedule: linear
+  learning_rate: 0.006
 
 policy:
-  hidden_size: 128
   layer_norm: true

@@ -3,6 +3,8 @@ defaults:
   - /recipe/minatar/ppo
   - override /policy: small_cnn
 
+total_steps: 10_000_000
+
 algo:
   optimiser:
     name: adam
