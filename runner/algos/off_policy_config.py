@@ -13,6 +13,7 @@ from runner.envs.batch import Spaces
 from runner.errors import ConflictError, InputError
 from runner.optim.optimiser import OptimiserConfig
 from runner.optim.schedules import Schedule, decay
+from runner.policies.mlp import MLPConfig
 from runner.policies.size import Size
 from runner.ranges import Count, Fraction, NonNegative, Positive, Range
 from runner.replay.buffer import Alpha, Steps
@@ -104,6 +105,15 @@ class OffPolicyConfig:
             + 3 * Backend.memory(networks, self.minibatch_size, task.num_envs),
             operations_per_step=round(2 * (task.policy.forward + learning)),
         )
+
+    def cost_with_critics(self, task: Task, critic: MLPConfig, delay: int, atoms: int = 1) -> Cost:
+        """The cost of two critics, and of an actor that learns on every `delay`th step."""
+        policy, inputs = task.policy, task.spaces.observations.size + task.spaces.actions.parts
+        head = Size.linear(critic.hidden_size, atoms)
+        critics = (critic.hidden_layers_size(inputs, True) + head) * 2
+        critic_step = policy.forward + 2 * critics.forward + critics.backward
+        actor_step = policy.forward + policy.backward + 2 * critics.forward
+        return self.cost_of(task, policy + critics, critic_step + actor_step // delay)
 
     def rate(self, progress: float) -> float:
         return self.learning_rate * decay(self.schedule, progress)

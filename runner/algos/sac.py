@@ -233,9 +233,7 @@ class SAC:
     experience: Experience  # the envs and the replay buffer
     critics: Critics  # both Q-networks
     support: Tensor  # the return that each atom of a categorical critic stands for
-    return_range: (
-        ReturnRange | None
-    )  # with `normalise_rewards`, it scales the minibatch's `returns`
+    return_range: ReturnRange | None  # scales the minibatch's `returns`
     update_target: Apply
     critic_optimiser: Optimiser
     actor_optimiser: Optimiser  # trains the policy, and the temperature if that is learnt

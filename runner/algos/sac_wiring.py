@@ -65,6 +65,7 @@ def build(
     sac.return_range = None
     if config.normalise_rewards:
         sac.return_range = ReturnRange(backend, experience.rollout, config.gamma, limit)
+        # As a method, it lets the engine leave SAC's training loop out of the values it watches.
         objective = MethodType(partial(_scaled_objective, scale=sac.return_range.scale), sac)
     sac.normals = Normals(2 * batch["actions"].numel(), envs.seed, backend)
     next_noise, noise = sac.normals.values.view(2, *batch["actions"].shape)

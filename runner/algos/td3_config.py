@@ -9,7 +9,6 @@ from runner.algos.off_policy_config import OffPolicyConfig
 from runner.envs.actions import Readout
 from runner.envs.batch import Spaces
 from runner.policies.mlp import MLPConfig
-from runner.policies.size import Size
 from runner.ranges import Count, NonNegative, Range
 
 
@@ -31,9 +30,4 @@ class TD3Config(OffPolicyConfig):
         return Readout("deterministic")
 
     def cost(self, task: Task) -> Cost:
-        policy, inputs = task.policy, task.spaces.observations.size + task.spaces.actions.parts
-        head = Size.linear(self.critic_hidden_size, 1)
-        critics = (self.critic.hidden_layers_size(inputs, True) + head) * 2
-        critic_step = policy.forward + 2 * critics.forward + critics.backward
-        actor_step = policy.forward + policy.backward + 2 * critics.forward
-        return self.cost_of(task, policy + critics, critic_step + actor_step // self.policy_delay)
+        return self.cost_with_critics(task, self.critic, self.policy_delay)
