@@ -34,7 +34,10 @@ value_limit: 5.0  # The atoms run from minus this value to plus it.
 temperature: 0.2  # The initial temperature (alpha), which is the coefficient of the entropy.
 learn_temperature: true  # Whether to tune the temperature so that the entropy approaches
   # `algo.target_entropy`.
-target_entropy: auto  # The target entropy. `auto` is minus the number of action dimensions.
+target_entropy: auto  # The target entropy. `auto` is the number of action dimensions times
+  # `algo.entropy_per_dimension`.
+entropy_per_dimension: -1.0  # The target entropy for each action dimension, with
+  # `algo.target_entropy=auto`.
 policy_delay: 1  # The number of the critics' gradient steps for each one of the policy.
 
 learning_rate: 0.003

@@ -207,13 +207,12 @@ class SAC:
         noise: Tensor,
     ) -> dict[str, Tensor]:
         """Samples new actions for `observations`, and returns their `actor_loss`."""
-        target_entropy = self.config.target_entropy
         sample = squashed_sample(policy(observations), noise, space=self.space)
         return actor_loss(
             critics(observations, sample["actions"]),
             sample["log_probs"],
             temperature(observations),
-            target_entropy=-self.space.parts if target_entropy == "auto" else target_entropy,
+            target_entropy=self.config.entropy_target(self.space.parts),
         )
 
     def diagnostics(self) -> dict[str, float]:

@@ -24,12 +24,17 @@ class SACConfig(OffPolicyConfig):
     atoms: Annotated[int, Range(1, 256)] = 1
     value_limit: Positive = 5.0
     normalise_rewards: bool = False
+    entropy_per_dimension: Number = -1.0
 
     @property
     def critic(self) -> MLPConfig:
         shape = ResidualConfig if self.critic_kind == "residual" else MLPConfig
         width, depth = self.critic_hidden_size, self.critic_num_layers
         return shape(width, depth, "relu", False, 0, layer_norm=self.critic_kind == "layer_norm")
+
+    def entropy_target(self, dimensions: int) -> float:
+        given = self.target_entropy
+        return self.entropy_per_dimension * dimensions if given == "auto" else given
 
     def readout(self, spaces: Spaces) -> Readout:
         require_bounded("SAC needs", spaces.actions)

@@ -134,8 +134,9 @@ def test_masked_actions_of_several_parts_are_learnt_and_none_is_illegal(train, n
     assert runner.evaluate(result).mean == result.eval_return
 
 
-def test_sac_finds_the_actions_and_its_temperature_holds_the_entropy(train):
-    task = ("env.continuous=1", "env.parts=2", "algo.target_entropy=-3", "total_steps=14000")
+@pytest.mark.parametrize("target", ["algo.target_entropy=-3", "algo.entropy_per_dimension=-1.5"])
+def test_sac_finds_the_actions_and_its_temperature_holds_the_entropy(train, target):
+    task = ("env.continuous=1", "env.parts=2", target, "total_steps=14000")
     result = train("algo=sac", *SMALL, *task)
     assert result.eval_return > 0.98
     assert records(result.run_dir)[-1]["entropy"] == pytest.approx(-3, abs=0.2)

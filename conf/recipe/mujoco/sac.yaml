@@ -11,16 +11,17 @@ algo:
   updates_per_step: 0.125
   minibatch_size: 256
   learning_starts: 5000
-  capacity: 1_000_000
+  capacity: 100_000  # Ant learns twice as fast from recent steps as from all of them.
   n_step: 2
   normalise_rewards: true
   reward_scale: 0.6  # This leaves atoms above the best return so far.
   learning_rate: 0.003
-  target_share: 0.15
+  target_share: 0.3
   critic_hidden_size: 96
   critic_kind: residual
   atoms: 51
   temperature: 0.01
+  entropy_per_dimension: -0.5
   policy_delay: 2
   optimiser:
     name: muon

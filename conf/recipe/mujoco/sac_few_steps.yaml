@@ -10,4 +10,4 @@ algo:
   horizon: 4
   updates_per_step: 1.0
   learning_starts: 2000
-  target_share: 0.05
+  target_share: 0.1
