@@ -1,5 +1,5 @@
 # @package _global_
-# For an env whose steps are expensive: one gradient step follows each of them.
+# For an env whose steps are expensive: it takes four times as many gradient steps for each of them.
 defaults:
   - /recipe/mujoco/sac
   - _self_
@@ -8,6 +8,7 @@ total_steps: 100_000
 
 algo:
   horizon: 4
-  updates_per_step: 1.0
+  updates_per_step: 0.5
   learning_starts: 2000
-  target_share: 0.1
+  capacity: 30_000
+  target_share: 0.2
