@@ -271,6 +271,7 @@ PYBIND11_MODULE(_runner_native, m) {
   m.attr("source_digest") = kSourceDigest;
   Class<Pool>(m, "Pool")
       .def(py::init<int>(), "threads"_a)
+      .def("set_resting", &Pool::set_resting, "count"_a)
       .def("set_spin", &Pool::set_spin, "microseconds"_a)
       .def_property_readonly("threads", &Pool::threads);
   m.def("instruction_sets", instruction_sets);

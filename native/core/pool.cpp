@@ -87,8 +87,15 @@ Pool::~Pool() {
 
 void Pool::stop() {
   stopping_ = true;
+  set_resting(0);
   announce();
   for (std::thread& worker : workers_->threads) worker.join();
+}
+
+void Pool::set_resting(int count) {
+  const std::lock_guard lock(mutex_);
+  resting_ = count;
+  workers_->end_of_rest.notify_all();
 }
 
 void Pool::announce() {
@@ -159,11 +166,19 @@ void Pool::wait_for_job(u64 seen) {
   }
 }
 
+void Pool::wait_while_resting(int thread) {
+  const auto may_work = [&] { return threads() - thread > resting_; };
+  if (may_work()) return;
+  std::unique_lock lock(mutex_);
+  workers_->end_of_rest.wait(lock, may_work);
+}
+
 void Pool::work(int thread) {
   for (u64 seen = 0;;) {
     wait_for_job(seen);
     seen = generation_;
     if (stopping_) return;
+    wait_while_resting(thread);
     drain(thread);
   }
 }

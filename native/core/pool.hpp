@@ -29,6 +29,10 @@ class Pool {
   // (torch) between jobs.
   void set_spin(int microseconds) { spin_microseconds_ = microseconds; }
 
+  // From the next job on, the last `count` threads sleep, and the others steal their tasks. Any
+  // thread may call this, also during a job.
+  void set_resting(int count);
+
   // Calls body(task, thread) for each task, with denormals flushed to zero, and rethrows the first
   // exception. Callers take turns; a body must not call run.
   template <class Body>
@@ -53,7 +57,7 @@ class Pool {
   };
   struct Workers {
     std::vector<std::thread> threads;
-    std::condition_variable wake;
+    std::condition_variable wake, end_of_rest;
   };
   struct alignas(64) Queue {
     std::atomic<u64> range{0};  // the next task in the high half, the end in the low half
@@ -63,11 +67,12 @@ class Pool {
   void drain(int thread);
   void work(int thread);
   void wait_for_job(u64 seen);
+  void wait_while_resting(int thread);
   void announce();
   void stop();
 
   std::vector<Queue> queues_;
-  std::atomic<int> spin_microseconds_{0};
+  std::atomic<int> spin_microseconds_{0}, resting_{0};
   int forks_;  // at construction. A forked child has no workers, so its caller runs every task
   std::unique_ptr<Workers> workers_ = std::make_unique<Workers>();
   std::mutex turn_, mutex_;

@@ -20,10 +20,18 @@ class Actor:
 
     With `overlap`, each call returns the rollout that the previous call started, and starts the
     next. A rollout is therefore exactly one update stale, however long either side takes.
+    `on_idle` hears whether the actor's cores are idle, so that the learner can use them meanwhile.
     """
 
-    def __init__(self, step: Collect, device: torch.device, bind: _Bind, overlap: bool) -> None:
-        self._target = step.rollout
+    def __init__(
+        self,
+        step: Collect,
+        device: torch.device,
+        bind: _Bind,
+        overlap: bool,
+        on_idle: Callable[[bool], None],
+    ) -> None:
+        self._target, self._on_idle = step.rollout, on_idle
         self._own = step.rollout.zeros_on(device)
         self._replica = Replica(step.policy, device)
         self._collect = bind(replace(step, policy=self._replica.module, rollout=self._own))
@@ -43,7 +51,14 @@ class Actor:
         transfer(self._target.tensors(), self._own.tensors())
         if self._thread is not None:
             self._replica.refresh()
-            self._pending = self._thread.submit(self._collect, first_step + len(self._own.actions))
+            self._on_idle(False)
+            following = first_step + len(self._own.actions)
+            self._pending = self._thread.submit(self._collect_and_idle, following)
+        return totals
+
+    def _collect_and_idle(self, first_step: int) -> dict[str, float]:
+        totals = self._collect(first_step)
+        self._on_idle(True)
         return totals
 
     def wait(self) -> dict[str, float] | None:

@@ -47,8 +47,9 @@ class Backend:
         self.meters = Meters(nvtx=self.device.type == "cuda")
         self.cores = self.actor_cores = Cores(hardware.threads, hardware.instruction_set)
         if hardware.overlap:
-            shares = hardware.thread_shares()
-            self.cores, self.actor_cores = (Cores(n, hardware.instruction_set) for n in shares)
+            learner, actor = hardware.thread_shares()
+            self.cores = Cores(learner, hardware.instruction_set, spare=hardware.threads - learner)
+            self.actor_cores = Cores(actor, hardware.instruction_set)
         self._dispatcher = Dispatcher(wanted, hardware, self.cores, self.meters, notice)
         self.chosen = self._dispatcher.chosen  # "fused" or "torch", by the step's name
         self.actors: list[Actor] = []
@@ -110,7 +111,7 @@ class Backend:
         if device == self.device and not overlap:
             run = bind(step)
         else:
-            run = Actor(step, device, bind, overlap)
+            run = Actor(step, device, bind, overlap, self.cores.use_spare)
             self.actors.append(run)
         return self.meters.timed("collect", lambda first: self.meters.episodes.update(run(first)))
 

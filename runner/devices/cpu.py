@@ -44,10 +44,16 @@ def choose_instruction_set(name: str) -> str:
 class Cores:
     """Only one of the two thread pools, ours or torch's, may spin on the cores at a time."""
 
-    def __init__(self, threads: int, instruction_set: str) -> None:
-        self.threads = threads
-        self.pool = native.Pool(threads)
+    def __init__(self, threads: int, instruction_set: str, spare: int = 0) -> None:
+        """The `spare` threads are for cores that have other work, and rest until `use_spare`."""
+        self.threads, self._spare = threads, spare
+        self.pool = native.Pool(threads + spare)
         self.engine = native.Engine(instruction_set, self.pool)
+        self.use_spare(False)
+
+    def use_spare(self, idle: bool) -> None:
+        """Lets the kernels use the spare cores for as long as those are `idle`."""
+        self.pool.set_resting(0 if idle else self._spare)
 
     @contextmanager
     def given_to(self, *, kernels: bool) -> Iterator[None]:

@@ -38,6 +38,29 @@ void every_thread_takes_part(Pool& pool) {
   });
 }
 
+// The pool must be new: a thread that is still stealing from an earlier job could take a task.
+void resting_threads_take_no_tasks(Pool& pool) {
+  const int working = (pool.threads() + 1) / 2;
+  pool.set_resting(pool.threads() - working);
+  std::vector<int> takers(40, pool.threads());
+  pool.run(40, [&](i64 task, int thread) {
+    takers[size_t(task)] = thread;
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  });
+  for (int taker : takers) check(taker < working, "resting threads take no tasks");
+  pool.set_resting(0);
+}
+
+void threads_may_start_to_rest_during_a_job(Pool& pool) {
+  std::thread other([&] {
+    for (int turn = 1000; turn >= 0; --turn, std::this_thread::yield()) {
+      pool.set_resting(turn % pool.threads());
+    }
+  });
+  each_task_runs_once_and_sees_earlier_jobs(pool);
+  other.join();
+}
+
 void an_exception_reaches_the_caller(Pool& pool) {
   bool caught = false;
   try {
@@ -69,10 +92,14 @@ int main() {
     for (int spin : {0, 200}) {
       Pool pool(threads);
       pool.set_spin(spin);
+      resting_threads_take_no_tasks(pool);
       an_exception_reaches_the_caller(pool);
       each_task_runs_once_and_sees_earlier_jobs(pool);
+      threads_may_start_to_rest_during_a_job(pool);
       every_thread_takes_part(pool);
       callers_take_turns(pool);
+      pool.set_resting(threads - 1);  // The destructor must wake them.
+      pool.run(2, [](i64, int) {});
     }
     for (int i = 0; i < 50; ++i) Pool ends_while_its_threads_start(threads);
   }
