@@ -5,6 +5,7 @@ import torch
 
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
+from runner.devices.cpu import Cores
 from tests.building import make_backend, make_envs, random_policy
 
 
@@ -55,6 +56,19 @@ def test_the_next_rollout_runs_in_the_background_and_its_error_reaches_the_calle
         with pytest.raises(OSError, match="in the env"):
             collect(3)
     assert not any(thread.name.startswith("actor") for thread in threading.enumerate())
+
+
+def test_the_learner_has_the_actors_cores_only_between_rollouts(monkeypatch):
+    events, envs = [], make_envs("probe", 4)
+    monkeypatch.setattr(Cores, "use_spare", lambda _, idle: events.append(idle))
+    backend, collect, _ = bind("torch", random_policy(3, 2, 4, 1), envs)
+    observe = envs.observe
+    envs.observe = lambda out: (events.append("rollout"), observe(out))
+    with backend.running():
+        events.clear()
+        collect(0)
+        collect(3)
+    assert events == ["rollout", False, "rollout", True, False, "rollout", True]
 
 
 def test_an_overlapped_run_learns_and_repeats_for_a_seed(train, backend):

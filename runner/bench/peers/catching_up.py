@@ -31,7 +31,8 @@ def _on_minatar(name: str, max_steps: int = 1000) -> Race:
 
 RACES = {
     "mujoco": [
-        Race("sbx", train_sbx, env, 1200, f"env=gym env.id={env} algo=sac")
+        # The score rises fastest as the learning rate decays, so a race needs a short schedule.
+        Race("sbx", train_sbx, env, 1200, f"env=gym env.id={env} algo=sac total_steps=250_000")
         for env in ("HalfCheetah-v5", "Hopper-v5")
     ],
     "minatar": [
