@@ -31,6 +31,11 @@ def _mujoco(group: str, overrides: str, **published: float | None) -> list[Bench
     ]
 
 
+def gymnax_limit(game: str) -> int:
+    """Returns the step limit of gymnax's port of a MinAtar game. The original has none."""
+    return 2500 if game == "freeway" else 1000
+
+
 def _minatar(algo: str, **published: float | None) -> list[Benchmark]:
     return [
         Benchmark(
@@ -39,7 +44,7 @@ def _minatar(algo: str, **published: float | None) -> list[Benchmark]:
             f"env=minatar_{game} algo={algo}",
             "minatar",
             score,
-            f"env=gym env.max_steps=10000 "
+            f"env=gym env.max_steps={gymnax_limit(game)} "
             f"env.id=minatar.gym:MinAtar/{game.title().replace('_', '')}-v1",
         )
         for game, score in published.items()

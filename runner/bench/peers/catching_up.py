@@ -9,6 +9,7 @@ from math import inf
 
 from runner.bench.measure import Row, config_of, progress, run_here
 from runner.bench.peers.jax_learners import EPISODES, train_rejax, train_sbx
+from runner.bench.published import gymnax_limit
 from runner.orphans import end_with_parent
 
 _SCORINGS = 40  # in a whole run of ours
@@ -23,9 +24,9 @@ class Race:
     overrides: str  # ours
 
 
-def _on_minatar(name: str, max_steps: int = 1000) -> Race:
+def _on_minatar(name: str) -> Race:
     """Rejax steps gymnax's ports, which have a time limit and no sticky actions. So do we."""
-    ours = f"env=minatar_{name} env.sticky=0 env.max_steps={max_steps}"
+    ours = f"env=minatar_{name} env.sticky=0 env.max_steps={gymnax_limit(name)}"
     return Race("rejax", train_rejax, f"{name.title().replace('_', '')}-MinAtar", 120, ours)
 
 
@@ -35,12 +36,7 @@ RACES = {
         Race("sbx", train_sbx, env, 1200, f"env=gym env.id={env} algo=sac total_steps=250_000")
         for env in ("HalfCheetah-v5", "Hopper-v5")
     ],
-    "minatar": [
-        _on_minatar("asterix"),
-        _on_minatar("breakout"),
-        _on_minatar("freeway", 2500),
-        _on_minatar("space_invaders"),
-    ],
+    "minatar": [_on_minatar(name) for name in ("asterix", "breakout", "freeway", "space_invaders")],
 }
 
 
