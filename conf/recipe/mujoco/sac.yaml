@@ -11,7 +11,7 @@ algo:
   updates_per_step: 0.125
   minibatch_size: 256
   learning_starts: 5000
-  capacity: 100_000  # Ant learns twice as fast from recent steps as from all of them.
+  capacity: 100_000  # Ant learns faster from recent steps than from all of them.
   n_step: 2
   normalise_rewards: true
   reward_scale: 0.6  # This leaves atoms above the best return so far.
