@@ -111,7 +111,7 @@ def measure_peers(sections: Sequence[str], seeds: range) -> Row:
             for seed in seeds
         ]
     if "defaults" in sections and installed("stable_baselines3"):
-        progress("training with the defaults, which takes ten minutes of one core for each seed")
+        progress("training with the defaults, which takes twenty minutes of one core for each seed")
         tasks = [task for task in SET_ASIDE if installed(task.needs)]
         measured["defaults"] = compare_defaults(tasks, seeds, cores.threads)
     for section, needs in (("mujoco", ("sbx", "mujoco")), ("minatar", ("rejax",))):

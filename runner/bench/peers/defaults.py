@@ -91,5 +91,5 @@ def compare_defaults(tasks: Sequence[Task], seeds: range, cores: int) -> list[Ro
             scores = {name: [*runs[task, name]] for name in learners}
             medians = {name: statistics.median(each) for name, each in scores.items()}
             rows.append({"env": task.id, "steps": STEPS, **medians, "scores": scores})
-            progress(f"both libraries have run on {task.id}")
+            progress(f"{task.id}: " + ", ".join(f"{k} {v:.4g}" for k, v in medians.items()))
     return rows
