@@ -38,7 +38,7 @@ def test_each_group_of_benchmarks_has_a_valid_config(row):
 
 def test_the_mean_return_counts_whole_episodes():
     env = gymnasium.make("MountainCar-v0", max_episode_steps=7)
-    assert mean_return(env, lambda _: 1, 3) == -7
+    assert mean_return(env, lambda *_: 1, 3) == -7
 
 
 @pytest.mark.parametrize(("scores", "reached"), [((1, 5, 600), 3), ((1, 600, 600), 0)])
@@ -53,6 +53,11 @@ def test_a_race_times_us_to_the_rivals_median_score(monkeypatch, scores, reached
     assert (row["their_score"], row["seeds_reached"]) == (scores[1], reached)
     middle = sorted(run["seconds"] for run in row["runs"])[1]
     assert row["times_sooner"] == (pytest.approx(50 / middle) if reached else None)
+
+
+def test_our_defaults_are_scored_with_the_envs_action_mask():
+    # An episode's 200 steps cost 1 each, and an illegal pickup or drop-off costs 10.
+    assert defaults._ours(defaults.Task("Taxi-v4", "gymnasium", 1), 512, 0) >= -200
 
 
 def test_no_search_uses_an_env_that_is_set_aside():

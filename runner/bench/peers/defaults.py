@@ -14,6 +14,7 @@ import torch
 from runner.api import load
 from runner.bench.episodes import mean_return
 from runner.bench.measure import Row, progress, temporary_run
+from runner.envs.actions import mask_in
 from runner.orphans import end_with_parent
 
 
@@ -50,7 +51,11 @@ def _ours(task: Task, steps: int, seed: int) -> float:
     words = ["env=gym", f"env.id={task.id}", f"total_steps={steps}", f"seed={seed}"]
     with temporary_run([*words, "device=cpu", "threads=1", "eval.episodes=0"]) as result:
         agent = load(result, seed=seed)
-    return _better_score(partial(gymnasium.make, task.id), agent.act, task.episodes)
+
+    def act(observation: Any, info: dict[str, Any], greedy: bool) -> Any:
+        return agent.act(observation, greedy=greedy, mask=mask_in(observation, info))
+
+    return _better_score(partial(gymnasium.make, task.id), act, task.episodes)
 
 
 def _make_flat(env_id: str) -> gymnasium.Env[Any, Any]:
@@ -66,7 +71,7 @@ def _theirs(task: Task, steps: int, seed: int) -> float:
     model = import_module("stable_baselines3").PPO("MlpPolicy", env, seed=seed, device="cpu")
     model.learn(steps)
 
-    def act(observation: Any, greedy: bool) -> Any:
+    def act(observation: Any, _: dict[str, Any], greedy: bool) -> Any:
         action = model.predict(observation, deterministic=greedy)[0]
         return action if action.ndim else action.item()
 
@@ -81,7 +86,8 @@ def _start_worker() -> None:
 def compare_defaults(tasks: Sequence[Task], seeds: range, cores: int) -> list[Row]:
     """Returns each env's median scores. Nothing is timed, so each core trains a run of its own."""
     learners, rows = {"runner": _ours, "stable_baselines3": _theirs}, []
-    with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _start_worker) as pool:
+    pool = ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _start_worker)
+    try:
         runs = {
             (task, name): pool.map(partial(learner, task, STEPS), seeds)
             for task in tasks
@@ -92,4 +98,6 @@ def compare_defaults(tasks: Sequence[Task], seeds: range, cores: int) -> list[Ro
             medians = {name: statistics.median(each) for name, each in scores.items()}
             rows.append({"env": task.id, "steps": STEPS, **medians, "scores": scores})
             progress(f"{task.id}: " + ", ".join(f"{k} {v:.4g}" for k, v in medians.items()))
+    finally:
+        pool.shutdown(cancel_futures=True)  # An error must not wait for the remaining runs.
     return rows

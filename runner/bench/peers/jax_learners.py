@@ -40,7 +40,7 @@ def train_sbx(env_id: str, seconds: float, seed: int) -> dict[str, Any]:
     deadline = time.perf_counter() + seconds
     model.learn(10**9, lambda *_: time.perf_counter() < deadline)
 
-    def act(observation: Any) -> Any:
+    def act(observation: Any, _: dict[str, Any]) -> Any:
         return model.predict(observation, deterministic=True)[0]
 
     score = mean_return(gymnasium.make(env_id), act, EPISODES["sbx"])
