@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import multiprocessing
 import os
 import statistics
 import subprocess
@@ -9,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,6 +26,7 @@ from runner.envs.batch import EnvSource
 from runner.envs.random_play import Step, random_actions
 from runner.errors import TrainingError
 from runner.notices import ignore_note, say
+from runner.orphans import end_with_parent
 from runner.storage.run_folder import SUMMARY
 from runner.training.loop import Callback
 from runner.training.result import Result
@@ -53,6 +56,16 @@ def installed(module: str) -> bool:
         package = _PACKAGES.get(module, module)
         progress(f"a measurement is left out. It needs: pip install {package}")
     return bool(found)
+
+
+@contextmanager
+def process_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
+    """Gives fresh processes, in which other libraries cannot disturb ours."""
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), end_with_parent)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)  # An error must not wait for the remaining runs.
 
 
 def config_of(*words: str) -> RunConfig:

@@ -1,15 +1,12 @@
 """Compares a user's actor and critic on CartPole with Rejax's PPO, at equal networks and batch."""
 
 import importlib.util
-import multiprocessing
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 
-from runner.bench.measure import Row, interleaved, speed_of
+from runner.bench.measure import Row, interleaved, process_pool, speed_of
 from runner.bench.rejax_worker import Workload, time_rejax
 from runner.errors import first_line
-from runner.orphans import end_with_parent
 
 # These are Rejax's own defaults for PPO, and so are the settings below.
 WORKLOAD = Workload(num_envs=64, horizon=64, minibatch_size=256, epochs=8, total_steps=131_072)
@@ -31,7 +28,7 @@ def measure_rejax(run: Callable[[Sequence[str]], Row], repeats: int) -> Row:
         left_out = "it is not installed (pip install rejax gymnax==0.0.9)"
 
     # One process serves every turn, so Rejax compiles once. It sleeps while ours trains.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), end_with_parent) as process:
+    with process_pool(1) as process:
 
         def theirs() -> Row:
             nonlocal left_out

@@ -1,6 +1,7 @@
 """`bench published`, and the comparisons with other libraries on the field's benchmarks."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gymnasium
@@ -43,13 +44,30 @@ def test_the_mean_return_counts_whole_episodes():
 
 @pytest.mark.parametrize(("scores", "reached"), [((1, 5, 600), 3), ((1, 600, 600), 0)])
 def test_a_race_times_us_to_the_rivals_median_score(monkeypatch, scores, reached):
-    def theirs(race, seconds, seed):
-        assert seconds == 50
-        return {"steps": 9, "score": scores[seed]}
+    clock = [0.0]
 
-    monkeypatch.setattr(catching_up, "_theirs", theirs)
-    ours = "env=cartpole total_steps=4000 threads=1"
-    row = catching_up.catch_up(catching_up.Race("sbx", None, "pole", 100, ours), range(3), 2)
+    class Rival:
+        """Takes a minute to compile, and then 20 steps a second."""
+
+        name, episodes = "slow", 4
+
+        def __init__(self, env_id, seed):
+            self.seed, self.steps = seed, 0
+            clock[0] += 60
+
+        def train(self):
+            clock[0] += 0.5
+            self.steps += 10
+            return self.steps
+
+        def score(self):
+            return scores[self.seed]
+
+    monkeypatch.setattr(catching_up, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(catching_up, "process_pool", ThreadPoolExecutor)
+    race = catching_up.Race(Rival, "pole", 100, "env=cartpole total_steps=4000 threads=1")
+    (row,) = catching_up.run_catching_up([race], range(3), scale=2, cores=1)
+    assert row["their_steps"] == 10 + 50 * 20
     assert (row["their_score"], row["seeds_reached"]) == (scores[1], reached)
     middle = sorted(run["seconds"] for run in row["runs"])[1]
     assert row["times_sooner"] == (pytest.approx(50 / middle) if reached else None)

@@ -17,7 +17,7 @@ from runner.bench.measure import (
     temporary_run,
 )
 from runner.bench.peak import REFERENCE_PEAK, Peaks
-from runner.bench.peers.catching_up import RACES, catch_up
+from runner.bench.peers.catching_up import RACES, run_catching_up
 from runner.bench.peers.defaults import SET_ASIDE, compare_defaults
 from runner.bench.peers.learners import LEARNERS
 from runner.bench.peers.races import run_races
@@ -118,6 +118,6 @@ def measure_peers(sections: Sequence[str], seeds: range) -> Row:
         if section in sections and all(map(installed, needs)):
             peaks.measure()
             scale = peaks.best[cores.threads] / REFERENCE_PEAK
-            measured[section] = [catch_up(race, seeds, scale) for race in RACES[section]]
+            measured[section] = run_catching_up(RACES[section], seeds, scale, cores.threads)
     peaks.measure()
     return peaks.header() | measured

@@ -1,9 +1,7 @@
 """Compares our PPO defaults with Stable-Baselines3's, on envs that no search has used."""
 
-import multiprocessing
 import statistics
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -13,9 +11,8 @@ import torch
 
 from runner.api import load
 from runner.bench.episodes import mean_return
-from runner.bench.measure import Row, progress, temporary_run
+from runner.bench.measure import Row, process_pool, progress, temporary_run
 from runner.envs.actions import mask_in
-from runner.orphans import end_with_parent
 
 
 class Task(NamedTuple):
@@ -67,6 +64,7 @@ def _make_flat(env_id: str) -> gymnasium.Env[Any, Any]:
 
 
 def _theirs(task: Task, steps: int, seed: int) -> float:
+    torch.set_num_threads(1)
     env = _make_flat(task.id)
     model = import_module("stable_baselines3").PPO("MlpPolicy", env, seed=seed, device="cpu")
     model.learn(steps)
@@ -78,16 +76,10 @@ def _theirs(task: Task, steps: int, seed: int) -> float:
     return _better_score(partial(_make_flat, task.id), act, task.episodes)
 
 
-def _start_worker() -> None:
-    end_with_parent()
-    torch.set_num_threads(1)
-
-
 def compare_defaults(tasks: Sequence[Task], seeds: range, cores: int) -> list[Row]:
     """Returns each env's median scores. Nothing is timed, so each core trains a run of its own."""
     learners, rows = {"runner": _ours, "stable_baselines3": _theirs}, []
-    pool = ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _start_worker)
-    try:
+    with process_pool(cores) as pool:
         runs = {
             (task, name): pool.map(partial(learner, task, STEPS), seeds)
             for task in tasks
@@ -98,6 +90,4 @@ def compare_defaults(tasks: Sequence[Task], seeds: range, cores: int) -> list[Ro
             medians = {name: statistics.median(each) for name, each in scores.items()}
             rows.append({"env": task.id, "steps": STEPS, **medians, "scores": scores})
             progress(f"{task.id}: " + ", ".join(f"{k} {v:.4g}" for k, v in medians.items()))
-    finally:
-        pool.shutdown(cancel_futures=True)  # An error must not wait for the remaining runs.
     return rows

@@ -1,19 +1,13 @@
-"""Trains SBX or Rejax for a given time, with the settings that its authors recommend.
-
-Each runs in a process of its own, and may use every core. Its compile time is left out.
-"""
+"""SBX's SAC and Rejax's PPO, with the settings that their authors recommend."""
 
 import os
-import time
 from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import gymnasium
 
 from runner.bench.episodes import mean_return
 
-EPISODES = {"sbx": 16, "rejax": 128}  # for a score. Rejax's own evaluation plays 128.
-_SBX_WARMUP_STEPS = 10_000  # RL Zoo's `learning_starts` for MuJoCo; the rest are the defaults
 # The settings of Rejax's own MinAtar benchmark, benchmark/breakout_1m.yaml in its repository.
 _REJAX_PPO = {
     "agent_kwargs": {"activation": "tanh"},
@@ -32,33 +26,61 @@ _REJAX_PPO = {
 _REJAX_STEPS_PER_CALL = 32_768
 
 
-def train_sbx(env_id: str, seconds: float, seed: int) -> dict[str, Any]:
-    os.environ["JAX_PLATFORMS"] = "cpu"
-    sac = import_module("sbx").SAC
-    sac("MlpPolicy", env_id, learning_starts=8).learn(16)  # compiles
-    model = sac("MlpPolicy", env_id, learning_starts=_SBX_WARMUP_STEPS, seed=seed)
-    deadline = time.perf_counter() + seconds
-    model.learn(10**9, lambda *_: time.perf_counter() < deadline)
+class Rival(Protocol):
+    name: ClassVar[str]
+    episodes: ClassVar[int]  # for a score
 
-    def act(observation: Any, _: dict[str, Any]) -> Any:
-        return model.predict(observation, deterministic=True)[0]
+    def __init__(self, env_id: str, seed: int) -> None:
+        """Compiles the learner, and takes the steps that this needs."""
 
-    score = mean_return(gymnasium.make(env_id), act, EPISODES["sbx"])
-    return {"steps": model.num_timesteps, "score": score}
+    def train(self) -> int:
+        """Trains for under a second, and returns the number of env steps since the start."""
+
+    def score(self) -> float: ...
 
 
-def train_rejax(env_id: str, seconds: float, seed: int) -> dict[str, Any]:
-    os.environ["JAX_PLATFORMS"] = "cpu"
-    jax = import_module("jax")
-    steps = dict.fromkeys(("total_timesteps", "eval_freq"), _REJAX_STEPS_PER_CALL)
-    ppo = import_module("rejax").PPO.create(
-        env=env_id, skip_initial_evaluation=True, **steps, **_REJAX_PPO
-    )
-    silent, state = ppo.replace(eval_callback=lambda *_: None), ppo.init_state(jax.random.key(seed))
-    train = jax.jit(lambda state: silent.train(train_state=state)[0])
-    jax.block_until_ready(train(train(state)))  # compiles; the first call changes some dtypes
-    deadline = time.perf_counter() + seconds
-    while time.perf_counter() < deadline:
-        state = jax.block_until_ready(train(state))
-    _, returns = ppo.eval_callback(ppo, state, jax.random.key(2**30))
-    return {"steps": int(state.global_step), "score": float(returns.mean())}
+class Sbx:
+    name, episodes = "sbx", 16
+
+    def __init__(self, env_id: str, seed: int) -> None:
+        os.environ["JAX_PLATFORMS"] = "cpu"
+        self._env_id = env_id
+        # This is the RL Zoo's `learning_starts` for MuJoCo. The rest are the defaults.
+        self._model = import_module("sbx").SAC(
+            "MlpPolicy", env_id, learning_starts=10_000, seed=seed
+        )
+        self._model.learn(10_010)
+
+    def train(self) -> int:
+        return int(self._model.learn(50, reset_num_timesteps=False).num_timesteps)
+
+    def score(self) -> float:
+        def act(observation: Any, _: dict[str, Any]) -> Any:
+            return self._model.predict(observation, deterministic=True)[0]
+
+        return mean_return(gymnasium.make(self._env_id), act, self.episodes)
+
+
+class Rejax:
+    name, episodes = "rejax", 128  # Rejax's own evaluation plays this many.
+
+    def __init__(self, env_id: str, seed: int) -> None:
+        os.environ["JAX_PLATFORMS"] = "cpu"
+        self._jax = jax = import_module("jax")
+        steps = dict.fromkeys(("total_timesteps", "eval_freq"), _REJAX_STEPS_PER_CALL)
+        self._ppo = import_module("rejax").PPO.create(
+            env=env_id, skip_initial_evaluation=True, **steps, **_REJAX_PPO
+        )
+        silent = self._ppo.replace(eval_callback=lambda *_: None)
+        self._train = jax.jit(lambda state: silent.train(train_state=state)[0])
+        # The first call changes some dtypes, so the second compiles again.
+        self._state = self._train(self._ppo.init_state(jax.random.key(seed)))
+        self.train()
+
+    def train(self) -> int:
+        self._state = self._jax.block_until_ready(self._train(self._state))
+        return int(self._state.global_step)
+
+    def score(self) -> float:
+        _, returns = self._ppo.eval_callback(self._ppo, self._state, self._jax.random.key(2**30))
+        return float(returns.mean())

@@ -1,13 +1,12 @@
 """Times runner and other libraries until they reach the threshold of a classic task."""
 
-import multiprocessing
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from math import inf
 
 from runner.agents.agent import Agent
 from runner.bench.matrix import GYMNASIUM_IDS
-from runner.bench.measure import Row, config_of, progress, temporary_run
+from runner.bench.measure import Row, config_of, process_pool, progress, temporary_run
 from runner.bench.peers.learners import LEARNERS, ZOO, Task, run_learner
 from runner.bench.peers.stopwatch import Stopwatch
 from runner.config.groups import group_options
@@ -36,7 +35,7 @@ def _on_gymnasium(task: Task) -> list[str]:
 
 
 def _theirs(name: str, task: Task, seeds: range) -> list[Row]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    with process_pool(1) as process:
         return process.submit(run_learner, name, task, seeds).result()
 
 
