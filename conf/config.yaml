@@ -45,6 +45,8 @@ policy:
       # one for each.
     repeats: null  # For each value in `offset` and `scale`, the number of consecutive features that
       # it applies to.
+    min_deviation: 0.0  # The `running` scaling divides by at least this, so that a feature which
+      # rarely varies is not magnified.
 
 eval:
   episodes: 256  # The number of episodes in an evaluation. 0 skips the final evaluation.

@@ -31,7 +31,7 @@ GYMNASIUM_IDS = {
     "mountain_car_continuous": "MountainCarContinuous-v0",
     "pendulum": "Pendulum-v1",
 }
-_MEASURED_ELSEWHERE = ("probe", "minatar_")  # by the tests, and by `bench published`
+_MEASURED_ELSEWHERE = ("probe", "minatar_", "envpool")  # by the tests, and by `bench published`
 _GYMNASIUM_EPISODES = 100
 _RANDOM_WORLDS = 256
 

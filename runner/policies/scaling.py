@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from runner.envs.observations import Observations
 from runner.errors import ConflictError
-from runner.ranges import Count, Number
+from runner.ranges import Count, NonNegative, Number
 
 # An estimated scaling clips here, because a feature that hardly varied gets a huge scale.
 _LIMIT = 10.0
@@ -22,6 +22,7 @@ class ScalingConfig:
     offset: tuple[Number, ...]
     scale: tuple[Number, ...]
     repeats: tuple[Count, ...] | None
+    min_deviation: NonNegative = 0.0
 
     def check(self, features: int, notice: Callable[[str], None]) -> None:
         if self.kind == "fixed":
@@ -29,6 +30,8 @@ class ScalingConfig:
             self.per_feature("scale", features)
         elif (self.offset, self.scale) != ((0,), (1,)):
             notice(f"policy.scaling.kind is {self.kind}, so its offset and scale are not used")
+        if self.min_deviation and self.kind != "running":
+            notice(f"policy.scaling.kind is {self.kind}, so its min_deviation is not used")
 
     def per_feature(self, name: Literal["offset", "scale"], features: int) -> list[float]:
         values: tuple[float, ...] = getattr(self, name)
@@ -75,6 +78,7 @@ class Scaling(nn.Module):
         super().__init__()
         features = observations.size
         self.running = config.kind == "running"
+        self.min_variance = config.min_deviation**2
         self.automatic = config.kind == "auto"
         self.limited = self.running or self.automatic
         self.register_buffer("offset", torch.zeros(features))
@@ -95,4 +99,4 @@ class Scaling(nn.Module):
 
     def add_moments(self, mean: Tensor, variance: Tensor, count: int) -> None:
         merge_moments(self.offset, self.variance, self.count, mean, variance, count)
-        self.scale.copy_((self.variance + 1e-8).rsqrt())
+        self.scale.copy_((self.variance.clamp(min=self.min_variance) + 1e-8).rsqrt())

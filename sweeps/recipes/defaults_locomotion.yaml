@@ -1,7 +1,7 @@
 # An experiment on how to keep PPO exploring with continuous actions, where standing still is easy.
 overrides: [recipe=untuned/continuous/ppo, total_steps=102_400, env.workers=0, eval.episodes=16]
 arms:
-  before: []
+  before: [policy.scaling.kind=auto]
   running: [policy.scaling.kind=running]
   noisier: [policy.scaling.kind=running, policy.initial_log_deviation=-0.5, algo.gae_lambda=0.95]
   noisier with Adam:
@@ -14,4 +14,4 @@ envs:
   HalfCheetah: [env=gym, env.id=HalfCheetah-v5]
   Hopper: [env=gym, env.id=Hopper-v5]
   Walker2d: [env=gym, env.id=Walker2d-v5]
-seeds: range(141,144)
+seeds: [141, 142]

@@ -53,6 +53,12 @@ def test_fixed_scaling_that_does_not_cover_the_features_is_refused():
         Scaling(ScalingConfig("fixed", (1.0, 2.0), (1.0,), None), vector(4))
 
 
+def test_running_scaling_divides_by_at_least_the_min_deviation():
+    scaling = Scaling(ScalingConfig("running", (0.0,), (1.0,), None, 0.5), vector(2))
+    scaling.add_moments(torch.tensor([1.0, 1.0]), torch.tensor([0.01, 16.0]), 10)
+    assert scaling(torch.tensor([3.0, 3.0])).tolist() == pytest.approx([4, 0.5])
+
+
 def test_running_scaling_standardises_all_that_it_has_seen_and_clips_outliers():
     rows = np.random.default_rng(0).normal([0, 1000], [1, 0.5], (1000, 2)).astype(np.float32)
     rows[600:] += 3

@@ -12,3 +12,8 @@ algo:
   learning_starts: 2000
   capacity: 30_000
   target_share: 0.2
+
+policy:
+  scaling:
+    kind: running  # Without it, Walker2d can spend all its steps on falling forward.
+    min_deviation: 1.0  # Ant learns slowly if its contact forces are magnified.

@@ -18,6 +18,8 @@ policy:
   activation: tanh
   separate_critic: true
   initial_log_deviation: -1.0
+  scaling:
+    kind: running
 
 eval:
   episodes: 64

@@ -7,7 +7,10 @@ algo:
   minibatch_size: 128
   epochs: 8.0
   normalise_rewards: true
+  # With less entropy or no KL limit, the policy often settles before it has found a sparse reward.
+  entropy_weight: 0.04
   entropy_schedule: linear
+  kl_limit: 0.03
   learning_rate: 0.002
   optimiser:
     name: adam  # Muon scores less than half as much on FrozenLake, whose rewards are noisy.
