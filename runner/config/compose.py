@@ -213,7 +213,8 @@ def _drop_foreign_keys(
     defaults = optional_keys(group, option_for(group, str(target))) if keys else {}
     if lost := [k for k in keys if k not in defaults or config[group][k] != defaults[k]]:
         names = ", ".join(f"{group}.{key}" for key in lost)
-        notice(f"the recipe's {names} is left out, since {target} has no such setting")
+        verb = "is" if len(lost) == 1 else "are"
+        notice(f"the recipe's {names} {verb} left out, since {target} has no such setting")
     for key in keys:
         del config[group][key]
 

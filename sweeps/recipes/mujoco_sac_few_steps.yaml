@@ -1,5 +1,5 @@
 # An experiment on Ant, the task that is hardest to learn in 100,000 steps.
-overrides: [algo=sac, recipe=mujoco/sac_few_steps]
+overrides: [algo=sac, recipe=mujoco/sac_few_steps, policy.scaling.kind=none]
 arms:
   all_steps: [algo.capacity=100_000, algo.updates_per_step=1.0, algo.target_share=0.1]
   recent_steps: [algo.updates_per_step=1.0, algo.target_share=0.1]

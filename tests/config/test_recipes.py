@@ -54,12 +54,14 @@ def test_an_env_that_extends_mujocoenv_takes_the_mujoco_recipe_if_its_algorithm_
     gymnasium.register("Walking-v0", type("Walking", (MujocoEnv,), {}))
     try:
         said = []
-        for words in ("Walking-v0 algo=sac", "Walking-v0 algo=td3", "Pendulum-v1 algo=sac"):
+        walking = [f"Walking-v0 algo={algo}" for algo in ("sac", "ppo", "td3")]
+        for words in (*walking, "Pendulum-v1 algo=sac"):
             compose_tree(f"env=gym env.id={words}".split(), notice=said.append)
     finally:
         del gymnasium.registry["Walking-v0"]
     recipes = [note.rpartition("=")[2] for note in said]
-    assert recipes == ["mujoco/sac", "untuned/continuous/td3", "untuned/continuous/sac"]
+    assert recipes[:2] == ["mujoco/sac", "mujoco/ppo"]
+    assert recipes[2:] == ["untuned/continuous/td3", "untuned/continuous/sac"]
 
 
 def test_a_users_folder_adds_envs_and_recipes_by_name_and_by_id(tmp_path, train):
