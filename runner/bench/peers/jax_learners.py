@@ -40,7 +40,8 @@ class Rival(Protocol):
 
 
 class Sbx:
-    name, episodes = "sbx", 16
+    name: ClassVar[str] = "sbx"
+    episodes: ClassVar[int] = 16
 
     def __init__(self, env_id: str, seed: int) -> None:
         os.environ["JAX_PLATFORMS"] = "cpu"
@@ -62,7 +63,8 @@ class Sbx:
 
 
 class Rejax:
-    name, episodes = "rejax", 128  # Rejax's own evaluation plays this many.
+    name: ClassVar[str] = "rejax"
+    episodes: ClassVar[int] = 128  # Rejax's own evaluation plays this many.
 
     def __init__(self, env_id: str, seed: int) -> None:
         os.environ["JAX_PLATFORMS"] = "cpu"
