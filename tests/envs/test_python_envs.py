@@ -238,8 +238,9 @@ def test_workers_change_no_result(train):
     results = [train(*words, f"env.workers={count}") for count in (0, 2)]
     assert len({result.summary["weights_sha256"] for result in results}) == 1
     logs = [(result.run_dir / "metrics.jsonl").read_text().splitlines() for result in results]
-    here, in_workers = ([json.loads(line)["episode_length"] for line in log] for log in logs)
+    here, in_workers = ([json.loads(row).get("episode_length") for row in log] for log in logs)
     assert here == in_workers
+    assert any(here)
     assert not multiprocessing.active_children()
 
 

@@ -26,7 +26,7 @@ class Race:
 def _on_minatar(name: str) -> Race:
     """Rejax steps gymnax's ports, which have a time limit and no sticky actions. So do we."""
     ours = f"env=minatar_{name} env.sticky=0 env.max_steps={gymnax_limit(name)}"
-    return Race(Rejax, f"{name.title().replace('_', '')}-MinAtar", 60, ours)
+    return Race(Rejax, f"{name.title().replace('_', '')}-MinAtar", 120, ours)
 
 
 RACES = {

@@ -45,6 +45,7 @@ def _better_score(
 
 
 def _ours(task: Task, steps: int, seed: int) -> float:
+    torch.set_num_threads(1)  # for the scoring, since each core has a run of its own
     words = ["env=gym", f"env.id={task.id}", f"total_steps={steps}", f"seed={seed}"]
     with temporary_run([*words, "device=cpu", "threads=1", "eval.episodes=0"]) as result:
         agent = load(result, seed=seed)
