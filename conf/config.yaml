@@ -22,6 +22,8 @@ score: return  # The metric that chooses the best checkpoint, that `stop.at_scor
   # better.
 curriculum: {}  # The env's parameters that change during training, as in
   # `curriculum.size.values=[5,7,11]`. [Curricula](curricula.md) lists the keys.
+self_play: false  # Whether the policy plays one side of a game, against itself and its past
+  # versions. [Self-play](self-play.md) explains it.
 threads: auto  # The number of CPU threads. `auto` is the number of cores that the process may use,
   # by its CPU affinity and its cgroup's quota.
 backend: auto  # Whether the phases of training run in runner's kernels (`fused`) or in plain
@@ -47,6 +49,17 @@ policy:
       # it applies to.
     min_deviation: 0.0  # The `running` scaling divides by at least this, so that a feature which
       # rarely varies is not magnified.
+
+opponents:
+  past_share: 0.3  # In self-play, the share of the worlds whose opponent is a past version. In the
+    # worlds that neither this nor `opponents.fixed_share` takes, it is the current policy.
+  pool_size: 16  # The number of past versions to keep. A new one replaces the oldest.
+  interval: auto  # The number of env steps between two past versions. `auto` is 1/40 of the run.
+  fixed_share: 0.1  # In self-play, the share of the worlds whose opponent is a fixed one.
+  fixed: [random]  # The fixed opponents. Each is `random` or the path of a saved agent.
+  opening: 0  # In training, each turn-based game starts with up to this many random moves.
+  eval: auto  # The opponent of the evaluations: `random`, `self` or the path of a saved agent.
+    # `auto` is `random` in self-play, and otherwise `self`.
 
 eval:
   episodes: 256  # The number of episodes in an evaluation. 0 skips the final evaluation.

@@ -71,6 +71,8 @@ class Spec:
     control_low: Final[float]
     control_high: Final[float]
     agents: Final[int]
+    teams: Final[int]
+    turn_based: Final[bool]
     max_steps: Final[int]
     picture_width: Final[int]
     picture_height: Final[int]
@@ -97,6 +99,7 @@ class ClassEnv:
         continuous: bool,
         masked: bool,
         agents: int,
+        turn_based: bool = False,
     ) -> None: ...
 
 class Canvas:
@@ -124,6 +127,8 @@ class EnvBatch:
         self, kind: EnvKind, count: int, seed: int, first_index: int, pool: Pool
     ) -> None: ...
     first_episodes_only: bool
+    resets: bool
+    def to_move(self, agents: _Integers) -> None: ...
     def follow(self, kind: EnvKind) -> None: ...
     def reset(self, seed: int) -> None: ...
     def observe(self, observations: _Observations) -> None: ...
@@ -136,6 +141,7 @@ class EnvBatch:
         terminated: _Flags,
         truncated: _Flags,
         final_observations: _Observations,
+        skipped: _Flags | None = None,
     ) -> None: ...
     def draw(self, pictures: NDArray[np.uint8]) -> None: ...
     def take_totals(self) -> dict[str, float]: ...
@@ -169,7 +175,9 @@ class Rollout:
 
 class Actor:
     def __init__(self, engine: Engine, plan: Plan, columns: _Columns, rollout: Rollout) -> None: ...
-    def act(self, time: int, seed: int, first_index: int, first_step: int) -> None: ...
+    def act(
+        self, time: int, seed: int, first_index: int, first_step: int, count: int | None = None
+    ) -> None: ...
     def finish_step(self, time: int, final_observations: _Observations) -> None: ...
 
 class Collect:

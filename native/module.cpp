@@ -69,6 +69,8 @@ void bind_envs(py::module_& m) {
       .def_readonly("control_low", &Spec::control_low)
       .def_readonly("control_high", &Spec::control_high)
       .def_readonly("agents", &Spec::agents)
+      .def_readonly("teams", &Spec::teams)
+      .def_readonly("turn_based", &Spec::turn_based)
       .def_readonly("max_steps", &Spec::max_steps)
       .def_readonly("picture_width", &Spec::picture_width)
       .def_readonly("picture_height", &Spec::picture_height);
@@ -84,10 +86,10 @@ void bind_envs(py::module_& m) {
   Class<ClassEnv>(m, "ClassEnv")
       .def(py::init<std::uintptr_t, std::function<void()>, bool, Array<const u8>, Array<const u8>,
                     i64, std::vector<std::string>, int, bool, std::vector<ActionPart>, bool, bool,
-                    int>(),
+                    int, bool>(),
            "function"_a, "raise_fault"_a, "interpreted"_a, "params"_a, "tables"_a, "state_bytes"_a,
            "statistics"_a, "observation_size"_a, "observation_bytes"_a, "parts"_a, "continuous"_a,
-           "masked"_a, "agents"_a);
+           "masked"_a, "agents"_a, "turn_based"_a = false);
   Class<EnvKind>(m, "EnvKind")
       .def(py::init<const std::string&, ClassEnv>(), "name"_a, not_none("env"))
       .def(py::init<const std::string&, std::map<std::string, double>, const std::string&>(),
@@ -105,12 +107,14 @@ void bind_envs(py::module_& m) {
       .def(py::init<std::shared_ptr<EnvKind>, i64, u64, i64, std::shared_ptr<Pool>>(),
            not_none("kind"), "count"_a, "seed"_a, "first_index"_a, not_none("pool"), ReleaseGil())
       .def_readwrite("first_episodes_only", &EnvBatch::first_episodes_only)
+      .def_readwrite("resets", &EnvBatch::resets)
+      .def("to_move", &EnvBatch::to_move, "agents"_a, ReleaseGil())
       .def("follow", &EnvBatch::follow, not_none("kind"))
       .def("reset", &EnvBatch::reset, "seed"_a, ReleaseGil())
       .def("observe", &EnvBatch::observe, "observations"_a, ReleaseGil())
       .def("mask", &EnvBatch::mask, "legal"_a, ReleaseGil())
       .def("step", &EnvBatch::step, "actions"_a, "observations"_a, "rewards"_a, "terminated"_a,
-           "truncated"_a, "final_observations"_a, ReleaseGil())
+           "truncated"_a, "final_observations"_a, "skipped"_a = py::none(), ReleaseGil())
       .def("draw", &EnvBatch::draw, "pictures"_a, ReleaseGil())
       .def("take_totals", &EnvBatch::take_totals)
       .def("state", [](const py::object& self) {
@@ -157,7 +161,7 @@ void bind_steps(py::module_& m) {
       .def(py::init<Engine, std::shared_ptr<Plan>, Columns, Rollout>(), not_none("engine"),
            not_none("plan"), "columns"_a, not_none("rollout"))
       .def("act", &Actor::act_all, "time"_a, "seed"_a, "first_index"_a, "first_step"_a,
-           ReleaseGil())
+           "count"_a = py::none(), ReleaseGil())
       .def("finish_step", &Actor::finish_step_all, "time"_a, "final_observations"_a, ReleaseGil());
   Class<Collect>(m, "Collect")
       .def(py::init<Engine, std::shared_ptr<Plan>, Columns, std::shared_ptr<EnvBatch>, Rollout,

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from runner.agents.agent import Agent
     from runner.agents.export import export
     from runner.agents.play import play
+    from runner.agents.tournament import tournament
     from runner.api import evaluate, load, make, make_vec, read, resume, resume_sweep, sweep, train
     from runner.envs.classes.base import Env
     from runner.errors import RunnerError
@@ -30,6 +31,7 @@ __all__ = [
     "resume",
     "resume_sweep",
     "sweep",
+    "tournament",
     "train",
 ]
 
@@ -42,6 +44,7 @@ _MODULES = {
     "SweepResult": "search.result",
     "export": "agents.export",
     "play": "agents.play",
+    "tournament": "agents.tournament",
 }
 
 

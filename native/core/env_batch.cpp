@@ -37,7 +37,8 @@ EnvTile EnvBatch::tile(i64 first, i64 count) const {
           .first_index = u32(first_index_ + first),
           .count = count,
           .episode_params = follows_ ? episode_params() + world * kind_->params_bytes() : nullptr,
-          .first_episodes_only = first_episodes_only};
+          .first_episodes_only = first_episodes_only,
+          .resets = resets};
 }
 
 void EnvBatch::follow(std::shared_ptr<EnvKind> kind) {
@@ -95,6 +96,19 @@ void EnvBatch::mask(const Array<bool>& legal) {
   each_tile([&](i64 first, const EnvTile& envs) { mask_tile(envs, legal.data + first * size); });
 }
 
+void EnvBatch::to_move(const Array<i64>& agents) {
+  require(spec().turn_based, "this env is not turn-based");
+  agents.expect({worlds()}, "agents");
+  const i64 count = spec().agents;
+  each_tile(
+      [&](i64 first, const EnvTile& envs) { kind_->to_move(envs, agents.data + first / count); });
+  for (i64 world = 0, end = worlds(); world < end; ++world) {
+    if (agents.data[world] >= 0 && agents.data[world] < count) continue;
+    throw EnvError("to_move of " + kind_->name() + " is " + std::to_string(agents.data[world]) +
+                   ", but must be an agent from 0 to " + std::to_string(count - 1) + ".");
+  }
+}
+
 // Checks the actions' range in a copy, because an output array may overlap the caller's actions.
 template <class T>
 std::vector<T> EnvBatch::checked(const Actions& actions) const {
@@ -116,19 +130,31 @@ std::vector<T> EnvBatch::checked(const Actions& actions) const {
 
 void EnvBatch::step(const Actions& actions, const Observations& observations,
                     const Array<float>& rewards, const Array<bool>& terminated,
-                    const Array<bool>& truncated, const Observations& final_observations) {
+                    const Array<bool>& truncated, const Observations& final_observations,
+                    const std::optional<Array<const bool>>& skipped) {
   u8* rows = rows_of(observations, "observations");
   u8* final_rows = rows_of(final_observations, "final_observations");
   rewards.expect({count_}, "rewards");
   terminated.expect({count_}, "terminated");
   truncated.expect({count_}, "truncated");
   const i64 bytes = observation_bytes(), parts = std::ssize(kind_->parts());
+  if (skipped) skipped->expect({worlds()}, "skipped");
+  const i64 agents = spec().agents;
   const auto play = [&](const auto& safe) {
-    each_tile([&](i64 first, const EnvTile& envs) {
-      const StepResults results{rewards.data + first, terminated.data + first,
-                                truncated.data + first, final_rows + first * bytes};
-      kind_->step(envs, safe.data() + first * parts, results);
-      kind_->observe(envs, rows + first * bytes);
+    each_tile([&](i64 first, const EnvTile& all) {
+      // Each round steps one run of consecutive worlds, and passes the skipped world after it.
+      for (const i64 last = first + all.count; first < last;) {
+        i64 end = skipped ? first : last;
+        while (end < last && !skipped->data[end / agents]) end += agents;
+        if (end > first) {
+          const EnvTile envs = tile(first, end - first);
+          const StepResults results{rewards.data + first, terminated.data + first,
+                                    truncated.data + first, final_rows + first * bytes};
+          kind_->step(envs, safe.data() + first * parts, results);
+          kind_->observe(envs, rows + first * bytes);
+        }
+        first = end + agents;
+      }
     });
   };
   spec().controls ? play(checked<float>(actions)) : play(checked<i64>(actions));

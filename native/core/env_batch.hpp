@@ -24,9 +24,13 @@ class EnvBatch {
   void reset(u64 seed);
   void observe(const Observations& observations);
   void mask(const Array<bool>& legal);
+  // Writes which agent of each world acts next, in a turn-based env.
+  void to_move(const Array<i64>& agents);
+  // The worlds that `skipped` flags do not step, and their rows of the results stay as they are.
   void step(const Actions& actions, const Observations& observations, const Array<float>& rewards,
             const Array<bool>& terminated, const Array<bool>& truncated,
-            const Observations& final_observations);
+            const Observations& final_observations,
+            const std::optional<Array<const bool>>& skipped = {});
   void draw(const Array<u8>& pictures);
   // Gives each world the parameters of `kind` from its next episode on.
   void follow(std::shared_ptr<EnvKind> kind);
@@ -60,7 +64,7 @@ class EnvBatch {
     });
   }
 
-  bool first_episodes_only = false;  // see EnvTile
+  bool first_episodes_only = false, resets = true;  // see EnvTile
 
  private:
   template <class Body>

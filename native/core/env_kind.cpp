@@ -59,6 +59,7 @@ EnvKind::EnvKind(const std::string& name, ClassEnv env)
   spec_.controls = env.continuous ? int(parts_.size()) : 0;
   spec_.masked = env.masked;
   spec_.agents = env.agents;
+  spec_.turn_based = env.turn_based;
   count_choices();
 }
 
@@ -75,6 +76,8 @@ void EnvKind::check_spec() const {
   require(size < 1e9, name + " must have an observation of fewer than a billion values");
   require(spec_.agents >= 1 && spec_.agents <= kMostAgents,
           name + " must have from 1 to " + std::to_string(kMostAgents) + " agents");
+  require(spec_.teams == 0 || (spec_.teams > 0 && spec_.agents % spec_.teams == 0),
+          name + " must have a number of teams that divides its number of agents");
   require(spec_.max_steps >= 1, name + " must have a max_steps of 1 or more");
   require(spec_.picture_width >= 0 && spec_.picture_height >= 0,
           name + " must have a picture of no negative size");
@@ -120,7 +123,8 @@ void EnvKind::call_class(Operation operation, const EnvTile& tile, const void* r
                        word(results.rewards),
                        word(results.terminated),
                        word(results.truncated),
-                       word(results.final_observations)};
+                       word(results.final_observations),
+                       tile.resets};
   if (reinterpret_cast<i64 (*)(i64)>(class_->function)(word(words))) return;
   class_->raise_fault();
   throw std::runtime_error(name_ + " has failed");
@@ -145,6 +149,10 @@ void EnvKind::mask(const EnvTile& tile, bool* legal) const {
 void EnvKind::draw(const EnvTile& tile, u8* pictures) const {
   require(table_, name_ + " draws in Python");
   table_->draw(&tile, pictures);
+}
+
+void EnvKind::to_move(const EnvTile& tile, i64* agents) const {
+  table_ ? table_->to_move(&tile, agents) : call_class(kToMove, tile, agents);
 }
 
 }  // namespace runner

@@ -37,6 +37,7 @@ struct ClassEnv {
   std::vector<ActionPart> parts;
   bool continuous, masked;
   int agents;
+  bool turn_based;
 };
 
 class EnvKind {
@@ -64,9 +65,10 @@ class EnvKind {
   void observe(const EnvTile&, void* observations) const;
   void mask(const EnvTile&, bool* legal) const;
   void draw(const EnvTile&, u8* pictures) const;
+  void to_move(const EnvTile&, i64* agents) const;
 
  private:
-  enum Operation { kReset, kStep, kObserve, kMask };
+  enum Operation { kReset, kStep, kObserve, kMask, kToMove };
 
   void check_spec() const;
   void count_choices();

@@ -10,7 +10,7 @@
 
 namespace runner {
 
-constexpr u32 kEnvTableVersion = 2;
+constexpr u32 kEnvTableVersion = 3;
 
 // Each world's row of totals: these sums over its agents' finished episodes, then its statistics.
 enum Total { kEpisodes, kReturn, kLength, kFirstStatistic };
@@ -33,6 +33,7 @@ struct EnvTile {
   // Under a curriculum, each world's copy of `params` as they were when its episode began.
   void* episode_params = nullptr;
   bool first_episodes_only = false;  // a world whose totals hold an episode adds no other
+  bool resets = true;                // false leaves a world as its episode ended, for a picture
 };
 
 struct StepResults {
@@ -60,6 +61,7 @@ struct EnvTable {
   void (*observe)(const EnvTile*, void* observations);
   void (*mask)(const EnvTile*, bool* legal);
   void (*draw)(const EnvTile*, u8* pictures);
+  void (*to_move)(const EnvTile*, i64* agents);  // [world]
 };
 
 template <class T>
@@ -111,6 +113,8 @@ class TableOf {
   static constexpr bool kMasks = kJoint ? requires(Env env, Params params, bool* legal) {
     env.mask(params, 0, legal);
   } : requires(Env env, Params params, bool* legal) { env.mask(params, legal); };
+  static constexpr bool kTakesTurns =
+      kJoint && requires(Env env, Params params) { int(env.to_move(params)); };
 
   static const char* missing_method(const Spec* spec) {
     if (spec->observation_bytes ? !kObserves<u8> : !kObserves<float>) {
@@ -121,11 +125,17 @@ class TableOf {
     const bool continuous = kJoint ? kTakesJoint<Controls> : kTakes<const float*>;
     if (spec->controls ? !continuous : !discrete) return "a step() that takes its kind of action";
     if (spec->agents > 1 && !kJoint) return "a step() that takes the actions of all agents";
+    if (spec->turn_based && !kTakesTurns) return "a to_move(), and a step() for several agents";
     return spec->masked && !kMasks ? "a mask()" : nullptr;
   }
 
   // For a single-agent env this is a constant, so the compiler removes the loops over agents.
   static int agents_of(const Spec& spec) { return kJoint ? spec.agents : 1; }
+
+  static int agent_to_move(Env& env, const Params& params) {
+    if constexpr (kTakesTurns) return int(env.to_move(params));
+    return 0;
+  }
 
   // Steps the world whose rows start at `i`. Returns whether it terminated.
   static bool act(Env& env, const Params& params, const Spec& spec, const void* actions, i64 i,
@@ -262,7 +272,7 @@ class TableOf {
         report_statistics(state.env,
                           [&](const char*, double value) { *totals++ += agents * value; });
       }
-      begin_episode(tile, i / agents, state, random);
+      if (tile->resets) begin_episode(tile, i / agents, state, random);
     });
   }
 
@@ -277,7 +287,12 @@ class TableOf {
       each(tile, [=](i64 i, State& state, const Params& params, const Spec& spec, Random&) {
         if constexpr (kJoint) {
           for (int agent = 0; agent < spec.agents; ++agent) {
-            state.env.mask(params, agent, legal + (i + agent) * spec.all_choices());
+            bool* row = legal + (i + agent) * spec.all_choices();
+            if (spec.turn_based && agent != agent_to_move(state.env, params)) {
+              for (i64 choice = spec.all_choices(); choice-- > 0;) row[choice] = true;  // unused
+            } else {
+              state.env.mask(params, agent, row);
+            }
           }
         } else {
           state.env.mask(params, legal + i * spec.all_choices());
@@ -294,9 +309,15 @@ class TableOf {
     });
   }
 
+  static void to_move(const EnvTile* tile, i64* agents) {
+    each(tile, [=](i64 i, State& state, const Params& params, const Spec& spec, Random&) {
+      agents[i / agents_of(spec)] = agent_to_move(state.env, params);
+    });
+  }
+
   static constexpr EnvTable table{
       kEnvTableVersion, sizeof(Params), sizeof(State), kMasks,  parameters, statistics, configure,
-      missing_method,   reset,          step,          observe, mask,       draw};
+      missing_method,   reset,          step,          observe, mask,       draw,       to_move};
 };
 
 }  // namespace runner

@@ -44,6 +44,8 @@ struct Spec {
   int max_steps = 0;  // an episode that lasts this long is truncated
   int picture_width = 0, picture_height = 0;
   Goal goal = {};
+  int teams = 0;            // equal groups of consecutive agents; 0 makes each agent its own team
+  bool turn_based = false;  // only the agent that to_move() names acts in a step
 
   RUNNER_FN i64 observation_size() const {
     i64 size = 1;

@@ -88,12 +88,16 @@ void Actor::finish_step(const Span& span, const ActionKeys& keys, const u8* fina
   }
 }
 
-void Actor::act_all(i64 time, u64 seed, u32 first_index, u64 first_step) {
+void Actor::act_all(i64 time, u64 seed, u32 first_index, u64 first_step, std::optional<i64> count) {
   require(time >= 0 && time <= horizon_, "time must be from 0 to the horizon");
+  const i64 rows = count.value_or(envs_);
+  require(rows >= 1 && rows <= envs_, "count must be from 1 to the number of envs");
   if (time == 0) prepare();
   keys_ = {seed, first_index, first_step};
-  interpreter_.engine().pool().run(1,
-                                   [&](i64, int thread) { act({time, 0, envs_, thread}, keys_); });
+  // A few envs stay on one thread, which leaves the other cores to their workers.
+  interpreter_.engine().pool().split(rows, kTile, [&](i64 first, i64 some, int thread) {
+    act({time, first, some, thread}, keys_);
+  });
 }
 
 void Actor::finish_step_all(i64 time, const Observations& final_observations) {

@@ -56,8 +56,8 @@ class Actor {
   // and resets the recurrent state of episodes that have ended.
   void finish_step(const Span&, const ActionKeys&, const u8* final_observations);
 
-  // The same two for all envs, when Python steps them. They use one thread, as the envs need cores.
-  void act_all(i64 time, u64 seed, u32 first_index, u64 first_step);
+  // The same two for all envs, when Python steps them. `count` limits `act_all` to the first envs.
+  void act_all(i64 time, u64 seed, u32 first_index, u64 first_step, std::optional<i64> count = {});
   void finish_step_all(i64 time, const Observations& final_observations);
 
   const Rollout& rollout() const { return rollout_; }

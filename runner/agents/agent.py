@@ -1,5 +1,6 @@
 """A trained policy, for use in your own code."""
 
+import copy
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +16,7 @@ from runner.envs.batch import Flags, Rows
 from runner.envs.observations import SpaceError
 from runner.errors import InputError
 from runner.policies.policy import Policy
+from runner.policies.roles import policy_of_role
 from runner.storage import checkpoint, tensor_file
 from runner.storage.checkpoint import Checkpoint
 from runner.storage.output_file import Destination
@@ -22,7 +24,10 @@ from runner.storage.state_dicts import fitted
 
 
 class Agent:
-    """`policy` is the torch module, on the CPU, with the input scaling inside it."""
+    """`policy` is the torch module, on the CPU, with the input scaling inside it.
+
+    If the env's agents have unequal spaces, `roles` has an `Agent` for each role, by its name.
+    """
 
     def __init__(
         self,
@@ -38,13 +43,28 @@ class Agent:
         self._greedy = greedy
         self._random = np.random.default_rng(seed)
         self._state: Tensor | None = None  # [env, state], if the policy is recurrent
+        self.roles = {
+            role.name: Agent(
+                policy_of_role(policy, i), env, greedy, self._random.integers(2**63).item()
+            )
+            for i, role in enumerate(policy.spaces.roles)
+        }
+        # Each of the env's agents has its own recurrent state.
+        self._by_name = {
+            name: copy.copy(self.roles[role.name])
+            for role in policy.spaces.roles
+            for name in role.agents
+        }
 
     def act(self, observations: Any, *, greedy: bool | None = None, mask: Any = None) -> Any:
         """Returns numpy actions for one observation or a batch, given as arrays or tensors.
 
         `greedy` defaults to the run's `eval.greedy`. `mask` is the env's `info["action_mask"]`.
         A recurrent policy keeps each env's state from call to call, until `reset`.
+        With `roles`, it takes and returns dicts by the names of the env's agents, as does `mask`.
         """
+        if self.roles:
+            return self._act_by_name(observations, greedy, mask or {})
         space = self.policy.spaces.actions
         observations = _to_numpy(observations)
         if mask is None and space.masked:
@@ -63,11 +83,31 @@ class Agent:
         actions = self.act_on_rows(rows, np.atleast_2d(masks), greedy)
         return space.as_declared(actions) if batch else space.each_as_declared(actions)[0]
 
-    def act_on_rows(self, rows: Rows, masks: Flags, greedy: bool | None = None) -> Rows:
-        """Maps observations `[env, feature]` and masks `[env, choice]` to `[env, part]`."""
+    def _act_by_name(self, observations: Any, greedy: bool | None, masks: Any) -> dict[Any, Any]:
+        if not isinstance(observations, Mapping) or {*map(str, observations)} - {*self._by_name}:
+            raise InputError(
+                f"the agents of {self._env} have their own networks. Give a dict of observations "
+                f"by their names, {', '.join(self._by_name)}, or use agent.roles[ROLE].act with "
+                f"one of {', '.join(self.roles)}."
+            )
+        return {
+            name: self._by_name[str(name)].act(observation, greedy=greedy, mask=masks.get(name))
+            for name, observation in observations.items()
+        }
+
+    def act_on_rows(
+        self, rows: Rows, masks: Flags, greedy: bool | None = None, waiting: Flags | None = None
+    ) -> Rows:
+        """Maps observations `[env, feature]` and masks `[env, choice]` to `[env, part]`.
+
+        The envs that are `waiting` for their turn keep their recurrent state.
+        """
         space = self.policy.spaces.actions
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
             outputs, _, state = self.policy(torch.from_numpy(rows), self._state)
+            if waiting is not None:
+                before = torch.zeros_like(state) if self._state is None else self._state
+                state = before.where(torch.from_numpy(waiting)[:, None], state)
             self._state = state if self.policy.state_size else None
             choice = self.policy.choice(outputs, torch.from_numpy(masks))
             if self._greedy if greedy is None else greedy:
@@ -79,6 +119,8 @@ class Agent:
 
     def reset(self, envs: ArrayLike | None = None) -> None:
         """Clears the recurrent state of all envs, or of those given by flags or by indices."""
+        for agent in (*self.roles.values(), *self._by_name.values()):
+            agent.reset(envs)
         if envs is None or self._state is None:
             self._state = None
             return
@@ -106,7 +148,9 @@ class Agent:
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Writes one file that `runner.load` and `init_from=` take. `force` replaces a file."""
         if self._source is None:
-            raise InputError("only an agent from runner.load knows its config, and can be saved.")
+            raise InputError(
+                "only a whole agent from runner.load knows its config, and can be saved."
+            )
         target = Path(path).expanduser()
         if os.path.isdir(target) or (os.path.lexists(target) and not force):  # noqa: PTH112
             raise InputError(f"{target} exists. Give another file, or replace it with force=True.")

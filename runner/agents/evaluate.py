@@ -11,8 +11,10 @@ from runner.devices.compute import torch_defaults
 from runner.envs.batch import Factory
 from runner.errors import InputError
 from runner.notices import Notices, progress_lines
+from runner.self_play.config import AUTO
 from runner.storage.checkpoint import Checkpoint, read
 from runner.training.evaluation import Score, evaluate
+from runner.training.opponents import evaluation_match
 from runner.training.preflight import hardware_options
 from runner.training.run_config import PlayConfig
 
@@ -35,6 +37,10 @@ def evaluate_run(
         raise InputError("eval.episodes is 0. Give a count, as in eval.episodes=256.")
     if config.device.name == "fastest":
         raise InputError("device=fastest times training. To evaluate, use auto or name a device.")
+    if not config.has_opponents and config.opponents.eval != checkpoint.tree.get(
+        "opponents", {}
+    ).get("eval", AUTO):
+        raise InputError("opponents.eval is for self-play and turn-based games. Use `tournament`.")
     config.env.check(notices)
     backend = Backend(config.backend, hardware_options(config, notices)[0].for_acting(), notices)
     policy = policy_for_env(checkpoint, config)
@@ -49,4 +55,5 @@ def evaluate_run(
             notices,
             episodes,
             progress_lines(),
+            evaluation_match(config),
         )

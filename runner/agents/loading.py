@@ -1,9 +1,10 @@
-"""Rebuilds the policy in a checkpoint from the config that was saved with it."""
+"""Loads the agent in a run or a checkpoint."""
 
 from pathlib import Path
 
 from runner.agents.agent import Agent
-from runner.config.saved import checkpoint_config, saved_spaces
+from runner.config.saved import checkpoint_config
+from runner.config.saved_policy import restored_policy
 from runner.config.values import Checker
 from runner.errors import InputError
 from runner.notices import Notices
@@ -12,7 +13,6 @@ from runner.ranges import Seed
 from runner.storage.checkpoint import Checkpoint, read
 from runner.storage.reading import env_name
 from runner.storage.state_dicts import read_state_dict
-from runner.training.build_policy import build_policy, policy_size
 from runner.training.run_config import AgentConfig, PlayConfig
 
 
@@ -29,21 +29,6 @@ def load_agent(run: Path, seed: int | None, allow_import: bool) -> Agent:
     config = checkpoint_config(checkpoint, AgentConfig, (), allow_import, notices)
     policy = restored_policy(checkpoint, config)
     return Agent(policy, env_name(checkpoint.tree), config.eval.greedy, seed, checkpoint)
-
-
-def restored_policy(checkpoint: Checkpoint, config: AgentConfig) -> Policy:
-    """Builds the policy from the spaces in the checkpoint, so no env is needed."""
-    spaces, env = saved_spaces(checkpoint), env_name(checkpoint.tree)
-    stored = sum(tensor.numel() for tensor in checkpoint.tensors.values())
-    # Checked first, so that a damaged config cannot allocate a huge network.
-    if (
-        not 0 < spaces.observations.size <= stored
-        or policy_size(config, spaces, env).weights > stored
-    ):
-        raise checkpoint.mismatch_error()
-    policy = build_policy(config, spaces)
-    checkpoint.restore(policy)
-    return policy
 
 
 def policy_for_env(checkpoint: Checkpoint, config: PlayConfig) -> Policy:

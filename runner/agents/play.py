@@ -9,6 +9,7 @@ from rich.console import Console
 
 from runner.agents.agent import Agent
 from runner.agents.evaluate import episodes_in_training
+from runner.agents.human import play_human
 from runner.agents.loading import policy_for_env
 from runner.agents.pictures import terminal
 from runner.agents.pictures.camera import camera_for
@@ -29,11 +30,12 @@ from runner.training.evaluation import FINAL_ENVS, step_limit
 from runner.training.run_config import PlayConfig
 
 _PLAY_KEYS = ("seed", "eval.greedy", "eval.max_steps")
+_MOVES_PER_SECOND = 2  # in a turn-based game
 
 
 @dataclass(frozen=True)
 class Played:
-    path: Path | None  # None with `live`
+    path: Path | None  # None with `live` or `human`
     episodes: list[Episode]
 
 
@@ -42,6 +44,7 @@ def play(
     *overrides: str,
     out: str | os.PathLike[str] | None = None,
     live: bool = False,
+    human: bool = False,
     episodes: int = 1,
     speed: float = 1,
     seconds: float | None = None,
@@ -53,6 +56,7 @@ def play(
     """Records a saved agent, or shows it in the terminal, as `python -m runner play` does.
 
     `overrides` are `seed`, `eval.greedy`, `eval.max_steps` and the env's parameters.
+    With `human`, you play a turn-based game against the agent, and the episodes are yours.
     """
     checker, notices = Checker(), Notices()
     episodes = checker.check("episodes", episodes, Annotated[int, Range(1, 100)])
@@ -66,17 +70,22 @@ def play(
         if key not in _PLAY_KEYS and key.partition(".")[0] not in ("env", "curriculum"):
             listed = f"It takes {', '.join(_PLAY_KEYS)} and the env's parameters; see --help too."
             raise unknown("key for play", key, _PLAY_KEYS, listed)
+    if human and (live or force or (out, seconds, width, speed) != (None, None, None, 1)):
+        raise InputError("--human records nothing. Of the options, it takes only --episodes.")
     if live:
         if force or (out, seconds, width) != (None, None, None):
             raise InputError("--live writes no file. Leave out -o, --seconds, --width and --force.")
         terminal.require_terminal(console := Console())
     checkpoint = read(Path(run))
-    if not live:
+    if not (live or human):
         target = destination(Path(run), out, "play", (".gif", ".mp4"), force)
         target.require_extra()
 
     config = checkpoint_config(checkpoint, PlayConfig, overrides, allow_import, notices, env)
     policy = policy_for_env(checkpoint, config)
+    if human:
+        with seeded(config.seed):
+            return Played(None, play_human(policy, config, episodes, notices))
     with seeded(config.seed):
         camera = camera_for(config.env, notices)
     agent = Agent(policy, config.env.label, config.eval.greedy, config.seed)
@@ -88,7 +97,16 @@ def play(
         check = BlankCheck(viewer)
         with seeded(config.seed):
             played = [
-                play_episode(agent, camera, check, config.seed, first + number, max_steps, notices)
+                play_episode(
+                    agent,
+                    camera,
+                    check,
+                    config.seed,
+                    first + number,
+                    max_steps,
+                    notices,
+                    config.env.turn_based,
+                )
                 for number in range(episodes)
             ]
         if check.blank:
@@ -97,7 +115,7 @@ def play(
             notices(f"every picture of {config.env.label} is blank, in a single colour. {advice}")
         return played
 
-    rate = camera.steps_per_second * speed
+    rate = (_MOVES_PER_SECOND if config.env.turn_based else camera.steps_per_second) * speed
     if live:
         with terminal.screen(console, rate) as screen:
             return Played(None, play_to(screen))

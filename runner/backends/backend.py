@@ -13,7 +13,17 @@ from runner.backends.dispatch import BackendName, Dispatcher, Draws
 from runner.backends.fused.kernels import name_of
 from runner.backends.meters import Meters
 from runner.backends.program import Program
-from runner.backends.steps import Apply, Bound, Collect, Differentiate, Gradient, Optimise, Step
+from runner.backends.steps import (
+    Act,
+    ActionKey,
+    Apply,
+    Bound,
+    Collect,
+    Differentiate,
+    Gradient,
+    Optimise,
+    Step,
+)
 from runner.devices.cpu import Cores
 from runner.devices.group import Group
 from runner.devices.hardware import Hardware
@@ -114,6 +124,10 @@ class Backend:
             run = Actor(step, device, bind, overlap, self.cores.use_spare)
             self.actors.append(run)
         return self.meters.timed("collect", lambda first: self.meters.episodes.update(run(first)))
+
+    def act(self, step: Act) -> Callable[[ActionKey, int], None]:
+        """Its time counts as that of the rollout in which it runs."""
+        return self._dispatcher.act(step, self.actor_cores.engine)
 
     def apply(self, step: Apply) -> Callable[[], None]:
         (bound,) = self._dispatcher.as_graphs([*self._bind(step)])

@@ -11,11 +11,11 @@ from runner import reuse
 from runner.backends.actor import Collector
 from runner.backends.draws import HostDraws
 from runner.backends.eager import update
-from runner.backends.eager.collect import eager_collect
+from runner.backends.eager.collect import eager_act, eager_collect
 from runner.backends.env_errors import checking_envs
 from runner.backends.fused import kernels, patterns, recorded, verify
 from runner.backends.meters import Meters
-from runner.backends.steps import Apply, Bound, Collect, Differentiate, Gradient
+from runner.backends.steps import Act, ActionKey, Apply, Bound, Collect, Differentiate, Gradient
 from runner.devices.compute import PLAIN, Compute
 from runner.devices.cpu import Cores
 from runner.devices.gpu.interface import Gpu, GpuError, find_gpu
@@ -74,6 +74,10 @@ class Dispatcher:
 
         gpu = self._gpu(actor)
         return (gpu and gpu.collect(step, with_host_envs)) or with_host_envs()
+
+    def act(self, step: Act, engine: native.Engine) -> Callable[[ActionKey, int], None]:
+        make = partial(recorded.RecordedAct, step, engine)
+        return self._record("opponents", PLAIN, make, lambda: partial(eager_act, step))
 
     def draws(self) -> Draws:
         gpu = self._gpu(self._learner)

@@ -17,6 +17,7 @@ from runner.policies.policy import Policy
 Tensors = Mapping[str, Tensor]
 # Maps observations and any further inputs to outputs. Some also fill an `extras` dict.
 Network = Callable[..., Tensor]
+ActionKey = tuple[int, int, int]  # selects random numbers: a seed, the first row's index, a step
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -32,6 +33,19 @@ class Collect:
     needed: Flags | None = None
     # The values are the highest legal Q-values, in place of the value head's. Bootstrap values have
     # no mask to go by, so they mean nothing in an env with masks.
+    max_q: bool = False
+
+
+@dataclass(frozen=True)
+class Act:
+    """Chooses actions for the first rows of a rollout of one step, on the CPU and with no env.
+
+    Call it with an `ActionKey` and the number of rows. `states[1]` holds the recurrent state.
+    """
+
+    policy: Policy
+    rollout: Rollout
+    greedy: bool = False
     max_q: bool = False
 
 

@@ -42,6 +42,8 @@ _PACKAGES = {
     "stable_baselines3": "stable-baselines3",
     "Box2D": "gymnasium[box2d]",
     "mujoco": "gymnasium[mujoco]",
+    "pygame": "pettingzoo[classic]",
+    "pyspiel": "open_spiel",
     "sbx": "sbx-rl",
 }
 

@@ -110,6 +110,10 @@ _SECTIONS = {
         "The field's benchmarks: medians over seeds",
         "benchmark steps train_seconds scaled_seconds score lowest highest published",
     ),
+    "games": (
+        "Games, against players from outside runner",
+        "game seed steps train_seconds scaled_seconds meaning score",
+    ),
     "defaults": ("PPO's defaults: median scores", "env steps runner stable_baselines3"),
     "mujoco": ("SBX's median score, and our median time to reach it", _CATCHING_UP),
     "minatar": ("Rejax's median score, and our median time to reach it", _CATCHING_UP),

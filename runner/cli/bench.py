@@ -1,4 +1,4 @@
-"""`python -m runner bench [matrix | published | peers | sweeps | gpu] [overrides]`."""
+"""`python -m runner bench [matrix | published | games | peers | sweeps | gpu] [overrides]`."""
 
 import json
 from argparse import Namespace
@@ -16,6 +16,7 @@ _SECTIONS = (
     *("env", "speed", "networks", "fit", "scaling", "own", "envs", "rejax", "sharing"),
     *("tracing", "solve", "memory", "start", "long", "multirun"),
 )
+_GAMES = "tictactoe,connect4,speaker"
 _PEERS = ("stepping", "replay", "races", "landing")
 _LONG_PEERS = ("defaults", "mujoco", "minatar")  # these take up to hours, so only on request
 _DESCRIPTIONS = {
@@ -29,11 +30,13 @@ examples:
   python -m runner bench --only own,rejax,tracing
   python -m runner bench matrix    train every shipped recipe
   python -m runner bench published train on MuJoCo, MinAtar and Atari
+  python -m runner bench games     test self-play against outside players
   python -m runner bench peers     compare with other libraries
   python -m runner bench sweeps    measure a sweep's overhead
   python -m runner bench gpu       compare the fused backend with plain torch on a CUDA GPU""",
     "matrix": "Trains every shipped recipe, and compares it with a random policy.",
     "published": "Trains on MuJoCo, MinAtar and Atari, and shows the published scores beside.",
+    "games": "Trains on games for several players, and tests the agents outside runner.",
     "peers": "Compares with Stable-Baselines3, SBX, Rejax, RLtools, EnvPool and cpprb.",
     "sweeps": "Measures a sweep's overhead and memory, and compares its sampler with random.",
     "gpu": "Compares the fused backend with backend=torch on a CUDA GPU.",
@@ -66,6 +69,7 @@ def _parser(kind: str) -> Parser:
             ("--only", "all", "groups, such as sac, or rows, such as minatar_ppo/breakout"),
             ("--seeds", "5", "seeds for each"),
         ],
+        "games": [("--only", _GAMES, "the games"), ("--seeds", "5", "seeds for each")],
         "peers": [
             (
                 "--only",
@@ -79,7 +83,7 @@ def _parser(kind: str) -> Parser:
     }
     first_seed = ("--first-seed", "101" if kind == "sweeps" else "1", "the first seed")
     parser = Parser(f"bench {kind}", _DESCRIPTIONS[kind])
-    if kind in ("", "matrix", "published", "gpu"):
+    if kind in ("", "matrix", "published", "games", "gpu"):
         add_overrides(parser, "as for training")
     for option, default, meaning in (*own[kind], first_seed):
         metavar = "A,B" if option in ("--only", "--backends", "--threads") else "N"
@@ -131,6 +135,11 @@ def _published(arguments: Namespace, seeds: range) -> dict[str, Any]:
 def _measure(kind: str, arguments: Namespace, seeds: range) -> dict[str, Any]:
     if kind == "published":
         return _published(arguments, seeds)
+    if kind == "games":
+        _refuse(arguments.overrides, env="--only", seed="--first-seed")
+        from runner.bench.games import GAMES, measure_games
+
+        return measure_games(_words("game", arguments.only, [*GAMES]), arguments.overrides, seeds)
     if kind == "peers":
         from runner.bench.peers.compare import measure_peers
 

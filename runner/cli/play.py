@@ -4,6 +4,7 @@ examples:
   python -m runner play outputs/DAY/TIME                    writes play.gif into that folder
   python -m runner play outputs/DAY/TIME --live --speed 4
   python -m runner play outputs/DAY/TIME -o best.mp4 --episodes 3 seed=7 eval.greedy=true
+  python -m runner play outputs/DAY/TIME --human --episodes 2    play both sides of a board game
 """
 
 import os
@@ -20,6 +21,7 @@ def main(words: Sequence[str]) -> int:
     add_overrides(parser, "seed, eval.greedy, eval.max_steps, or the env's parameters")
     add("-o", "--out", metavar="FILE", help="a .gif or an .mp4 (RUN/play.gif)")
     add("--live", action="store_true", help="show it in the terminal, and write no file")
+    add("--human", action="store_true", help="play a turn-based game against the agent yourself")
     add("--episodes", default=1, metavar="N", help="how many to play (1)")
     add("--speed", default=1, metavar="X", help="as a multiple of the env's real time (1)")
     add("--seconds", metavar="S", help="a longer video is sped up to fit (30)")

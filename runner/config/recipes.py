@@ -56,7 +56,7 @@ def _find_recipe(
                 return recipe
         if any(name.startswith(GENERAL) and name.endswith(f"/{algo}") for name in recipes):
             source = probe_env()
-            for folder in _general_folders(source):
+            for folder in _general_folders(source, request.value("self_play") is True):
                 if (recipe := f"{folder}/{algo}") in recipes:
                     notice(f"{source.label} has no recipe of its own, so it takes recipe={recipe}")
                     return recipe
@@ -70,11 +70,13 @@ def algorithms(request: Request) -> Iterator[str]:
         yield option_for("algo", str(request.value("algo._target_")))
 
 
-def _general_folders(env: "EnvSource") -> list[str]:
+def _general_folders(env: "EnvSource", self_play: bool) -> list[str]:
     from runner.envs.python.config import PythonEnvConfig
 
     kinds = _env_kinds(env)
     mujoco = kinds == ["continuous"] and isinstance(env, PythonEnvConfig) and env.probed.is_mujoco
+    if (self_play or env.turn_based) and env.agents > 1 and kinds != ["images"]:
+        kinds = ["native_game" if kinds == ["native"] else "game", *kinds]
     return ["mujoco"] * mujoco + [f"untuned/{kind}" for kind in kinds]
 
 

@@ -38,7 +38,15 @@ _MACHINE: dict[str, Any] = {
     "compile": False,
 }
 # Any other key would change what the weights mean, or applies to training alone.
-_EVALUATION_KEYS = ("eval.", "env.", "curriculum.", "seed", "precision", *_MACHINE)
+_EVALUATION_KEYS = (
+    "eval.",
+    "env.",
+    "curriculum.",
+    "opponents.eval",
+    "seed",
+    "precision",
+    *_MACHINE,
+)
 _FIXED_KEYS = (
     *("env.name", "env.num_envs", "env.solved_at", "env.source_sha256"),
     *("env.data_sha256", "eval.interval"),

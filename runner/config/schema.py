@@ -81,6 +81,10 @@ def check_tree(
     for name in plain.get("curriculum", ()):
         course = config.curriculum[name] = _typed_course(checker, name, config)
         plain["curriculum"][name] |= {"values": _plain(course.values), "eval": course.eval}
+    if "opponents" in plain:
+        from runner.config.saved_policy import saved_opponent
+
+        config = replace(config, load_opponent=partial(saved_opponent, plain["policy"]["_target_"]))
     checker.report(notice)
     return Checked(config, plain)
 

@@ -67,11 +67,11 @@ class Replica(Generic[Module]):
             self.module = copy.deepcopy(source).requires_grad_(False).to(device)
         self.module.zero_grad()
         sizes = [tensor.numel() for tensor in self._sources]
-        self._flat = zeros([sum(sizes)], torch.float32, device, self._sources[0].device)
-        for tensor, piece in zip(_state(self.module), torch.split(self._flat, sizes), strict=True):
+        self.flat = zeros([sum(sizes)], torch.float32, device, self._sources[0].device)
+        for tensor, piece in zip(_state(self.module), torch.split(self.flat, sizes), strict=True):
             tensor.data = piece.view(tensor.shape)
         self.refresh()
 
     @torch.no_grad()
     def refresh(self) -> None:
-        transfer([self._flat], [torch.cat([tensor.flatten() for tensor in self._sources])])
+        transfer([self.flat], [torch.cat([tensor.flatten() for tensor in self._sources])])

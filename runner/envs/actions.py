@@ -198,6 +198,13 @@ class Actions:
                     "learns badly, so narrow the bounds of the env's action space to them"
                 )
 
+    def write_given_mask(self, mask: Any, out: NDArray[np.bool_]) -> None:
+        """Takes what an env gave, which is None if its actions are not masked."""
+        if (mask is not None) != self.masked:
+            raise SpaceError("an action mask must come with every reset and step, or with none")
+        if self.masked:
+            self.write_mask(mask, out)
+
     def write_mask(self, mask: Any, out: NDArray[np.bool_]) -> None:
         """Checks a mask, in any form that `flat_mask` takes, and writes `out[..., mask_size]`."""
         flat = (

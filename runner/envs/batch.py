@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,11 +21,33 @@ FACTORY = "custom"  # the env.id of an env that comes from a Factory
 
 
 @dataclass(frozen=True)
+class Role:
+    """The agents that have the same spaces, in an env whose agents do not all have."""
+
+    name: str
+    agents: tuple[str, ...]
+    indices: tuple[int, ...]  # of those agents in their world
+    spaces: "Spaces"
+
+
+@dataclass(frozen=True)
 class Spaces:
+    """With `roles`, an observation is a flag for each role and then each role's observation, and
+    an action has each role's parts. Only those of the agent's own role count.
+    """
+
     observations: Observations
     actions: Actions
+    roles: tuple[Role, ...] = ()
+
+    @property
+    def role_features(self) -> list[slice]:
+        sizes = (role.spaces.observations.size for role in self.roles)
+        return [slice(*pair) for pair in pairwise(accumulate(sizes, initial=len(self.roles)))]
 
     def __str__(self) -> str:
+        if self.roles:
+            return "; ".join(f"for {role.name}, {role.spaces}" for role in self.roles)
         fields = self.observations.fields
         described = ", ".join(f"{f.name} is {f.kind} {[*f.shape]}" for f in fields)
         return f"{described}, and the action has {self.actions}"
@@ -127,6 +150,28 @@ class Envs(Protocol):
     def close(self) -> None: ...
 
 
+class TurnBasedEnvs(Envs, Protocol):
+    """Only one agent of each world acts in a step, but any may get a reward.
+
+    The others' actions are ignored, and their observations and masks may be out of date.
+    """
+
+    def to_move(self, agents: NDArray[np.int64]) -> None:
+        """Writes the index of the agent that acts next in each world."""
+
+    def step(
+        self,
+        actions: Rows,
+        observations: Rows,
+        rewards: Floats,
+        terminated: Flags,
+        truncated: Flags,
+        final_observations: Rows,
+        skipped: Flags | None = None,
+    ) -> None:
+        """The worlds that `skipped` flags stay as they are. Their results must be 0 beforehand."""
+
+
 class EnvSource(Protocol):
     """An env's config: a frozen dataclass that can make batches of the env."""
 
@@ -139,6 +184,14 @@ class EnvSource(Protocol):
     @property
     def agents(self) -> int:
         """The agents in each world. `num_envs`, `count` and `first_index` count worlds."""
+
+    @property
+    def teams(self) -> tuple[int, ...]:
+        """Each agent's team, from 0. In a turn-based game, each agent is its own."""
+
+    @property
+    def turn_based(self) -> bool:
+        """If so, `make` returns `TurnBasedEnvs`."""
 
     @property
     def solved_at(self) -> float | None: ...

@@ -96,6 +96,20 @@ class EnvConfig:
         return self.kind().spec.agents
 
     @property
+    def turn_based(self) -> bool:
+        return self.kind().spec.turn_based
+
+    @property
+    def num_teams(self) -> int:
+        return self.kind().spec.teams
+
+    @property
+    def teams(self) -> tuple[int, ...]:
+        agents = self.agents
+        count = agents if self.turn_based else self.num_teams or agents
+        return tuple(agent * count // agents for agent in range(agents))
+
+    @property
     def evaluation_envs(self) -> int:
         return 256
 
@@ -195,7 +209,10 @@ class NativeEnvs:
     def mask(self, legal: Flags) -> None:
         self.batch.mask(legal)
 
-    def step(self, *arrays: Rows, **named: Rows) -> None:
+    def to_move(self, agents: NDArray[np.int64]) -> None:
+        self.batch.to_move(agents)
+
+    def step(self, *arrays: Rows, **named: Any) -> None:
         self.batch.step(*arrays, **named)
 
     def take_totals(self) -> dict[str, float]:

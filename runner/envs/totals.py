@@ -6,6 +6,17 @@ from collections.abc import Mapping
 REPORTED = "episodes with "
 
 
+def role_metric(role: str) -> str:
+    return f"return_{role}"
+
+
+def with_counts(totals: Mapping[str, float]) -> dict[str, float]:
+    """Returns the metrics alone, each with its own count, so that they can join other totals."""
+    names = [name for name in means(totals) if name not in ("return", "length")]
+    counts = {REPORTED + name: sum_and_count(totals, name)[1] for name in names}
+    return {name: totals[name] for name in names} | counts
+
+
 def sum_and_count(totals: Mapping[str, float], name: str) -> tuple[float, float]:
     if name not in totals:
         return 0, 0

@@ -20,7 +20,8 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
     """Resets an env in the step that ends it, and puts the last observation in `info["final_obs"]`.
 
     If actions are masked, `info["action_mask"]` has a flag for each choice of each part. In a
-    multi-agent world, each agent is one of `num_envs`.
+    multi-agent world, each agent is one of `num_envs`. If they take turns, `info["to_move"]` flags
+    those whose actions the next step uses.
     """
 
     metadata = {  # noqa: RUF012
@@ -36,7 +37,7 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
             raise unknown("render_mode", str(render_mode), ["rgb_array"])
         self._envs = config.make(config.num_envs, seed, 0, native.Pool(threads))
         self.num_envs, self._batch, self._spaces = self._envs.count, self._envs.batch, config.spaces
-        self._next_seed = seed
+        self._next_seed, self._agents, self._turn_based = seed, config.agents, config.turn_based
         self.render_mode = render_mode
         self.single_observation_space, self.single_action_space = map(
             copy.deepcopy, config.gymnasium_spaces()
@@ -59,7 +60,7 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
         self._next_seed = int(self.np_random.integers(2**63))
         observations = self._new_observations()
         self._batch.observe(observations)
-        return self._shaped(observations), self._mask_info()
+        return self._shaped(observations), self._info()
 
     def step(self, actions: ArrayLike) -> tuple[Rows, Floats, Flags, Flags, dict[str, Any]]:
         """Continuous actions are clipped to their bounds, as in Gymnasium's own envs."""
@@ -81,7 +82,7 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
         except ValueError as error:
             raise InputError(f"{error}.") from None
         ended = terminated | truncated
-        info = self._mask_info()
+        info = self._info()
         if ended.any():
             last = np.full(self.num_envs, None, object)
             for env in np.flatnonzero(ended):
@@ -106,15 +107,18 @@ class NativeVectorEnv(VectorEnv[Rows, ArrayLike, NDArray[Any]]):
         space: Any = self.observation_space
         return rows.reshape(space.shape).astype(space.dtype, copy=False)
 
-    def _mask_info(self) -> dict[str, Any]:
-        if not self._spaces.actions.masked:
-            return {}
-        legal = np.empty((self.num_envs, self._spaces.actions.mask_size), np.bool_)
+    def _info(self) -> dict[str, Any]:
+        info, space = {}, self._spaces.actions
         try:
-            self._batch.mask(legal)
+            if self._turn_based:
+                self._batch.to_move(movers := np.empty(self.num_envs // self._agents, np.int64))
+                info["to_move"] = (movers[:, None] == np.arange(self._agents)).ravel()
+            if space.masked:
+                info["action_mask"] = np.empty((self.num_envs, space.mask_size), np.bool_)
+                self._batch.mask(info["action_mask"])
         except native.EnvError as fault:
             raise InputError(str(fault)) from None
-        return {"action_mask": legal, "_action_mask": np.ones(self.num_envs, np.bool_)}
+        return info | {f"_{key}": np.ones(self.num_envs, np.bool_) for key in info}
 
 
 class OneWorld(gymnasium.Env[Any, Any]):
@@ -151,9 +155,8 @@ class OneWorld(gymnasium.Env[Any, Any]):
         return observations[self._rows], float(rewards.mean()), *ends, own
 
     def _info(self, info: dict[str, Any]) -> dict[str, Any]:
-        if "action_mask" not in info:
-            return {}
-        return {"action_mask": info["action_mask"][self._rows].astype(np.int8)}
+        keys = (key for key in ("action_mask", "to_move") if key in info)
+        return {key: info[key][self._rows].astype(np.int8) for key in keys}
 
     def render(self) -> Any:
         pictures = self._world.render()

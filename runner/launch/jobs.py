@@ -19,6 +19,7 @@ from runner.envs.batch import FACTORY
 from runner.errors import ConflictError, InputError
 from runner.launch.init_from import initial_policy
 from runner.notices import Notices, runner_line, shell_line
+from runner.self_play.config import with_absolute_paths
 from runner.storage.run_folder import claimed
 from runner.training.job import Job
 from runner.training.loop import Callback
@@ -29,7 +30,7 @@ from runner.training.run_config import RunConfig
 
 # The keys that choose hardware may differ from machine to machine.
 _SHARED_BY_RANKS = (
-    *("seed", "total_steps", "init_from", "overlap"),
+    *("seed", "total_steps", "init_from", "overlap", "self_play", "opponents"),
     *("env", "algo", "policy", "log", "eval", "checkpoint", "stop"),
 )
 
@@ -121,6 +122,7 @@ def new_job(
     """`claim` makes the run's folder. Rank 0 calls it last, once all checks have passed."""
     if initial := group.from_leader(lambda: initial_policy(plan, tree, notice)):
         tree = tree | {"init_from": str(initial.path.absolute())}
+    tree = tree | {"opponents": with_absolute_paths(tree["opponents"])}
     folder = group.from_leader(lambda: claim(tree))
     return Job(
         folder,

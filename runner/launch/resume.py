@@ -31,7 +31,7 @@ from runner.training.run_config import RunConfig
 # A resume may change these. Any other key has shaped the checkpoint or its training data.
 _CHANGEABLE_GROUPS = ("checkpoint", "eval", "log", "stop", "wandb")
 _CHANGEABLE_KEYS = (
-    *("total_steps", "algo.learning_rate", "rank_timeout"),
+    *("total_steps", "algo.learning_rate", "rank_timeout", "opponents.eval"),
     *("device.name", "inference_device", "backend", "threads", "instruction_set"),
     *("precision", "compile"),
     *("env.workers", "env.timeout", "env.solved_at", "env.source", "env.compile"),

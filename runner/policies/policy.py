@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from runner.envs.actions import Actions
 from runner.envs.batch import Spaces
 from runner.policies.distributions import (
     ActionSampler,
@@ -73,13 +74,16 @@ class Policy(nn.Module):
         return distribution(space, outputs, masks)
 
     def hidden_matrices(self) -> list[Tensor]:
-        """Returns Muon's matrices: the network's own list, or each hidden linear layer's."""
-        if callable(own := getattr(self.network, "hidden_matrices", None)):
-            return list(own())
-        actions = self.spaces.actions
-        heads = {1, actions.outputs, actions.outputs + 1}
-        if controls := actions.continuous_parts:  # the means may have a head, or share the logits'
-            logits = sum(actions.choices)
-            heads |= {logits, controls, controls + 1, controls + logits, controls + logits + 1}
-        linears = (layer for layer in self.network.modules() if type(layer) is nn.Linear)
-        return list(dict.fromkeys(x.weight for x in linears if x.out_features not in heads))
+        return hidden_matrices_of(self.network, self.spaces.actions)
+
+
+def hidden_matrices_of(network: nn.Module, actions: Actions) -> list[Tensor]:
+    """Returns Muon's matrices: the network's own list, or each hidden linear layer's."""
+    if callable(own := getattr(network, "hidden_matrices", None)):
+        return list(own())
+    heads = {1, actions.outputs, actions.outputs + 1}
+    if controls := actions.continuous_parts:  # the means may have a head, or share the logits'
+        logits = sum(actions.choices)
+        heads |= {logits, controls, controls + 1, controls + logits, controls + logits + 1}
+    linears = (layer for layer in network.modules() if type(layer) is nn.Linear)
+    return list(dict.fromkeys(x.weight for x in linears if x.out_features not in heads))

@@ -53,12 +53,21 @@ class Destination:
 
 
 def destination(
-    run: Path, out: str | os.PathLike[str] | None, stem: str, suffixes: Sequence[str], force: bool
+    run: Path,
+    out: str | os.PathLike[str] | None,
+    stem: str,
+    suffixes: Sequence[str],
+    force: bool,
+    ending: str = "",
 ) -> Destination:
-    """The default is `stem` in the run's folder, or a file beside the checkpoint."""
+    """The default is `stem` in the run's folder, or a file beside the checkpoint.
+
+    `ending` is added to the default's name.
+    """
     if out is None:
         run = run.expanduser()
         out = (run / stem if run.is_dir() else run).with_suffix(suffixes[0])
+        out = out.with_stem(out.stem + ending)
     found = Destination(Path(out).expanduser(), force)
     if found.suffix not in suffixes:
         raise InputError(f"the name of the file {found.path} must end in {' or '.join(suffixes)}.")

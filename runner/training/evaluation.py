@@ -7,7 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -22,10 +22,12 @@ from runner.devices.transfer import Replica
 from runner.envs.batch import Envs, EnvSource, Flags
 from runner.envs.python.config import PythonEnvConfig, worlds_at_once
 from runner.envs.python.envs import PythonEnvs, closing_envs
-from runner.envs.totals import means
+from runner.envs.totals import means, role_metric
 from runner.notices import counted, ignore_note
 from runner.policies.policy import Policy
 from runner.ranges import Count, Range
+from runner.self_play.match import Match
+from runner.self_play.versus import Versus, largest_team
 from runner.training.confidence import interval
 
 Steps = Annotated[int, Range(1, 10**15)]
@@ -63,6 +65,7 @@ class Score:
     interval: list[float] | None  # 95%, of the mean; None for one episode
     mean_length: float
     metrics: dict[str, float] = field(default_factory=dict)  # the means of the env's own
+    opponent: str | None = None  # in self-play or a turn-based game
 
     @property
     def means(self) -> dict[str, float]:
@@ -73,7 +76,8 @@ class Score:
 
     def __str__(self) -> str:
         ends = " (95%: {:.5g} to {:.5g})".format(*self.interval) if self.interval else ""
-        return f"{self.mean:.5g}{ends} over {self.episodes:,} episodes"
+        against = f" against {self.opponent}" if self.opponent else ""
+        return f"{self.mean:.5g}{ends} over {self.episodes:,} episodes{against}"
 
 
 def _add_rollout(
@@ -91,6 +95,13 @@ def _add_rollout(
     scored = np.arange(len(ended))[:, None] <= last  # [time, env]
     returns[envs] += np.where(scored, rewards, 0).sum(0, dtype=np.float64)
     lengths[envs] += (scored & ~idle).sum(0)
+
+
+def _take_games(envs: Versus, agents: int, playing: Flags, returns: Sums, lengths: Sums) -> None:
+    """A rollout lacks the games that end before the learner's first move, so `envs` counts."""
+    games = envs.first_games.repeat(agents, 0)[: len(returns)]
+    over = np.flatnonzero(np.isfinite(games[:, 0]))
+    playing[over], returns[over], lengths[over] = False, games[over, 0], games[over, 1]
 
 
 def may_never_end(env: EnvSource, episodes_in_training: int) -> bool:
@@ -125,7 +136,9 @@ class Evaluator:
         notice: Callable[[str], None],
         first_index: int = FINAL_ENVS,
         keep: bool = False,
+        match: Match | None = None,
     ) -> None:
+        self._match = match
         self._env, self._config, self._seed, self._notice = env, config, seed, notice
         self._first_world, self._keep = -(-first_index // env.agents), keep
         self._envs: Envs | None = None
@@ -157,19 +170,22 @@ class Evaluator:
         env, config, episodes = self._env, self._config, self._config.episodes
         at_once = worlds_at_once(env, env.evaluation_envs, backend.actor_cores.pool.threads)
         limit, ended = step_limit(env, config, episodes_in_training), 0
-        returns, lengths = np.zeros((2, episodes * env.agents))
+        agents = largest_team(env) if self._match else env.agents
+        returns, lengths = np.zeros((2, episodes * agents))
         totals: Any = Counter()
         with seeded(self._seed):
             policy = Replica(policy, backend.device).module
             for first in range(0, episodes, at_once):
                 count = min(at_once, episodes - first)
                 envs = self._start(first, count, backend)
+                if self._match:
+                    envs = self._match.versus(envs, env, policy, backend, config.greedy)
                 first_totals = envs.count_first_episodes(count)
-                rows = slice(first * env.agents, (first + count) * env.agents)
+                rows = slice(first * agents, (first + count) * agents)
                 rollout = Rollout.zeros(
                     _HORIZON, envs.count, envs.spaces, backend.device, policy.state_size
                 )
-                playing, step, before = np.arange(envs.count) < count * env.agents, 0, ended
+                playing, step, before = np.arange(envs.count) < count * agents, 0, ended
                 collect = backend.collect(Collect(policy, envs, rollout, config.greedy, playing))
                 with backend.running():
                     while playing.any() and step < limit:
@@ -177,8 +193,10 @@ class Evaluator:
                         collect(step)
                         heartbeat.beat()
                         _add_rollout(rollout, limit - step, playing, returns[rows], lengths[rows])
+                        if isinstance(envs, Versus):
+                            _take_games(envs, agents, playing, returns[rows], lengths[rows])
                         step += _HORIZON
-                        ended = before + count - int(playing.sum()) // env.agents
+                        ended = before + count - int(playing.sum()) // agents
                         if ended:
                             limit = config.longest_episode
                         show_progress(
@@ -194,10 +212,18 @@ class Evaluator:
                         f"{counted(count, 'episode')} cut at that length. {time_limit_advice(env)}."
                         " If its episodes are longer, set eval.max_steps"
                     )
-                    return _summarise(returns[rows], lengths[rows], count, totals)
+                    return self._summarise(returns[rows], lengths[rows], count, totals)
                 if playing.any():
                     self._notice(f"some episodes are scored unfinished, at eval.max_steps={limit}")
-        return _summarise(returns, lengths, episodes, totals)
+        return self._summarise(returns, lengths, episodes, totals)
+
+    def _summarise(self, returns: Sums, lengths: Sums, episodes: int, totals: Any) -> Score:
+        score = _summarise(returns, lengths, episodes, totals)
+        if self._match:
+            return replace(score, opponent=self._match.name)
+        by_agent, roles = returns.reshape(episodes, -1).mean(0), self._env.spaces.roles
+        by_role = {role_metric(r.name): float(by_agent[[*r.indices]].mean()) for r in roles}
+        return replace(score, metrics=score.metrics | by_role)
 
 
 def _summarise(returns: Sums, lengths: Sums, episodes: int, totals: dict[str, float]) -> Score:
@@ -220,7 +246,8 @@ def evaluate(
     notice: Callable[[str], None],
     episodes_in_training: int = 0,
     show_progress: Callable[[str], None] = ignore_note,
+    match: Match | None = None,
 ) -> Score:
     """Scores the policy as a run's final evaluation does."""
-    with seeded(seed), closing(Evaluator(env, config, seed, notice)) as evaluator:
+    with seeded(seed), closing(Evaluator(env, config, seed, notice, match=match)) as evaluator:
         return evaluator.score(policy, backend, episodes_in_training, show_progress)

@@ -104,6 +104,8 @@ class Loop:
         """Returns the totals of the episodes that ended in it, if a curriculum needs them."""
         episodes, self._latest_record = self.parts.backend.meters.episodes, {}
         before = dict(episodes) if self.parts.curriculum.metrics else None
+        if self.parts.league:
+            self.parts.league.prepare(self.progress.updates, self.progress.steps)
         self.parts.algo.update(self.progress.updates, self.progress.updates / self.updates)
         if before is None:
             return {}

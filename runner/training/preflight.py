@@ -17,7 +17,10 @@ from runner.devices.ranks import ALONE, Ranks
 from runner.envs.batch import Spaces
 from runner.errors import InputError
 from runner.logging.tensorboard import require_tensorboard
+from runner.policies.policy import Policy
+from runner.self_play.match import Match
 from runner.training.build_policy import policy_size
+from runner.training.opponents import check_opponents, evaluation_match, fixed_opponents
 from runner.training.run_config import PlayConfig, RunConfig
 
 # With fewer weights, a GPU's launches and copies take longer than the arithmetic.
@@ -33,6 +36,8 @@ class Plan:
     options: tuple[Hardware, ...]  # one, unless device=fastest
     cost: Cost
     spaces: Spaces  # the env's, with the algorithm's readout
+    opponents: dict[str, Policy | None]  # the fixed ones, by name; None moves at random
+    match: Match | None  # of the evaluations
 
 
 def hardware_options(
@@ -77,14 +82,24 @@ def _placements(config: PlayConfig, ranks: Ranks) -> list[Placement]:
 
 def _check_metrics_and_curriculum(config: RunConfig, notice: Callable[[str], None]) -> None:
     evaluates = bool(config.eval.interval)
-    config.metric(config.score).check("score", config.env.metrics, evaluates)
+    known = None if config.has_opponents else config.env.metrics  # games add metrics of their own
+    config.metric(config.score).check("score", known, evaluates)
     for name, course in config.curriculum.items():
         course.check(name, config.env, evaluates)
         notice(f"the curriculum sets {name}, and evaluations use {name}={course.evaluated_value}")
 
 
+def _check_roles(config: RunConfig, spaces: Spaces) -> None:
+    roles = f"the agents of {config.env.label} have unequal spaces, so each role gets a network"
+    if spaces.roles and hasattr(config.algo.config, "readout"):
+        raise InputError(f"{roles}, and only PPO can train those. Use algo=ppo.")
+    if spaces.roles and config.policy.scaling.kind == "fixed":
+        raise InputError(f"{roles}, and one fixed scaling cannot fit all. Use auto or running.")
+
+
 def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = ALONE) -> Plan:
     spaces, total, algo = config.env.spaces, config.env.num_envs, config.algo.config
+    _check_roles(config, spaces)
     if hasattr(algo, "readout"):
         spaces = replace(spaces, actions=replace(spaces.actions, readout=algo.readout(spaces)))
     if config.eval.interval and not config.eval.episodes:
@@ -94,11 +109,13 @@ def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = A
     if config.log.tensorboard:
         require_tensorboard()
     config.env.check(notice)
+    check_opponents(config, total, notice)
     _check_metrics_and_curriculum(config, notice)
     config.policy.scaling.check(spaces.observations.size, notice)
     size = policy_size(config, spaces, config.env.label)
-    agents = config.env.agents
-    task = Task(total * agents, spaces, size, config.env.goals, ranks.count, config.total_steps)
+    agents = config.learners
+    goals = None if config.has_opponents else config.env.goals
+    task = Task(total * agents, spaces, size, goals, ranks.count, config.total_steps)
     task = replace(task, layer_norm=getattr(config.policy.config, "layer_norm", None))
     if hasattr(algo, "check"):
         algo.check(task, notice)
@@ -107,6 +124,8 @@ def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = A
         notice(f"env.num_envs={total} becomes {own * ranks.count}, to share it evenly")
     share = replace(task, num_envs=own * agents)
     cost = algo.cost(share) if hasattr(algo, "cost") else Cost(0, 0)
+    if config.self_play:
+        cost = replace(cost, memory=cost.memory + 4 * size.weights * config.opponents.pool_size)
 
     options = hardware_options(config, notice, ranks)
     learner, actor = options[0].learner, options[0].actor
@@ -117,4 +136,6 @@ def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = A
         require_memory(cost.memory, _SIZE_KEYS, free, f"memory on {learner.device}")
     if config.device.name == "auto" and not learner.on_host and size.weights < _SMALL_POLICY:
         notice("a policy this small is often faster on the CPU; device=fastest times both")
-    return Plan(config, ranks, own, options, cost, spaces)
+    return Plan(
+        config, ranks, own, options, cost, spaces, fixed_opponents(config), evaluation_match(config)
+    )

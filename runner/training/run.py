@@ -38,7 +38,6 @@ from runner.training.evaluation import (
 from runner.training.fastest_device import choose_hardware
 from runner.training.job import Job
 from runner.training.loop import Callback, Loop
-from runner.training.metrics import Metric
 from runner.training.preflight import Plan
 from runner.training.recorder import Progress
 from runner.training.result import Result
@@ -93,12 +92,14 @@ class _Launch:
         seed = load_checkpoint.env_seed(resumed, job.tree) if resumed else None
         weights = resumed or job.initial
         self.parts = parts = build_parts(plan, hardware, group, notices, weights, seed, resumed)
-        self.envs.enter_context(closing_envs(parts.envs, notices))
+        self.envs.enter_context(closing_envs(parts.all_agents, notices))
         self.env = beside = config.evaluated_env
         if isinstance(self.env, PythonEnvConfig):  # evaluations are laid out as this rank's envs
             self.env = replace(self.env, num_envs=plan.num_envs)
             beside = self.env.beside_training(parts.backend.actor_cores.pool.threads)
-        evaluator = Evaluator(beside, config.eval, config.seed, notices, INTERVAL_ENVS, keep=True)
+        evaluator = Evaluator(
+            beside, config.eval, config.seed, notices, INTERVAL_ENVS, keep=True, match=plan.match
+        )
         self.evaluator = self.envs.enter_context(closing(evaluator))
         self.progress = progress = (
             load_checkpoint.restore(resumed, job.tree, parts, notices) if resumed else Progress()
@@ -200,7 +201,15 @@ class _Launch:
         config, policy, episodes = self.plan.config, self.parts.policy, self.progress.episodes
         backend, show = self._acting(), self._progress_lines()
         return evaluate(
-            policy, self.env, config.eval, config.seed, backend, self.notices, episodes, show
+            policy,
+            self.env,
+            config.eval,
+            config.seed,
+            backend,
+            self.notices,
+            episodes,
+            show,
+            self.plan.match,
         )
 
     def _acting(self) -> Backend:
@@ -266,9 +275,7 @@ class _Launch:
             # After an error the user is waiting, or torchrun is about to kill this rank.
             if plan.config.log.curve and progress.steps and error is None:
                 try:
-                    draw_curve(
-                        Path(self.folder), self.title, summary, Metric.named(plan.config.score).name
-                    )
+                    draw_curve(Path(self.folder), self.title, summary, plan.config.best_by.name)
                 except (OSError, ValueError) as problem:
                     self.notices(f"{CURVE} could not be drawn: {problem}")
             self._report(summary, score)  # last, so that a run with a summary has all its files

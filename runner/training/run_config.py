@@ -1,6 +1,8 @@
 """The checked config of a run. conf/ holds each key's default and meaning."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Literal
 
 from runner.algos.algorithm import Algorithm
@@ -10,7 +12,11 @@ from runner.devices.placement import DeviceConfig
 from runner.envs.batch import EnvSource
 from runner.logging.logger import LogConfig
 from runner.logging.wandb import WandbConfig
+from runner.policies.policy import Policy
 from runner.ranges import Count, Number, Positive, Range, Seed, Threads
+from runner.self_play.config import OpponentsConfig
+from runner.self_play.league import RATING
+from runner.self_play.versus import largest_team
 from runner.training.component import Component, PolicyComponent
 from runner.training.curriculum import Course
 from runner.training.evaluation import EvalConfig, Steps
@@ -53,6 +59,22 @@ class PlayConfig(AgentConfig):
     device: DeviceConfig
     env: EnvSource
     curriculum: dict[str, Course] = field(default_factory=dict, kw_only=True)
+    self_play: bool = field(default=False, kw_only=True)
+    opponents: OpponentsConfig = field(default=OpponentsConfig(), kw_only=True)
+    # Reads a saved agent. It is given, because only the layers above can read a saved config.
+    load_opponent: Callable[[Path], Policy] | None = field(
+        default=None, kw_only=True, compare=False, metadata={"key": False}
+    )
+
+    @property
+    def has_opponents(self) -> bool:
+        """Whether the learner plays one side, and the other sides are a part of its env."""
+        return (self.self_play or self.env.turn_based) and self.env.agents > 1
+
+    @property
+    def learners(self) -> int:
+        """The number of agents in each world that the algorithm sees."""
+        return largest_team(self.env) if self.has_opponents else self.env.agents
 
     @property
     def evaluated_env(self) -> EnvSource:
@@ -75,6 +97,16 @@ class RunConfig(PlayConfig):
     def metric(self, name: str) -> Metric:
         """A plain name means the evaluation's value if the run has `eval.interval`."""
         return Metric.named(name, EVALUATION if self.eval.interval else TRAINING)
+
+    @property
+    def best_by(self) -> Metric:
+        """In self-play the training return says nothing, so the rating stands in for it."""
+        metric, is_rated = self.metric(self.score), self.self_play and self.opponents.past_share
+        return (
+            Metric(TRAINING, RATING)
+            if is_rated and metric == Metric(TRAINING, "return")
+            else metric
+        )
 
     @property
     def goals(self) -> dict[str, tuple[Metric, float]]:

@@ -34,7 +34,8 @@ _ASSUMED_BYTES_PER_SECOND = 2e8  # until a checkpoint has been timed
 
 def learner_state(parts: Parts) -> Tensors:
     """Returns the algorithm's tensors and a copy of torch's generator, which dropout uses."""
-    return joined(algo=parts.algo.state()) | {"random": torch.get_rng_state()}
+    league = parts.league.state() if parts.league else {}
+    return joined(algo=parts.algo.state(), league=league) | {"random": torch.get_rng_state()}
 
 
 def episode_state(parts: Parts) -> Tensors:
@@ -74,7 +75,7 @@ class Saver:
 
     def __post_init__(self) -> None:
         self.group, self.saved_step = self.parts.backend.group, self.progress.steps
-        self._metric, self._best_merit = self.config.metric(self.config.score), -math.inf
+        self._metric, self._best_merit = self.config.best_by, -math.inf
         self._unwritten_best: tuple[int, Tensors] | None = None  # its step, and its weights
         size = self.group.ranks.count * sum(t.nbytes for t in self.parts.algo.state().values())
         self._schedule(size / _ASSUMED_BYTES_PER_SECOND)

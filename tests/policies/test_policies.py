@@ -59,6 +59,13 @@ def test_running_scaling_divides_by_at_least_the_min_deviation():
     assert scaling(torch.tensor([3.0, 3.0])).tolist() == pytest.approx([4, 0.5])
 
 
+def test_a_min_deviation_that_the_scaling_does_not_use_gets_a_note():
+    notes = []
+    for kind in ("running", "auto"):
+        ScalingConfig(kind, (0.0,), (1.0,), None, 0.5).check(2, notes.append)
+    assert notes == ["policy.scaling.kind is auto, so its min_deviation is not used"]
+
+
 def test_running_scaling_standardises_all_that_it_has_seen_and_clips_outliers():
     rows = np.random.default_rng(0).normal([0, 1000], [1, 0.5], (1000, 2)).astype(np.float32)
     rows[600:] += 3

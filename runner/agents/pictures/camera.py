@@ -56,7 +56,7 @@ def camera_for(env: EnvSource, notice: Callable[[str], None]) -> Camera:
 
 class _NativeCamera:
     steps_per_second = float(NativeVectorEnv.metadata["render_fps"])
-    draws_ends = False
+    draws_ends = True
 
     def __init__(self, config: EnvConfig) -> None:
         self._config = config
@@ -65,6 +65,7 @@ class _NativeCamera:
 
     def start(self, seed: int, world: int) -> Envs:
         self._envs = self._config.make(1, seed, world, native.Pool(1))
+        self._envs.batch.resets = False
         return self._envs
 
     def picture(self, observation: Rows, final: bool = False) -> Picture:

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
 from runner.agents.agent import Agent
 from runner.agents.pictures.camera import Camera, Picture
 from runner.devices.global_state import let_other_threads_run
+from runner.envs.batch import TurnBasedEnvs
 from runner.envs.python.envs import closing_envs
 from runner.envs.random_play import Step
 from runner.notices import counted, ignore_note
@@ -57,6 +58,7 @@ def play_episode(
     world: int,
     max_steps: int,
     notice: Callable[[str], None] = ignore_note,
+    turn_based: bool = False,
 ) -> Episode:
     with closing_envs(camera.start(seed, world), notice) as envs:
         space, last = envs.spaces.actions, Step.zeros(envs)
@@ -72,7 +74,11 @@ def play_episode(
             before = camera.picture(observations[0]) if not camera.draws_ends else None
             draw = partial(camera.picture, observations[0]) if before is None else before.view
             viewer.add_step(draw, Episode(step, total, False))
-            actions = agent.act_on_rows(observations, masks)
+            waiting = None
+            if turn_based:
+                cast(TurnBasedEnvs, envs).to_move(mover := np.zeros(1, np.int64))
+                waiting = np.arange(envs.count) != mover
+            actions = agent.act_on_rows(observations, masks, waiting=waiting)
             envs.step(actions, *vars(last).values())
             total += float(last.rewards.mean(dtype=np.float64))
             ended = last.terminated | last.truncated

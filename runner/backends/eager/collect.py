@@ -10,7 +10,7 @@ from torch import Tensor
 from runner import heartbeat
 from runner.backends.draws import HostDraws
 from runner.backends.rollout import Rollout
-from runner.backends.steps import Collect
+from runner.backends.steps import Act, ActionKey, Collect
 from runner.devices.compute import PLAIN, Compute, compiled
 from runner.devices.transfer import CPU, transfer
 from runner.envs.batch import Envs, Flags, Rows
@@ -26,8 +26,18 @@ def eager_collect(
     return EnvLoop(step.envs, policy.host, policy)
 
 
+@torch.no_grad()
+def eager_act(step: Act, key: ActionKey, count: int) -> None:
+    rollout, state = step.rollout, step.rollout.states[1, :count]
+    uniforms = torch.zeros(1, count, rollout.actions.shape[2])
+    native.action_uniforms(*key, uniforms.numpy())
+    step.policy.eval()
+    inputs = rollout.observations[0, :count], state, rollout.masks[0, :count], uniforms[0]
+    rollout.actions[0, :count], _, _, state[...] = select_actions(step, PLAIN, *inputs)
+
+
 def select_actions(
-    step: Collect,
+    step: Collect | Act,
     compute: Compute,
     observations: Tensor,
     state: Tensor,

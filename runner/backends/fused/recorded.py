@@ -1,4 +1,4 @@
-"""The steps that run on the engine: `Collect`, `Gradient` and `Differentiate`.
+"""The steps that run on the engine: `Collect`, `Act`, `Gradient` and `Differentiate`.
 
 Each gives the engine the same functions that the torch backend calls.
 """
@@ -12,7 +12,7 @@ from runner.backends.eager import update
 from runner.backends.eager.collect import EnvLoop, select_actions
 from runner.backends.fused.kernels import CountedKernel
 from runner.backends.meters import Meters
-from runner.backends.steps import Collect, Differentiate, Gradient, Tensors
+from runner.backends.steps import Act, ActionKey, Collect, Differentiate, Gradient, Tensors
 from runner.devices.compute import PLAIN
 from runner.engine.computation import GRAD_STATE, STATE, Computation
 from runner.engine.executable import Executable, shared
@@ -71,13 +71,13 @@ class RecordedStep:
             self._eager = self._fall_back(f"{reason}. Warning: recent updates missed the change")
 
 
-class RecordedCollect(RecordedStep):
-    """A C++ env is stepped inside the kernel, and a Python env between calls of the kernel."""
+class _RecordedPolicy(RecordedStep):
+    """Records how the policy chooses the actions of one step."""
 
     # In the order of Actor's columns, in native/kernels/actor.hpp.
     _RESULTS = ("actions", "log_probs", "values", "next_state")
 
-    def __init__(self, step: Collect, engine: native.Engine, fall_back: FallBack) -> None:
+    def __init__(self, step: Collect | Act, engine: native.Engine, fall_back: FallBack) -> None:
         self._step, rollout = step, step.rollout
         inputs = {
             "observations": rollout.observations[0],
@@ -103,15 +103,24 @@ class RecordedCollect(RecordedStep):
         results = select_actions(self._step, PLAIN, *inputs.values())
         return dict(zip(self._RESULTS, results, strict=True))
 
+    def _native_rollout(self) -> native.Rollout:
+        unused = ("idle", "unfinished", "next_observations", "next_masks")
+        tensors = vars(self._step.rollout).items()
+        return native.Rollout(**{name: shared(t) for name, t in tensors if name not in unused})
+
+
+class RecordedCollect(_RecordedPolicy):
+    """A C++ env is stepped inside the kernel, and a Python env between calls of the kernel."""
+
+    _step: Collect
+
     def _bind(self, executable: Executable) -> Callable[[int], None]:
         step, plan, columns = self._step, executable.native, executable.columns({})
-        arrays = {name: shared(tensor) for name, tensor in vars(step.rollout).items()}
-        del arrays["idle"], arrays["unfinished"]
-        next_arrays = arrays.pop("next_observations"), arrays.pop("next_masks")
-        rollout = native.Rollout(**arrays)
+        rollout = self._native_rollout()
         if not isinstance(step.envs, NativeEnvs):
             actor = native.Actor(self._engine, plan, columns, rollout)
             return EnvLoop(step.envs, step.rollout, actor)
+        next_arrays = shared(step.rollout.next_observations), shared(step.rollout.next_masks)
         has_next = step.rollout.has_next_observations
         for_replay = native.NextObservations(*next_arrays) if has_next else None
         return native.Collect(
@@ -121,6 +130,16 @@ class RecordedCollect(RecordedStep):
     def __call__(self, first_step: int) -> None:
         update.set_mode(self._step.policy, training=False)
         self._current(self._step.envs.count)(first_step)
+
+
+class RecordedAct(_RecordedPolicy):
+    def _bind(self, executable: Executable) -> Callable[[ActionKey, int], None]:
+        columns, rollout = executable.columns({}), self._native_rollout()
+        actor = native.Actor(self._engine, executable.native, columns, rollout)
+        return lambda key, count: actor.act(0, *key, count)
+
+    def __call__(self, key: ActionKey, count: int) -> None:
+        self._current(self._step.rollout.actions.shape[1])(key, count)
 
 
 class RecordedGradient(RecordedStep):

@@ -27,6 +27,9 @@ class Env:
         observe(self, out)        writes the observation into `out`, which holds zeros
         mask(self, legal)         optional; sets the flags of the legal actions
         draw(self, canvas)        optional; runs in plain Python
+
+    With several `agents`, `turn_based = True` lets only the agent `self.to_move` act in a step,
+    and `num_teams` divides the agents into equal teams for self-play.
     """
 
     if TYPE_CHECKING:

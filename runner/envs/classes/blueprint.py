@@ -41,6 +41,8 @@ class Blueprint:
     picture_size: tuple[int, int]
     goals: Goals | None
     read_names: frozenset[str]  # the attributes that `setup` and the description depend on
+    turn_based: bool
+    num_teams: Any  # unchecked, since only self-play reads it
 
     @property
     def name(self) -> str:
@@ -59,7 +61,11 @@ def blueprint_of(cls: type[Env], parameters: Mapping[str, Any]) -> Blueprint:
         env = type(cls.__name__, (cls,), {"__getattribute__": noting})(**parameters)
         described = {name: _required(env, name) for name in (*DESCRIPTION, "agents")}
         limit = {} if "max_steps" in parameter_hints(cls) else {"max_steps": _max_steps(env)}
+        # An older class may use these names for something else, so they are not in DESCRIPTION.
+        turn_based = joint and getattr(env, "turn_based", False) is True
         depends_on = frozenset(read_names)
+        if turn_based:
+            _check_to_move(env)
         _check_description(env, joint, **described)
         described["metrics"] = tuple(described["metrics"])
         changing, derived, state, tables, constants = _sorted_attributes(cls, env)
@@ -88,6 +94,8 @@ def blueprint_of(cls: type[Env], parameters: Mapping[str, Any]) -> Blueprint:
             spaces=Spaces(observations, actions),
             joint=joint,
             read_names=depends_on,
+            turn_based=turn_based,
+            num_teams=getattr(env, "num_teams", 0),
             **described,
         )
 
@@ -103,6 +111,14 @@ def _max_steps(env: Env) -> int:
     if not isinstance(limit, int | float | np.integer) or not limit >= 1:
         raise SpaceError(f"max_steps is {limit}, but must be a number of steps, from 1")
     return int(limit)
+
+
+def _check_to_move(env: Env) -> None:
+    if not isinstance(inspect.getattr_static(env, "to_move", None), property | int | np.integer):
+        raise SpaceError(
+            "a turn-based env needs `to_move`, the index of the agent that acts next. Declare it "
+            "as state, as in `to_move: int`, or as a property"
+        )
 
 
 def _takes(method: Any, arguments: str) -> bool:

@@ -29,7 +29,7 @@ from runner.errors import InputError, imported, unknown
 from runner.extension import native
 from runner.notices import ignore_note
 
-_METHODS = ("reset", "step", "observe", "mask")
+_METHODS = ("reset", "step", "observe", "mask", "to_move")
 
 
 def is_env_class(value: object) -> bool:
@@ -101,6 +101,20 @@ class ClassEnvConfig(EnvConfig):
     @property
     def agents(self) -> int:
         return self.blueprint.agents
+
+    @property
+    def turn_based(self) -> bool:
+        return self.blueprint.turn_based
+
+    @property
+    def num_teams(self) -> int:
+        count = self.blueprint.num_teams
+        if not isinstance(count, int) or count < 0 or self.agents % (count or 1):
+            raise InputError(
+                f"num_teams of {self.name} is {count!r}, but must be an int that divides its "
+                f"{self.agents} agents."
+            )
+        return count
 
     @property
     def spaces(self) -> Spaces:
@@ -184,6 +198,7 @@ class ClassEnvConfig(EnvConfig):
             actions.dtype == np.float32,
             actions.masked,
             blueprint.agents,
+            blueprint.turn_based,
         )
         return native.EnvKind(name, env)
 

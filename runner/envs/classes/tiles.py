@@ -13,10 +13,11 @@ from runner.envs.classes.blueprint import Blueprint
 from runner.envs.classes.layout import WORD
 
 # The words of a call, in the order of EnvKind::call_class in native/core/env_kind.cpp. `_ROWS` is
-# the address of the actions, the observations or the masks.
+# the address of the actions, the observations, the masks or the agents to move.
 _OPERATION, _COUNT, _SEED, _FIRST_INDEX, _FIRST_EPISODES_ONLY, _PARAMS, _TABLES = range(7)
-_STATES, _TOTALS, _ROWS, _REWARDS, _TERMINATED, _TRUNCATED, _FINALS, _WORDS = range(7, 15)
-_RESET, _STEP, _OBSERVE = range(3)
+_STATES, _TOTALS, _ROWS, _REWARDS, _TERMINATED, _TRUNCATED, _FINALS, _RESETS = range(7, 15)
+_WORDS = _RESETS + 1
+_RESET, _STEP, _OBSERVE, _MASK, _TO_MOVE = range(5)
 _EPISODES, _RETURN, _LENGTH, _FIRST_METRIC = range(4)
 
 ObjectAt = Callable[[int, int], Any]  # takes the addresses of a world and of the tables
@@ -55,7 +56,7 @@ def tile_function(
     observation_shape, observation_dtype = observations.fields[0].shape, observations.dtype
     action_shape, action_dtype = actions.shape, actions.dtype
     continuous = not actions.choices
-    masked, mask_size = actions.masked, actions.mask_size
+    masked, mask_size, turn_based = actions.masked, actions.mask_size, blueprint.turn_based
     row_size, row_bytes = observations.size, observations.size * observations.dtype.itemsize
     world_words, parameter_words = size // WORD, blueprint.parameter_bytes // WORD
     add_metrics, columns = _metric_adder(blueprint.metrics), _FIRST_METRIC + len(blueprint.metrics)
@@ -113,7 +114,8 @@ def tile_function(
                     totals[_RETURN] += env._episode_return
                     totals[_LENGTH] += agents * env._episode_length
                     add_metrics(env, totals, agents)
-                begin_episode(call, world)
+                if call[_RESETS]:
+                    begin_episode(call, world)
 
     def run(address: int) -> None:
         call = array_at(address, (_WORDS,), np.int64)
@@ -131,10 +133,19 @@ def tile_function(
                 rng = generator_at(world, 0)
                 rng.seed, rng.index = call[_SEED], call[_FIRST_INDEX] + first
                 begin_episode(call, world)
+            elif operation == _TO_MOVE:
+                if turn_based:
+                    array_at(call[_ROWS] + index * WORD, (1,), np.int64)[0] = env.to_move
             elif masked:
                 for agent in range(agents):
                     row = call[_ROWS] + (first + agent) * mask_size
-                    if joint:
+                    if turn_based:
+                        legal = array_at(row, (mask_size,), np.bool_)
+                        if agent == env.to_move:
+                            env.mask(agent, legal)
+                        else:  # its action is not used
+                            legal.fill(True)
+                    elif joint:
                         env.mask(agent, array_at(row, (mask_size,), np.bool_))
                     else:
                         env.mask(array_at(row, (mask_size,), np.bool_))

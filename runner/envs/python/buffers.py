@@ -22,6 +22,8 @@ class Buffers:
     truncated: Flags
     idle: Flags
     unfinished: Flags
+    to_move: Flags  # the agents that act next, in a turn-based env
+    skipped: Flags  # the agents of the worlds that the next step leaves as they are
 
     @staticmethod
     def sizes(spaces: Spaces, count: int) -> list[int]:
@@ -45,5 +47,5 @@ def _layout(spaces: Spaces, count: int) -> list[tuple[tuple[int, ...], np.dtype[
         *[((count, observations.size), observations.dtype)] * 2,
         ((count, actions.mask_size), flag),
         ((count,), np.dtype(np.float32)),
-        *[((count,), flag)] * 4,
+        *[((count,), flag)] * 6,
     ]

@@ -13,14 +13,15 @@ import numpy as np
 from runner.devices.global_state import seeded
 from runner.envs.batch import FACTORY, EnvSource, Factory, Floats, Spaces
 from runner.envs.goals import Goals
+from runner.envs.observations import SpaceError
 from runner.envs.python import makers
-from runner.envs.python.adapters import Maker, VectorEnvAdapter, adapter_for
+from runner.envs.python.adapters import Adapter, Maker, SingleEnvAdapter, VectorEnvAdapter
 from runner.envs.python.envs import PythonEnv, PythonEnvs
 from runner.envs.python.goals import goals_of
 from runner.envs.python.host import close_env
 from runner.envs.python.metrics import Reduction
+from runner.envs.python.multi_agent import ParallelEnvAdapter, TurnBasedEnvAdapter
 from runner.envs.python.parameters import value_of, with_values
-from runner.envs.python.spaces import actions_of, bounds_of, observations_of
 from runner.envs.python.tracebacks import user_traceback
 from runner.envs.python.wrapper_config import Wrapper
 from runner.errors import InputError
@@ -59,6 +60,14 @@ class PythonEnvConfig:
     @property
     def agents(self) -> int:
         return self.probed.agents
+
+    @property
+    def teams(self) -> tuple[int, ...]:
+        return self.probed.teams
+
+    @property
+    def turn_based(self) -> bool:
+        return self.probed.adapter is TurnBasedEnvAdapter
 
     @property
     def spaces(self) -> Spaces:
@@ -132,30 +141,22 @@ class PythonEnvConfig:
     def _probe(self) -> PythonEnv:
         """Makes one env, reads its spaces, and checks its first observation against them."""
         make = self.maker(1)
-        adapter = adapter_for(env := make(1, 0))
+        adapter = _adapter_for(env := make(1, 0))
         try:
-            first = adapter.first_reset(env)
-            observations = observations_of(first.observation_space)
-            goals = goals_of(env, observations, self.id, make)
+            probe = adapter.probe(env)
+            goals = goals_of(env, probe.spaces.observations, self.id, make)
             unwrapped = getattr(env, "unwrapped", env)
             made_id = getattr(getattr(unwrapped, "spec", None), "id", None)
             has_time_limit = bool(self.max_steps or _declared_time_limit(env))
         finally:
             notes = tuple(close_env(env, self.id))
-        actions = actions_of(first.action_space, first.mask is not None)
-        row = np.empty((*first.batch, observations.size), observations.dtype)
-        observations.write(first.observation, row)
-        if actions.masked:
-            actions.write_mask(first.mask, np.empty((*first.batch, actions.mask_size), np.bool_))
-        spaces = Spaces(observations, actions)
-        bounds = bounds_of(first.observation_space, observations)
         return PythonEnv(
             self.id,
             make,
             adapter,
-            spaces,
-            bounds,
-            first.agents,
+            probe.spaces,
+            probe.bounds,
+            probe.teams,
             goals,
             has_time_limit,
             notes,
@@ -203,6 +204,19 @@ class PythonEnvConfig:
         env = replace(self.probed, make=self.maker(pool.threads), reductions=self.reductions)
         workers = self._worker_count(count, pool.threads)
         return PythonEnvs(env, count, seed, first_index, workers, self.timeout)
+
+
+def _adapter_for(env: object) -> type[Adapter]:
+    if isinstance(env, gymnasium.vector.VectorEnv):
+        return VectorEnvAdapter
+    if isinstance(env, gymnasium.Env):
+        return SingleEnvAdapter
+    if hasattr(env, "possible_agents"):
+        return TurnBasedEnvAdapter if hasattr(env, "agent_iter") else ParallelEnvAdapter
+    raise SpaceError(
+        f"the factory returned a {type(env).__name__}. These work: a gymnasium.Env, a "
+        "gymnasium.vector.VectorEnv, and a PettingZoo ParallelEnv or AECEnv"
+    )
 
 
 def worlds_at_once(source: EnvSource, wanted: int, threads: int) -> int:

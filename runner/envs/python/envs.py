@@ -10,6 +10,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from numpy.typing import NDArray
 
 from runner.envs.batch import Envs, Flags, Floats, Rows, Spaces, require_finite_rewards
 from runner.envs.goals import Goals
@@ -19,6 +20,7 @@ from runner.envs.python.host import Host
 from runner.envs.python.metrics import InfoMetrics, Reduction, metric_name, totals_of
 from runner.envs.python.tracebacks import user_traceback
 from runner.envs.python.workers import CONTEXT, Worker
+from runner.envs.totals import REPORTED, role_metric
 
 _SECONDS_TO_START = 60  # a worker must first import Python and the env's library
 _NO_EPISODES = {"episodes": 0.0, "return": 0.0, "length": 0.0}
@@ -33,13 +35,17 @@ class PythonEnv:
     adapter: type[Adapter]
     spaces: Spaces
     bounds: tuple[Floats, Floats]
-    agents: int
+    teams: tuple[int, ...]  # of each agent
     goals: Goals | None = None
     has_time_limit: bool = False  # a declared one; the env may also end its episodes by itself
     notes: tuple[str, ...] = ()
     reductions: Mapping[str, Reduction] = field(default_factory=dict)  # by the key in `info`
     spec: Any = None  # of a registered env that a factory makes, which a worker must know too
     is_mujoco: bool = False  # it extends Gymnasium's MujocoEnv
+
+    @property
+    def agents(self) -> int:
+        return len(self.teams)
 
     def host(self, worlds: slice, rows: int, worker: bool, memory: Any) -> Host:
         """Returns the host of some worlds. `memory` holds the buffers of all `rows` envs."""
@@ -74,6 +80,7 @@ class PythonEnvs:
         self.count, self._agents = worlds * env.agents, env.agents
         self.notes: list[str] = []  # about envs that failed to close, and missing metrics
         self._reductions, self._reported = env.reductions, set[str]()
+        self._role_metrics = {i: role_metric(r.name) for r in env.spaces.roles for i in r.indices}
         allocate = partial(CONTEXT.RawArray, "B") if workers else bytearray
         memory = [allocate(size) for size in Buffers.sizes(self.spaces, self.count)]
         self._buffers = Buffers.over(memory, self.spaces, self.count)
@@ -143,6 +150,9 @@ class PythonEnvs:
     def mask(self, legal: Flags) -> None:
         legal[...] = self._buffers.masks
 
+    def to_move(self, agents: NDArray[np.int64]) -> None:
+        self._buffers.to_move.reshape(-1, self._agents).argmax(1, agents)
+
     def step(
         self,
         actions: Rows,
@@ -151,8 +161,10 @@ class PythonEnvs:
         terminated: Flags,
         truncated: Flags,
         final_observations: Rows,
+        skipped: Flags | None = None,
     ) -> None:
         buffers = self._buffers
+        buffers.skipped[...] = False if skipped is None else skipped.repeat(self._agents)
         buffers.actions[...] = actions
         try:  # a `with` block would cost as much as a third of a small env's step
             if self._own:
@@ -178,6 +190,9 @@ class PythonEnvs:
                 self._totals["episodes"] += 1
                 self._totals["return"] += self._returns.item(row)
                 self._totals["length"] += self._time - self._began.item(row)
+                if name := self._role_metrics.get(row % self._agents):
+                    for key, value in ((name, self._returns.item(row)), (REPORTED + name, 1)):
+                        self._totals[key] = self._totals.get(key, 0) + value
                 self._returns[row], self._began[row] = 0, self._time
 
     def take_totals(self) -> dict[str, float]:

@@ -161,15 +161,24 @@ def _make_registered(spec: Any, max_steps: int | None, /, **keywords: Any) -> An
 
 
 def from_pettingzoo(full_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper]) -> Maker:
-    """Takes a registered id, a module that has `parallel_env`, or MODULE:FUNCTION."""
+    """Takes a registered id, a module that has `parallel_env` or `env`, or MODULE:FUNCTION.
+
+    An env that has both of PettingZoo's APIs is taken as a parallel one.
+    """
     zoo = _extra("pettingzoo")
-    registry = getattr(zoo, "parallel_registry", {})  # older releases have none
+    # Older releases have no registries.
+    registry = {
+        name: (api, spec)
+        for api in ("aec", "parallel")
+        for name, spec in getattr(zoo, f"{api}_registry", {}).items()
+    }
     module, _, name = full_id.partition(":")
     if full_id in registry:
-        factory = partial(zoo.make, "parallel", registry[full_id])
+        factory = partial(zoo.make, *registry[full_id])
     elif all(part.isidentifier() for part in module.split(".")):
         home = imported(module, f"{module} for env.id={full_id}")
-        factory = _member(home, name or "parallel_env", "function")
+        turn_based = callable(getattr(home, "env", None)) and not hasattr(home, "parallel_env")
+        factory = _member(home, name or ("env" if turn_based else "parallel_env"), "function")
     else:
         listed = "For an env of your own, write env.id=MODULE:FUNCTION."
         raise unknown("env.id", full_id, registry, listed)
