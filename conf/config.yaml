@@ -57,6 +57,8 @@ opponents:
   interval: auto  # The number of env steps between two past versions. `auto` is 1/40 of the run.
   fixed_share: 0.1  # In self-play, the share of the worlds whose opponent is a fixed one.
   fixed: [random]  # The fixed opponents. Each is `random` or the path of a saved agent.
+  random_moves: 0.0  # In self-play, the share of its moves that the current policy makes at random
+    # when it is the opponent.
   opening: 0  # In training, each turn-based game starts with up to this many random moves.
   eval: auto  # The opponent of the evaluations: `random`, `self` or the path of a saved agent.
     # `auto` is `random` in self-play, and otherwise `self`.

@@ -1,7 +1,7 @@
 """The action space. Every kind of action is stored as one flat row per env."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -204,6 +204,14 @@ class Actions:
             raise SpaceError("an action mask must come with every reset and step, or with none")
         if self.masked:
             self.write_mask(mask, out)
+
+    def write_each_mask(self, masks: Sequence[Any], out: NDArray[np.bool_]) -> None:
+        """Writes a list of what single envs gave into `out[env, mask_size]`."""
+        if self.masked and all(type(m) is np.ndarray and m.shape == out.shape[1:] for m in masks):
+            self.write_mask(np.array(masks), out)
+        else:
+            for mask, row in zip(masks, out, strict=True):
+                self.write_given_mask(mask, row)
 
     def write_mask(self, mask: Any, out: NDArray[np.bool_]) -> None:
         """Checks a mask, in any form that `flat_mask` takes, and writes `out[..., mask_size]`."""

@@ -19,6 +19,7 @@ class OpponentsConfig:
     interval: Literal["auto"] | Annotated[int, Range(1, 10**15)] = "auto"
     fixed_share: Fraction = 0.1
     fixed: tuple[str, ...] = (RANDOM,)
+    random_moves: Fraction = 0.0
     opening: Annotated[int, Range(0, 1000)] = 0
     eval: str = AUTO
 

@@ -49,6 +49,22 @@ class NetworkPlayer:
         return self._space.for_env(self._actions[:count])
 
 
+class ErringPlayer:
+    """Replaces a share of another player's moves with random ones."""
+
+    def __init__(self, player: Player, space: Actions, share: float) -> None:
+        self.state_size, self._player, self._space = player.state_size, player, space
+        self._share = share
+
+    def act(self, observations: Rows, masks: Flags, states: Floats, key: ActionKey) -> Rows:
+        actions, random = (
+            self._player.act(observations, masks, states, key),
+            np.random.default_rng(key),
+        )
+        errs = random.random((len(actions), 1)) < self._share
+        return np.where(errs, random_actions(self._space, masks, random), actions)
+
+
 def player_for(
     policy: Policy | None, space: Actions, backend: Backend, rows: int, greedy: bool = False
 ) -> Player:

@@ -159,8 +159,11 @@ class Versus:
 
     def _play_until_our_turn(self, out: Step) -> None:
         games = 0
-        for _ in range(_MAX_MOVES):
-            active = (self._movers != self._team) | (self._openings > 0)
+        for turn in range(_MAX_MOVES):
+            active = self._openings > 0
+            # New games finish their openings first, so that the networks get fewer, larger batches.
+            if turn == 0 or not active.any():
+                active |= self._movers != self._team
             active &= self.playing if self._stops else True
             if not self._turns or not len(worlds := np.flatnonzero(active)):
                 return
@@ -241,6 +244,8 @@ class Versus:
     def _begin_games(self, worlds: Indices) -> None:
         self._players[worlds] = self._lineup.next_players[worlds]
         self._returns[worlds], self._lengths[worlds] = 0, 0
+        if self._stops:
+            worlds = worlds[self.playing[worlds]]
         if self._max_opening and len(worlds):
             random = np.random.default_rng(self._next_key())
             self._openings[worlds] = random.integers(self._max_opening + 1, size=len(worlds))

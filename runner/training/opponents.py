@@ -74,6 +74,6 @@ def with_opponents(
 ) -> tuple[Versus, League]:
     settings = config.opponents
     if not config.self_play:
-        settings = replace(settings, past_share=0, pool_size=1)
+        settings = replace(settings, past_share=0, random_moves=0, pool_size=1)
     league = League(settings, policy, fixed, envs, config.env, backend, config.total_steps)
     return Versus(envs, config.env, league.lineup, settings.opening), league

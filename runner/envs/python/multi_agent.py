@@ -11,7 +11,7 @@ from runner.envs.observations import SpaceError
 from runner.envs.python.adapters import Maker, Probe, checked_reset, checked_step, write_rewards
 from runner.envs.python.buffers import Buffers
 from runner.envs.python.metrics import InfoMetrics
-from runner.envs.python.roles import AgentRows, spaces_of, teams_of
+from runner.envs.python.roles import AgentRows, Seen, spaces_of, teams_of
 from runner.envs.python.spaces import actions_of
 
 RowsByName = dict[Any, int]
@@ -21,7 +21,7 @@ def _rows_by_name(agents: Sequence[Any], worlds: int) -> list[RowsByName]:
     return [{name: i * len(agents) + j for j, name in enumerate(agents)} for i in range(worlds)]
 
 
-def _probed(env: Any, seen: Mapping[Any, tuple[Any, Any]], teams: tuple[int, ...]) -> Probe:
+def _probed(env: Any, seen: Mapping[Any, Seen], teams: tuple[int, ...]) -> Probe:
     """`seen` has the first observation and info of each agent that is about to act."""
     masks_in_info = any("action_mask" in info for _, info in seen.values())
 
@@ -36,8 +36,7 @@ def _probed(env: Any, seen: Mapping[Any, tuple[Any, Any]], teams: tuple[int, ...
     spaces, bounds = spaces_of(env, is_masked)
     memory = [bytearray(size) for size in Buffers.sizes(spaces, len(teams))]
     rows = AgentRows(spaces, len(teams), Buffers.over(memory, spaces, len(teams)))
-    for agent, (observation, info) in seen.items():
-        rows.write(env.possible_agents.index(agent), observation, info)
+    rows.write({env.possible_agents.index(agent): each for agent, each in seen.items()})
     return Probe(spaces, bounds, teams)
 
 
@@ -60,8 +59,8 @@ class ParallelEnvAdapter:
         self._agents = AgentRows(spaces, len(self._rows[0]), buffers)
         # An agent's reward in the step in which it joins is added to its first transition.
         self._joining_rewards: dict[int, Any] = {}
-        for env, rows, seed in zip(self._envs, self._rows, seeds, strict=True):
-            self._write(env, rows, *self._reset(env, rows, seed=seed))
+        worlds = zip(self._envs, self._rows, seeds, strict=True)
+        self._write([self._reset(env, rows, seed=seed) for env, rows, seed in worlds])
 
     @staticmethod
     def probe(env: Any) -> Probe:
@@ -75,14 +74,21 @@ class ParallelEnvAdapter:
             self.metrics.add(rows[name], infos.get(name, {}), stepped=False)
         return observations, infos
 
-    def _write(self, env: Any, rows: RowsByName, observations: Any, infos: Any) -> None:
-        for name in env.agents:
-            self._agents.write(rows[name], observations[name], infos.get(name, {}))
-        self._agents.fill_gaps([rows[name] for name in env.agents])
+    def _write(self, results: Sequence[tuple[Any, Any]]) -> None:
+        """`results` has each world's observations and infos."""
+        worlds = [
+            {rows[name]: (observations[name], infos.get(name, {})) for name in env.agents}
+            for env, rows, (observations, infos) in zip(
+                self._envs, self._rows, results, strict=True
+            )
+        ]
+        self._agents.write({row: seen for world in worlds for row, seen in world.items()})
+        for world in worlds:
+            self._agents.fill_gaps([*world])
 
     def step(self) -> None:
         buffers, step_rewards = self._buffers, [0.0] * len(self._buffers.rewards)
-        actions = self._agents.actions()
+        actions, results = self._agents.actions(), []
         buffers.idle[...], buffers.terminated[...], buffers.truncated[...] = True, True, False
         for env, rows in zip(self._envs, self._rows, strict=True):
             playing = {name: actions[rows[name]] for name in env.agents}
@@ -108,7 +114,8 @@ class ParallelEnvAdapter:
                 self._joining_rewards |= {
                     rows[n]: rewards.get(n, 0) for n in env.agents if n not in playing
                 }
-            self._write(env, rows, observations, infos)
+            results.append((observations, infos))
+        self._write(results)
         write_rewards(step_rewards, buffers)
 
 
@@ -135,9 +142,12 @@ class TurnBasedEnvAdapter:
         self._rewards: list[Any] = [0.0] * len(buffers.rewards)  # not reported yet
         self._cut = [False] * len(buffers.rewards)
         self._movers = [0] * len(seeds)  # as rows
+        self._seen: dict[int, Seen] = {}  # not written yet
         for world, seed in enumerate(seeds):
             self._reset(world, seed=seed)
         self._write_movers()
+        for mover in self._movers:
+            self._agents.fill_gaps([mover])
 
     @staticmethod
     def probe(env: Any) -> Probe:
@@ -150,7 +160,6 @@ class TurnBasedEnvAdapter:
         self._envs[world].reset(**arguments)
         if not self._find_turn(world, stepped=False):
             raise SpaceError("the game is over as soon as it is reset. Give some agent a turn")
-        self._agents.fill_gaps([self._movers[world]])
 
     def _find_turn(self, world: int, stepped: bool = True) -> bool:
         """Removes the agents that have finished. Returns whether one is left to move."""
@@ -164,8 +173,7 @@ class TurnBasedEnvAdapter:
             if info:
                 self.metrics.add(row, info, stepped)
             if not (terminated or truncated):
-                self._agents.write(row, observation, info)
-                self._movers[world] = row
+                self._movers[world], self._seen[row] = row, (observation, info)
                 return True
             self._cut[row] = bool(truncated and not terminated)
             if self._cut[row] or observation is not None:
@@ -177,6 +185,8 @@ class TurnBasedEnvAdapter:
         )
 
     def _write_movers(self) -> None:
+        self._agents.write(self._seen)
+        self._seen.clear()
         self._buffers.to_move[...] = False
         self._buffers.to_move[self._movers] = True
 

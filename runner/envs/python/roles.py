@@ -1,7 +1,8 @@
 """Finds the roles and teams of a PettingZoo env, and puts each agent's arrays into its row."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any
@@ -10,10 +11,12 @@ import numpy as np
 from gymnasium import spaces as gym
 
 from runner.envs.actions import mask_in
-from runner.envs.batch import Floats, Role, Rows, Spaces
+from runner.envs.batch import Floats, Role, Spaces
 from runner.envs.observations import Field, Observations, SpaceError
 from runner.envs.python.buffers import Buffers
 from runner.envs.python.spaces import actions_of, bounds_of, observations_of
+
+Seen = tuple[Any, Mapping[str, Any]]  # an agent's observation and info
 
 
 def _stem(agent: object) -> str:
@@ -67,6 +70,14 @@ def _spans(sizes: Sequence[int], start: int = 0) -> list[range]:
     return [range(*pair) for pair in pairwise(accumulate(sizes, initial=start))]
 
 
+@contextmanager
+def _naming(role: Role) -> Iterator[None]:
+    try:
+        yield
+    except SpaceError as mismatch:
+        raise SpaceError(f"for {role.name}, {mismatch}" if role.name else mismatch) from None
+
+
 class AgentRows:
     """Reads and writes the rows of all agents. Without roles, an agent's row is all its own."""
 
@@ -95,25 +106,27 @@ class AgentRows:
                 declared[agent :: self._agents] = role.spaces.actions.each_as_declared(own)
         return declared
 
-    def write(self, row: int, observation: Any, info: Any) -> None:
-        """Writes the observation and the mask of an agent that is about to act."""
-        index = self._write_observation(row, observation, self._buffers.observations)
-        space = self._roles[index].spaces.actions
-        space.write_given_mask(
-            mask_in(observation, info), self._buffers.masks[row, self._choices[index]]
-        )
+    def write(self, seen: Mapping[int, Seen]) -> None:
+        """Writes the observations and masks of the agents that are about to act, by their rows."""
+        buffers = self._buffers
+        for index, role in enumerate(self._roles):
+            if not (rows := [row for row in seen if self._role_of[row % self._agents] == index]):
+                continue
+            observations, actions = role.spaces.observations, role.spaces.actions
+            written = np.empty((len(rows), observations.size), observations.dtype)
+            legal = np.empty((len(rows), actions.mask_size), np.bool_)
+            with _naming(role):
+                observations.write_each([seen[row][0] for row in rows], written)
+                actions.write_each_mask([mask_in(*seen[row]) for row in rows], legal)
+            buffers.observations[rows, self._features[index]] = written
+            if actions.masked:
+                buffers.masks[rows, self._choices[index]] = legal
 
     def write_final(self, row: int, observation: Any) -> None:
-        self._write_observation(row, observation, self._buffers.final_observations)
-
-    def _write_observation(self, row: int, observation: Any, rows: Rows) -> int:
         index = self._role_of[row % self._agents]
-        role = self._roles[index]
-        try:
-            role.spaces.observations.write(observation, rows[row, self._features[index]])
-        except SpaceError as mismatch:
-            raise SpaceError(f"for {role.name}, {mismatch}" if role.name else mismatch) from None
-        return index
+        with _naming(role := self._roles[index]):
+            out = self._buffers.final_observations[row, self._features[index]]
+            role.spaces.observations.write(observation, out)
 
     def fill_gaps(self, written: Sequence[int]) -> None:
         """Copies real observations into the unused parts of one world's rows.

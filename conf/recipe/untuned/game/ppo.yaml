@@ -16,3 +16,5 @@ algo:
 policy:
   hidden_size: 128
   layer_norm: true
+  scaling:
+    kind: running  # `auto` would first spend a tenth of the steps on random play.
