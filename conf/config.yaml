@@ -25,7 +25,7 @@ curriculum: {}  # The env's parameters that change during training, as in
 self_play: false  # Whether the policy plays one side of a game, against itself and its past
   # versions. [Self-play](self-play.md) explains it.
 threads: auto  # The number of CPU threads. `auto` is the number of cores that the process may use,
-  # by its CPU affinity and its cgroup's quota.
+  # by its CPU affinity and its cgroup's quota. [A small run](devices.md#threads) takes fewer.
 backend: auto  # Whether the phases of training run in runner's kernels (`fused`) or in plain
   # torch. `auto` uses the kernels wherever it can.
 instruction_set: auto  # The SIMD instructions that the kernels use. `auto` is the widest set that

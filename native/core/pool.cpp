@@ -67,6 +67,16 @@ size_t checked_threads(int threads) {
 
 }  // namespace
 
+void ForkSafeLock::lock() {
+  const int process = forks();
+  while (holder_.exchange(process, std::memory_order_acquire) == process) holder_.wait(process);
+}
+
+void ForkSafeLock::unlock() {
+  holder_.store(-1, std::memory_order_release);
+  holder_.notify_one();
+}
+
 Pool::Pool(int threads) : queues_(checked_threads(threads)), forks_(forks()) {
   try {
     for (int thread = 1; thread < threads; ++thread)
@@ -93,6 +103,7 @@ void Pool::stop() {
 }
 
 void Pool::set_resting(int count) {
+  if (forks() != forks_) return;  // a child has no workers, and one of them may have held the mutex
   const std::lock_guard lock(mutex_);
   resting_ = count;
   workers_->end_of_rest.notify_all();

@@ -14,6 +14,16 @@
 
 namespace runner {
 
+// A lock that a forked child finds free, even if a thread of its parent held it.
+class ForkSafeLock {
+ public:
+  void lock();
+  void unlock();
+
+ private:
+  std::atomic<int> holder_{-1};  // how many forks deep the holder's process is
+};
+
 // Each thread starts on its own share of the tasks, which keeps data in its cache from one job to
 // the next, and then steals from the others. A job ends when its tasks are done, so a thread that
 // the system has not scheduled delays nothing.
@@ -75,7 +85,8 @@ class Pool {
   std::atomic<int> spin_microseconds_{0}, resting_{0};
   int forks_;  // at construction. A forked child has no workers, so its caller runs every task
   std::unique_ptr<Workers> workers_ = std::make_unique<Workers>();
-  std::mutex turn_, mutex_;
+  ForkSafeLock turn_;
+  std::mutex mutex_;
   std::exception_ptr error_;
   alignas(64) Job job_{};
   std::atomic<u64> generation_{0};

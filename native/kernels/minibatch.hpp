@@ -44,7 +44,7 @@ class Batch final : public Step {
   const Column* widest_ = nullptr;
   std::vector<const Column*> narrow_;
   std::vector<i64> all_rows_;
-  std::mutex running_;  // guards what follows
+  ForkSafeLock running_;  // guards what follows
   NoiseKey noise_;
   Buffer<float> sums_, kept_;
   i64 sum_floats_ = 0, kept_floats_ = 0;

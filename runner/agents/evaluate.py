@@ -14,8 +14,8 @@ from runner.notices import Notices, progress_lines
 from runner.self_play.config import AUTO
 from runner.storage.checkpoint import Checkpoint, read
 from runner.training.evaluation import Score, evaluate
+from runner.training.hardware_options import acting_hardware
 from runner.training.opponents import evaluation_match
-from runner.training.preflight import hardware_options
 from runner.training.run_config import PlayConfig
 
 
@@ -42,8 +42,8 @@ def evaluate_run(
     ).get("eval", AUTO):
         raise InputError("opponents.eval is for self-play and turn-based games. Use `tournament`.")
     config.env.check(notices)
-    backend = Backend(config.backend, hardware_options(config, notices)[0].for_acting(), notices)
     policy = policy_for_env(checkpoint, config)
+    backend = Backend(config.backend, acting_hardware(config, notices, policy), notices)
     episodes = episodes_in_training(checkpoint)
     with torch_defaults():
         return evaluate(

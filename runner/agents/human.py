@@ -16,10 +16,11 @@ from runner.envs.python.envs import closing_envs
 from runner.envs.random_play import Step
 from runner.errors import InputError
 from runner.extension import native
+from runner.notices import ignore_note
 from runner.policies.policy import Policy
 from runner.self_play.players import NetworkPlayer, Player
 from runner.self_play.versus import Lineup, Versus
-from runner.training.preflight import hardware_options
+from runner.training.hardware_options import acting_hardware
 from runner.training.run_config import PlayConfig
 
 _PICTURE_ROWS = 20
@@ -90,7 +91,7 @@ def play_human(
             f"--human needs a turn-based game with one Discrete action, and {source.label} is not "
             "one. If the agent fits such a game, name that, as in env=connect4_duel."
         )
-    backend = Backend("torch", hardware_options(config, notice)[0].for_acting(), notice)
+    backend = Backend("torch", acting_hardware(config, ignore_note, policy), notice)
     agent = NetworkPlayer(policy, backend, 1, config.eval.greedy)
     lineup, console = Lineup.of(_Announced(agent, agent.state_size), 1), Console()
     camera: Camera | None = None

@@ -23,7 +23,7 @@ from runner.self_play.ratings import score_interval
 from runner.storage.checkpoint import read
 from runner.text_table import text_table
 from runner.training.evaluation import evaluate
-from runner.training.preflight import hardware_options
+from runner.training.hardware_options import acting_hardware
 from runner.training.run_config import AgentConfig, PlayConfig
 
 
@@ -125,7 +125,7 @@ def tournament(
             policies[name] = policy_for_env(checkpoint, replace(config, policy=own.policy))
         except InputError as error:
             raise InputError(f"for {name}, {error}") from None
-    hardware = hardware_options(config, notices)[0].for_acting()
+    hardware = acting_hardware(config, notices, next(iter(policies.values())))
     settings, records = replace(config.eval, episodes=games), []
     for agent, opponent in combinations(sorted(names, key=RANDOM.__eq__), 2):
         backend, match = (

@@ -27,6 +27,7 @@ class Task:
 class Cost:
     memory: int  # bytes
     operations_per_step: int  # the networks' FLOPs for each env step, to act and to learn
+    gradient_steps_per_step: float = 1 / 256  # for each env step
 
 
 class Algorithm(Protocol):

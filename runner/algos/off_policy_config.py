@@ -104,6 +104,7 @@ class OffPolicyConfig:
             memory=2 * Rollout.memory(self.horizon, task.num_envs, task.spaces, 0)
             + 3 * Backend.memory(networks, self.minibatch_size, task.num_envs),
             operations_per_step=round(2 * (task.policy.forward + learning)),
+            gradient_steps_per_step=self.updates_per_step,
         )
 
     def cost_with_critics(self, task: Task, critic: MLPConfig, delay: int, atoms: int = 1) -> Cost:

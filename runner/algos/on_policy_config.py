@@ -40,4 +40,5 @@ def rollout_cost(
         + 28 * horizon * task.num_envs  # advantages, returns, and so on
         + Backend.memory(policy, minibatch_size, task.num_envs),
         operations_per_step=round(2 * (passes * policy.forward + learning)),
+        gradient_steps_per_step=epochs / minibatch_size,
     )

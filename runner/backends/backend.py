@@ -27,7 +27,7 @@ from runner.backends.steps import (
 from runner.devices.cpu import Cores
 from runner.devices.group import Group
 from runner.devices.hardware import Hardware
-from runner.errors import TrainingError
+from runner.errors import TrainingError, first_line
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
 from runner.policies.scaling import Scaling, moments, standardise
@@ -113,6 +113,9 @@ class Backend:
             except native.CheckError as error:
                 advice = "With backend=torch, the error shows the values."
                 raise TrainingError(f"{error}. {advice}") from None
+            except RuntimeError as error:
+                self._dispatcher.require_live_gpus(f"a kernel failed ({first_line(error)})")
+                raise
             self.meters.check_envs()
 
     def collect(self, step: Collect) -> Callable[[int], None]:

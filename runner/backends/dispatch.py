@@ -22,6 +22,7 @@ from runner.devices.gpu.interface import Gpu, GpuError, find_gpu
 from runner.devices.hardware import Hardware
 from runner.devices.transfer import CPU
 from runner.engine.refusal import UnsupportedError
+from runner.errors import TrainingError
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
 
@@ -79,6 +80,10 @@ class Dispatcher:
         make = partial(recorded.RecordedAct, step, engine)
         return self._record("opponents", PLAIN, make, lambda: partial(eager_act, step))
 
+    def require_live_gpus(self, reason: str) -> None:
+        for gpu in filter(None, self._gpus.values()):
+            gpu.require_alive(reason)
+
     def draws(self) -> Draws:
         gpu = self._gpu(self._learner)
         return gpu.draws if gpu else HostDraws(self._cores.pool)
@@ -130,16 +135,30 @@ class Dispatcher:
                 self._notice(
                     "the replay step runs in torch, because the env's compute_reward is Python"
                 )
+            self._check_replay_in_torch(options)
             self._mark("replay", self._learner, fused=False)
             return None
         if gpu and gpu.takes_replay(options):
             return gpu.gpu
+
+        self._check_replay_in_torch(options)
 
         def checked() -> native.Pool:
             self._check("replay", partial(verify.replay, options))
             return self._cores.pool
 
         return self._fuse("replay", self._float32, checked)
+
+    def _check_replay_in_torch(self, options: dict[str, Any]) -> None:
+        """A device's own torch kernels can be silently wrong, as a scatter on MPS has been."""
+        try:
+            if not self._learner.on_host:
+                verify.replay(options, device=self._learner.device)
+        except UnsupportedError:
+            raise TrainingError(
+                f"the replay buffer gives other samples on {self._learner.device} than on the CPU. "
+                "Use device=cpu, or another version of torch."
+            ) from None
 
     def _apply(self, step: Apply, compute: Compute) -> Callable[[], None]:
         def checked() -> Callable[[], None]:

@@ -49,6 +49,8 @@ def _facts() -> list[tuple[str, str]]:
 
     machine = this_machine()
     placement = choose(machine, "auto", "auto")
+    chosen = f"device={placement.learner} inference_device={placement.actor}"
+    chosen += " for a large network, and the CPU for a small one" * (placement.learner != "cpu")
     return [
         ("runner", __version__),
         ("python", f"{platform.python_version()} on {machine.system} {platform.machine()}"),
@@ -57,5 +59,5 @@ def _facts() -> list[tuple[str, str]]:
         ("instruction set", ", ".join(native.instruction_sets())),
         ("usable", f"{usable_cores()} cores, {usable_memory() / 1e9:.1f} GB"),
         *describe_devices(machine).items(),
-        ("auto chooses", f"device={placement.learner} inference_device={placement.actor}"),
+        ("auto chooses", chosen),
     ]

@@ -25,7 +25,7 @@ from runner.config.hydra_source import FILE_GROUP, ROOT_CONFIG, hydra_errors
 from runner.config.inherited_policy import with_inherited_policy
 from runner.config.limits import referred_keys, require_bounded
 from runner.config.overrides import lines, quoted
-from runner.config.recipes import NONE, algorithms, choose_recipe
+from runner.config.recipes import NONE, algorithms, choose_recipe, undecided_kinds
 from runner.config.request import Layer, Request, first_request, selected_files, unresolved
 from runner.config.targets import (
     HOMES,
@@ -58,6 +58,15 @@ class Composed:
     recipe: str  # its name, for people to read
     factory: "Factory | None"  # a function that makes the env, from runner.train(env=...)
     probes: "EnvProbes"
+    device_kinds: list[str]  # those that have a recipe of their own, until the device is chosen
+    job_number: int | None
+
+    def on_device(self, kind: str) -> tuple[str, dict[str, Any]] | None:
+        """Composes again with the recipe of a kind of device. Returns its name and its tree."""
+        if kind not in self.device_kinds:
+            return None
+        other = compose(self.request, ignore_note, self.factory, self.probes, self.job_number, kind)
+        return other.recipe, other.tree
 
     def check(self, notice: Callable[[str], None]) -> "Checked[RunConfig]":
         """Checks every value, and builds the frozen dataclasses."""
@@ -73,10 +82,13 @@ def compose(
     factory: "Factory | None" = None,
     probes: "EnvProbes | None" = None,
     job_number: int | None = None,
+    device_kind: str | None = None,
 ) -> Composed:
     """Compositions that share `probes` make an env only once. `job_number` is for a multirun."""
     probes = {} if probes is None else probes
-    recipe, overlay = choose_recipe(request, lambda: _probe_env(request, factory, probes), notice)
+    recipe, overlay = choose_recipe(
+        request, lambda: _probe_env(request, factory, probes), notice, device_kind
+    )
     config = _merge(request, request.choices | {"recipe": recipe, "overlay": overlay})
     with hydra_errors(), open_dict(config):
         if job_number is not None:
@@ -94,7 +106,9 @@ def compose(
     for layer in request.layers:
         if layer.file.format_version and recipe == NONE:  # a saved config has its recipe's values
             name = noted_recipe(layer.file.heading) or name
-    return Composed(request, config, tree, name, factory, probes)
+    return Composed(
+        request, config, tree, name, factory, probes, undecided_kinds(request, recipe), job_number
+    )
 
 
 def compose_first(

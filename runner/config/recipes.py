@@ -17,9 +17,15 @@ GENERAL = ("untuned/", "mujoco/")
 
 
 def choose_recipe(
-    request: Request, probe_env: Callable[[], "EnvSource"], notice: Callable[[str], None]
+    request: Request,
+    probe_env: Callable[[], "EnvSource"],
+    notice: Callable[[str], None],
+    device_kind: str | None = None,
 ) -> tuple[str, str]:
-    """Returns the options of `recipe` and `overlay`. It probes the env only if it has no recipe."""
+    """Returns the options of `recipe` and `overlay`. It probes the env only if it has no recipe.
+
+    `device_kind` is given once `auto` or `gpu` has been decided.
+    """
     options = group_options(request.config_dir)
     recipe, overlay = str(request.choices["recipe"]), str(request.choices["overlay"])
     if recipe != AUTO:
@@ -30,12 +36,20 @@ def choose_recipe(
         policies = request.options_of("policy")
         names = (f"{base}/{policy}" for base in (exact, recipe) for policy in policies)
         overlay = next((name for name in names if name in options["overlay"]), NONE)
-    if any(name.startswith(f"{recipe}_on_") for name in options["recipe"]):
-        device = str(request.value("device.name") or AUTO)
-        if (variant := f"{recipe}_on_{_device_kind(device)}") in options["recipe"]:
-            notice(f"device={device} takes recipe={variant}")
-            recipe = variant
+    device = str(request.value("device.name")).lower()
+    if (variant := f"{recipe}_on_{device_kind or device.partition(':')[0]}") in options["recipe"]:
+        notice(f"device={device} takes recipe={variant}")
+        recipe = variant
     return recipe, overlay
+
+
+def undecided_kinds(request: Request, recipe: str) -> list[str]:
+    """Returns the kinds of device that would replace this recipe, if the run came to use them."""
+    undecided = str(request.value("device.name")).lower() in (AUTO, "gpu")
+    if request.choices["recipe"] != AUTO or not undecided:
+        return []
+    names = group_options(request.config_dir)["recipe"]
+    return [name.rpartition("_on_")[2] for name in names if name.rpartition("_on_")[0] == recipe]
 
 
 def _find_recipe(
@@ -93,15 +107,3 @@ def _env_kinds(env: "EnvSource") -> list[str]:
         return ["continuous"]
     # Amounts need the precision of continuous control, if the algorithm has a recipe for that.
     return ["continuous", "discrete"] if any(env.spaces.actions.ordered) else ["discrete"]
-
-
-def _device_kind(device: str) -> str:
-    """Goes by what torch lists. A probe would take GPU memory in a process that only composes."""
-    from runner.devices.machine import this_machine
-    from runner.devices.placement import kind
-    from runner.devices.ranks import launched_ranks
-
-    # Ranks may differ in hardware, and must not differ in config.
-    if device in ("auto", "gpu") and launched_ranks().count == 1:
-        device = next(iter(this_machine().accelerators), "cpu")
-    return kind(device)

@@ -1,7 +1,7 @@
 """Sets how torch computes on one device: its precision, compilation and global state."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, TypeVar
@@ -47,6 +47,11 @@ def usable_precision(
     return "float32" if obstacle else wanted
 
 
+def _unless_dead(clean_up: Callable[[], None]) -> None:
+    with suppress(RuntimeError):  # The error that ended the run says more.
+        clean_up()
+
+
 @dataclass(frozen=True)
 class Compute:
     device: torch.device
@@ -76,19 +81,37 @@ class Compute:
         """Sets torch's global state for this device, and restores it afterwards."""
         with ExitStack() as undo:
             if self.device.type == "cuda":
-                undo.callback(torch.cuda.empty_cache)  # for the next job of a multirun
+                undo.callback(_unless_dead, torch.cuda.empty_cache)  # for a multirun's next job
                 undo.enter_context(torch.cuda.device(self.device))
-                matmul = torch.backends.cuda.matmul
-                undo.callback(setattr, matmul, "fp32_precision", matmul.fp32_precision)
-                matmul.fp32_precision = "tf32" if self.precision == "tf32" else "ieee"
+                cudnn: Any = torch.backends.cudnn  # which would use TF32 by default
+                for library in (torch.backends.cuda.matmul, cudnn.conv, cudnn.rnn):
+                    undo.callback(setattr, library, "fp32_precision", library.fp32_precision)
+                    library.fp32_precision = "tf32" if self.precision == "tf32" else "ieee"
                 torch.cuda.reset_peak_memory_stats(self.device)
             elif self.device.type == "mps":
                 undo.callback(torch.mps.empty_cache)
+            if self.device.type in ("cuda", "mps"):  # Dropout draws from the device's generator.
+                module, generator = (
+                    torch.get_device_module(self.device),
+                    torch.Generator(self.device),
+                )
+                undo.callback(module.set_rng_state, module.get_rng_state(self.device), self.device)
+                module.set_rng_state(
+                    generator.manual_seed(torch.initial_seed()).get_state(), self.device
+                )
             yield
 
     def wait(self) -> None:
         if not self.on_host:
             torch.zeros((), device=self.device).item()
+
+    def is_dead(self) -> bool:
+        """After an illegal memory access, every later call on a CUDA context fails."""
+        try:
+            self.wait()
+        except RuntimeError:
+            return True
+        return False
 
     def used_memory(self) -> int | None:
         """Returns CUDA's peak bytes, or the bytes that MPS holds now."""

@@ -1,11 +1,14 @@
 """The cores and memory that this process may use. A container's limits are respected."""
 
 import os
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from runner.errors import InputError
+
+_SLOW_CLOCK = 0.85  # of the fastest core's
 
 
 def _cgroup_folders(controller: str, root: Path) -> Iterator[Path]:
@@ -41,6 +44,16 @@ def usable_cores(root: Path = Path("/")) -> int:
                 # Round down: threads that spin past the quota get the whole process throttled.
                 cores = min(cores, max(1, quota // period))
     return cores
+
+
+def fast_cores(root: Path = Path("/")) -> int:
+    """Counts the machine's performance cores. If all its cores are alike, that is all of them."""
+    if sys.platform == "darwin":
+        command = ["/usr/sbin/sysctl", "-n", "hw.perflevel0.logicalcpu"]
+        answer = subprocess.run(command, capture_output=True, text=True).stdout.strip()
+        return int(answer or os.cpu_count() or 1)
+    clocks = _numbers(*(root / "sys/devices/system/cpu").glob("cpu*/cpufreq/cpuinfo_max_freq"))
+    return sum(clock > _SLOW_CLOCK * max(clocks) for clock in clocks) or os.cpu_count() or 1
 
 
 def usable_memory(root: Path = Path("/")) -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from runner.devices.compute import Compute
-from runner.devices.probe import probe
+from runner.devices.probe import probe, probe_copies
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Machine:
     # Returns why a device does not work, or None. It is lazy: a probe starts a GPU context.
     fault: Callable[[str], str | None]
     has_nccl: bool = False
+    copy_fault: Callable[[str, str], str | None] = lambda first, second: None  # between two GPUs
 
     def working(self) -> list[str]:
         return [name for name in self.accelerators if self.fault(name) is None] + ["cpu"]
@@ -36,6 +37,7 @@ def this_machine() -> Machine:
         accelerators=tuple(names),
         fault=functools.cache(lambda name: probe(torch.device(name))),
         has_nccl=torch.distributed.is_available() and torch.distributed.is_nccl_available(),
+        copy_fault=lambda *names: probe_copies(*map(torch.device, names)),
     )
 
 

@@ -1,6 +1,7 @@
 """Maps the config's device names to real devices. It is a pure function of a `Machine`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from runner.devices.machine import Machine
@@ -8,7 +9,7 @@ from runner.devices.ranks import ALONE, Ranks
 from runner.errors import InputError, unknown
 
 _NAMES = ("auto", "cpu", "gpu", "cuda", "cuda:N", "mps")
-_GPU_KINDS = ("cuda", "mps")  # in the order in which `auto` tries them
+GPU_KINDS = ("cuda", "mps")  # in the order in which `auto` tries them
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,16 @@ def kind(name: str) -> str:
     return name.partition(":")[0]
 
 
-def choose(machine: Machine, device: str, inference_device: str, ranks: Ranks = ALONE) -> Placement:
+def choose(
+    machine: Machine,
+    device: str,
+    inference_device: str,
+    ranks: Ranks = ALONE,
+    suited: Sequence[str] | None = None,
+) -> Placement:
+    """`suited` has the kinds of GPU that `auto` may try, and is all of them by default."""
     placer = _Placer(machine, ranks)
-    learner = placer.learner(device)
+    learner = placer.learner(device, GPU_KINDS if suited is None else suited)
     actor = placer.actor(inference_device, learner)
     collective = placer.collective(device, learner)
     return Placement(learner, actor, collective, tuple(dict.fromkeys(placer.notices)))
@@ -53,20 +61,29 @@ class _Placer:
         self._machine, self._ranks = machine, ranks
         self.notices: list[str] = []
 
-    def learner(self, name: str) -> str:
+    def learner(self, name: str, suited: Sequence[str]) -> str:
         if name == "auto":
-            return self.first_working(*_GPU_KINDS) or "cpu"
+            return self.first_working(*suited) or "cpu"
         return self._resolve("device", name, (*_NAMES, "fastest"))
 
     def actor(self, name: str, learner: str) -> str:
         if name in ("auto", "gpu") and kind(learner) == "cuda":
             # With several ranks, the other GPUs belong to the other ranks.
             spare = self._ranks.count == 1 and self.first_working("cuda", excluding=learner)
+            if spare and (fault := self._machine.copy_fault(learner, spare)):
+                self.notices.append(f"the actor does not use {spare}, because {fault}")
+                return learner
             return spare or learner
         if name == "auto":
             # Waiting for MPS at each env step takes longer than acting on the CPU.
             return "cpu" if learner == "mps" else learner
-        return self._resolve("inference_device", name, _NAMES)
+        actor = self._resolve("inference_device", name, _NAMES)
+        between_gpus = actor != learner and "cpu" not in (actor, learner)
+        if between_gpus and (fault := self._machine.copy_fault(learner, actor)):
+            raise InputError(
+                f"inference_device={name} does not work: {fault}. Use {learner} or cpu."
+            )
+        return actor
 
     def collective(self, device: str, learner: str) -> str:
         machine, ranks = self._machine, self._ranks
@@ -96,11 +113,11 @@ class _Placer:
 
     def _resolve(self, key: str, name: str, known: tuple[str, ...]) -> str:
         machine = self._machine
-        others = [other for other in machine.accelerators if kind(other) not in _GPU_KINDS]
+        others = [other for other in machine.accelerators if kind(other) not in GPU_KINDS]
         parts = re.fullmatch(r"([a-z]+)(?::([0-9]+))?", name)
         if name == "gpu":
-            found, fault = self.first_working(*_GPU_KINDS), "no GPU works"
-        elif not parts or parts[1] not in ("cpu", *_GPU_KINDS, *map(kind, others)):
+            found, fault = self.first_working(*GPU_KINDS), "no GPU works"
+        elif not parts or parts[1] not in ("cpu", *GPU_KINDS, *map(kind, others)):
             raise unknown(key, name, [*known, *others])
         elif parts[1] == "cpu":
             found, fault = ("cpu" if int(parts[2] or 0) == 0 else None), "there is one CPU device"

@@ -43,3 +43,17 @@ def probe(device: torch.device, bf16: bool = False) -> str | None:
     if not (step - expected).norm() < _TOLERANCE * expected.norm():
         return "its results differ from the CPU's"
     return None
+
+
+def probe_copies(first: torch.device, second: torch.device) -> str | None:
+    """Returns why a copy between two GPUs fails. Broken peer-to-peer access gives zeros."""
+    sent = torch.arange(1, 2**16, dtype=torch.float32, device="cpu")
+    for source, target in ((first, second), (second, first)):
+        try:
+            # A target that has not been written might still hold the other direction's values.
+            arrived = torch.zeros_like(sent, device=target).copy_(sent.to(source)).cpu()
+        except RuntimeError as error:
+            return f"a copy from {source} to {target} fails ({first_line(error)})"
+        if not torch.equal(arrived, sent):
+            return f"a copy from {source} to {target} arrives with other values"
+    return None

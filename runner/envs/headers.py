@@ -6,12 +6,12 @@ import platform
 import shlex
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 from runner.errors import InputError
 from runner.extension import INCLUDE, cache_folder
 from runner.notices import say
+from runner.scratch import scratch_folder
 
 TEMPLATE = INCLUDE / "user" / "template.hpp"
 _MAX_ERROR_LINES = 30
@@ -64,9 +64,9 @@ def library_of(header: Path) -> Path:
         return library
     try:
         library.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=library.parent) as folder:
+        with scratch_folder(library.parent) as folder:
             say(f"compiling {header}", stderr=True)
-            _run([*command, *build], header, folder)
+            _run([*command, *build], header, str(folder))
             Path(folder, "env.library").replace(library)  # atomic, since runs may start together
     except OSError as error:
         raise InputError(

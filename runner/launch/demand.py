@@ -85,7 +85,7 @@ def _demand_of(job_list: JobList, lenient: bool) -> Demand:
     for job in job_list.jobs:
         try:  # each job gives its own notes, on the machine that runs it
             base = job_list.bases[job.base]
-            plan, tree = plan_job(job_list.tree_of(job), base, probes, ignore_note)
+            plan, tree = plan_job(job_list.tree_of(job), job, base, probes, ignore_note)
             initial_policy(plan, tree, ignore_note)
         except InputError:
             if not lenient or (refused := refused + 1) == len(job_list.jobs):

@@ -65,6 +65,8 @@ class Base:
     user_keys: list[str]
     code: dict[str, str]  # the digests of the user's source files
     hydra: Tree | None  # the whole config with Hydra's node, if a job can depend on that
+    # The name and the YAML of each kind of device's own recipe. The job's machine chooses.
+    device_recipes: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

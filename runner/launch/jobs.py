@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -47,7 +48,9 @@ def plan_run(
         return replace(composed, tree=tree).check(notice)
 
     is_users = composed.request.user_has_set
-    return plan_tree(composed.tree, check, is_users, notice, plan_notice or notice, ranks)
+    return plan_tree(
+        composed.tree, check, is_users, notice, plan_notice or notice, ranks, composed.on_device
+    )
 
 
 def plan_tree(
@@ -57,13 +60,40 @@ def plan_tree(
     notice: Callable[[str], None],
     plan_notice: Callable[[str], None],
     ranks: Ranks = ALONE,
+    on_device: Callable[[str], tuple[str, Tree] | None] = lambda kind: None,
+) -> tuple[Plan, Tree]:
+    """Chooses the device under the plain recipe, and only then applies that device's own.
+
+    `on_device` returns the name and the tree of that recipe, if there is one.
+    """
+
+    def adapted(tree: Tree, kind: str | None = None) -> tuple[Plan, Tree]:
+        plan = partial(make_plan, notice=plan_notice, ranks=ranks, keep_device=kind)
+        return _adapted(tree, check, plan, user_has_set, notice)
+
+    plan, tree = adapted(tree)
+    kind = plan.options[0].learner.device.type
+    # Ranks may differ in hardware, and must not differ in config.
+    if ranks.count > 1 or not (own := on_device(kind)):
+        return plan, tree
+    plan_notice(f"on {kind}, the run takes recipe={own[0]}")
+    plan, tree = adapted(own[1], kind)
+    return replace(plan, recipe=own[0]), tree
+
+
+def _adapted(
+    tree: Tree,
+    check: Callable[[Tree], Checked[RunConfig]],
+    plan: Callable[[RunConfig], Plan],
+    user_has_set: Callable[[str], bool],
+    notice: Callable[[str], None],
 ) -> tuple[Plan, Tree]:
     """A value of the recipe's that conflicts with one of the user's gives way, with a note."""
     adapted = set()
     while True:
         checked = check(tree)
         try:
-            return make_plan(checked.config, plan_notice, ranks), checked.tree
+            return plan(checked.config), checked.tree
         except ConflictError as conflict:
             free = [key for key in conflict.remedies if not user_has_set(key)]
             if not free or (remedy := (free[0], repr(conflict.remedies[free[0]]))) in adapted:
@@ -129,7 +159,7 @@ def new_job(
         tree,
         command(words, plan.ranks),
         resume_command(folder, tree, plan.ranks),
-        recipe=recipe,
+        recipe=plan.recipe or recipe,
         initial=initial,
     )
 
@@ -147,7 +177,9 @@ def run_in(
     with reuse.among(kind_of(tree, plan.config.threads)), ExitStack() as stack:
 
         def claim(tree: Tree) -> Path:
-            return stack.enter_context(claimed(folder, tree, notices, "hydra.sweep.dir", recipe))
+            return stack.enter_context(
+                claimed(folder, tree, notices, "hydra.sweep.dir", plan.recipe or recipe)
+            )
 
         job = new_job(plan, tree, recipe, words, claim, notices, group := Group())
         return run(plan, job, notices, group, callback)

@@ -48,6 +48,7 @@ from runner.storage.run_folder import (
     refusing_unwritable,
     require_free,
     require_writable,
+    to_yaml,
     write_atomically,
 )
 
@@ -139,7 +140,9 @@ def base_of(template: Template, always_hash: bool = False) -> Base:
     ]
     whole: Any = OmegaConf.to_container(composed.config, enum_to_str=True) if any(noticed) else None
     keys = composed.request.user_keys
-    return Base(composed.tree, composed.recipe, template.notes, keys, code, whole)
+    found = {kind: composed.on_device(kind) for kind in composed.device_kinds}
+    recipes = {kind: [own[0], to_yaml(own[1])] for kind, own in found.items() if own}
+    return Base(composed.tree, composed.recipe, template.notes, keys, code, whole, recipes)
 
 
 def new_job_list(

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import yaml
 from hydra.conf import HydraConf
 from hydra.core.utils import JobStatus, run_job
 from hydra.types import HydraContext
@@ -19,9 +20,9 @@ from runner.config.hydra_internals import Callbacks
 from runner.config.hydra_source import config_loader, escaped
 from runner.config.overrides import parse
 from runner.config.schema import Checked, EnvProbes, check_run
-from runner.config.trees import Tree, any_within
+from runner.config.trees import Tree, any_within, with_values
 from runner.errors import InputError, RunnerError
-from runner.launch.job_list import TRACEBACK, Base, write_error
+from runner.launch.job_list import TRACEBACK, Base, Entry, write_error
 from runner.launch.jobs import kind_of, plan_tree, run_in
 from runner.launch.resume import resume_one
 from runner.launch.supervisor import Order, Reply
@@ -66,6 +67,7 @@ def carry_out(order: Order) -> Reply:
 
 def plan_job(
     tree: Tree,
+    job: Entry,
     base: Base,
     probes: EnvProbes,
     notice: Callable[[str], None],
@@ -75,7 +77,15 @@ def plan_job(
         checked = check_run(tree, notice, None, probes)
         return replace(checked, config=adjust(checked.config))
 
-    return plan_tree(tree, check, lambda key: any_within(key, base.user_keys), notice, notice)
+    def on_device(kind: str) -> tuple[str, Tree] | None:
+        if kind not in base.device_recipes:
+            return None
+        name, text = base.device_recipes[kind]
+        own = yaml.safe_load(text)
+        return name, with_values(own | {"wandb": tree["wandb"]}, job.values)
+
+    is_users = functools.partial(any_within, keys=base.user_keys)
+    return plan_tree(tree, check, is_users, notice, notice, on_device=on_device)
 
 
 def _train(order: Order, notices: Notices) -> None:
@@ -100,7 +110,7 @@ def _train(order: Order, notices: Notices) -> None:
         else:
             for text in base.notes:
                 notices(text)
-            plan, tree = plan_job(tree, base, _probes, notices, adjust)
+            plan, tree = plan_job(tree, job, base, _probes, notices, adjust)
             train = functools.partial(
                 run_in, order.folder, plan, tree, base.recipe, order.command, notices
             )

@@ -21,7 +21,7 @@ from runner.storage.reading import flat
 from runner.storage.reopen import Saved, reopened
 from runner.storage.run_folder import CONFIG
 from runner.training.job import Job
-from runner.training.load_checkpoint import require_same_ranks
+from runner.training.load_checkpoint import device_kind, require_same_ranks
 from runner.training.loop import Callback
 from runner.training.preflight import make_plan
 from runner.training.result import Result
@@ -71,7 +71,7 @@ def resume_one(
             return finished
         if resumed:
             require_same_ranks(resumed, ranks)
-        plan = make_plan(adjust(checked.config), notices, ranks)
+        plan = make_plan(adjust(checked.config), notices, ranks, resumed and device_kind(resumed))
         group = Group(ranks, plan.config.rank_timeout)
         require_one_config(group, tree)
         _announce(saved, tree, notices)

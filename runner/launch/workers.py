@@ -22,6 +22,8 @@ from runner.notices import counted
 from runner.orphans import end_with_parent
 from runner.training.signals import stop_signals
 
+_MAX_HANDLES = 60  # in one wait. Before Python 3.13, Windows takes at most 63.
+_SECONDS_PER_GROUP = 0.002
 # A fork server that has imported torch starts a worker in milliseconds. That is safe only on Linux.
 _CONTEXT: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
 _SECONDS_TO_CLOSE = 10
@@ -72,6 +74,18 @@ def visible_gpus(count: int, variables: Mapping[str, str] = os.environ) -> list[
     return named.split(",")[:count] if named else list(map(str, range(count)))
 
 
+def _ready(handles: list[Any], seconds: float) -> list[Any]:
+    """As `connection.wait`, for any number of handles."""
+    groups = [handles[at : at + _MAX_HANDLES] for at in range(0, len(handles), _MAX_HANDLES)]
+    if len(groups) <= 1:
+        return connection.wait(handles, seconds)
+    deadline = time.monotonic() + seconds
+    while True:
+        ready = [each for group in groups for each in connection.wait(group, _SECONDS_PER_GROUP)]
+        if ready or time.monotonic() >= deadline:
+            return ready
+
+
 class LocalWorkers:
     """Each worker answers the orders that it is sent with `task`, which is MODULE:FUNCTION."""
 
@@ -120,7 +134,7 @@ class LocalWorkers:
         """Returns events by slot: an answer, a `Note`, a `Death`, or None after a start."""
         # Also wait on the sentinel, since a worker's child may keep the pipe open.
         handles = [h for process, pipe in self._live.values() for h in (pipe, process.sentinel)]
-        ready, events = connection.wait(handles, seconds), list[tuple[int, Any]]()
+        ready, events = _ready(handles, seconds), list[tuple[int, Any]]()
         for slot, (process, pipe) in self._live.items():
             if pipe in ready:
                 with suppress(EOFError, OSError):

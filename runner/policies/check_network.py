@@ -21,7 +21,11 @@ def _shapes(returned: object) -> object:
 
 @torch.no_grad()
 def check_network(network: nn.Module, spaces: Spaces) -> Size:
-    """Returns the network's size. The arithmetic assumes one use of each matrix per sample."""
+    """Returns the network's size.
+
+    The arithmetic is that of its linear and convolutional layers in a forward pass, or one use of
+    each matrix per sample if that is more.
+    """
     name, state = type(network).__name__, getattr(network, "state_size", 0)
     parameters = list(network.parameters())
     if {p.dtype for p in parameters} != {torch.float32}:
@@ -32,10 +36,12 @@ def check_network(network: nn.Module, spaces: Spaces) -> Size:
     if state:
         inputs += [torch.zeros(_ENVS, state), torch.zeros(batch, dtype=torch.bool)]
         wanted += [[_ENVS, state]]
-    output_sizes = []
+    output_sizes, layer_products = [], []
 
     def count(module: nn.Module, _: Any, output: object) -> None:
         output_sizes.append(output.numel() if isinstance(output, Tensor) else 0)
+        if isinstance(module, nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d):
+            layer_products.append(output_sizes[-1] * module.weight[0].numel())
 
     for module in network.modules():
         if not isinstance(module, torch.jit.ScriptModule):  # A scripted module takes no hooks.
@@ -59,6 +65,8 @@ def check_network(network: nn.Module, spaces: Spaces) -> Size:
             f"{' and a state' if state else ''} of shapes {tuple(wanted)}, not {returned}. "
             "Values need no last axis of 1, and extra outputs go last, in one dict"
         )
-    products = sum(p.numel() for p in parameters if p.dim() > 1)
-    activations = sum(output_sizes) // inputs[0][..., 0].numel() + spaces.observations.size
+    samples = inputs[0][..., 0].numel()
+    matrices = sum(p.numel() for p in parameters if p.dim() > 1)
+    products = max(matrices, sum(layer_products) // samples)
+    activations = sum(output_sizes) // samples + spaces.observations.size
     return Size(sum(p.numel() for p in parameters), activations, products, 2 * products, state)

@@ -32,9 +32,12 @@ class SumTree:
 
     def refresh(self, changed: Tensor) -> None:
         """Recomputes the sums above these leaves from scratch, so no error accumulates."""
-        for below, level in zip(self._levels, self._levels[1:], strict=False):
-            changed = changed // FAN_OUT
-            level.scatter_(0, changed, below.view(-1, FAN_OUT).index_select(0, changed).sum(1))
+        start = 0
+        for below in self._levels[:-1]:
+            changed, start = changed // FAN_OUT, start + len(below)
+            sums = below.view(-1, FAN_OUT).index_select(0, changed).sum(1)
+            # On MPS, some versions of torch ignore a scatter into a view that has an offset.
+            self._nodes.scatter_(0, start + changed, sums)
 
     def find(self, masses: Tensor) -> Tensor:
         """Returns the leaf whose interval of the cumulative priorities holds each mass."""

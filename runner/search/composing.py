@@ -97,8 +97,8 @@ def _checked_tree(composed: Composed, notice: Callable[[str], None]) -> Tree:
     """Returns the checked tree, in which the recipe has adapted to the user's values."""
     from runner.launch.jobs import plan_run
 
-    try:
-        return plan_run(composed, notice, plan_notice=ignore_note)[1]
+    try:  # All trials share the plain recipe, whichever devices they come to use.
+        return plan_run(replace(composed, device_kinds=[]), notice, plan_notice=ignore_note)[1]
     except InputError:  # the trials may still work, with other values or on another machine
         return composed.check(notice).tree
 

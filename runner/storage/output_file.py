@@ -1,7 +1,6 @@
 """Writes an export, video or report atomically, and replaces a file only with --force."""
 
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from runner.errors import InputError, RunnerError
+from runner.scratch import scratch_folder
 from runner.storage.run_folder import require_writable
 
 _ADVICE = "Give another file with -o."
@@ -44,7 +44,7 @@ class Destination:
         """Yields a temporary path, and then renames that file."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".partial", dir=self.path.parent) as folder:
+            with scratch_folder(self.path.parent) as folder:
                 yield (partial := Path(folder, f"file{self.suffix}"))
                 self.require_free()  # a file may have appeared meanwhile
                 partial.replace(self.path)

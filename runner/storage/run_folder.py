@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ import yaml
 
 from runner import reuse
 from runner.errors import InputError
+from runner.scratch import scratch_folder
 
 FORMAT_VERSION = 1
 
@@ -65,7 +65,8 @@ def containing(path: Path) -> Path:
 def require_writable(folder: Path, advice: str) -> None:
     try:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
+        with scratch_folder(nearest):
+            pass
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}. {advice}") from None
 

@@ -1,5 +1,6 @@
 """Restores a run's newly built parts from a checkpoint."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from typing import Any
@@ -28,6 +29,12 @@ def require_same_ranks(checkpoint: Checkpoint, ranks: Ranks) -> None:
             f"{checkpoint.path} holds the state of {counted(saved, 'rank')}, and not of "
             f"{ranks.count}. Resume it {way}, or start a new run with init_from=RUN."
         )
+
+
+def device_kind(checkpoint: Checkpoint) -> str | None:
+    """Returns the kind of device that trained, from the text of `save_checkpoint.arithmetic`."""
+    found = re.search(r"backend on ([a-z]+)", str((checkpoint.training or {}).get("arithmetic")))
+    return found[1] if found else None
 
 
 def _why_episodes_restart(checkpoint: Checkpoint, tree: Mapping[str, Any]) -> str | None:

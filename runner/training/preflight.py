@@ -3,28 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import torch
-
 from runner.algos.algorithm import Cost, Task
-from runner.devices.compute import Compute, usable_precision
-from runner.devices.cpu import choose_instruction_set
-from runner.devices.gpu.interface import KINDS
+from runner.devices.estimate import Work
 from runner.devices.hardware import Hardware
-from runner.devices.limits import require_memory, usable_cores
-from runner.devices.machine import this_machine
-from runner.devices.placement import Placement, candidates, choose, kind
+from runner.devices.limits import require_memory
 from runner.devices.ranks import ALONE, Ranks
 from runner.envs.batch import Spaces
+from runner.envs.native import EnvConfig
 from runner.errors import InputError
 from runner.logging.tensorboard import require_tensorboard
 from runner.policies.policy import Policy
 from runner.self_play.match import Match
 from runner.training.build_policy import policy_size
+from runner.training.hardware_options import hardware_options
 from runner.training.opponents import check_opponents, evaluation_match, fixed_opponents
-from runner.training.run_config import PlayConfig, RunConfig
+from runner.training.run_config import RunConfig
 
-# With fewer weights, a GPU's launches and copies take longer than the arithmetic.
-_SMALL_POLICY = 100_000
 _SIZE_KEYS = "env.num_envs, policy.hidden_size, or algo's horizon, minibatch_size or capacity"
 
 
@@ -38,46 +32,7 @@ class Plan:
     spaces: Spaces  # the env's, with the algorithm's readout
     opponents: dict[str, Policy | None]  # the fixed ones, by name; None moves at random
     match: Match | None  # of the evaluations
-
-
-def hardware_options(
-    config: PlayConfig, notice: Callable[[str], None], ranks: Ranks = ALONE
-) -> tuple[Hardware, ...]:
-    cores = max(1, usable_cores() // ranks.local_count)
-    threads = cores if config.threads == "auto" else config.threads
-    if threads > cores:
-        notice(f"threads={threads} is more than the {cores} usable cores, which is slower")
-    instruction_set = choose_instruction_set(config.instruction_set)
-
-    def compute(name: str) -> Compute:
-        device = torch.device(name)
-        return Compute(device, usable_precision(device, config.precision, notice), config.compile)
-
-    options = []
-    for placement in _placements(config, ranks):
-        for text in placement.notices:
-            notice(text)
-        learner, actor = compute(placement.learner), compute(placement.actor)
-        options.append(
-            Hardware(learner, actor, threads, instruction_set, config.overlap, placement.collective)
-        )
-    return tuple(options)
-
-
-def _placements(config: PlayConfig, ranks: Ranks) -> list[Placement]:
-    machine, device = this_machine(), config.device.name
-    if config.backend == "fused" and device in ("auto", "fastest"):
-        fusing = tuple(name for name in machine.accelerators if kind(name) in KINDS)
-        machine = replace(machine, accelerators=fusing)
-    if device == "fastest":
-        return candidates(machine, config.inference_device, ranks)
-    placement = choose(machine, device, config.inference_device, ranks)
-    for name in (placement.learner, placement.actor):
-        if config.backend == "fused" and kind(name) not in ("cpu", *KINDS):
-            raise InputError(
-                f"backend=fused does not run on {name}. Use the CPU or CUDA, or backend=auto."
-            )
-    return [placement]
+    recipe: str | None = None  # the device's own, if that has replaced the plain one
 
 
 def _check_metrics_and_curriculum(config: RunConfig, notice: Callable[[str], None]) -> None:
@@ -97,7 +52,22 @@ def _check_roles(config: RunConfig, spaces: Spaces) -> None:
         raise InputError(f"{roles}, and one fixed scaling cannot fit all. Use auto or running.")
 
 
-def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = ALONE) -> Plan:
+def _work(config: RunConfig, task: Task, cost: Cost) -> Work:
+    """An algorithm that gives no cost is taken to learn once from each step, 256 at a time."""
+    flops = cost.operations_per_step or 2 * (2 * task.policy.forward + task.policy.backward)
+    native, fused = isinstance(config.env, EnvConfig), config.backend != "torch"
+    return Work(
+        flops, cost.gradient_steps_per_step, task.num_envs, config.total_steps, native, fused
+    )
+
+
+def make_plan(
+    config: RunConfig,
+    notice: Callable[[str], None],
+    ranks: Ranks = ALONE,
+    keep_device: str | None = None,
+) -> Plan:
+    """With `keep_device`, device=auto takes that kind of device again, if it works."""
     spaces, total, algo = config.env.spaces, config.env.num_envs, config.algo.config
     _check_roles(config, spaces)
     if hasattr(algo, "readout"):
@@ -127,15 +97,13 @@ def make_plan(config: RunConfig, notice: Callable[[str], None], ranks: Ranks = A
     if config.self_play:
         cost = replace(cost, memory=cost.memory + 4 * size.weights * config.opponents.pool_size)
 
-    options = hardware_options(config, notice, ranks)
+    options = hardware_options(config, notice, _work(config, share, cost), ranks, keep_device)
     learner, actor = options[0].learner, options[0].actor
     # A second device or an overlapping actor means a second rollout.
     copies = 1 if actor.on_host and learner.on_host and not config.overlap else 2
     require_memory(ranks.local_count * (copies * cost.memory + config.env.memory(own)), _SIZE_KEYS)
     if (free := learner.free_memory()) is not None:
         require_memory(cost.memory, _SIZE_KEYS, free, f"memory on {learner.device}")
-    if config.device.name == "auto" and not learner.on_host and size.weights < _SMALL_POLICY:
-        notice("a policy this small is often faster on the CPU; device=fastest times both")
     return Plan(
         config, ranks, own, options, cost, spaces, fixed_opponents(config), evaluation_match(config)
     )

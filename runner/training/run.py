@@ -266,7 +266,7 @@ class _Launch:
             "operations_per_step": plan.cost.operations_per_step,
             "peak_memory_bytes": peak_memory(),
             "device_memory_bytes": self.loop.device_memory,
-            "weights_sha256": weights_sha256(policy),
+            "weights_sha256": None if hardware.learner.is_dead() else weights_sha256(policy),
             "weights_sha256_by_rank": self.weights_by_rank,
             "recipe": self.job.recipe,
             "notices": list(self.notices.notes),

@@ -106,7 +106,7 @@ def test_no_file_in_a_users_folder_is_silently_ignored_or_shadows_silently(tmp_p
     [
         ([], (), False),
         ([], ("mps",), False),
-        ([], ("cuda:0",), True),
+        ([], ("cuda:0",), False),  # until the run has chosen its device
         (["device=cuda:1"], (), True),
         (["device=cpu"], ("cuda:0",), False),
         (["device=fastest"], ("cuda:0",), False),

@@ -1,5 +1,7 @@
 """Tests on the simulated device. test_simulated.py runs this file in a process of its own."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -8,11 +10,17 @@ import runner
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
 from runner.cli.main import main
+from runner.config.grid import expand
+from runner.config.request import first_request
+from runner.config.trees import with_values
 from runner.devices import machine, placement
-from runner.devices.probe import probe
+from runner.devices.probe import probe, probe_copies
 from runner.devices.transfer import Replica
 from runner.errors import InputError
-from runner.notices import ignore_note
+from runner.launch.job_list import Entry
+from runner.launch.multirun import base_of
+from runner.launch.multirun_job import plan_job
+from runner.notices import Notices, ignore_note
 from runner.replay import Goals, PrioritizedReplay
 from tests.algos.off_policy import make_algo
 from tests.building import assert_close, make_backend, make_envs, random_policy
@@ -23,6 +31,14 @@ simulated.install()
 SIM = torch.device("sim:0")
 PAIRS = [("sim:0", "cpu"), ("cpu", "sim:0"), ("sim:0", "sim:0")]
 aten = torch.ops.aten
+LARGE = (
+    "device=auto",
+    "total_steps=1",
+    "eval.episodes=0",
+    "policy.hidden_size=1024",
+    "algo.optimiser.name=adam",
+    "algo.epochs=1",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +50,7 @@ def clean(monkeypatch):
 @pytest.fixture
 def as_the_gpu(monkeypatch):
     """So that `auto` tries it."""
-    monkeypatch.setattr(placement, "_GPU_KINDS", ("sim",))
+    monkeypatch.setattr(placement, "GPU_KINDS", ("sim",))
 
 
 def test_the_device_is_strict():
@@ -198,9 +214,9 @@ def test_auto_moves_on_from_a_device_that_fails_and_says_why(
     train, as_the_gpu, operation, fault, reason
 ):
     simulated.faults[operation] = fault
-    summary = train("device=auto", "total_steps=1").summary
+    summary = train(*LARGE).summary
     assert summary["device"] == "cpu"
-    assert summary["notices"] == [f"sim:0 is skipped, because it does not work: {reason}"]
+    assert summary["notices"][0] == f"sim:0 is skipped, because it does not work: {reason}"
     with pytest.raises(InputError, match=r"These do: cpu\."):
         train("device=sim:0")
 
@@ -211,16 +227,62 @@ def test_the_probe_leaves_torchs_random_state_alone():
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_auto_hints_at_fastest_for_a_small_policy_alone(train, as_the_gpu):
-    def hints(width):
-        summary = train(
-            "device=auto", "total_steps=1", "eval.episodes=0", f"policy.hidden_size={width}"
-        ).summary
-        assert summary["device"] == "sim:0"
-        return any("device=fastest" in notice for notice in summary["notices"])
+@pytest.fixture
+def own_recipe(tmp_path):
+    """A config folder in which the probe has a recipe for the simulated device."""
+    (folder := tmp_path / "conf/recipe/probe").mkdir(parents=True)
+    text = "# @package _global_\ndefaults: [/recipe/probe/ppo, _self_]\nalgo: {horizon: 5}\n"
+    (folder / "ppo_on_sim.yaml").write_text(text)
+    return tmp_path / "conf"
 
-    assert hints(32)
-    assert not hints(400)
+
+def test_auto_keeps_breakout_on_the_cpu_and_never_starts_the_gpu(train, as_the_gpu):
+    simulated.counts.clear()
+    summary = train("env=breakout", "device=auto", "total_steps=1", "eval.episodes=0").summary
+    assert (summary["device"], summary["recipe"]) == ("cpu", "breakout/ppo")
+    (note,) = summary["notices"]
+    assert re.fullmatch("device=auto takes cpu, because .* give device=gpu", note)
+    assert not simulated.counts
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_the_recipe_follows_the_device_that_is_really_chosen(train, as_the_gpu, own_recipe, works):
+    if not works:
+        simulated.faults[aten.relu.default] = broken
+    summary = train(*LARGE, config_dir=own_recipe).summary
+    expected = ("sim:0", "probe/ppo_on_sim") if works else ("cpu", "probe/ppo")
+    assert (summary["device"], summary["recipe"]) == expected
+    assert (summary["steps"] % 5 == 0) == works
+
+
+def test_a_multiruns_job_chooses_its_recipe_where_it_runs(as_the_gpu, own_recipe):
+    request = first_request(["env=probe", *LARGE], own_recipe, ignore_note)
+    base = base_of(expand(request, {}, Notices())[0].template)
+    job = Entry(0, "", [], 0, {"algo.gamma": 0.5}, "0")
+    plan, tree = plan_job(with_values(base.tree, job.values), job, base, {}, ignore_note)
+    assert (base.recipe, plan.recipe) == ("probe/ppo", "probe/ppo_on_sim")
+    assert (tree["algo"]["horizon"], tree["algo"]["gamma"]) == (5, 0.5)
+
+
+def test_a_resumed_run_keeps_its_device_although_auto_would_now_choose_another(train, as_the_gpu):
+    for device, words in (("sim:0", ()), ("cpu", LARGE)):
+        result = train(*words, f"device={device}", "total_steps=1", "eval.episodes=0")
+        longer = f"total_steps={result.summary['steps'] + 1}"
+        assert runner.resume(result, "device=auto", longer).summary["device"] == device
+
+
+def test_a_replay_buffer_that_is_wrong_on_the_device_is_refused(train):
+    words = "algo=dqn", "algo.priority_alpha=0.6", "device=sim:0", "total_steps=1"
+    simulated.faults[aten.cumsum.default] = lambda sums: 0 * sums
+    with pytest.raises(runner.RunnerError, match="other samples on sim:0 than on the CPU"):
+        train(*words)
+
+
+@pytest.mark.parametrize("fault", [None, "zeros", "error"])
+def test_a_copy_between_two_devices_is_checked(fault):
+    faults = {"zeros": lambda copied: copied.zero_(), "error": broken}
+    simulated.faults.update({aten.copy_.default: faults[fault]} if fault else {})
+    assert (probe_copies(SIM, SIM) is None) == (fault is None)
 
 
 @pytest.mark.parametrize("winner", ["sim:0", "sim:0 with inference on cpu", "cpu"])

@@ -11,6 +11,7 @@ from runner.backends.meters import Meters
 from runner.cli.main import main
 from runner.devices.gpu.interface import KINDS
 from runner.envs.goals import Goals
+from runner.errors import TrainingError
 from runner.extension import native
 from tests.algos.off_policy import make_algo
 from tests.building import make_backend
@@ -192,7 +193,9 @@ def test_a_step_stays_eager_if_there_is_no_memory_to_check_its_graph(gpu, monkey
 
 
 def test_the_summary_has_the_precision_of_the_graphs(train, gpu, monkeypatch):
-    monkeypatch.setattr("runner.training.preflight.usable_precision", lambda _, wanted, __: wanted)
+    monkeypatch.setattr(
+        "runner.training.hardware_options.usable_precision", lambda _, wanted, __: wanted
+    )
     summary = train(*PPO_RUN, "device=sim:0", "total_steps=64", "precision=tf32").summary
     assert (summary["backend"], summary["precision"]) == ("fused", "tf32")
 
@@ -248,3 +251,15 @@ def test_an_env_without_a_gpu_form_stays_on_the_cpu_with_a_note(train, gpu, word
     small = ("env.num_envs=8", "total_steps=1", "eval.episodes=0", "device=sim:0")
     notes = train(*words.split(), *small).summary["notices"]
     assert any(f"stays on the CPU, because {reason}" in note for note in notes)
+
+
+@pytest.mark.parametrize("when", ["in a check", "in training"])
+def test_a_device_that_has_died_is_a_clear_error(train, gpu, monkeypatch, when):
+    def die(*_, **__):
+        monkeypatch.setattr("runner.devices.compute.Compute.wait", die)
+        raise RuntimeError("an illegal memory access was encountered")
+
+    if when == "in a check":
+        monkeypatch.setattr("runner.backends.gpu.verify.envs", die)
+    with pytest.raises(TrainingError, match=r"illegal memory access.*backend=torch"):
+        train(*PPO_RUN, "total_steps=128", "device=sim:0", callback=die)

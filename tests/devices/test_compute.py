@@ -1,4 +1,5 @@
 import functools
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from runner.backends.backend import Backend
 from runner.backends.rollout import Rollout
 from runner.backends.steps import Collect
 from runner.devices.compute import Compute
+from runner.devices.global_state import seeded
 from runner.devices.hardware import Hardware
 from runner.extension import native
 from tests.building import CPU, make_envs, random_policy, refuse
@@ -124,3 +126,21 @@ def test_a_compiler_that_fails_in_the_backward_pass_falls_back_with_a_note(train
         "continuing without torch.compile, which failed: RuntimeError: no C++ compiler"
     ]
     assert fallen["weights_sha256"] == plain["weights_sha256"]
+
+
+def test_on_cuda_float32_also_covers_cudnn_and_dropout_follows_the_seed(monkeypatch):
+    """A CPU generator stands in for the device's."""
+    generator, make = torch.Generator(), torch.Generator
+    monkeypatch.setattr(torch, "Generator", lambda device: make())
+    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda device: generator.get_state())
+    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda state, _: generator.set_state(state))
+    monkeypatch.setattr(torch.cuda, "device", nullcontext)
+    monkeypatch.setattr(torch.cuda, "reset_peak_memory_stats", lambda device: None)
+    convolutions, before, draws = torch.backends.cudnn.conv, generator.get_state(), []
+    for seed in (1, 2, 1):
+        with seeded(seed), Compute(torch.device("cuda:0")).active():
+            assert convolutions.fp32_precision == "ieee"
+            draws.append(torch.rand((), generator=generator).item())
+    assert draws[0] == draws[2] != draws[1]
+    assert convolutions.fp32_precision == "tf32"
+    assert torch.equal(generator.get_state(), before)

@@ -1,5 +1,7 @@
 """The choice of devices, on made-up machines."""
 
+from dataclasses import replace
+
 import pytest
 
 from runner.devices.machine import Machine
@@ -132,3 +134,12 @@ def test_ranks_come_from_torchruns_variables():
     for wrong in ({"WORLD_SIZE": "2"}, variables | {"RANK": "8"}):
         with pytest.raises(InputError, match="torchrun"):
             launched_ranks(wrong)
+
+
+def test_a_second_gpu_is_used_only_if_copies_reach_it():
+    broken = replace(MACHINES["two GPUs"], copy_fault=lambda *_: "a copy gives zeros")
+    placement = choose(broken, "auto", "auto")
+    assert (placement.learner, placement.actor) == ("cuda:0", "cuda:0")
+    assert placement.notices == ("the actor does not use cuda:1, because a copy gives zeros",)
+    with pytest.raises(InputError, match="inference_device=cuda:1 does not work: a copy gives"):
+        choose(broken, "auto", "cuda:1")

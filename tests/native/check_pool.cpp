@@ -5,6 +5,11 @@
 #include "check.hpp"
 #include "core/pool.hpp"
 
+#ifndef _WIN32
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
+
 using namespace runner;
 
 namespace {
@@ -85,6 +90,31 @@ void callers_take_turns(Pool& pool) {
   check(counts == std::vector<int>(16, 600), "callers take turns");
 }
 
+void a_child_that_is_forked_during_a_job_can_use_the_pool([[maybe_unused]] Pool& pool) {
+#ifndef _WIN32
+  std::atomic<bool> started = false, forked = false;
+  std::thread other([&] {
+    pool.run(1, [&](i64, int) {
+      for (started = true; !forked;) std::this_thread::yield();
+    });
+  });
+  while (!started) std::this_thread::yield();
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    int tasks = 0;
+    pool.set_resting(0);
+    pool.run(8, [&](i64, int) { ++tasks; });
+    _exit(tasks != 8);
+  }
+  forked = true;
+  other.join();
+  int status = -1;
+  waitpid(child, &status, 0);
+  check(status == 0, "a child that is forked during a job can use the pool");
+#endif
+}
+
 }  // namespace
 
 int main() {
@@ -98,6 +128,7 @@ int main() {
       threads_may_start_to_rest_during_a_job(pool);
       every_thread_takes_part(pool);
       callers_take_turns(pool);
+      a_child_that_is_forked_during_a_job_can_use_the_pool(pool);
       pool.set_resting(threads - 1);  // The destructor must wake them.
       pool.run(2, [](i64, int) {});
     }

@@ -82,14 +82,20 @@ def apply(step: Apply, kernel: Callable[[Apply], Callable[[], None]]) -> None:
     compare(f"{kernels.name_of(step.function)} in Python", check)
 
 
-def replay(options: dict[str, Any], gpu: Gpu | None = None) -> None:
-    """Checks a small buffer with the same options, filled until it wraps around."""
+def replay(
+    options: dict[str, Any], gpu: Gpu | None = None, device: torch.device | None = None
+) -> None:
+    """Checks a small buffer with the same options, filled until it wraps around.
+
+    It checks the CPU's kernels, or those of `gpu`, or the torch code on `device`.
+    """
     features, parts = options["observation_shape"], options["action_shape"]
 
     def check(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
         sizes = {"capacity": 3 * _ENVS, "num_envs": 3, "max_batch_size": _ENVS}
         small: dict[str, Any] = {**options, **sizes, "memory_budget": None}
         small |= {"device": gpu.device, "kernels": gpu} if gpu and fused else {"kernels": fused}
+        small |= {"device": device, "kernels": False} if device and fused else {}
         buffer = PrioritizedReplay(**small)
 
         def flags(*row: int) -> Tensor:

@@ -26,7 +26,7 @@ from runner.devices.gpu.interface import Gpu, GpuError
 from runner.devices.gpu.launch import in_turn
 from runner.engine.refusal import UnsupportedError
 from runner.envs.native import EnvConfig, NativeEnvs
-from runner.errors import first_line
+from runner.errors import TrainingError, first_line
 
 
 class GpuDispatcher:
@@ -47,7 +47,16 @@ class GpuDispatcher:
         if self.trusted and compute.compile:
             notice("the fused GPU path replays graphs; compile=true needs backend=torch")
 
+    def require_alive(self, reason: str) -> None:
+        """Torch cannot take over on a device that has died."""
+        if self.compute.is_dead():
+            raise TrainingError(
+                f"{self.gpu.device} has stopped working, because {reason}. This process cannot use "
+                "it again. Run or resume with backend=torch, which uses none of runner's GPU code."
+            )
+
     def distrust(self, reason: str) -> None:
+        self.require_alive(reason)
         self.trusted = False
         self._chosen |= dict.fromkeys(self._gpu_steps, "torch")
         self._notice(
