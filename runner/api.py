@@ -159,7 +159,7 @@ def make_vec(
     """Makes a native env into a `gymnasium.vector.VectorEnv`. `parameters` are the env's own.
 
     `name` is the name of a built-in env, the path of your own header, or a subclass of
-    `runner.Env`. Such a class also takes `compile=False`.
+    `runner.Env`. An env that is a class also takes `compile=False`.
     """
     from runner.config.native_envs import native_env
     from runner.config.values import Checker
@@ -171,11 +171,12 @@ def make_vec(
     settings = {"num_envs": checker.check("num_envs", num_envs, Count)}
     if isinstance(name, type):
         config, _ = native_env(checker, {"name": "python", "id": ""}, {}, name)
-        settings["compile"] = checker.check("compile", parameters.pop("compile", True), bool)
     else:
         path = os.fspath(name)
         keys = {"name": "cpp", "source": path} if Path(path).suffix else {"name": path}
         config, _ = native_env(checker, keys, {}, None)
+    if hasattr(config, "compile"):
+        settings["compile"] = checker.check("compile", parameters.pop("compile", True), bool)
     for key, value in parameters.items():
         parameters[key] = checker.check(key, value, config.parameter_type(key))
     config = replace(config.with_parameters(parameters), **settings)

@@ -1,4 +1,4 @@
-"""Importing this module registers each C++ env with Gymnasium, as `runner/NAME-v0`.
+"""Importing this module registers each built-in env with Gymnasium, as `runner/NAME-v0`.
 
 `gymnasium.make("runner.gym:runner/pong-v0")` does the import itself, and so does `make_vec`.
 """
@@ -8,8 +8,8 @@ from typing import Any
 import gymnasium
 
 from runner.api import make_vec
+from runner.envs.native import built_in_names
 from runner.envs.vector import OneWorld
-from runner.extension import native
 
 
 class NativeEnv(OneWorld):
@@ -17,7 +17,7 @@ class NativeEnv(OneWorld):
         super().__init__(make_vec(name, 1, threads=1, **keywords))
 
 
-for _name in native.env_names():
+for _name in built_in_names():
     gymnasium.register(
         f"runner/{_name}-v0",
         "runner.gym:NativeEnv",

@@ -19,7 +19,7 @@ import yaml
 from runner.config.compose import compose_tree
 from runner.config.schema import check_run
 from runner.envs.classes.config import ClassEnvConfig
-from runner.envs.native import EnvConfig, parameter_types
+from runner.envs.native import EnvConfig
 from runner.policies.scaling import ScalingConfig
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -31,7 +31,7 @@ PYTHON_ENVS = ("gym", "envpool", "pettingzoo")
 LENDERS = {
     "algo": ("dqn", "ppo"),
     "policy": ("lstm", "mlp"),
-    "env": ("gym", "breakout"),
+    "env": ("gym", "breakout", "python"),
     "wandb": ("disabled",),
 }
 SET_BY_GROUP = ("algo._target_", "policy._target_", "env.name", "device.name", "wandb.mode")
@@ -160,7 +160,7 @@ def leaves(tree: Mapping[str, Any], config: Any, prefix: str) -> Iterator[tuple[
         for name, hint in get_type_hints(type(owner), localns=late, include_extras=True).items()
     }
     if isinstance(config, EnvConfig):
-        hints |= parameter_types(config.name)
+        hints |= config.parameter_types
     for name, value in tree.items():
         if isinstance(value, dict) and value:
             owner = next(owner for owner in owners if hasattr(owner, name))

@@ -7,6 +7,7 @@ from typing import Any
 
 from runner.config.values import Checker
 from runner.envs.batch import FACTORY, Factory
+from runner.envs.examples import CLASSES
 from runner.envs.headers import library_of
 from runner.envs.native import EnvConfig, parameter_defaults
 from runner.errors import InputError
@@ -42,9 +43,12 @@ def native_env(
         cls: Any = given or classes.class_of(identity["id"])
         if not classes.is_env_class(cls):
             raise InputError(f"env must be a subclass of runner.Env here, not {cls!r}.")
-        env = classes.ClassEnvConfig(cls.__name__, 1, {}, cls=cls)
-        env = env.with_parameters({name: getattr(cls, name) for name in env.parameter_types})
+        env = classes.default_config(cls.__name__, cls)
         digest, changed = classes.source_digest(cls), f"{cls.__name__} is not the code"
+    elif name in CLASSES:
+        from runner.envs.classes import config as classes
+
+        return classes.default_config(name, classes.class_of(CLASSES[name])), {}
     else:
         return EnvConfig(name, 1, parameter_defaults(name)), {}
     if keys.get("source_sha256", digest) != digest:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from runner.envs.actions import Actions
 from runner.envs.batch import Flags, Floats, Rows, Spaces
+from runner.envs.examples import CLASSES
 from runner.envs.goals import Goals
 from runner.envs.observations import Field, Observations
 from runner.errors import InputError, unknown
@@ -17,6 +18,11 @@ from runner.ranges import Count, Number, Range
 
 if TYPE_CHECKING:
     from gymnasium import Space
+
+
+def built_in_names() -> list[str]:
+    """Lists the built-in envs, both the C++ ones and the `runner.Env` classes."""
+    return sorted([*native.env_names(), *CLASSES])
 
 
 def parameter_types(name: str, library: str = "") -> dict[str, object]:
@@ -39,7 +45,7 @@ def parameter_defaults(name: str, library: str = "") -> dict[str, float]:
 
 def _declared(name: str, library: str) -> list[native.Parameter]:
     if not library and name not in native.env_names():
-        raise unknown("env", name, native.env_names())
+        raise unknown("env", name, built_in_names())
     try:
         return native.env_parameters(name, library)
     except ValueError as error:

@@ -6,6 +6,7 @@ from hydra import compose, initialize
 from runner.config.compose import compose_tree
 from runner.config.groups import group_options
 from runner.config.schema import PYTHON_ENVS, check_run
+from runner.envs.native import built_in_names
 from runner.extension import native
 
 GROUPS = group_options()
@@ -77,7 +78,7 @@ def test_every_recipe_trains_one_update(train, recipe):
     assert "images" in recipe or (summary["backend"], summary["notices"]) == ("fused", [])
 
 
-@pytest.mark.parametrize("name", native.env_names())
+@pytest.mark.parametrize("name", built_in_names())
 def test_every_native_env_has_a_recipe(name):
     assert f"{name}/ppo" in GROUPS["recipe"], "start from conf/recipe/untuned/native/ppo.yaml"
 

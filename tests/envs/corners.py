@@ -24,7 +24,8 @@ def play_in_bounds(name, parameters, steps):
     for _ in range(steps):
         observations, rewards, terminated, truncated, info = envs.step(envs.action_space.sample())
         assert np.isfinite(rewards).all(), parameters
-        seen += [*observations, *(info["final_obs"][terminated | truncated] if info else [])]
+        ended = terminated | truncated
+        seen += [*observations, *(info["final_obs"][ended] if ended.any() else [])]
     space = envs.single_observation_space
     assert ((space.low <= seen) & (seen <= space.high)).all(), parameters
     envs.render()  # for the sanitizers

@@ -219,6 +219,11 @@ class ClassEnvConfig(EnvConfig):
         return ClassEnvs(self, count, seed, first_index, pool)
 
 
+def default_config(name: str, cls: type[Env]) -> EnvConfig:
+    env = ClassEnvConfig(name, 1, {}, cls=cls)
+    return env.with_parameters({key: getattr(cls, key) for key in env.parameter_types})
+
+
 def _action_parts(spaces: Spaces) -> list[native.ActionPart]:
     actions = spaces.actions
     if not actions.choices:
