@@ -17,3 +17,6 @@ start_spread: 0.01  # Each position, angle and velocity starts at its resting va
 substeps: 2  # The number of integration steps in one env step. Raise it for short or light links,
   # or for high friction.
 max_steps: 500
+step_seconds: 0.02  # The simulated time of one env step, in s.
+upright_share: 0.0  # With `env.swing_up=1`, the share of the episodes that start upright instead of
+  # hanging. It is meant for a curriculum.

@@ -5,7 +5,6 @@ using namespace runner;
 
 struct Chain {
   static constexpr int kMostLinks = 6;
-  static constexpr float kSeconds = 0.02f;
   static constexpr float kUpright = 0.93969262f;  // the cosine of 20 degrees
   // It keeps the state finite where the parameters are too stiff for the substeps.
   static constexpr float kMostSpeed = 200;
@@ -19,6 +18,8 @@ struct Chain {
     float track = 3;                                       // from the middle to each end
     float start_spread = 0.01f;
     int substeps = 2, max_steps = 500;
+    float step_seconds = 0.02f;
+    float upright_share = 0;  // of a swing-up's episodes, so that a curriculum can teach the hold
 
     template <class Field>
     void fields(Field field) {
@@ -35,6 +36,8 @@ struct Chain {
       field("start_spread", start_spread, 0, 4);
       field("substeps", substeps, 1, 64);
       field("max_steps", max_steps, 1, 1e9);
+      field("step_seconds", step_seconds, 0.001, 0.1);
+      field("upright_share", upright_share, 0, 1);
     }
   };
 
@@ -60,10 +63,13 @@ struct Chain {
   }
 
   RUNNER_FN void reset(const Params& params, Random& random) {
+    // A share of 0 draws no number, so that it leaves a seed's start states as they are.
+    const bool upright = !params.swing_up ||
+                         (params.upright_share > 0 && random.between(0, 1) < params.upright_share);
     for (int i = 0; i <= params.links; ++i) {
       motion.place[i] = random.between(-params.start_spread, params.start_spread);
       motion.speed[i] = random.between(-params.start_spread, params.start_spread);
-      if (i && params.swing_up) motion.place[i] += kPi;
+      if (i && !upright) motion.place[i] += kPi;
       if (i) rods[i] = sine_cosine(motion.place[i]);
     }
     hold = longest_hold = 0;
@@ -72,7 +78,7 @@ struct Chain {
 
   RUNNER_FN Outcome step(const Params& params, const float* action, Random&) {
     for (int i = 0; i < params.substeps; ++i) {
-      advance(params, action[0] * params.force, kSeconds / float(params.substeps));
+      advance(params, action[0] * params.force, params.step_seconds / float(params.substeps));
     }
 
     float height = 0, whirl = 0;

@@ -13,7 +13,10 @@ from tests.building import make_envs
 from tests.envs.corners import corners, play_in_bounds
 
 LINKS = range(1, 7)
-SECONDS = 0.02
+# docs/control.md defines these two tasks.
+BALANCE_6 = {"links": 6, "swing_up": 0, "force": 100, "start_spread": 0.001}
+BALANCE_6 |= {"step_seconds": 0.005, "substeps": 1, "max_steps": 2000}
+SWING_UP_4 = {"links": 4, "force": 60}
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Model:
     link_length: float = 0.7
     cart_friction: float = 0.4
     joint_friction: float = 0.02
+    step_seconds: float = 0.015
 
     def make(self, count, **more):
         return runner.make_vec("chain", count, threads=1, track=100, **asdict(self), **more)
@@ -65,7 +69,7 @@ class Model:
         """Integrates with Kutta's 3/8 rule, which the env does not use."""
 
         def rate(y):
-            return torch.stack([y[1], self.accelerations(*y, push)]) * SECONDS / parts
+            return torch.stack([y[1], self.accelerations(*y, push)]) * self.step_seconds / parts
 
         y = torch.stack([q, v])
         for _ in range(parts):
@@ -111,6 +115,56 @@ def test_it_starts_almost_at_rest_upright_or_hanging(swing_up, angle):
     starts = torch.cat([q, v], 1)
     np.testing.assert_allclose(starts.amin(0), -0.01, atol=1e-4)
     np.testing.assert_allclose(starts.amax(0), 0.01, atol=1e-4)
+
+
+def test_a_share_of_the_swing_ups_starts_upright():
+    cosines = runner.make_vec("chain", 2000, threads=1, upright_share=0.3).reset()[0][:, 4:6]
+    upright, hanging = (cosines > 0.99).all(1), (cosines < -0.99).all(1)
+    assert (upright | hanging).all() and upright.mean() == pytest.approx(0.3, abs=0.04)
+
+
+def lqr(task):
+    """Returns the linear-quadratic regulator of a task with the default masses and lengths."""
+    links = task["links"]
+    model = Model(links, 9.81, task["force"], 1.0, 0.1, 0.5, 0.1, 0.0005)
+    size = 2 * (links + 1)
+    nudges = 1e-6 * torch.eye(size + 1, dtype=torch.float64)  # of each q, each v, and the push
+    q, v, push = nudges.split(links + 1, 1)
+    rates = torch.cat([v, model.accelerations(q, v, push[:, 0]), 0 * push], 1).T / 1e-6
+    step = torch.matrix_exp(rates * task.get("step_seconds", 0.02)).numpy()
+    a, b = step[:size, :size], step[:size, size:]
+    cost = state_cost = np.diag([0.01] + [1] * links + [0.01] + [0] * links)
+    action_cost = 0.01 * task["force"] ** 2
+    for _ in range(1500):
+        gains = np.linalg.solve(action_cost + b.T @ cost @ b, b.T @ cost @ a)
+        closed = a - b @ gains
+        cost = state_cost + action_cost * gains.T @ gains + closed.T @ cost @ closed
+    return lambda observations: -torch.cat(state_of(observations), 1).numpy() @ gains.T
+
+
+def play_upright(task, act, seconds, count=100):
+    """Returns which envs still stand after that time, and the returns of their first episodes."""
+    envs = runner.make_vec("chain", count, threads=1, **task | {"swing_up": 0})
+    observations, standing, returns = envs.reset()[0], np.ones(count, bool), np.zeros(count)
+    for _ in range(round(seconds / task.get("step_seconds", 0.02))):
+        observations, rewards, terminated, *_ = envs.step(act(observations).clip(-1, 1))
+        standing &= ~terminated
+        returns += standing * rewards
+    return standing, returns
+
+
+@pytest.mark.parametrize(("task", "threshold"), [(BALANCE_6, 1900), (SWING_UP_4, 475)])
+def test_lqr_holds_the_chain_for_ten_seconds(task, threshold):
+    standing, returns = play_upright(task, lqr(task), seconds=10)
+    assert standing.mean() >= 0.95 and returns.mean() >= threshold
+
+
+@pytest.mark.parametrize("task", [BALANCE_6, SWING_UP_4])
+@pytest.mark.parametrize("size", [0, 1])
+def test_zero_and_random_actions_drop_the_chain_within_two_seconds(task, size):
+    draw = np.random.default_rng(0).uniform
+    standing, _ = play_upright(task, lambda seen: draw(-size, size, (len(seen), 1)), seconds=2)
+    assert not standing.any()
 
 
 def first_episode(act, **parameters):
