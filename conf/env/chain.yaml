@@ -20,3 +20,8 @@ max_steps: 500
 step_seconds: 0.02  # The simulated time of one env step, in s.
 upright_share: 0.0  # With `env.swing_up=1`, the share of the episodes that start upright instead of
   # hanging. It is meant for a curriculum.
+assist: 0.0  # While the chain is upright, every position, angle and velocity decays toward 0 at this
+  # rate, in 1/s. It is meant for a curriculum that ends at 0.
+angle_cost: 0.0  # Each reward is lowered by this times the sum of the links' squared angles.
+position_cost: 0.0  # Each reward is lowered by this times the square of the cart's position.
+action_cost: 0.0  # Each reward is lowered by this times the square of the action.

@@ -19,7 +19,9 @@ struct Chain {
     float start_spread = 0.01f;
     int substeps = 2, max_steps = 500;
     float step_seconds = 0.02f;
-    float upright_share = 0;  // of a swing-up's episodes, so that a curriculum can teach the hold
+    // These are for curricula. At 0, they do nothing.
+    float upright_share = 0, assist = 0;
+    float angle_cost = 0, position_cost = 0, action_cost = 0;
 
     template <class Field>
     void fields(Field field) {
@@ -38,6 +40,10 @@ struct Chain {
       field("max_steps", max_steps, 1, 1e9);
       field("step_seconds", step_seconds, 0.001, 0.1);
       field("upright_share", upright_share, 0, 1);
+      field("assist", assist, 0, 100);
+      field("angle_cost", angle_cost, 0, 1e9);
+      field("position_cost", position_cost, 0, 1e9);
+      field("action_cost", action_cost, 0, 1e9);
     }
   };
 
@@ -82,15 +88,19 @@ struct Chain {
     }
 
     float height = 0, whirl = 0;
+    float cost = params.position_cost * motion.place[0] * motion.place[0] +
+                 params.action_cost * action[0] * action[0];
     bool upright = true;
     for (int i = 1; i <= params.links; ++i) {
       motion.place[i] = wrapped(motion.place[i]);
       height += (1 + rods[i].cosine) / float(2 * params.links);
       whirl += motion.speed[i] * motion.speed[i] / float(params.links);
+      cost += params.angle_cost * motion.place[i] * motion.place[i];
       upright &= rods[i].cosine > kUpright;
     }
     const float offset = motion.place[0] / params.track;
     if (fabsf(offset) > 1 || !(upright || params.swing_up)) return {0, true};
+    if (upright && params.assist > 0) shrink(params, 1 / (1 + params.assist * params.step_seconds));
 
     // Half of the reward is given only for lengthening the longest hold, so that no amount of
     // swinging through the top can add up to a high return.
@@ -99,7 +109,7 @@ struct Chain {
     longest_hold += record;
     held = 2 * longest_hold >= params.max_steps;
     const float centred = 1 - 0.5f * offset * offset, calm = 0.5f + 0.5f / (1 + whirl / 25);
-    return {0.5f * (height * height * centred * calm + float(record)), false};
+    return {0.5f * (height * height * centred * calm + float(record)) - cost, false};
   }
 
   RUNNER_FN void observe(const Params& params, float* out) const {
@@ -141,6 +151,15 @@ struct Chain {
   }
 
  private:
+  // Scaling the whole state slows the growth of every mode by the same rate, and keeps its shape.
+  RUNNER_FN void shrink(const Params& params, float factor) {
+    for (int i = 0; i <= params.links; ++i) {
+      motion.place[i] *= factor;
+      motion.speed[i] *= factor;
+      if (i) rods[i] = sine_cosine(motion.place[i]);
+    }
+  }
+
   // One step of fourth-order Runge-Kutta.
   RUNNER_FN void advance(const Params& params, float force, float seconds) {
     const Motion start = motion;

@@ -1,4 +1,4 @@
-"""The algorithms. Start reading at ppo.py, pqn.py, dqn.py, sac.py or td3.py.
+"""The algorithms. Start reading at ppo.py, pqn.py, dqn.py, sac.py, td3.py or fqi.py.
 
 The code below only keeps the imports of earlier releases working.
 """

@@ -37,14 +37,14 @@ _RANDOM_WORLDS = 256
 
 
 def shipped_recipes() -> dict[str, list[str]]:
-    """Maps each recipe to its overrides. A recipe not named after an algorithm is PPO's."""
+    """Maps each recipe to its overrides. A recipe may be named after its algorithm."""
     options, found = group_options(), {}
     for recipe in options["recipe"]:
         env, *gymnasium_id, name = recipe.split("/") if "/" in recipe else ("", "")
         if env in options["env"] and not env.startswith(_MEASURED_ELSEWHERE):
-            algo = name if name in options["algo"] else "ppo"
+            algo = [f"algo={name}"] if name in options["algo"] else []
             ids = [f"env.id={each}" for each in gymnasium_id]
-            found[recipe] = [f"env={env}", *ids, f"algo={algo}", f"recipe={recipe}"]
+            found[recipe] = [f"env={env}", *ids, *algo, f"recipe={recipe}"]
     return found
 
 

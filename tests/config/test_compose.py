@@ -39,18 +39,22 @@ def test_an_overlay_is_for_one_policy_and_goes_with_the_envs_own_recipe():
 def env_for(recipe):
     """The overrides of an env that a recipe or overlay is for."""
     first, second, *rest = recipe.split("/")
+    if first == "legacy" and second in GROUPS["env"]:
+        return env_for(recipe.removeprefix("legacy/"))
     algo = [f"algo={word}" for word in (second, *rest) if word in GROUPS["algo"]]
     if first == "minatar":  # shared by five envs
         first = "minatar_breakout"
     if first == "mujoco":
         return [f"algo={second.partition('_')[0]}", "env=gym", "env.id=Pendulum-v1"]
     if first in ("untuned", "legacy"):
+        if "fqi" in rest:
+            return [*algo, "env=pendulum", "algo.iterations=1"]
         continuous = "sac" in rest or "td3" in rest
         return [*algo, "env=probe", "env.pixels=16", f"env.continuous={int(continuous)}"]
     return [*algo, f"env={first}", *([f"env.id={second}"] if first in PYTHON_ENVS and rest else [])]
 
 
-ON_POLICY = ("algo=ppo", "algo=pqn")
+ON_POLICY = ("algo=ppo", "algo=pqn", "algo=fqi")
 OWN_CODE = (*PYTHON_ENVS, "cpp", "python", "custom")  # each of these needs a key more
 
 
@@ -70,11 +74,11 @@ def test_every_recipe_trains_one_update(train, recipe):
         if word in recipe:
             pytest.importorskip(module)
     words = [*env_for(recipe), f"recipe={recipe}", "total_steps=1", "eval.episodes=0"]
-    if replays := any(word.startswith("algo=") and word not in ON_POLICY for word in words):
+    if any(word.startswith("algo=") and word not in ON_POLICY for word in words):
         words += ["algo.learning_starts=0", "algo.minibatch_size=8", "algo.capacity=5000"]
     result = train(*words)
     summary, record = result.summary, json.loads((result.run_dir / "metrics.jsonl").read_text())
-    assert record["updates" if replays or "algo=pqn" in words else "epochs"] > 0
+    assert next(record[key] for key in ("epochs", "updates", "fit_error") if key in record) > 0
     assert "images" in recipe or (summary["backend"], summary["notices"]) == ("fused", [])
 
 

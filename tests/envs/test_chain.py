@@ -123,6 +123,22 @@ def test_a_share_of_the_swing_ups_starts_upright():
     assert (upright | hanging).all() and upright.mean() == pytest.approx(0.3, abs=0.04)
 
 
+def test_the_assist_shrinks_an_upright_chain_and_the_costs_lower_the_reward():
+    def step(**parameters):
+        envs = runner.make_vec("chain", 8, threads=1, links=3, **parameters)
+        envs.reset()
+        observations, rewards, *_ = envs.step(np.full((8, 1), 0.5, np.float32))
+        return *state_of(observations), rewards
+
+    q, v, rewards = step(swing_up=0)
+    shrunk = step(swing_up=0, assist=25)  # by 1 + 25 * 0.02
+    np.testing.assert_allclose(torch.cat(shrunk[:2], 1), torch.cat([q, v], 1) / 1.5, atol=1e-6)
+    np.testing.assert_array_equal(step(assist=25)[1], step()[1])  # It hangs.
+    costs = 30 * q[:, 1:].square().sum(1) + 200 * q[:, 0].square() + 2 * 0.5**2
+    lowered = step(swing_up=0, angle_cost=30, position_cost=200, action_cost=2)[2]
+    np.testing.assert_allclose(lowered, rewards - costs.numpy(), atol=1e-5)
+
+
 def lqr(task):
     """Returns the linear-quadratic regulator of a task with the default masses and lengths."""
     links = task["links"]

@@ -1,20 +1,26 @@
 # @package _global_
-total_steps: 12_000_000
+total_steps: 10_000_000
 
 env:
-  num_envs: 256
+  num_envs: 128
   links: 4
   swing_up: 0
   solved_at: 475.0
 
+# Some start states need the cart's full force, and nearly every fall comes in the first second.
+curriculum:
+  max_steps: {values: [100], eval: 500}
+
 algo:
-  minibatch_size: 1024
+  horizon: 64
+  minibatch_size: 512
+  gamma: 0.995
   gae_lambda: 0.97
-  reward_scale: 0.1
+  reward_scale: 0.05
   value_weight: 2.4
-  entropy_weight: 0.035
+  entropy_weight: 0.005
   entropy_schedule: linear
-  learning_rate: 0.01
+  learning_rate: 0.005
   schedule: linear
   optimiser:
     beta1: 0.8
@@ -27,7 +33,7 @@ policy:
   initial_log_deviation: -1.5
   scaling:
     kind: fixed
-    scale: [3, 1.5, 8.3, 0, 0.85]  # Near upright, the cosines carry no information.
+    scale: [0.5, 0.4, 8, 0, 0.8]  # Near upright, the cosines carry no information.
     repeats: [1, 1, '${env.links}', '${env.links}', '${env.links}']
 
 eval:
