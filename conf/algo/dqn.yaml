@@ -32,6 +32,8 @@ duelling: false  # Whether to use a duelling network, whose Q-values are a state
 noisy: false  # Whether to explore with noisy linear layers.
 noisy_deviation: 0.5  # The scale of a noisy layer's noise. Its initial standard deviation is this
   # value / sqrt(the layer's input size).
+action_gap: 0.0  # The coefficient of advantage learning, which widens the gap between the best
+  # action's Q-value and the others'. 0 switches it off.
 loss: mse  # The loss function. `c51` is distributional, and its priorities use the KL divergence as
   # the error.
 atoms: 51  # The number of atoms in C51's support.

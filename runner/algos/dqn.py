@@ -124,6 +124,16 @@ def c51_loss(
     }
 
 
+def advantages(q: ActionValues, actions: Tensor) -> Tensor:
+    """Returns Q(s, a) - max Q(s, .) as `[sample]`, which is a mean over the action's parts.
+
+    Advantage learning (Bellemare et al., 2016) adds a share of it to the target. That leaves the
+    best action's value as it is, and widens its gap to the others by 1 / (1 - share).
+    """
+    parts = zip(q.values(), torch.split(actions, 1, 1), strict=True)
+    return torch.cat([values.gather(1, taken) for values, taken in parts], 1).mean(1) - q.highest()
+
+
 class DQN:
     """To add a term to the loss, edit `objective`, or override it in a subclass:
 
@@ -177,6 +187,9 @@ class DQN:
         with torch.no_grad():
             target_q = target(next_observations)
             next_q = online(next_observations) if config.double else target_q
+            if config.action_gap:
+                gaps = advantages(ActionValues(space, target(observations)), batch["actions"])
+                batch["returns"] = batch["returns"] + config.action_gap / config.reward_scale * gaps
         q, scale = online(observations), config.reward_scale
         if config.loss == "c51":
             return c51_loss(q, target_q, next_q, **batch, space=space, reward_scale=scale)

@@ -1,6 +1,6 @@
 """DQN's config keys, checks and memory estimate. conf/algo/dqn.yaml explains each key."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from runner.algos.action_kinds import require_discrete
@@ -25,9 +25,15 @@ class DQNConfig(OffPolicyConfig):
     exploration_start: Fraction
     exploration_end: Fraction
     exploration_share: Fraction
+    action_gap: Annotated[float, Range(0, 0.999)] = field(default=0.0, kw_only=True)
 
     def readout(self, spaces: Spaces) -> Readout:
         require_discrete("DQN and Rainbow need", spaces.actions)
+        if self.action_gap and spaces.actions.masked:
+            raise InputError(
+                "algo.action_gap needs the best legal action of each stored observation, and the "
+                "replay buffer does not give that mask. Set algo.action_gap=0 for this env."
+            )
         if self.loss != "c51":
             return Readout("values", self.duelling)
         if self.value_low >= self.value_high:
@@ -39,4 +45,5 @@ class DQNConfig(OffPolicyConfig):
 
     def cost(self, task: Task) -> Cost:
         policy = task.policy
-        return self.cost_of(task, policy, (2 + self.double) * policy.forward + policy.backward)
+        passes = 2 + self.double + bool(self.action_gap)
+        return self.cost_of(task, policy, passes * policy.forward + policy.backward)

@@ -117,6 +117,19 @@ def test_an_episodes_first_value_is_its_closed_form(name, truncate, expected):
 
 
 @pytest.mark.parametrize("name", ["dqn", "rainbow"])
+def test_advantage_learning_widens_the_gap_and_keeps_the_best_value(name):
+    rules = {"action_gap": 0.5, "reward_scale": 2, "exploration_end": 1, "noisy": False}
+    rules |= {"value_low": -3, "value_high": 3, "atoms": 13, "priority_alpha": 0}
+    rules |= {"target_interval": 10, "target_share": 1, "learning_rate": 0.01, "schedule": "linear"}
+    backend, env = make_backend("fused", threads=1), {"length": 1, "prize": 1}
+    algo, policy = make_algo(name, backend, env, updates_per_step=0.25, **rules)
+    for index in range(100):
+        algo.update(index, index / 100)
+    (values,) = policy.choice(policy(torch.tensor([[0.0, 1, 0]]))[0]).values()
+    assert values[0].tolist() == pytest.approx([2, 2 - 2 / (1 - 0.5)], abs=0.15)
+
+
+@pytest.mark.parametrize("name", ["dqn", "rainbow"])
 def test_masked_actions_of_several_parts_are_learnt_and_none_is_illegal(train, name):
     task = (
         "env.actions=4",
@@ -290,6 +303,7 @@ def test_steps_that_only_reset_an_env_are_not_replayed(train):
         ("algo=dqn algo.hindsight=future", "needs an env with goals"),
         ("algo=dqn env=bit_flip algo.hindsight=final algo.reward_clip=1", "does not apply"),
         ("algo=dqn policy=lstm", "cannot be recurrent"),
+        ("algo=dqn algo.action_gap=0.5 env.actions=3 env.banned=1", "does not give that mask"),
         ("algo=dqn algo.storage=uint8", "would round"),
         ("algo=dqn algo.capacity=10 algo.minibatch_size=11", "Raise the capacity"),
         ("algo=rainbow algo.value_low=5 algo.value_high=5", "must be below"),
