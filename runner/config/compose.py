@@ -216,12 +216,21 @@ def _all_layers(request: Request, config: DictConfig) -> list[Layer]:
 def _drop_foreign_keys(
     request: Request, config: DictConfig, group: str, notice: Callable[[str], None]
 ) -> None:
-    """Removes the keys that our files give to a class from outside which does not have them."""
-    target = OmegaConf.select(config, f"{group}._target_")
-    if target is None or is_built_in(group, str(target)):
+    """Removes the keys that our files give to a class which does not have them."""
+    key = f"{group}._target_"
+    if (target := OmegaConf.select(config, key)) is None:
+        return
+    if not is_built_in(group, str(target)):
+        own = [*config_fields(import_target(group, str(target)))]
+    elif group == "policy" and target == request.value(key):
+        # The keys come from its files, because importing its class is slow.
+        own = [
+            k for each in request.layers if each.group == group for k in each.tree.get(group, ())
+        ]
+    else:  # a recipe for another algorithm is a mistake, which the schema reports
         return
     ours = {key for keys in built_in_options(group).values() for key in keys}
-    foreign = ours - {"_target_", *config_fields(import_target(group, str(target)))}
+    foreign = ours - {"_target_", "scaling", *own}
     keys = [k for k in config[group] if k in foreign and not request.user_has_set(f"{group}.{k}")]
     # A copy of an older release lacks the newer keys, and behaves as their defaults do.
     defaults = optional_keys(group, option_for(group, str(target))) if keys else {}
