@@ -31,6 +31,16 @@ def test_the_sum_tree_works_where_a_scatter_into_an_offset_view_does_nothing():
         assert tree.find(torch.tensor([0.5, 1.5, 2.5])).tolist() == leaves.tolist()
 
 
+@pytest.mark.parametrize(
+    "broken", ["torch._C._current_autograd_node", "runner.engine.traced.compiled"]
+)
+def test_a_torch_whose_internals_have_changed_trains_without_the_engine(train, monkeypatch, broken):
+    monkeypatch.setattr(broken, lambda a_new_argument: None)
+    summary = train("total_steps=2048", "eval.episodes=4").summary
+    assert summary["status"] == "finished"
+    assert any("the gradient step runs in torch" in note for note in summary["notices"])
+
+
 def test_any_number_of_workers_is_awaited_within_windows_limit(monkeypatch):
     def wait(handles, seconds, original=connection.wait):
         assert len(handles) <= 63

@@ -34,16 +34,16 @@ def main(words: Sequence[str]) -> int:
     composed = compose_first(arguments.overrides, arguments.config_dir, ignore_note)
 
     from runner.bench.measure import env_steps_per_second
-    from runner.devices.cpu import Cores
+    from runner.devices.cpu import Cores, choose_instruction_set
     from runner.devices.global_state import seeded
+    from runner.devices.limits import usable_cores
     from runner.envs.checks import check_env
     from runner.logging.console import short
-    from runner.training.preflight import hardware_options
 
     config = composed.check(notices).config
     config.env.check(notices)
-    hardware = hardware_options(config, notices)[0]
-    cores, passed = Cores(hardware.threads, hardware.instruction_set), True
+    threads = usable_cores() if config.threads == "auto" else config.threads
+    cores, passed = Cores(threads, choose_instruction_set(config.instruction_set)), True
     findings = check_env(
         config.env, config.seed, steps, cores.pool, seconds, notices, progress_lines()
     )

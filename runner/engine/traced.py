@@ -123,7 +123,7 @@ class Traced(Generic[Kernel]):
         computation, rows = self._computation, self._rows_within(small, _FIRST_ELEMENTS)
 
         def checked() -> Compiled:
-            with _no_python_side_effects(watch):
+            with _no_python_side_effects(watch), _refusing_on_errors():
                 plans = compiled(computation, small, self._record(rows, kind, stand_ins))
                 check(computation, small, Executable(computation, small, plans), self._engine)
             return plans
@@ -165,6 +165,18 @@ class Traced(Generic[Kernel]):
             if not stand_ins.are_untouched(changed):
                 raise UnsupportedError("it changes a value that is an input of its record")
         return result
+
+
+@contextmanager
+def _refusing_on_errors() -> Iterator[None]:
+    """The engine relies on the signatures of torch's operations, which a release may change."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError) as error:
+        raise UnsupportedError(
+            f"the engine cannot translate its record with torch {torch.__version__} "
+            f"({first_line(error)})"
+        ) from None
 
 
 class _RaisedError(UnsupportedError):

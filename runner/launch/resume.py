@@ -71,7 +71,8 @@ def resume_one(
             return finished
         if resumed:
             require_same_ranks(resumed, ranks)
-        plan = make_plan(adjust(checked.config), notices, ranks, resumed and device_kind(resumed))
+        device = device_kind(resumed) if resumed else None
+        plan = make_plan(adjust(checked.config), notices, ranks, device)
         group = Group(ranks, plan.config.rank_timeout)
         require_one_config(group, tree)
         _announce(saved, tree, notices)

@@ -11,8 +11,10 @@ import torch
 from runner import __version__
 from runner.devices.group import Group
 from runner.devices.ranks import Ranks
+from runner.envs.crash_test import crash_signal
 from runner.errors import DamageError, InputError
 from runner.notices import counted
+from runner.self_play.versus import Versus
 from runner.storage import tensor_file
 from runner.storage.checkpoint import Checkpoint
 from runner.storage.tensor_file import chunks, empty_bytes, fill
@@ -88,12 +90,25 @@ def restore(
     if restart:
         notice(f"the unfinished episodes restart, because {restart}")
         getattr(parts.algo, "restart_episodes", lambda: None)()
-    elif any(in_flight):
+    else:
+        _require_sound_envs(checkpoint, parts)
+    if not restart and any(in_flight):
         for actor, totals in zip(backend.actors, in_flight, strict=True):
             actor.restore(totals)
     if group.ranks.leads and before != (now := saving.arithmetic(backend)):
         notice(f"the run moves from {before} to {now}, which rounds differently")
     return progress
+
+
+def _require_sound_envs(checkpoint: Checkpoint, parts: Parts) -> None:
+    """A `runner.Env` checks its own array bounds, and so needs no trial."""
+    if checkpoint.tree["env"].get("compile") is not None:
+        return
+    if name := crash_signal(parts.envs.inner if isinstance(parts.envs, Versus) else parts.envs):
+        raise InputError(
+            f"the env states in {checkpoint.path} crash the env's code, with {name}. Resume from "
+            "an earlier checkpoint, or start a new run with init_from=RUN."
+        )
 
 
 def _first_mismatch(checkpoint: Checkpoint, own: saving.Tensors, group: Group) -> str | None:

@@ -98,6 +98,17 @@ def test_a_resume_within_a_log_interval_keeps_its_episodes_and_torchs_random_num
     assert [record["episodes"] for record in records(cut.run_dir)] == [16 * 4, 16 * 5]
 
 
+def test_env_states_that_crash_the_env_are_refused(train, tmp_path):
+    stopped(train, 512, "env=snake", "env.num_envs=16", "total_steps=2048")
+
+    def with_garbage(tensors):
+        return tensors | {"rank0.env.states": torch.full_like(tensors["rank0.env.states"], 0x7F)}
+
+    rewrite(checkpoints(tmp_path / "run0")[-1], change_tensors=with_garbage)
+    with pytest.raises(InputError, match="crash the env's code, with SIG"):
+        runner.resume(tmp_path / "run0")
+
+
 def test_a_python_env_restarts_its_episodes_with_new_seeds_and_an_empty_recurrent_state(
     train, tmp_path
 ):
