@@ -16,9 +16,9 @@ fi
 "${PYTHON:-python3}" -m venv "$VENV"
 export PATH="$VENV/bin:$PATH" VIRTUAL_ENV="$VENV"
 pip install --quiet uv
-uv pip install --quiet --resolution "$resolution" --requirement pyproject.toml \
-  --extra test --extra envpool --extra gp --extra mp4 --extra onnx --extra tensorboard \
-  --extra joblib --extra submitit
+extras=(test gp mp4 onnx tensorboard joblib submitit)
+python -c "import sys; sys.exit(sys.version_info >= (3, 11))" || extras+=(envpool)  # none for 3.10
+uv pip install --quiet --resolution "$resolution" --requirement pyproject.toml "${extras[@]/#/--extra=}"
 uv pip install --quiet scikit-build-core pybind11 cmake ninja
 pip install --quiet --no-build-isolation --no-deps --editable . \
   --config-settings=build-dir="$VENV/build"

@@ -99,11 +99,11 @@ def measure_games(names: Sequence[str], overrides: Sequence[str], seeds: range) 
     for name in (name for name in names if installed(GAMES[name].needs)):
         game = GAMES[name]
         for seed in seeds:
-            words = [*game.overrides.split(), "device=cpu", "eval.episodes=0", *overrides]
+            words = [*game.overrides.split(), "device=cpu", *overrides]
             with temporary_run([*words, f"seed={seed}"]) as result:
                 agent = load(result, allow_import=True)
             peaks.measure()
-            row = pick(result.summary, "steps", "train_seconds") | game.test(agent)
+            row = pick(result.summary, "steps", "train_seconds", "eval_return") | game.test(agent)
             rows.append({"game": name, "seed": seed, "meaning": game.meaning, **row})
             progress(f"{name}, seed {seed}: {game.meaning} {row['score']:.4g}")
     (peak,) = peaks.best.values()

@@ -112,7 +112,7 @@ _SECTIONS = {
     ),
     "games": (
         "Games, against players from outside runner",
-        "game seed steps train_seconds scaled_seconds meaning score",
+        "game seed steps train_seconds scaled_seconds eval_return meaning score",
     ),
     "defaults": ("PPO's defaults: median scores", "env steps runner stable_baselines3"),
     "mujoco": ("SBX's median score, and our median time to reach it", _CATCHING_UP),

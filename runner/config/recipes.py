@@ -91,6 +91,7 @@ def _general_folders(env: "EnvSource", self_play: bool) -> list[str]:
     mujoco = kinds == ["continuous"] and isinstance(env, PythonEnvConfig) and env.probed.is_mujoco
     if (self_play or env.turn_based) and env.agents > 1 and kinds != ["images"]:
         kinds = ["native_game" if kinds == ["native"] else "game", *kinds]
+        kinds = ["turn_based"] * (kinds[0] == "game" and self_play and env.turn_based) + kinds
     return ["mujoco"] * mujoco + [f"untuned/{kind}" for kind in kinds]
 
 

@@ -47,6 +47,8 @@ def env_for(recipe):
     if first == "mujoco":
         return [f"algo={second.partition('_')[0]}", "env=gym", "env.id=Pendulum-v1"]
     if first in ("untuned", "legacy"):
+        if second == "turn_based":
+            return [*algo, "env=tictactoe"]
         if "fqi" in rest:
             return [*algo, "env=pendulum", "algo.iterations=1"]
         continuous = "sac" in rest or "td3" in rest

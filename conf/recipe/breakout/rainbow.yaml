@@ -1,6 +1,6 @@
 # @package _global_
 # docs/breakout.md explains why it needs algo.action_gap.
-total_steps: 8_000_000
+total_steps: 12_000_000
 
 env:
   num_envs: 128
@@ -9,18 +9,19 @@ algo:
   updates_per_step: 0.002
   minibatch_size: 512
   learning_starts: 20_000
-  gamma: 0.99
-  n_step: 32
+  capacity: 600_000
+  gamma: 0.997
+  n_step: 16
   action_gap: 0.98
   priority_alpha: 0.2
   reward_clip: 1.0
-  reward_scale: 0.15
+  reward_scale: 0.07
   noisy_deviation: 0.02
   atoms: 17
   value_low: -2.0
   value_high: 3.0
   exploration_start: 0.3
-  exploration_end: 0.04
+  exploration_end: 0.01
   learning_rate: 0.001
   optimiser:
     name: muon
