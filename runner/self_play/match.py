@@ -22,7 +22,8 @@ class Match:
     def versus(
         self, envs: Envs, source: EnvSource, own: Policy, backend: Backend, greedy: bool
     ) -> Versus:
-        policy = Replica(own, CPU).module if self.name == SELF else self.policy
+        plays_itself = self.policy is None and self.name == SELF
+        policy = Replica(own, CPU).module if plays_itself else self.policy
         player = player_for(policy, envs.spaces.actions, backend, envs.count, greedy)
         return Versus(
             envs, source, Lineup.of(player, envs.count // source.agents), self.opening, stops=True
