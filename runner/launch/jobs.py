@@ -32,7 +32,7 @@ from runner.training.run_config import RunConfig
 # The keys that choose hardware may differ from machine to machine.
 _SHARED_BY_RANKS = (
     *("seed", "total_steps", "init_from", "overlap", "self_play", "opponents"),
-    *("env", "algo", "policy", "log", "eval", "checkpoint", "stop"),
+    *("env", "curriculum", "algo", "policy", "log", "eval", "score", "checkpoint", "stop"),
 )
 
 
