@@ -10,17 +10,8 @@ from runner.training.signals import stop_signals
 
 # Each command is a module of this package, with `main(words) -> int`.
 _COMMANDS = (
-    *(
-        "experiment",
-        "resume",
-        "eval",
-        "play",
-        "tournament",
-        "export",
-        "report",
-        "upload",
-        "workspace",
-    ),
+    *("experiment", "resume", "eval", "play", "tournament", "export"),
+    *("report", "upload", "workspace"),
     *("bench", "doctor", "new-env", "check-env"),
 )
 

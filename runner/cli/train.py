@@ -32,11 +32,12 @@ other commands (each has --help):
   resume RUN               continue a run, a multirun or a sweep, or train a run for longer
   eval RUN                 score a saved run again
   play RUN                 watch a saved agent, or write a GIF of it
+  tournament AGENT...      play saved agents against each other
   export RUN               write a saved policy as ONNX, a torch.export program, or C
-  report PATH...           compare runs, or show a sweep, in one HTML file; or CSV or JSON
+  report PATH...           compare runs, or show a sweep, as HTML, PDF, LaTeX, CSV or JSON
   upload RUN...            send saved runs to Weights & Biases
   workspace                add a view with ready panels to a W&B project
-  new-env NAME             write a C++ env to start from
+  new-env NAME             write a Python or C++ env to start from
   check-env                check that an env keeps its contract, and time it
   bench                    measure speed and memory on this machine
   doctor                   show what this machine has, and check its devices
