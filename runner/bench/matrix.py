@@ -10,7 +10,7 @@ import numpy as np
 from runner.api import load
 from runner.backends.backend import Backend
 from runner.bench.measure import Row, config_of, env_steps_per_second, pick, progress, temporary_run
-from runner.bench.peak import REFERENCE_PEAK, Peaks
+from runner.bench.peak import Peaks
 from runner.config.groups import group_options
 from runner.devices.cpu import Cores
 from runner.envs.batch import EnvSource
@@ -109,5 +109,5 @@ def measure_matrix(names: Sequence[str], overrides: Sequence[str], seeds: range)
             }
         )
     for row in rows:
-        row["scaled_seconds"] = row["train_seconds"] * peaks.best[hardware.threads] / REFERENCE_PEAK
+        row["scaled_seconds"] = peaks.scaled(row["train_seconds"])
     return peaks.header() | {"overrides": [*overrides], "matrix": rows}

@@ -43,6 +43,10 @@ class Peaks:
                     rate = operations / (time.perf_counter() - start)
                     self.best[threads] = max(self.best[threads], rate)
 
+    def scaled(self, seconds: float) -> float:
+        """Converts a time on the most threads to scaled seconds. Call it after all timings."""
+        return seconds * self.best[max(self.best)] / REFERENCE_PEAK
+
     def header(self) -> dict[str, Any]:
         """Returns the fields that every bench result starts with."""
         return {

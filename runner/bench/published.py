@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from runner.api import evaluate
 from runner.bench.measure import Row, installed, pick, progress, temporary_run
-from runner.bench.peak import REFERENCE_PEAK, Peaks
+from runner.bench.peak import Peaks
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,6 @@ def measure_published(
                 "runs": runs,
             }
         )
-    (peak,) = peaks.best.values()
     for row in rows:
-        row["scaled_seconds"] = row["train_seconds"] * peak / REFERENCE_PEAK
+        row["scaled_seconds"] = peaks.scaled(row["train_seconds"])
     return peaks.header() | {"overrides": [*overrides], "benchmarks": rows}

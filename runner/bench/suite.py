@@ -23,7 +23,7 @@ from runner.bench.measure import (
     temporary_run,
 )
 from runner.bench.multirun import measure_multirun
-from runner.bench.peak import REFERENCE_PEAK, Peaks
+from runner.bench.peak import Peaks
 from runner.bench.rejax_comparison import measure_rejax
 from runner.bench.sharing import measure_sharing
 from runner.devices.cpu import Cores
@@ -82,8 +82,7 @@ class Suite:
             for row in measured.get(name, []):
                 row["share_of_peak"] = row["operations_per_second"] / peaks[row["threads"]]
         if solve := measured.get("solve"):
-            scale = peaks[self._threads[-1]] / REFERENCE_PEAK
-            solve["median_scaled_seconds"] = solve["median_seconds"] * scale
+            solve["median_scaled_seconds"] = self._peaks.scaled(solve["median_seconds"])
         subject = {"env_name": self._plan.config.env.label, "overrides": self._overrides}
         return self._peaks.header() | subject | measured
 

@@ -70,10 +70,6 @@ class Request:
     def is_multirun(self) -> bool:
         return str(self.value("hydra.mode")).upper().endswith("MULTIRUN")
 
-    @property
-    def task_overrides(self) -> list[Override]:
-        return [override for override in self.typed if not override.is_hydra_override()]
-
     def command(self, words: Sequence[str]) -> list[str]:
         """Returns the arguments of a command with these overrides and the same config folder."""
         return [*(["--config-dir", str(self.config_dir)] if self.config_dir else []), *words]

@@ -107,7 +107,7 @@ def run_experiment(
                 if budget and not request.user_has_set("total_steps"):
                     own.append(f"total_steps={budget}")
                     request = first.with_overrides([MULTIRUN, *own, "seed=0"])
-                cells.append(_cell(arm, env, own, Template(request, probes), probes))
+                cells.append(_cell(arm, env, own, Template(request, probes)))
             except InputError as error:
                 raise InputError(f"{file.source.path}: {arm} on {env}: {error}") from None
             budget = budget or cells[-1].settings["total_steps"]
@@ -146,7 +146,7 @@ def run_experiment(
             raise
 
 
-def _cell(arm: str, env: str, words: list[str], template: Template, probes: "EnvProbes") -> _Cell:
+def _cell(arm: str, env: str, words: list[str], template: Template) -> _Cell:
     from runner.launch.init_from import initial_policy
     from runner.launch.jobs import plan_run  # late, since it imports torch
     from runner.storage.checkpoint import weights_sha256
