@@ -37,9 +37,8 @@ def evaluate_run(
         raise InputError("eval.episodes is 0. Give a count, as in eval.episodes=256.")
     if config.device.name == "fastest":
         raise InputError("device=fastest times training. To evaluate, use auto or name a device.")
-    if not config.has_opponents and config.opponents.eval != checkpoint.tree.get(
-        "opponents", {}
-    ).get("eval", AUTO):
+    saved_opponent = checkpoint.tree.get("opponents", {}).get("eval", AUTO)
+    if not config.has_opponents and config.opponents.eval != saved_opponent:
         raise InputError("opponents.eval is for self-play and turn-based games. Use `tournament`.")
     config.env.check(notices)
     policy = policy_for_env(checkpoint, config)

@@ -128,10 +128,8 @@ def tournament(
     hardware = acting_hardware(config, notices, next(iter(policies.values())))
     settings, records = replace(config.eval, episodes=games), []
     for agent, opponent in combinations(sorted(names, key=RANDOM.__eq__), 2):
-        backend, match = (
-            Backend(config.backend, hardware, notices),
-            Match(opponent, policies.get(opponent), opening),
-        )
+        backend = Backend(config.backend, hardware, notices)
+        match = Match(opponent, policies.get(opponent), opening)
         with torch_defaults():
             shares = evaluate(
                 policies[agent],
@@ -140,9 +138,9 @@ def tournament(
                 config.seed,
                 backend,
                 notices,
-                1,
-                progress_lines(),
-                match,
+                episodes_in_training=1,  # so that a long game is not taken to be endless
+                show_progress=progress_lines(),
+                match=match,
             ).metrics
         counts = (round(games * shares.get(name, 0), 6) for name in ("wins", "draws", "losses"))
         records.append(Record(agent, opponent, *counts))

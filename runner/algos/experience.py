@@ -1,4 +1,4 @@
-"""How DQN and SAC collect transitions into a replay buffer, and sample minibatches from it."""
+"""How DQN, SAC and TD3 collect transitions into a replay buffer, and sample minibatches."""
 
 from dataclasses import fields, replace
 

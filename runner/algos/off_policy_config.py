@@ -1,4 +1,4 @@
-"""The config keys, checks and memory estimate that DQN and SAC share."""
+"""The config keys, checks and memory estimate that DQN, SAC and TD3 share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

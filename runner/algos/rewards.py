@@ -1,4 +1,4 @@
-"""Normalises rewards by the discounted return: by its standard deviation, or its largest size."""
+"""Normalises rewards by the standard deviation or the largest magnitude of the return."""
 
 import math
 from collections.abc import Callable
@@ -21,7 +21,7 @@ def discounted_moments(
     gamma: float,
     reward_clip: float,
 ) -> dict[str, Tensor]:
-    """Returns the mean, variance and largest size of G[t] = gamma G[t-1] + r[t] over `[time, env]`.
+    """Returns the mean, variance and max |G| of G[t] = gamma G[t-1] + r[t] over `[time, env]`.
 
     G restarts with each episode. `before` and "after" are each env's G at the rollout's two ends.
     """
@@ -32,7 +32,7 @@ def discounted_moments(
     return {"after": carried, **moments, "largest": returns.abs().amax()}
 
 
-def _measuring(
+def _bind_moments(
     backend: Backend, rollout: Rollout, gamma: float, reward_clip: float
 ) -> tuple[Callable[[], None], dict[str, Tensor]]:
     """Returns the step that runs `discounted_moments` on the rollout, and its results."""
@@ -49,7 +49,7 @@ class RewardNormaliser:
     ) -> None:
         self._group, rewards = backend.group, rollout.rewards
         self._samples = rewards.numel() * backend.group.ranks.count
-        self._measure, results = _measuring(backend, rollout, gamma, reward_clip)
+        self._measure, results = _bind_moments(backend, rollout, gamma, reward_clip)
         self._latest = results["mean"], results["variance"]
         self.state = {
             "returns": results["after"],
@@ -69,11 +69,11 @@ class RewardNormaliser:
 
 
 class ReturnRange:
-    """Keeps `scale` at `limit` divided by the largest size of the discounted return so far."""
+    """Keeps `scale` at `limit` divided by the largest magnitude of the discounted return so far."""
 
     def __init__(self, backend: Backend, rollout: Rollout, gamma: float, limit: float) -> None:
         self._group, self._limit = backend.group, limit
-        self._measure, results = _measuring(backend, rollout, gamma, math.inf)
+        self._measure, results = _bind_moments(backend, rollout, gamma, math.inf)
         self._latest = results["largest"]
         self.scale = torch.ones_like(self._latest)
         self.state = {"returns": results["after"], "largest": torch.zeros_like(self._latest)}

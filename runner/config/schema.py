@@ -91,11 +91,8 @@ def check_tree(
 
 def _typed_course(checker: Checker, name: str, config: Any) -> Any:
     """Checks a curriculum's values against the type of the env's parameter."""
-    course, key, hint = (
-        config.curriculum[name],
-        f"curriculum.{name}",
-        config.env.parameter_type(name),
-    )
+    course, key = config.curriculum[name], f"curriculum.{name}"
+    hint = config.env.parameter_type(name)
     if not course.values:
         raise InputError(f"{key}.values is empty. List the values that {name} goes through.")
     values = tuple(checker.check(f"{key}.values", value, hint) for value in course.values)

@@ -91,14 +91,10 @@ class Compute:
             elif self.device.type == "mps":
                 undo.callback(torch.mps.empty_cache)
             if self.device.type in ("cuda", "mps"):  # Dropout draws from the device's generator.
-                module, generator = (
-                    torch.get_device_module(self.device),
-                    torch.Generator(self.device),
-                )
+                module = torch.get_device_module(self.device)
+                generator = torch.Generator(self.device).manual_seed(torch.initial_seed())
                 undo.callback(module.set_rng_state, module.get_rng_state(self.device), self.device)
-                module.set_rng_state(
-                    generator.manual_seed(torch.initial_seed()).get_state(), self.device
-                )
+                module.set_rng_state(generator.get_state(), self.device)
             yield
 
     def wait(self) -> None:

@@ -26,7 +26,7 @@ class Estimator(nn.Module):
 
 
 class Critics(Estimator):
-    """SAC's two Q-networks. They map observations and actions to `[sample, 2]`."""
+    """The two Q-networks of SAC or TD3. They map observations and actions to `[sample, 2]`."""
 
     def __init__(self, policy: Policy, shape: MLPConfig, outputs: int = 1, gain: float = 1) -> None:
         inputs = policy.spaces.observations.size + policy.spaces.actions.parts

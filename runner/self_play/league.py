@@ -16,7 +16,7 @@ from runner.envs.batch import Envs, EnvSource, Flags, Floats, Rows
 from runner.envs.totals import REPORTED
 from runner.policies.policy import Policy
 from runner.self_play.config import RANDOM, OpponentsConfig
-from runner.self_play.players import ErringPlayer, NetworkPlayer, Player, player_for
+from runner.self_play.players import EpsilonRandomPlayer, NetworkPlayer, Player, player_for
 from runner.self_play.ratings import Numbers, performance_rating
 from runner.self_play.versus import Indices, Lineup
 
@@ -71,7 +71,7 @@ class League:
             for weights in (*self._pool, self._current)
         ]
         if config.random_moves:  # not for the past versions, since that would inflate the rating
-            players[-1] = ErringPlayer(players[-1], envs.spaces.actions, config.random_moves)
+            players[-1] = EpsilonRandomPlayer(players[-1], envs.spaces.actions, config.random_moves)
         players += [player_for(p, envs.spaces.actions, backend, envs.count) for p in fixed.values()]
         self._metrics = {
             size + number: f"score_vs_{RANDOM if name == RANDOM else f'fixed_{number}'}"

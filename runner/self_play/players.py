@@ -49,20 +49,18 @@ class NetworkPlayer:
         return self._space.for_env(self._actions[:count])
 
 
-class ErringPlayer:
-    """Replaces a share of another player's moves with random ones."""
+class EpsilonRandomPlayer:
+    """Replaces each of another player's moves with a random one, with probability `epsilon`."""
 
-    def __init__(self, player: Player, space: Actions, share: float) -> None:
+    def __init__(self, player: Player, space: Actions, epsilon: float) -> None:
         self.state_size, self._player, self._space = player.state_size, player, space
-        self._share = share
+        self._epsilon = epsilon
 
     def act(self, observations: Rows, masks: Flags, states: Floats, key: ActionKey) -> Rows:
-        actions, random = (
-            self._player.act(observations, masks, states, key),
-            np.random.default_rng(key),
-        )
-        errs = random.random((len(actions), 1)) < self._share
-        return np.where(errs, random_actions(self._space, masks, random), actions)
+        actions = self._player.act(observations, masks, states, key)
+        random = np.random.default_rng(key)
+        is_random = random.random((len(actions), 1)) < self._epsilon
+        return np.where(is_random, random_actions(self._space, masks, random), actions)
 
 
 def player_for(

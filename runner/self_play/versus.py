@@ -29,7 +29,7 @@ class Lineup:
 
     players: Sequence[Player]
     next_players: Indices  # [world]: the player that the world's next game takes
-    # Hears the players and the learner's scores of finished games, with 1 for a win.
+    # Is called with the players and the learner's scores of finished games. A win is 1.
     on_games: Callable[[Indices, NDArray[np.float64]], None] = lambda players, scores: None
     take_totals: Callable[[], dict[str, float]] = dict
 

@@ -7,7 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -218,23 +218,25 @@ class Evaluator:
         return self._summarise(returns, lengths, episodes, totals)
 
     def _summarise(self, returns: Sums, lengths: Sums, episodes: int, totals: Any) -> Score:
-        score = _summarise(returns, lengths, episodes, totals)
-        if self._match:
-            return replace(score, opponent=self._match.name)
-        by_agent, roles = returns.reshape(episodes, -1).mean(0), self._env.spaces.roles
-        by_role = {role_metric(r.name): float(by_agent[[*r.indices]].mean()) for r in roles}
-        return replace(score, metrics=score.metrics | by_role)
-
-
-def _summarise(returns: Sums, lengths: Sums, episodes: int, totals: dict[str, float]) -> Score:
-    returns = returns.reshape(episodes, -1).mean(1)  # an env's agents are not independent
-    deviation = float(returns.std(ddof=1)) if episodes > 1 else 0.0
-    own = {
-        k: v for k, v in means(totals).items() if k not in ("return", "length") and math.isfinite(v)
-    }
-    return Score(
-        episodes, float(returns.mean()), deviation, interval(returns), float(lengths.mean()), own
-    )
+        returns = returns.reshape(episodes, -1)  # [episode, agent]
+        metrics = {
+            name: mean
+            for name, mean in means(totals).items()
+            if name not in ("return", "length") and math.isfinite(mean)
+        }
+        if not self._match:
+            by_agent, roles = returns.mean(0), self._env.spaces.roles
+            metrics |= {role_metric(r.name): float(by_agent[[*r.indices]].mean()) for r in roles}
+        by_episode = returns.mean(1)  # an env's agents are not independent
+        return Score(
+            episodes=episodes,
+            mean=float(by_episode.mean()),
+            deviation=float(by_episode.std(ddof=1)) if episodes > 1 else 0.0,
+            interval=interval(by_episode),
+            mean_length=float(lengths.mean()),
+            metrics=metrics,
+            opponent=self._match.name if self._match else None,
+        )
 
 
 def evaluate(

@@ -101,7 +101,7 @@ def restore(
 
 
 def _require_sound_envs(checkpoint: Checkpoint, parts: Parts) -> None:
-    """A `runner.Env` checks its own array bounds, and so needs no trial."""
+    """A `runner.Env` checks its own array bounds, and so needs no crash test."""
     if checkpoint.tree["env"].get("compile") is not None:
         return
     if name := crash_signal(parts.envs.inner if isinstance(parts.envs, Versus) else parts.envs):

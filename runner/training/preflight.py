@@ -85,8 +85,8 @@ def make_plan(
     size = policy_size(config, spaces, config.env.label)
     agents = config.learners
     goals = None if config.has_opponents else config.env.goals
-    task = Task(total * agents, spaces, size, goals, ranks.count, config.total_steps)
-    task = replace(task, layer_norm=getattr(config.policy.config, "layer_norm", None))
+    layer_norm = getattr(config.policy.config, "layer_norm", None)
+    task = Task(total * agents, spaces, size, goals, ranks.count, config.total_steps, layer_norm)
     if hasattr(algo, "check"):
         algo.check(task, notice)
     own = ranks.share(total)

@@ -97,8 +97,8 @@ class Saver:
         training: dict[str, Any] = {
             "arithmetic": arithmetic(backend),
             "ranks": self.group.gather(own),
+            "curriculum": self.parts.curriculum.state(),
         }
-        training["curriculum"] = self.parts.curriculum.state()
         training |= {"env_failed": True} if env_failed else {}
         metadata = self._metadata(progress.steps, training=training)
         self.write_best()  # first, because a resume cannot recreate an earlier policy
@@ -172,9 +172,8 @@ class Saver:
         step, weights = self._unwritten_best
         with self._noting_failure("the best policy could not be written"):
             if not any(tensor.cpu().isnan().any() for tensor in weights.values()):
-                value = (
-                    self._metric.sign * self._best_merit
-                )  # its key stays `return` for any metric
+                value = self._metric.sign * self._best_merit
+                # The value's key is `return` for any metric.
                 score = {"step": step, "return": value, "by": str(self._metric)}
                 metadata = self._metadata(step, score=score)
                 tensor_file.write(Path(self.folder, CHECKPOINTS, BEST), weights, metadata)

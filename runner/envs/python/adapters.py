@@ -73,10 +73,8 @@ def _probed(
     observation_space: Any, action_space: Any, observation: Any, mask: Any, *batch: int
 ) -> Probe:
     """Also checks the first observation and mask, whose first axes are `batch`."""
-    observations, actions = (
-        observations_of(observation_space),
-        actions_of(action_space, mask is not None),
-    )
+    observations = observations_of(observation_space)
+    actions = actions_of(action_space, mask is not None)
     observations.write(observation, np.empty((*batch, observations.size), observations.dtype))
     actions.write_given_mask(mask, np.empty((*batch, actions.mask_size), np.bool_))
     return Probe(Spaces(observations, actions), bounds_of(observation_space, observations))
@@ -192,9 +190,9 @@ class VectorEnvAdapter:
 
     @staticmethod
     def _start(env: Any, seed: int) -> Any:
-        return (
-            checked_reset(env) if hasattr(env, "async_reset") else checked_reset(env, seed=seed)
-        )  # EnvPool
+        if hasattr(env, "async_reset"):  # EnvPool takes a seed only when it is made
+            return checked_reset(env)
+        return checked_reset(env, seed=seed)
 
     @staticmethod
     def probe(env: Any) -> Probe:

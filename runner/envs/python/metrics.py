@@ -19,14 +19,13 @@ _REDUCE: dict[str, Callable[[Sequence[float]], float]] = {
     "max": max,
     "min": min,
 }
-# Masks, autoresets, and EnvPool's own bookkeeping.
 _NOT_METRICS = {"action_mask", "final_obs", "final_info"}
-_ENVPOOLS = {"env_id", "elapsed_step", "players"}
-_TAKEN = ("return", "length", "episodes")
+_ENVPOOL_KEYS = {"env_id", "elapsed_step", "players"}  # its own bookkeeping
+_RESERVED = ("return", "length", "episodes")  # runner logs these itself
 
 
 def metric_name(key: object) -> str:
-    return f"info_{key}" if key in _TAKEN else str(key)
+    return f"info_{key}" if key in _RESERVED else str(key)
 
 
 def _numbers(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
@@ -89,7 +88,7 @@ def _columns(
     info: Mapping[str, Any], rows: int, prefix: str = ""
 ) -> Iterator[tuple[str, Any, Any]]:
     """Yields each name and its values, with the flags of the envs that gave one, or None if all."""
-    skipped = _NOT_METRICS | _ENVPOOLS if info.keys() >= _ENVPOOLS else _NOT_METRICS
+    skipped = _NOT_METRICS | _ENVPOOL_KEYS if info.keys() >= _ENVPOOL_KEYS else _NOT_METRICS
     for key, values in info.items():
         if key in skipped or (str(key)[:1] == "_" and key[1:] in info):
             continue
