@@ -1,6 +1,5 @@
 """Emulates the faults that other platforms and their libraries have."""
 
-import os
 from multiprocessing import Pipe, connection
 
 import pytest
@@ -56,11 +55,11 @@ def test_any_number_of_workers_is_awaited_within_windows_limit(monkeypatch):
 def test_a_folder_that_an_acl_protects_is_refused_after_one_try(tmp_path, monkeypatch):
     tries = []
 
-    def refuse(path, *_):
+    def refuse(path, *_, **__):
         tries.append(path)
         raise PermissionError(13, "Access is denied")
 
-    monkeypatch.setattr(os, "mkdir", refuse)
+    monkeypatch.setattr("pathlib.Path.mkdir", refuse)
     monkeypatch.setattr("tempfile._get_candidate_names", lambda: pytest.fail("it would retry"))
     with pytest.raises(InputError, match="Access is denied"):
         require_writable(tmp_path, "")

@@ -24,6 +24,8 @@ class FQIConfig:
     def check(self, task: Task, notice: Callable[[str], None]) -> None:
         if task.spaces.actions.choices:
             raise InputError("FQI needs continuous actions, and no discrete ones. Use algo=ppo.")
+        if task.spaces.roles:
+            raise InputError("FQI cannot train agents with unequal spaces. Use algo=ppo.")
         if (inputs := _inputs(task)) > _MAX_INPUTS:
             raise InputError(
                 f"FQI takes at most {_MAX_INPUTS - 1} observed features and actions together, and "

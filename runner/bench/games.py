@@ -12,7 +12,7 @@ import numpy as np
 from runner.agents.agent import Agent
 from runner.api import load
 from runner.bench.measure import Row, installed, pick, progress, temporary_run
-from runner.bench.peak import REFERENCE_PEAK, Peaks
+from runner.bench.peak import Peaks
 
 _TIC_TAC_TOE, _SPEAKER = "classic/tictactoe-v3", "mpe2.simple_speaker_listener_v4"
 
@@ -106,7 +106,6 @@ def measure_games(names: Sequence[str], overrides: Sequence[str], seeds: range) 
             row = pick(result.summary, "steps", "train_seconds", "eval_return") | game.test(agent)
             rows.append({"game": name, "seed": seed, "meaning": game.meaning, **row})
             progress(f"{name}, seed {seed}: {game.meaning} {row['score']:.4g}")
-    (peak,) = peaks.best.values()
     for row in rows:
-        row["scaled_seconds"] = row["train_seconds"] * peak / REFERENCE_PEAK
+        row["scaled_seconds"] = peaks.scaled(row["train_seconds"])
     return peaks.header() | {"overrides": [*overrides], "games": rows}

@@ -16,6 +16,7 @@ def runs(tmp_path_factory):
     def train(name, *words):
         folder = f"hydra.run.dir={tmp_path_factory.mktemp('runs') / name}"
         quiet = "threads=1", "log.console=quiet", "log.curve=false", "eval.episodes=0"
+        words += ("eval.greedy=false", "opponents.opening=0")
         return str(runner.train("env=tictactoe", folder, *quiet, *words).run_dir)
 
     untrained = train("seed=1", "total_steps=1", "algo.learning_rate=0", "policy=mingru")

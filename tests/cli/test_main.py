@@ -46,7 +46,7 @@ def command(*words):
         ("~algo.gamma", "the config has no algo.gamma"),
         ("env=brekout", "unknown env 'brekout'. Did you mean 'breakout'?"),
         ("env.name=tennis", "unknown env 'tennis'"),
-        ("algo=dpo", "Choose from: custom, dqn, ppo"),
+        ("algo=dpo", "Choose from: custom, dqn, fqi, ppo"),
         ("recipe=breakout/startin", "Did you mean 'breakout/starting'?"),
         ("wandb=ofline", "Did you mean 'offline'?"),
         ("device=cuda:99", "device=cuda:99 does not work here"),

@@ -19,7 +19,7 @@ def test_play_writes_a_gif_into_the_run_and_replaces_it_only_when_asked(run, cap
     assert main([str(run), "env.length=3", "--episodes", "2", "--width", "256"]) == 0
     assert "in 3 steps\nwrote " in capsys.readouterr().out
     with Image.open(run / "play.gif") as gif:
-        assert (gif.size, gif.n_frames) == ((256, 64), 2 * 3)  # an end repeats the last frame
+        assert (gif.size, gif.n_frames) == ((256, 64), 2 * (3 + 1))
     with pytest.raises(InputError, match="--force"):
         main([str(run)])
     assert main([str(run), "env.length=5", "eval.max_steps=2", "--force"]) == 0

@@ -50,7 +50,7 @@ def env_for(recipe):
         if second == "turn_based":
             return [*algo, "env=tictactoe"]
         if "fqi" in rest:
-            return [*algo, "env=pendulum", "algo.iterations=1"]
+            return [*algo, "env=chain", "env.swing_up=0", "env.action_cost=1", "algo.iterations=1"]
         continuous = "sac" in rest or "td3" in rest
         return [*algo, "env=probe", "env.pixels=16", f"env.continuous={int(continuous)}"]
     return [*algo, f"env={first}", *([f"env.id={second}"] if first in PYTHON_ENVS and rest else [])]
@@ -67,7 +67,8 @@ def test_every_option_of_every_group_composes_and_is_valid(group, option):
     env = env_for(option) if "/" in option else []
     policy = [f"policy={option.rpartition('/')[2]}"] if group == "overlay" and env else []
     tree = compose_tree([*env, *policy, f"{group}={option}"])
-    assert check_run(tree, pytest.fail).tree == tree
+    checked = check_run(tree, pytest.fail).tree
+    assert checked == tree | {"curriculum": checked["curriculum"]}  # which gains its defaults
 
 
 @pytest.mark.parametrize("recipe", [recipe for recipe in GROUPS["recipe"] if "/" in recipe])
@@ -81,7 +82,8 @@ def test_every_recipe_trains_one_update(train, recipe):
     result = train(*words)
     summary, record = result.summary, json.loads((result.run_dir / "metrics.jsonl").read_text())
     assert next(record[key] for key in ("epochs", "updates", "fit_error") if key in record) > 0
-    assert "images" in recipe or (summary["backend"], summary["notices"]) == ("fused", [])
+    notes = [note for note in summary["notices"] if not note.startswith("the curriculum sets")]
+    assert "images" in recipe or (summary["backend"], notes) == ("fused", [])
 
 
 @pytest.mark.parametrize("name", built_in_names())

@@ -59,6 +59,7 @@ def test_scripted_players_match_the_reference_statistics(epsilon, score, steps):
         assert abs(ours.std() - deviation) < 3 * deviation * error * np.sqrt(kurtosis - 1) / 2
 
 
+@pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 makes float32 scalars into float64")
 @pytest.mark.parametrize(("epsilon", "won"), [(0.3, False), (0.05, True)])
 def test_a_whole_game_equals_the_plain_rules_bit_for_bit(epsilon, won):
     scores, _ = first_episodes(tracker(epsilon), 64)

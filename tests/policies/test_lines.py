@@ -57,7 +57,7 @@ def test_a_recipes_keys_for_another_policy_are_left_out_with_a_note():
     ("words", "message"),
     [
         ("env=cartpole", "needs one board"),
-        ("env=snake", "one action for each column or each cell"),
+        ("env=maze", "one action for each column or each cell"),
         ("env=connect4 policy.line_length=8", "does not fit"),
     ],
 )

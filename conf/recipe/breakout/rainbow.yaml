@@ -1,6 +1,6 @@
 # @package _global_
 # docs/breakout.md explains why it needs algo.action_gap.
-total_steps: 12_000_000
+total_steps: 8_000_000
 
 env:
   num_envs: 128
@@ -9,29 +9,27 @@ algo:
   updates_per_step: 0.002
   minibatch_size: 512
   learning_starts: 20_000
-  capacity: 600_000
-  gamma: 0.997
+  capacity: 300_000
+  gamma: 0.99  # At 0.997, the agent loses more balls.
   n_step: 16
-  action_gap: 0.98
+  action_gap: 0.97
+  loss: huber
   priority_alpha: 0.2
   reward_clip: 1.0
-  reward_scale: 0.07
+  reward_scale: 0.5
   noisy_deviation: 0.02
-  atoms: 17
-  value_low: -2.0
-  value_high: 3.0
   exploration_start: 0.3
-  exploration_end: 0.01
+  exploration_end: 0.02
   learning_rate: 0.001
   optimiser:
     name: muon
 
 policy:
-  hidden_size: 48
+  hidden_size: 64
   scaling:
     kind: fixed
     offset: [0.45, 0.9455, 0.47, 0.5, 0, 0, 0.2, 0.5, 0.5, 0.75, 0.5]
-    scale: [21, 1, 16, 2.5, 160, 70, 2, 2, 1, 2.7, 0.05]
+    scale: [21, 1, 16, 2.5, 160, 70, 2, 2, 3, 2.7, 0.05]
     repeats: [1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 108]
 
 eval:

@@ -3,6 +3,7 @@
 This catches a kernel that is wrong on this machine. runner/engine/checking.py checks the engine.
 """
 
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,7 @@ from runner.engine.refusal import UnsupportedError
 from runner.extension import native
 from runner.optim.optimiser import Optimiser
 from runner.replay import PrioritizedReplay
+from runner.replay.arguments import shape_of
 
 # Runs the kernel (True) or torch (False) on inputs from the generator, and returns the results.
 Check = Callable[[bool, torch.Generator], dict[str, Tensor]]
@@ -89,7 +91,10 @@ def replay(
 
     It checks the CPU's kernels, or those of `gpu`, or the torch code on `device`.
     """
-    features, parts = options["observation_shape"], options["action_shape"]
+    given = inspect.signature(PrioritizedReplay).bind_partial(**options)
+    given.apply_defaults()
+    options = given.arguments
+    features, parts = (shape_of(key, options[key]) for key in ("observation_shape", "action_shape"))
 
     def check(fused: bool, generator: torch.Generator) -> dict[str, Tensor]:
         sizes = {"capacity": 3 * _ENVS, "num_envs": 3, "max_batch_size": _ENVS}
@@ -102,10 +107,10 @@ def replay(
             return torch.rand(_TIMES * _ENVS, *row, generator=generator) < 0.2
 
         buffer.insert(
-            flags(features).float(),
-            flags(parts).to(options["action_dtype"]),
+            flags(*features).float(),
+            flags(*parts).to(options["action_dtype"]),
             flags().float(),
-            flags(features).float(),
+            flags(*features).float(),
             flags(),
             flags(),
             next_masks=flags(options["mask_size"]) if options["mask_size"] else None,

@@ -64,13 +64,18 @@ def bare(hint: Any) -> Any:
     return get_args(hint)[0] if get_origin(hint) is Annotated else hint
 
 
+def is_subclass(value: Any, base: Any) -> bool:
+    """In Python 3.10, an alias such as `tuple[int, int]` passes for a class, but is none."""
+    return isinstance(value, type) and not get_origin(value) and issubclass(value, base)
+
+
 def zero(hint: Any) -> Any:
     """Returns the first value of a number or a tuple of numbers, and None for any other type."""
     hint = bare(hint)
     if get_origin(hint) is tuple and len({*get_args(hint)}) == 1:
         element = zero(get_args(hint)[0])
         return (element,) * len(get_args(hint)) if np.isscalar(element) else None
-    is_numpy = isinstance(hint, type) and issubclass(hint, np.integer | np.floating | np.bool_)
+    is_numpy = is_subclass(hint, np.integer | np.floating | np.bool_)
     return hint() if hint in (bool, int, float) or is_numpy else None
 
 

@@ -14,7 +14,7 @@ from gymnasium import Space
 from numpy.typing import NDArray
 
 from runner.envs.batch import FACTORY, Floats, Spaces
-from runner.envs.classes.base import Env, parameter_hints, state_hints
+from runner.envs.classes.base import Env, is_subclass, parameter_hints, state_hints
 from runner.envs.classes.blueprint import Blueprint, blueprint_of
 from runner.envs.classes.canvas import Canvas
 from runner.envs.classes.layout import Bytes, class_members
@@ -33,7 +33,7 @@ _METHODS = ("reset", "step", "observe", "mask", "to_move")
 
 
 def is_env_class(value: object) -> bool:
-    return isinstance(value, type) and issubclass(value, Env) and value is not Env
+    return is_subclass(value, Env) and value is not Env
 
 
 def id_of(cls: Any) -> str:

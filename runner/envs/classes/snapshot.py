@@ -17,6 +17,8 @@ from typing import Any
 
 import numpy as np
 
+from runner.envs.classes.base import is_subclass
+
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba"}
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), range, slice, np.generic, np.dtype)
 # Numba can call these, but their code is out of our sight.
@@ -114,7 +116,7 @@ class Snapshot:
             return property(self.copy(value.fget))
         elif isinstance(value, staticmethod):
             return staticmethod(self.copy(value.__func__))
-        elif isinstance(value, type) and issubclass(value, tuple):  # a class of named tuples
+        elif is_subclass(value, tuple):  # a class of named tuples
             self.note(getattr(value, "_fields", ()), getattr(value, "_field_defaults", ()))
         elif type(value).__module__.startswith(_OPAQUE):
             return self._numbas(value)

@@ -83,12 +83,12 @@ def test_an_episode_is_cut_at_max_steps_with_its_return_so_far():
     assert camera_for(config_of(Drawn), pytest.fail).steps_per_second == 7
 
 
-def test_a_native_episode_ends_on_the_board_before_its_last_move():
+def test_a_native_episode_ends_on_its_final_board():
     episode, album = watched(EnvConfig("connect4", 1, {}))
     changed = [(picture != album[0]).sum() for picture in album]
     assert len(album) == episode.steps + 1
     assert changed == sorted(changed)
-    assert changed[-1] == changed[-2] > changed[-3]
+    assert changed[-1] > changed[-2] > changed[-3]
 
 
 def test_an_env_that_cannot_draw_shows_the_image_that_it_observes_and_says_so():
