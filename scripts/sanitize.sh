@@ -64,16 +64,16 @@ LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.
 import pytest
 
 # The tests that call the kernels and envs directly. Whole runs add minutes and no new accesses.
-paths = ["tests/native", "tests/envs", "tests/backends", "tests/optim", "tests/algos"]
-paths += ["tests/replay"]
+paths = ["tests/native", "tests/envs", "tests/backends", "tests/optim", "tests/replay"]
+paths += [f"tests/algos/test_{name}.py" for name in ("gae", "minibatches", "rewards")]
 paths += ["tests/engine/test_operations.py::test_random_networks_and_losses_match_autograd"]
-left_out = "torch or test_checks or test_patterns or test_overlap or test_ppo"
-left_out += " or gpu or tensors or test_off_policy or test_python_envs or note"
+left_out = "torch or test_checks or test_patterns or test_overlap"
+left_out += " or gpu or tensors or test_python_envs or note"
 left_out += " or test_classes or test_metrics or test_habits or test_action_spaces or test_masks"
-left_out += " or test_observations or same_bits or test_subclassing or a_whole_game"
+left_out += " or test_observations or same_bits or a_whole_game"
 left_out += " or (large_shapes and lstm) or (test_minatar and not a_long_episode)"
-left_out += " or test_td3 or test_pqn or closed_form or their_unit"
+left_out += " or test_examples or test_quadrotor or test_warehouse or lqr"
 wanted = f"not ({left_out})"
-options = ["-m", "not slow", "-k", wanted, "--hypothesis-profile=few"]
+options = ["-m", "not slow and not long", "-k", wanted, "--hypothesis-profile=few"]
 sys.exit(pytest.main(["-q", "--capture=sys", *options, *paths]))
 PYTHON

@@ -31,7 +31,8 @@ GYMNASIUM_IDS = {
     "mountain_car_continuous": "MountainCarContinuous-v0",
     "pendulum": "Pendulum-v1",
 }
-_MEASURED_ELSEWHERE = ("probe", "minatar_", "envpool")  # by the tests, and by `bench published`
+# The tests, `bench published` and `bench games` measure these.
+_MEASURED_ELSEWHERE = ("probe", "minatar_", "envpool", "pettingzoo")
 _GYMNASIUM_EPISODES = 100
 _RANDOM_WORLDS = 256
 

@@ -24,6 +24,7 @@ def test_repeats_are_reported_by_the_fastest_and_the_median():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_runs_train_through_one_window_and_none_is_left_behind(monkeypatch):
     monkeypatch.setattr(sharing, "WINDOW_SECONDS", 0.5)
     before = set(psutil.Process().children())
@@ -40,6 +41,7 @@ def test_runs_that_make_no_update_in_time_score_zero(monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_run_that_ends_early_is_an_error_and_not_a_share():
     with pytest.raises(TrainingError, match=r"(?s)ended early.*algo\.gamma=2"):
         sharing.rates_at_once([*TINY, "algo.gamma=2"], 1)

@@ -34,6 +34,7 @@ def test_every_case_has_the_batch_of_the_starting_recipe():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_own_code_is_reported_relative_to_the_built_in_and_the_peak(bench, monkeypatch):
     small = "env.num_envs=4 algo.minibatch_size=64"
     for name, case in CASES.items():

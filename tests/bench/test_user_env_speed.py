@@ -46,6 +46,7 @@ def test_both_python_snakes_play_as_the_cpp_one_does():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_each_form_is_reported_relative_to_the_others(bench, monkeypatch):
     for name in ("NATIVE_STEPS", "GYMNASIUM_STEPS", "COLLECT_STEPS"):
         monkeypatch.setattr(user_env_speed, name, 64)

@@ -53,7 +53,8 @@ def env_for(recipe):
             return [*algo, "env=chain", "env.swing_up=0", "env.action_cost=1", "algo.iterations=1"]
         continuous = "sac" in rest or "td3" in rest
         return [*algo, "env=probe", "env.pixels=16", f"env.continuous={int(continuous)}"]
-    return [*algo, f"env={first}", *([f"env.id={second}"] if first in PYTHON_ENVS and rest else [])]
+    env_id = [f"env.id={'/'.join([second, *rest[:-1]])}"] if first in PYTHON_ENVS and rest else []
+    return [*algo, f"env={first}", *env_id]
 
 
 ON_POLICY = ("algo=ppo", "algo=pqn", "algo=fqi")
@@ -72,6 +73,7 @@ def test_every_option_of_every_group_composes_and_is_valid(group, option):
 
 
 @pytest.mark.parametrize("recipe", [recipe for recipe in GROUPS["recipe"] if "/" in recipe])
+@pytest.mark.long
 def test_every_recipe_trains_one_update(train, recipe):
     for word, module in (("envpool/", "envpool"), ("LunarLander", "Box2D")):
         if word in recipe:

@@ -66,6 +66,7 @@ def test_the_device_is_strict():
 
 
 @pytest.mark.parametrize(("learner", "actor"), PAIRS)
+@pytest.mark.long
 def test_training_learns_and_its_checkpoint_moves(train, learner, actor):
     any_device.check_learning_and_moving(train, learner, actor, "sim:0")
 
@@ -328,6 +329,7 @@ def test_doctor_finds_a_fault_that_the_probe_misses(capsys, monkeypatch):
     assert "FAILED  device=sim:0" in capsys.readouterr().out
 
 
+@pytest.mark.long
 def test_doctor_checks_every_pair():
     from runner.bench.doctor_check import _setups
 

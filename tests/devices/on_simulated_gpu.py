@@ -200,6 +200,7 @@ def test_the_summary_has_the_precision_of_the_graphs(train, gpu, monkeypatch):
     assert (summary["backend"], summary["precision"]) == ("fused", "tf32")
 
 
+@pytest.mark.long
 def test_doctor_checks_each_kernel_and_fails_on_a_wrong_one(become, capsys, monkeypatch):
     monkeypatch.setattr("runner.bench.doctor_check._setups", lambda _: [])
     monkeypatch.setattr(native, "env_names", lambda: ["probe", "bit_flip"])
@@ -215,6 +216,7 @@ def test_doctor_checks_each_kernel_and_fails_on_a_wrong_one(become, capsys, monk
     assert "FAILED  device=sim:0 env=probe" in capsys.readouterr().out
 
 
+@pytest.mark.long
 def test_bench_has_rows_for_a_gpu(gpu, tmp_path, capsys, monkeypatch):
     small = " ".join(("env=probe", *PPO_RUN, "total_steps=192"))
     rainbow = (

@@ -90,6 +90,7 @@ def test_an_option_that_has_no_effect_says_so(train, plain_weights, option, noti
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_compiled_steps_give_the_plain_weights(train, monkeypatch, capsys):
     # Through the whole tracer, forward and backward, without the minute that Inductor's C++ takes.
     graphs = []

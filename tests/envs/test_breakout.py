@@ -47,6 +47,7 @@ def test_a_paddle_that_stays_scores_nothing_in_116_steps():
         (0.05, (609.1, 183.8), (3141, 961)),
     ],
 )
+@pytest.mark.long
 def test_scripted_players_match_the_reference_statistics(epsilon, score, steps):
     count = 4096
     for ours, (mean, deviation) in zip(
