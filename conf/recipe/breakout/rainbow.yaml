@@ -1,6 +1,6 @@
 # @package _global_
 # docs/breakout.md explains why it needs algo.action_gap.
-total_steps: 8_000_000
+total_steps: 12_000_000
 
 env:
   num_envs: 128
@@ -14,13 +14,13 @@ algo:
   n_step: 16
   action_gap: 0.97
   loss: huber
-  priority_alpha: 0.2
+  priority_alpha: 0.1
   reward_clip: 1.0
   reward_scale: 0.5
   noisy_deviation: 0.02
   exploration_start: 0.3
   exploration_end: 0.02
-  learning_rate: 0.001
+  learning_rate: 0.0007
   optimiser:
     name: muon
 

@@ -1,12 +1,14 @@
 # @package _global_
-total_steps: 16_000_000
+total_steps: 30_000_000
 
 env:
   num_envs: 128
   links: 3
 
 curriculum:
-  upright_share: {values: [0.5, 0.0]}  # A swing-up pays only once the policy can hold the chain.
+  # A swing-up pays only once the policy can hold the chain. But a policy that masters the hold
+  # before it can swing often never learns to, so the share starts at 0.
+  upright_share: {values: [0.0, 0.4, 0.3, 0.2, 0.1, 0.0]}
   max_steps: {values: [250], eval: 500}  # so that fewer steps go into a hold that it has mastered
 
 algo:

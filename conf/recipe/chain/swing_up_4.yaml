@@ -9,5 +9,8 @@ env:
   links: 4
   force: 60.0
 
+curriculum:
+  upright_share: {values: [0.5, 0.0]}  # The hold is slow to learn, so it can start at once.
+
 policy:
   initial_log_deviation: -2.0
