@@ -135,7 +135,8 @@ class Dispatcher:
                 self._notice(
                     "the replay step runs in torch, because the env's compute_reward is Python"
                 )
-            self._check_replay_in_torch(options)
+            # The env's own function must not be given the check's random rows.
+            self._check_replay_in_torch(options | {"goals": None, "hindsight": None})
             self._mark("replay", self._learner, fused=False)
             return None
         if gpu and gpu.takes_replay(options):

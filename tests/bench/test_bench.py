@@ -108,7 +108,7 @@ def test_peers_that_are_not_installed_are_named(tmp_path, capsys, monkeypatch):
 
 def test_the_matrix_has_every_recipe_of_an_env():
     left_out = set(group_options()["recipe"]) - set(shipped_recipes())
-    published = {"minatar", "mujoco", "envpool"}
+    published = {"minatar", "mujoco", "envpool", "pettingzoo"}
     others = {"auto", "none", "probe", "untuned", "legacy"}
     assert {re.split("[/_]", name)[0] for name in left_out} == published | others
 
