@@ -23,7 +23,7 @@ def minimax(own, other):
 
 
 def test_only_a_perfect_player_loses_no_line_of_tic_tac_toe():
-    pytest.importorskip("pygame")
+    pytest.importorskip("pettingzoo", "1.28")
 
     def perfect(seen, greedy):
         planes = seen["observation"].reshape(9, 2).T
@@ -42,7 +42,7 @@ def test_the_leftmost_column_loses_to_tree_search():
 
 @pytest.mark.slow
 def test_the_command_scores_an_agent(tmp_path, capsys):
-    pytest.importorskip("pygame")
+    pytest.importorskip("pettingzoo", "1.28")
     words = ["total_steps=1", "env.workers=0", "algo.epochs=1", "eval.episodes=4"]
     options = ["--only", "tictactoe", "--seeds", "1", "--json", str(tmp_path / "games.json")]
     assert main(["bench", "games", *words, *options]) == 0

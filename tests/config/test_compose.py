@@ -39,6 +39,8 @@ def test_an_overlay_is_for_one_policy_and_goes_with_the_envs_own_recipe():
 def env_for(recipe):
     """The overrides of an env that a recipe or overlay is for."""
     first, second, *rest = recipe.split("/")
+    if first == "pettingzoo":
+        pytest.importorskip("pettingzoo", "1.28")  # for its registry
     if first == "legacy" and second in GROUPS["env"]:
         return env_for(recipe.removeprefix("legacy/"))
     algo = [f"algo={word}" for word in (second, *rest) if word in GROUPS["algo"]]

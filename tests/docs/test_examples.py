@@ -40,6 +40,8 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if blocks(text)])
 def test_a_pages_blocks_run(name, folder, saved_run, monkeypatch):
+    if name in ("envs.md", "self-play.md") and sys.version_info < (3, 11):
+        pytest.skip("mpe2 and PettingZoo's registry need Python 3.11")
     for place in ("RUN", "outputs/DAY/TIME"):
         shutil.copytree(saved_run, folder / place)
     online = any(re.search("wandb=online|runner upload", b.code) for b in blocks(TEXTS[name]))
