@@ -90,8 +90,12 @@ def _general_folders(env: "EnvSource", self_play: bool) -> list[str]:
     kinds = _env_kinds(env)
     mujoco = kinds == ["continuous"] and isinstance(env, PythonEnvConfig) and env.probed.is_mujoco
     if (self_play or env.turn_based) and env.agents > 1 and kinds != ["images"]:
-        kinds = ["native_game" if kinds == ["native"] else "game", *kinds]
-        kinds = ["turn_based"] * (kinds[0] == "game" and self_play and env.turn_based) + kinds
+        if kinds == ["native"]:
+            kinds = ["native_game", *kinds]
+        elif self_play and env.turn_based:
+            kinds = ["turn_based", "game", *kinds]
+        else:
+            kinds = ["game", *kinds]
     return ["mujoco"] * mujoco + [f"untuned/{kind}" for kind in kinds]
 
 

@@ -92,9 +92,9 @@ def restore(
         getattr(parts.algo, "restart_episodes", lambda: None)()
     else:
         _require_sound_envs(checkpoint, parts)
-    if not restart and any(in_flight):
-        for actor, totals in zip(backend.actors, in_flight, strict=True):
-            actor.restore(totals)
+        if any(in_flight):
+            for actor, totals in zip(backend.actors, in_flight, strict=True):
+                actor.restore(totals)
     if group.ranks.leads and before != (now := saving.arithmetic(backend)):
         notice(f"the run moves from {before} to {now}, which rounds differently")
     return progress
