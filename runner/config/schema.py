@@ -79,8 +79,8 @@ def check_tree(
     checker = _TreeChecker(probes={} if probes is None else probes, factory=factory)
     config, plain = _check(checker, "", tree, kind)
     for name in plain.get("curriculum", ()):
-        course = config.curriculum[name] = _typed_course(checker, name, config)
-        plain["curriculum"][name] |= {"values": _plain(course.values), "eval": course.eval}
+        entry = config.curriculum[name] = _typed_curriculum(checker, name, config)
+        plain["curriculum"][name] |= {"values": _plain(entry.values), "eval": entry.eval}
     if "opponents" in plain:
         from runner.config.saved_policy import saved_opponent
 
@@ -89,15 +89,15 @@ def check_tree(
     return Checked(config, plain)
 
 
-def _typed_course(checker: Checker, name: str, config: Any) -> Any:
+def _typed_curriculum(checker: Checker, name: str, config: Any) -> Any:
     """Checks a curriculum's values against the type of the env's parameter."""
-    course, key = config.curriculum[name], f"curriculum.{name}"
+    entry, key = config.curriculum[name], f"curriculum.{name}"
     hint = config.env.parameter_type(name)
-    if not course.values:
+    if not entry.values:
         raise InputError(f"{key}.values is empty. List the values that {name} goes through.")
-    values = tuple(checker.check(f"{key}.values", value, hint) for value in course.values)
-    evaluated = None if course.eval is None else checker.check(f"{key}.eval", course.eval, hint)
-    return replace(course, values=values, eval=evaluated)
+    values = tuple(checker.check(f"{key}.values", value, hint) for value in entry.values)
+    evaluated = None if entry.eval is None else checker.check(f"{key}.eval", entry.eval, hint)
+    return replace(entry, values=values, eval=evaluated)
 
 
 def _plain(value: object) -> object:

@@ -14,8 +14,8 @@ from runner.training.metrics import EVALUATION, Metric
 
 
 @dataclass(frozen=True)
-class Course:
-    """The keys below `curriculum.NAME`. docs/curricula.md explains them."""
+class CurriculumConfig:
+    """One parameter's curriculum: the keys below `curriculum.NAME`. See docs/curricula.md."""
 
     values: tuple[Any, ...]
     steps: tuple[Annotated[int, Range(0, 10**15)], ...] | None = None
@@ -32,13 +32,13 @@ class Course:
     def scheduled_value(self, step: int, total_steps: int) -> Any:
         values = self.values
         smooth = self.interpolate and all(type(value) in (int, float) for value in values)
-        parts = max(1, len(values) - smooth)
-        steps = self.steps or [total_steps * i / parts for i in range(len(values))]
+        intervals = max(1, len(values) - smooth)
+        steps = self.steps or [total_steps * i / intervals for i in range(len(values))]
         i = max(0, bisect.bisect_right(steps, step) - 1)
         if not smooth or i + 1 == len(values) or step <= steps[i]:
             return values[i]
-        share = (step - steps[i]) / (steps[i + 1] - steps[i])
-        value = values[i] + share * (values[i + 1] - values[i])
+        fraction = (step - steps[i]) / (steps[i + 1] - steps[i])
+        value = values[i] + fraction * (values[i + 1] - values[i])
         return round(value) if all(type(each) is int for each in values) else value
 
     def check(self, name: str, env: EnvSource, evaluates: bool) -> None:
@@ -74,23 +74,27 @@ class _Stage:
 
 
 class Curriculum:
-    """`envs` counts those of all ranks, and every rank must give it the same totals."""
+    """Tracks each parameter's current value.
+
+    `envs` is the number of envs on all ranks. Every rank must pass the same totals to `advance`.
+    """
 
     def __init__(
         self,
-        courses: Mapping[str, Course],
+        configs: Mapping[str, CurriculumConfig],
         total_steps: int,
         envs: int,
         notice: Callable[[str], None],
         state: Mapping[str, Any] | None = None,
         step: int = 0,
     ) -> None:
-        self._courses, self._total_steps, self._envs = courses, total_steps, envs
+        self._configs, self._total_steps, self._envs = configs, total_steps, envs
         self._notice = notice
-        self.metrics = {name: Metric.named(c.metric) for name, c in courses.items() if c.metric}
+        self.metrics = {name: Metric.named(c.metric) for name, c in configs.items() if c.metric}
         stages = state["stages"] if state else {}
         self._stages = {name: _Stage(**stages.get(name, {})) for name in self.metrics}
-        # How many more episodes may have begun before the last values. None before those values.
+        # How many running episodes may have begun before every parameter had its last value.
+        # None until every parameter has it.
         self._older: float | None = state["older"] if state else None
         self.values = self._values_at(step)
 
@@ -100,10 +104,10 @@ class Curriculum:
 
     def is_final(self, record: Mapping[str, float]) -> bool:
         """Takes each log record, and says if all its episodes had the last values."""
-        if not self._courses:
+        if not self._configs:
             return True
         older = self._older
-        if any(self.values[name] != course.values[-1] for name, course in self._courses.items()):
+        if any(self.values[name] != config.values[-1] for name, config in self._configs.items()):
             self._older = None
         else:
             self._older = self._envs if older is None else older - record["episodes"]
@@ -117,20 +121,20 @@ class Curriculum:
     def advance(self, step: int, totals: Mapping[str, float], record: Mapping[str, float]) -> bool:
         """Takes an update's episode totals, and its log record if any. Says if a value changed."""
         for name, stage in self._stages.items():
-            course, metric = self._courses[name], self.metrics[name]
-            if stage.index + 1 == len(course.values):
+            config, metric = self._configs[name], self.metrics[name]
+            if stage.index + 1 == len(config.values):
                 continue
             if metric.source == EVALUATION:
                 value = record.get(metric.key)
             else:
-                value = self._window_mean(stage, totals, metric.name, course.episodes)
-            limits: Any = course.threshold
-            threshold = limits[stage.index] if isinstance(limits, tuple) else limits
+                value = self._window_mean(stage, totals, metric.name, config.episodes)
+            thresholds: Any = config.threshold
+            threshold = thresholds[stage.index] if isinstance(thresholds, tuple) else thresholds
             if value is not None and metric.sign * value >= metric.sign * threshold:
                 self._stages[name] = _Stage(stage.index + 1, skipped=self._envs)
                 self._notice(
                     f"{metric.key} is {value:.4g} at step {step:,}, so {name} becomes "
-                    f"{course.values[stage.index + 1]}"
+                    f"{config.values[stage.index + 1]}"
                 )
         before, self.values = self.values, self._values_at(step)
         return before != self.values
@@ -151,8 +155,8 @@ class Curriculum:
 
     def _values_at(self, step: int) -> dict[str, Any]:
         return {
-            name: course.values[self._stages[name].index]
+            name: config.values[self._stages[name].index]
             if name in self._stages
-            else course.scheduled_value(step, self._total_steps)
-            for name, course in self._courses.items()
+            else config.scheduled_value(step, self._total_steps)
+            for name, config in self._configs.items()
         }

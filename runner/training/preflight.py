@@ -39,9 +39,10 @@ def _check_metrics_and_curriculum(config: RunConfig, notice: Callable[[str], Non
     evaluates = bool(config.eval.interval)
     known = None if config.has_opponents else config.env.metrics  # games add metrics of their own
     config.metric(config.score).check("score", known, evaluates)
-    for name, course in config.curriculum.items():
-        course.check(name, config.env, evaluates)
-        notice(f"the curriculum sets {name}, and evaluations use {name}={course.evaluated_value}")
+    for name, entry in config.curriculum.items():
+        entry.check(name, config.env, evaluates)
+    if values := [f"{name}={entry.evaluated_value}" for name, entry in config.curriculum.items()]:
+        notice(f"the curriculum sets parameters in training. Evaluations use {', '.join(values)}")
 
 
 def _check_roles(config: RunConfig, spaces: Spaces) -> None:

@@ -18,7 +18,7 @@ from runner.self_play.config import OpponentsConfig
 from runner.self_play.league import RATING
 from runner.self_play.versus import largest_team
 from runner.training.component import Component, PolicyComponent
-from runner.training.curriculum import Course
+from runner.training.curriculum import CurriculumConfig
 from runner.training.evaluation import EvalConfig, Steps
 from runner.training.metrics import EVALUATION, TRAINING, Metric
 
@@ -58,7 +58,7 @@ class PlayConfig(AgentConfig):
     overlap: bool
     device: DeviceConfig
     env: EnvSource
-    curriculum: dict[str, Course] = field(default_factory=dict, kw_only=True)
+    curriculum: dict[str, CurriculumConfig] = field(default_factory=dict, kw_only=True)
     self_play: bool = field(default=False, kw_only=True)
     opponents: OpponentsConfig = field(default=OpponentsConfig(), kw_only=True)
     # Reads a saved agent. It is given, because only the layers above can read a saved config.
@@ -78,7 +78,7 @@ class PlayConfig(AgentConfig):
 
     @property
     def evaluated_env(self) -> EnvSource:
-        values = {name: course.evaluated_value for name, course in self.curriculum.items()}
+        values = {name: entry.evaluated_value for name, entry in self.curriculum.items()}
         return self.env.with_parameters(values)
 
 

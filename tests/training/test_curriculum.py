@@ -10,7 +10,7 @@ from runner.envs.native import EnvConfig
 from runner.envs.random_play import random_play
 from runner.errors import InputError
 from runner.extension import native
-from runner.training.curriculum import Course, Curriculum
+from runner.training.curriculum import Curriculum, CurriculumConfig
 from tests.envs.class_envs import Coins, Lock
 from tests.envs.reporting import Pair, Pays, wrapped
 from tests.storage.folders import records
@@ -92,30 +92,37 @@ def test_a_cpp_env_finishes_each_episode_under_the_values_that_it_began_with():
 
 def test_a_class_derives_its_numbers_again_from_each_value(train):
     words = ("env.num_envs=32", "total_steps=4096", "log.interval=1", "env.max_steps=1")
-    course = "curriculum.bonus={values:[0,50],interpolate:false,eval:500}"
-    result = train(*words, course, env=Coins)
+    bonus = "curriculum.bonus={values:[0,50],interpolate:false,eval:500}"
+    result = train(*words, bonus, env=Coins)
     means = [record["episode_return"] for record in records(result.run_dir)]
     assert max(means[:2]) < 2 and 99 < means[-1] < 102 and 999 < result.eval_return < 1002
 
 
+def test_one_note_gives_the_evaluated_value_of_every_parameter(train):
+    prize, reward = "curriculum.prize.values=[1,2]", "curriculum.step_reward={values:[0],eval:1}"
+    notes = train(prize, reward, "total_steps=1", "eval.episodes=0").summary["notices"]
+    (note,) = (note for note in notes if "curriculum" in note)
+    assert note.endswith("Evaluations use prize=2.0, step_reward=1.0")
+
+
 @pytest.mark.parametrize(
-    ("course", "expected"),
+    ("config", "expected"),
     [
-        (Course((0.0, 1.0, 5.0)), [0, 0.5, 1, 3, 5]),
-        (Course((0, 3)), [0, 1, 2, 2, 3]),
-        (Course((4.0, 0.0), steps=(25, 75)), [4, 4, 2, 0, 0]),
-        (Course((1, 9), steps=(0, 75), interpolate=False), [1, 1, 1, 9, 9]),
-        (Course(("easy", "hard")), ["easy", "easy", "hard", "hard", "hard"]),
-        (Course((7,)), [7] * 5),
+        (CurriculumConfig((0.0, 1.0, 5.0)), [0, 0.5, 1, 3, 5]),
+        (CurriculumConfig((0, 3)), [0, 1, 2, 2, 3]),
+        (CurriculumConfig((4.0, 0.0), steps=(25, 75)), [4, 4, 2, 0, 0]),
+        (CurriculumConfig((1, 9), steps=(0, 75), interpolate=False), [1, 1, 1, 9, 9]),
+        (CurriculumConfig(("easy", "hard")), ["easy", "easy", "hard", "hard", "hard"]),
+        (CurriculumConfig((7,)), [7] * 5),
     ],
 )
-def test_a_schedule_gives_these_values(course, expected):
-    assert [course.scheduled_value(step, 100) for step in range(0, 101, 25)] == expected
+def test_a_schedule_gives_these_values(config, expected):
+    assert [config.scheduled_value(step, 100) for step in range(0, 101, 25)] == expected
 
 
 def test_a_stage_waits_for_enough_episodes_of_its_own():
-    course = Course((1, 2, 3), metric="-cost", threshold=(0.5, 0.2), episodes=5)
-    curriculum, seen = Curriculum({"level": course}, 100, 10, print), []
+    config = CurriculumConfig((1, 2, 3), metric="-cost", threshold=(0.5, 0.2), episodes=5)
+    curriculum, seen = Curriculum({"level": config}, 100, 10, print), []
     for episodes, cost in [(9, 0), (1, 0), (10, 0), (10, 3), (10, 2), (10, 0)]:
         curriculum.advance(0, {"episodes": episodes, "cost": cost}, {})
         seen.append(curriculum.values["level"])
@@ -145,8 +152,8 @@ def test_attributes_and_setters_of_python_envs_follow_and_resume(train, factory,
 
 
 def test_a_stage_can_follow_the_evaluation(train):
-    course = "curriculum.prize={values:[1,2,3],metric:eval_return,threshold:-1,eval:5}"
-    result = train(course, "total_steps=8192", "eval.interval=1", "env.num_envs=64")
+    prize = "curriculum.prize={values:[1,2,3],metric:eval_return,threshold:-1,eval:5}"
+    result = train(prize, "total_steps=8192", "eval.interval=1", "env.num_envs=64")
     assert [record["curriculum_prize"] for record in records(result.run_dir)][:4] == [1, 2, 3, 3]
 
 
