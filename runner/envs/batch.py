@@ -22,7 +22,7 @@ FACTORY = "custom"  # the env.id of an env that comes from a Factory
 
 @dataclass(frozen=True)
 class Role:
-    """The agents that have the same spaces, in an env whose agents do not all have."""
+    """A group of agents with the same spaces. An env has roles only if there are several."""
 
     name: str
     agents: tuple[str, ...]

@@ -143,8 +143,8 @@ class Observations:
     def _is_vector(self) -> bool:
         return self.fields == (Field((self.size,)),)
 
-    def _copied(self, values: Any, out: NDArray[Any]) -> bool:
-        """A short cut for the usual observation: a float32 vector, with nothing wrong in it."""
+    def _try_copy(self, values: Any, out: NDArray[Any]) -> bool:
+        """The fast path: copies a finite float32 vector. Returns False for anything else."""
         ready = type(values) is np.ndarray and values.shape == out.shape
         ready = ready and values.dtype == out.dtype
         if ready and self._is_vector and np.count_nonzero(np.isfinite(values)) == values.size:
@@ -154,7 +154,7 @@ class Observations:
 
     def write(self, observation: Any, out: NDArray[Any]) -> None:
         """Writes one observation into `out[feature]`, or a batch into `out[env, feature]`."""
-        if self._copied(observation, out):
+        if self._try_copy(observation, out):
             return
         for field, part in zip(self.fields, self.slices, strict=True):
             field.write(field.pick(observation), out[..., part])

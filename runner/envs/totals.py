@@ -1,8 +1,8 @@
-"""The sums over finished episodes that `Envs.take_totals` returns. Two of them add key by key."""
+"""The sums over finished episodes that `Envs.take_totals` returns."""
 
 from collections.abc import Mapping
 
-# Only some episodes may report a metric. This prefix and its name then give their number.
+# If only some episodes report a metric, the key `REPORTED + name` counts those episodes.
 REPORTED = "episodes with "
 
 

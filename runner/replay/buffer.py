@@ -176,7 +176,8 @@ class PrioritizedReplay:
 
     def clear(self) -> None:
         """Removes all transitions and priorities. Beta and the random state are kept."""
-        storage, self._inserted[...] = self._storage, 0
+        storage = self._storage
+        self._inserted[...] = 0
         for tensor in (storage.tree, storage.inserted, storage.rejected):
             tensor.zero_()
         storage.largest.fill_(1)

@@ -84,7 +84,8 @@ class TorchReplay:
 
     def _gather(self, batch: Batch, relabel: Tensor, future: Tensor) -> None:
         storage, settings, indices = self._storage, self._settings, batch.indices
-        newer = (storage.inserted - 1 - indices) % self._capacity // self._envs  # stored steps
+        # How many later steps of each sample's env are stored.
+        newer = (storage.inserted - 1 - indices) % self._capacity // self._envs
         steps = self._arange(settings.n_step)
         window = self._slots(indices[:, None], steps)
         rewards, terminated = _take(storage.rewards, window), _take(storage.terminated, window)

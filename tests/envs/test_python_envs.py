@@ -383,3 +383,12 @@ class Latecomer(Relay):
 def test_the_reward_of_the_step_in_which_an_agent_joins_goes_to_its_first_transition():
     rollout, _ = collected(Latecomer, make_backend("torch"), 1, 4)
     assert rollout.rewards.T.tolist() == [[1, 1, 1, 1], [0, 2, 0, 2], [0, 0, 0, 0]]
+
+
+def test_mujoco_shows_a_deprecation_once_per_run(train, capfd, monkeypatch, tmp_path):
+    mujoco = pytest.importorskip("mujoco")
+    monkeypatch.chdir(tmp_path)  # MuJoCo writes its log file here
+    words = ("env=gym", "env.id=HalfCheetah-v5", "env.num_envs=4", "env.workers=0")
+    train(*words, "total_steps=1", "algo.horizon=16", "eval.episodes=0")
+    assert "".join(capfd.readouterr()).count("is deprecated") <= 1
+    assert mujoco.get_mju_user_warning() is None

@@ -1,6 +1,6 @@
 """An adapter steps the envs of one API, and writes the results into buffers.
 
-These are Gymnasium's. multi_agent.py has PettingZoo's.
+This file has the adapters for Gymnasium, and multi_agent.py has those for PettingZoo.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -33,18 +33,25 @@ class Probe:
     teams: tuple[int, ...] = (0,)  # of each agent
 
 
+@dataclass(frozen=True)
+class AdapterArgs:
+    """The arguments of every adapter. They cover only the worlds of one process."""
+
+    make: Maker
+    seeds: Sequence[int]  # one for each world
+    spaces: Spaces
+    buffers: Buffers
+    metrics: InfoMetrics
+
+    def make_single_envs(self) -> list[Any]:
+        return [self.make(1, seed) for seed in self.seeds]
+
+
 class Adapter(Protocol):
     has_idle_steps: bool  # see `Envs.idle`
     metrics: InfoMetrics
 
-    def __init__(
-        self,
-        make: Maker,
-        seeds: Sequence[int],
-        spaces: Spaces,
-        buffers: Buffers,
-        metrics: InfoMetrics,
-    ) -> None:
+    def __init__(self, args: AdapterArgs) -> None:
         """Makes and resets one world per seed."""
 
     @staticmethod
@@ -95,19 +102,12 @@ class SingleEnvAdapter:
 
     has_idle_steps = False
 
-    def __init__(
-        self,
-        make: Maker,
-        seeds: Sequence[int],
-        spaces: Spaces,
-        buffers: Buffers,
-        metrics: InfoMetrics,
-    ) -> None:
-        self._envs = [make(1, seed) for seed in seeds]
-        self._spaces, self._buffers, self.metrics = spaces, buffers, metrics
+    def __init__(self, args: AdapterArgs) -> None:
+        self._envs = args.make_single_envs()
+        self._spaces, self._buffers, self.metrics = args.spaces, args.buffers, args.metrics
         # Most envs validate a Python int much faster than a numpy one.
         self._int_actions = isinstance(self._envs[0].action_space, gymnasium.spaces.Discrete)
-        starts = [self._reset(row, seed=seed) for row, seed in enumerate(seeds)]
+        starts = [self._reset(row, seed=seed) for row, seed in enumerate(args.seeds)]
         self._write([first for first, _ in starts], dict(enumerate(info for _, info in starts)))
 
     @staticmethod
@@ -139,7 +139,7 @@ class SingleEnvAdapter:
                 spaces.actions.write_given_mask(mask, legal)
 
     def step(self) -> None:
-        """A small env's step takes microseconds, so the usual one gets no other call here."""
+        """A small env steps in microseconds, so the loop avoids function calls of its own."""
         buffers, envs, observations, rewards, infos = self._buffers, self._envs, [], [], {}
         if self._int_actions:
             actions = buffers.actions.ravel().tolist()
@@ -169,24 +169,18 @@ class SingleEnvAdapter:
 class VectorEnvAdapter:
     """Steps a Gymnasium vector env in any autoreset mode. A step that only resets is idle."""
 
-    def __init__(
-        self,
-        make: Maker,
-        seeds: Sequence[int],
-        spaces: Spaces,
-        buffers: Buffers,
-        metrics: InfoMetrics,
-    ) -> None:
-        self._env = env = make(len(seeds), seeds[0])
-        self._spaces, self._buffers, self.metrics = spaces, buffers, metrics
-        if env.num_envs != len(seeds):
-            raise SpaceError(f"the factory made {env.num_envs} envs for num_envs={len(seeds)}")
+    def __init__(self, args: AdapterArgs) -> None:
+        count, seed = len(args.seeds), args.seeds[0]
+        self._env = env = args.make(count, seed)
+        self._spaces, self._buffers, self.metrics = args.spaces, args.buffers, args.metrics
+        if env.num_envs != count:
+            raise SpaceError(f"the factory made {env.num_envs} envs for num_envs={count}")
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self.has_idle_steps = self._mode is AutoresetMode.NEXT_STEP
-        self._ended = np.zeros(len(seeds), np.bool_)
-        observations, info = self._start(env, seeds[0])
+        self._ended = np.zeros(count, np.bool_)
+        observations, info = self._start(env, seed)
         self._write(observations, info)
-        metrics.add_batch(info, ~self._ended)
+        self.metrics.add_batch(info, ~self._ended)
 
     @staticmethod
     def _start(env: Any, seed: int) -> Any:

@@ -89,7 +89,7 @@ class PythonEnvConfig:
         return None
 
     def parameter_type(self, name: str) -> Any:
-        """Any value may do, but an attribute that holds a float is not limited to integers."""
+        """Returns `float` for an attribute that holds one, so that its schedule is not rounded."""
         if (key := repr((self._identity, name))) not in self.probes:
             with seeded(0), user_traceback(self.id, InputError):
                 env = self.maker(1)(1, 0)
@@ -195,7 +195,7 @@ class PythonEnvConfig:
         return processes == self.num_envs and self.probed.adapter is not VectorEnvAdapter
 
     def beside_training(self, threads: int) -> "PythonEnvConfig":
-        """Returns the config for more envs while the training's are open."""
+        """Returns the config for envs that are open at the same time as the training envs."""
         if self.one_per_process(threads) and self.workers == "auto" and not self._why_no_workers():
             return replace(self, workers=self.num_envs)
         return self

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from runner.envs.batch import Envs, Flags, Floats, Rows, Spaces, require_finite_rewards
 from runner.envs.goals import Goals
-from runner.envs.python.adapters import Adapter, Maker
+from runner.envs.python.adapters import Adapter, AdapterArgs, Maker
 from runner.envs.python.buffers import Buffers
 from runner.envs.python.host import Host
+from runner.envs.python.makers import without_mujoco_deprecations
 from runner.envs.python.metrics import InfoMetrics, Reduction, metric_name, totals_of
 from runner.envs.python.tracebacks import user_traceback
 from runner.envs.python.workers import CONTEXT, Worker
@@ -52,13 +53,14 @@ class PythonEnv:
         if self.spec:
             gymnasium.registry.setdefault(self.spec.id, self.spec)
         first, count = worlds.start * self.agents, (worlds.stop - worlds.start) * self.agents
-        own = Buffers.over(memory, self.spaces, rows).rows(first, count)
+        buffers = Buffers.over(memory, self.spaces, rows).rows(first, count)
 
         def adapt(make: Maker, seeds: Sequence[int]) -> Adapter:
             metrics = InfoMetrics(self.reductions, first, count)
-            return self.adapter(make, seeds, self.spaces, own, metrics)
+            return self.adapter(AdapterArgs(make, seeds, self.spaces, buffers, metrics))
 
-        return Host(self.name, self.make, adapt, worker)
+        make = partial(without_mujoco_deprecations, self.make) if self.is_mujoco else self.make
+        return Host(self.name, make, adapt, worker)
 
 
 class PythonEnvs:
@@ -85,21 +87,21 @@ class PythonEnvs:
         memory = [allocate(size) for size in Buffers.sizes(self.spaces, self.count)]
         self._buffers = Buffers.over(memory, self.spaces, self.count)
         edges = np.linspace(0, worlds, max(1, workers) + 1, dtype=int).tolist()
-        self._shares = [slice(*pair) for pair in pairwise(edges)]  # the worlds of each process
-        self._own: Host | None = None
+        self._slices = [slice(*pair) for pair in pairwise(edges)]  # the worlds of each process
+        self._host: Host | None = None  # in this process, if there are no workers
         self._workers: list[Worker] = []
         with ExitStack() as undo, user_traceback(self.name):
-            for share in self._shares:
-                start = partial(env.host, share, self.count, workers > 0)
+            for part in self._slices:
+                start = partial(env.host, part, self.count, workers > 0)
                 if workers:
                     self._workers.append(Worker(self.name, start, memory, timeout))
                 else:
-                    self._own = start(memory)
-                undo.callback(self._close_one, self._own or self._workers[-1])
+                    self._host = start(memory)
+                undo.callback(self._close_one, self._host or self._workers[-1])
             self._begin("start", first_world)
             self._undo = undo.pop_all()
         self._first_start = first_world, self._buffers.observations.copy()
-        has_idle_steps = (self._own.adapter if self._own else env.adapter).has_idle_steps
+        has_idle_steps = (self._host.adapter if self._host else env.adapter).has_idle_steps
         self.idle: Flags | None = self._buffers.idle if has_idle_steps else None
         self.unfinished: Flags | None = self._buffers.unfinished if has_idle_steps else None
 
@@ -117,11 +119,11 @@ class PythonEnvs:
         self._begin("start", first_world)
 
     def set_parameters(self, values: Mapping[str, Any]) -> None:
-        self._ask("set_parameters", [(values,)] * len(self._shares))
+        self._ask("set_parameters", [(values,)] * len(self._slices))
 
     def _begin(self, method: str, first_world: int) -> None:
         self.first_index = first_world * self._agents
-        # An episode's length is the time since it began. Each idle step moves that beginning on.
+        # An episode's length is `_time - _began`. An idle step adds 1 to both.
         self._time, self._began = 0, np.zeros(self.count, np.int64)
         self._returns = np.zeros(self.count)
         self._totals, self._first_episodes = dict(_NO_EPISODES), dict[int, dict[str, float]]()
@@ -131,15 +133,15 @@ class PythonEnvs:
         sequences = (np.random.SeedSequence(self.seed, spawn_key=[world]) for world in worlds)
         # Below 2**30, so that a library may add an index and still have an int32.
         seeds = [int(sequence.generate_state(1)[0] >> 2) for sequence in sequences]
-        self._ask(method, [(seeds[share],) for share in self._shares], _SECONDS_TO_START)
+        self._ask(method, [(seeds[part],) for part in self._slices], _SECONDS_TO_START)
 
     def _ask(
         self, method: str, arguments: Sequence[tuple[Any, ...]], min_seconds: float = 0
     ) -> list[Any]:
         """Calls a method of every host, each with its own arguments."""
         with user_traceback(self.name):
-            if self._own:
-                return [getattr(self._own, method)(*arguments[0])]
+            if self._host:
+                return [getattr(self._host, method)(*arguments[0])]
             for worker, own in zip(self._workers, arguments, strict=True):
                 worker.ask(method, *own)
             return [worker.wait(min_seconds) for worker in self._workers]
@@ -167,8 +169,8 @@ class PythonEnvs:
         buffers.skipped[...] = False if skipped is None else skipped.repeat(self._agents)
         buffers.actions[...] = actions
         try:  # a `with` block would cost as much as a third of a small env's step
-            if self._own:
-                self._own.adapter.step()
+            if self._host:
+                self._host.adapter.step()
             for worker in self._workers:
                 worker.step()
             for worker in self._workers:
@@ -196,16 +198,16 @@ class PythonEnvs:
                 self._returns[row], self._began[row] = 0, self._time
 
     def take_totals(self) -> dict[str, float]:
-        named, self._totals = self._totals, dict(_NO_EPISODES)
-        if not named["episodes"]:
-            return named
+        totals, self._totals = self._totals, dict(_NO_EPISODES)
+        if not totals["episodes"]:
+            return totals
         episodes = [
-            each for own in self._ask("take_episodes", [()] * len(self._shares)) for each in own
+            each for own in self._ask("take_episodes", [()] * len(self._slices)) for each in own
         ]
         for row, values in episodes:
             self._first_episodes.setdefault(row, values)
             self._reported.update(values)
-        return named | totals_of(episodes, self._reductions)
+        return totals | totals_of(episodes, self._reductions)
 
     def count_first_episodes(self, worlds: int) -> Callable[[], dict[str, float]]:
         self._reported.update(map(metric_name, self._reductions))  # too few episodes to tell

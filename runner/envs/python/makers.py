@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.metadata
+import importlib.util
 import inspect
 import warnings
 import weakref
@@ -18,9 +19,11 @@ from runner.envs.observations import SpaceError
 from runner.envs.python.adapters import Maker
 from runner.envs.python.wrapper_config import Wrapper, name_and_keywords
 from runner.errors import InputError, imported, unknown
+from runner.notices import say
 
-# A run cannot save these wrappers' statistics, so evaluation would see other inputs.
-_INSTEAD = {
+# A run cannot save these wrappers' statistics, so evaluation would see other inputs. Each has
+# the setting to use instead.
+_UNSAVED_WRAPPERS = {
     "NormalizeObservation": "policy.scaling.kind=running",
     "NormalizeReward": "algo.normalise_rewards=true",
 }
@@ -66,8 +69,10 @@ def _called(function: Callable[..., Any], what: str, /, *arguments: Any, **keywo
 
 
 def _refuse_unsaved(env: Any) -> None:
-    if (name := type(env).__name__) in _INSTEAD:
-        raise InputError(f"the wrapper {name} is not saved with a run. Use {_INSTEAD[name]}.")
+    if (name := type(env).__name__) in _UNSAVED_WRAPPERS:
+        raise InputError(
+            f"the wrapper {name} is not saved with a run. Use {_UNSAVED_WRAPPERS[name]}."
+        )
     if isinstance(env, gymnasium.vector.SyncVectorEnv):
         _refuse_unsaved(env.envs[0])
     elif isinstance(env, gymnasium.Wrapper | gymnasium.vector.VectorWrapper):
@@ -88,23 +93,26 @@ def from_factory(
     wrappers: Sequence[Wrapper],
     max_steps: int | None,
 ) -> Maker:
-    counted, wrapping = "num_envs" in inspect.signature(factory).parameters, _wrapping(wrappers)
+    takes_num_envs, wrapping = (
+        "num_envs" in inspect.signature(factory).parameters,
+        _wrapping(wrappers),
+    )
     # No closure: a worker would get it by value, and tracebacks would show it as the user's code.
-    return partial(_make, factory, kwargs, counted, wrapping, max_steps)
+    return partial(_make, factory, kwargs, takes_num_envs, wrapping, max_steps)
 
 
 def _make(
     factory: Callable[..., Any],
     kwargs: Mapping[str, Any],
-    counted: bool,
+    takes_num_envs: bool,
     wrapping: Sequence[Callable[[Any], Any]],
     max_steps: int | None,
     count: int,
     seed: int,
 ) -> Any:
-    env = _called(factory, "the env", **kwargs, **({"num_envs": count} if counted else {}))
+    env = _called(factory, "the env", **kwargs, **({"num_envs": count} if takes_num_envs else {}))
     _refuse_reused(env)
-    if isinstance(env, gymnasium.vector.VectorEnv) and not counted:
+    if isinstance(env, gymnasium.vector.VectorEnv) and not takes_num_envs:
         raise SpaceError("the factory makes a vector env. Give it a parameter named num_envs")
     if max_steps:
         if not isinstance(env, gymnasium.Env) or isinstance(env, gymnasium.vector.VectorEnv):
@@ -114,6 +122,24 @@ def _make(
         env = _called(wrap, "one of env.wrappers", env)
     _refuse_unsaved(env)
     return env
+
+
+def without_mujoco_deprecations(make: Maker, count: int, seed: int) -> Any:
+    """MuJoCo repeats its deprecation warnings for each env, and the probe has shown them once."""
+    if not importlib.util.find_spec("mujoco"):
+        return make(count, seed)
+
+    def warn(text: str) -> None:
+        if "deprecated" not in text:
+            say(f"WARNING: {text}", stderr=True)
+
+    mujoco = importlib.import_module("mujoco")
+    previous = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(previous or warn)
+    try:
+        return make(count, seed)
+    finally:
+        mujoco.set_mju_user_warning(previous)
 
 
 def _register_plugins(module: str, name: str) -> None:

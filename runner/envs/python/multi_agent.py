@@ -6,18 +6,23 @@ from typing import Any
 import gymnasium
 
 from runner.envs.actions import mask_in
-from runner.envs.batch import Spaces
 from runner.envs.observations import SpaceError
-from runner.envs.python.adapters import Maker, Probe, checked_reset, checked_step, write_rewards
+from runner.envs.python.adapters import (
+    AdapterArgs,
+    Probe,
+    checked_reset,
+    checked_step,
+    write_rewards,
+)
 from runner.envs.python.buffers import Buffers
-from runner.envs.python.metrics import InfoMetrics
 from runner.envs.python.roles import AgentRows, Seen, spaces_of, teams_of
 from runner.envs.python.spaces import actions_of
 
 RowsByName = dict[Any, int]
 
 
-def _rows_by_name(agents: Sequence[Any], worlds: int) -> list[RowsByName]:
+def _rows_by_name(envs: Sequence[Any]) -> list[RowsByName]:
+    agents, worlds = envs[0].possible_agents, len(envs)
     return [{name: i * len(agents) + j for j, name in enumerate(agents)} for i in range(worlds)]
 
 
@@ -45,21 +50,14 @@ class ParallelEnvAdapter:
 
     has_idle_steps = True
 
-    def __init__(
-        self,
-        make: Maker,
-        seeds: Sequence[int],
-        spaces: Spaces,
-        buffers: Buffers,
-        metrics: InfoMetrics,
-    ) -> None:
-        self._envs = [make(1, seed) for seed in seeds]
-        self._buffers, self.metrics = buffers, metrics
-        self._rows = _rows_by_name(self._envs[0].possible_agents, len(seeds))
-        self._agents = AgentRows(spaces, len(self._rows[0]), buffers)
+    def __init__(self, args: AdapterArgs) -> None:
+        self._envs = args.make_single_envs()
+        self._buffers, self.metrics = args.buffers, args.metrics
+        self._rows = _rows_by_name(self._envs)
+        self._agents = AgentRows(args.spaces, len(self._rows[0]), args.buffers)
         # An agent's reward in the step in which it joins is added to its first transition.
         self._joining_rewards: dict[int, Any] = {}
-        worlds = zip(self._envs, self._rows, seeds, strict=True)
+        worlds = zip(self._envs, self._rows, args.seeds, strict=True)
         self._write([self._reset(env, rows, seed=seed) for env, rows, seed in worlds])
 
     @staticmethod
@@ -94,15 +92,15 @@ class ParallelEnvAdapter:
             playing = {name: actions[rows[name]] for name in env.agents}
             observations, rewards, terminated, truncated, infos = checked_step(env, playing)
             for name in playing:
-                row, cut = rows[name], truncated.get(name) and not terminated.get(name)
+                row, is_truncated = rows[name], truncated.get(name) and not terminated.get(name)
                 buffers.idle[row] = False
                 self.metrics.add(row, infos.get(name, {}))
                 step_rewards[row] = rewards.get(name, 0) + self._joining_rewards.pop(row, 0)
-                buffers.truncated[row] = cut
-                buffers.terminated[row] = not cut and (
+                buffers.truncated[row] = is_truncated
+                buffers.terminated[row] = not is_truncated and (
                     terminated.get(name) or name not in env.agents
                 )
-                if cut or (buffers.terminated[row] and name in observations):
+                if is_truncated or (buffers.terminated[row] and name in observations):
                     self._agents.write_final(row, observations[name])
             over = all(terminated.get(name) or truncated.get(name) for name in env.agents)
             buffers.unfinished[[*rows.values()]] = not over
@@ -127,23 +125,16 @@ class TurnBasedEnvAdapter:
 
     has_idle_steps = False
 
-    def __init__(
-        self,
-        make: Maker,
-        seeds: Sequence[int],
-        spaces: Spaces,
-        buffers: Buffers,
-        metrics: InfoMetrics,
-    ) -> None:
-        self._envs = [make(1, seed) for seed in seeds]
-        self._buffers, self.metrics = buffers, metrics
-        self._rows = _rows_by_name(self._envs[0].possible_agents, len(seeds))
-        self._agents = AgentRows(spaces, len(self._rows[0]), buffers)
-        self._rewards: list[Any] = [0.0] * len(buffers.rewards)  # not reported yet
-        self._cut = [False] * len(buffers.rewards)
-        self._movers = [0] * len(seeds)  # as rows
+    def __init__(self, args: AdapterArgs) -> None:
+        self._envs = args.make_single_envs()
+        self._buffers, self.metrics = args.buffers, args.metrics
+        self._rows = _rows_by_name(self._envs)
+        self._agents = AgentRows(args.spaces, len(self._rows[0]), args.buffers)
+        self._rewards: list[Any] = [0.0] * len(args.buffers.rewards)  # not reported yet
+        self._truncated = [False] * len(args.buffers.rewards)
+        self._movers = [0] * len(self._envs)  # the row of each world's next agent to move
         self._seen: dict[int, Seen] = {}  # not written yet
-        for world, seed in enumerate(seeds):
+        for world, seed in enumerate(args.seeds):
             self._reset(world, seed=seed)
         self._write_movers()
         for mover in self._movers:
@@ -175,8 +166,8 @@ class TurnBasedEnvAdapter:
             if not (terminated or truncated):
                 self._movers[world], self._seen[row] = row, (observation, info)
                 return True
-            self._cut[row] = bool(truncated and not terminated)
-            if self._cut[row] or observation is not None:
+            self._truncated[row] = bool(truncated and not terminated)
+            if self._truncated[row] or observation is not None:
                 self._agents.write_final(row, observation)
             env.step(None)
         raise SpaceError(
@@ -202,8 +193,8 @@ class TurnBasedEnvAdapter:
             for row in rows.values():
                 rewards[row], self._rewards[row] = self._rewards[row], 0.0
                 if not goes_on:
-                    (buffers.truncated if self._cut[row] else buffers.terminated)[row] = True
-                    self._cut[row] = False
+                    (buffers.truncated if self._truncated[row] else buffers.terminated)[row] = True
+                    self._truncated[row] = False
                     self.metrics.end(row)
             if not goes_on:
                 self._reset(world)
