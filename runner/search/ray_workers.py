@@ -11,10 +11,16 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from runner.config.schema import check_run
+from runner.config.trees import Tree, with_values
+from runner.devices.estimate import Work
+from runner.devices.placement import kind
+from runner.envs.native import EnvConfig
 from runner.errors import InputError
 from runner.launch.workers import Death, settle_in
-from runner.notices import counted
+from runner.notices import counted, ignore_note
 from runner.search.trials import Event, Order, Reply
+from runner.training.preflight import make_plan
 
 _SECONDS_TO_CONNECT = 20
 
@@ -41,13 +47,44 @@ def _require_listening(address: str) -> None:
         socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_CONNECT).close()
 
 
+def _reserves_gpu(tree: Tree, threads: int, cluster_has_gpus: bool) -> bool:
+    """Tells whether each worker needs a GPU, judging by the config that the search starts from."""
+    config = check_run(tree, ignore_note).config
+    device, inference_device = kind(config.device.name), kind(config.inference_device)
+    if {device, inference_device} & {"gpu", "cuda"}:
+        return True
+    if device == "cpu" or not cluster_has_gpus:
+        return False
+    return device != "auto" or _suits_gpu(tree, threads)
+
+
+def _suits_gpu(tree: Tree, threads: int) -> bool:
+    """Makes the estimate of device=auto, even if this machine has no GPU. True if in doubt."""
+    config = check_run(with_values(tree, {"device.name": "cpu"}), ignore_note).config
+    try:
+        plan = make_plan(config, ignore_note)
+    except InputError:  # the run may still work on the cluster, which may have more memory
+        return True
+    if not plan.cost.operations_per_step:
+        return True
+    work = Work(
+        plan.cost.operations_per_step,
+        plan.cost.gradient_steps_per_step,
+        plan.num_envs * config.learners,
+        config.total_steps,
+        native_envs=isinstance(config.env, EnvConfig),
+        fused=config.backend != "torch",
+    )
+    return work.suits_gpu("cuda", threads, plan.options[0].instruction_set)
+
+
 class RayWorkers:
     def __init__(
         self,
         address: str,
         count: int | Literal["auto"],
         threads: int | Literal["auto"],
-        device: str,
+        tree: Tree,
         notice: Callable[[str], None],
     ) -> None:
         try:
@@ -72,7 +109,7 @@ class RayWorkers:
         self.threads = 1 if threads == "auto" else threads
         self._needs = {"num_cpus": self.threads, "num_gpus": 0}
         room = int(resources.get("CPU", 0)) // self.threads
-        if device in ("gpu", "cuda") or (device != "cpu" and resources.get("GPU")):
+        if _reserves_gpu(tree, self.threads, bool(resources.get("GPU"))):
             self._needs["num_gpus"], room = 1, min(room, int(resources.get("GPU", 0)))
         self.count = max(room, 1) if count == "auto" else count
         if self.count > room:

@@ -74,9 +74,7 @@ def _workers(definition: Definition, notices: Notices) -> Workers:
     settings, tree = definition.settings, definition.tree
     if settings.ray:  # the cluster's hardware may differ from this machine's
         config = check_run(tree, ignore_note).config
-        return RayWorkers(
-            settings.ray, settings.workers, config.threads, config.device.name, notices
-        )
+        return RayWorkers(settings.ray, settings.workers, config.threads, tree, notices)
     plan = make_plan(check_run(tree, ignore_note).config, notices)
     initial_policy(plan, tree, ignore_note)
     return LocalWorkers(_TASK, settings.workers, plan.config.threads, gpus_to_share(plan), notices)
@@ -104,12 +102,14 @@ class _Sweep:
             with self.study.lock():
                 return self._conclude()
         except BaseException as error:
-            stopped = isinstance(error, KeyboardInterrupt)
             reason = str(error) if isinstance(error, RunnerError) else repr(error)
             with ExitStack() as stack:
                 with suppress(TrainingError):  # the database may be what has failed
                     stack.enter_context(self.study.lock())
-                self._write_summary(*(("stopped", None) if stopped else ("failed", reason)))
+                if isinstance(error, KeyboardInterrupt):
+                    self._write_summary("stopped")
+                else:
+                    self._write_summary("failed", reason)
             say(f"to resume: {self._resume_command()}", stderr=True)
             raise
 
