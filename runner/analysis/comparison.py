@@ -15,7 +15,7 @@ from runner.analysis.runs import Arms, Run
 from runner.analysis.scores import RETURNS, curve_metric, describe_score
 from runner.analysis.settings import ReportSettings
 from runner.analysis.significance import LEVEL, Sample, Test, against_baseline
-from runner.analysis.statistics import Array, Estimate, alike, bootstrap_weights, estimate
+from runner.analysis.statistics import Array, Estimate, bootstrap_weights, estimate, shared_draws
 from runner.storage.reading import is_number
 
 MAX_CURVES = 8  # per plot; more colours could not be told apart
@@ -36,7 +36,7 @@ class Scale:
 
 @dataclass(frozen=True)
 class Reach:
-    """Medians over all the runs, in which one that never got to the threshold takes forever."""
+    """The median time to the threshold. A run that never reaches it counts as infinitely slow."""
 
     reached: int
     of: int
@@ -53,6 +53,12 @@ class Result:
     iqm: Estimate | None = None
     improvement: Estimate | None = None  # the probability of beating the baseline
     reach: Reach | None = None
+
+    @property
+    def seconds(self) -> float | None:
+        """The interquartile mean of the training time of the runs that have a score."""
+        times = [r.seconds for r in self.runs if r.score is not None and r.seconds is not None]
+        return statistics.iqm_of(times).value if times else None
 
 
 @dataclass(frozen=True)
@@ -209,7 +215,7 @@ def _improvement(arm: Sequence[Sample], baseline: Sequence[Sample]) -> Array:
         )
         for env, (x, y) in enumerate(zip(arm, baseline, strict=True))
     ]
-    return np.asarray(np.mean(alike(*draws), axis=0))
+    return np.asarray(np.mean(shared_draws(*draws), axis=0))
 
 
 def _overall(envs: Sequence[EnvResults], arms: list[str], normalised: bool) -> dict[str, Overall]:
@@ -235,7 +241,7 @@ def _overall(envs: Sequence[EnvResults], arms: list[str], normalised: bool) -> d
         if not baseline or own is baseline:
             results[arm] = Overall(scores, iqm, mean)
             continue
-        difference = estimate(np.subtract(*alike(iqms[arm], iqms[arms[0]])))
+        difference = estimate(np.subtract(*shared_draws(iqms[arm], iqms[arms[0]])))
         improvement, test = estimate(_improvement(own, baseline)), tests.get(arm)
         gain = difference.value * (1 if normalised else scales[0].sign)
         verdict = _verdict(test, [gain, improvement.value - 0.5])

@@ -49,7 +49,6 @@ def _groups(comparison: Comparison) -> Iterator[dict[str, Any]]:
         groups: list[dict[str, Any]] = []
         for arm, runs in arms.items():
             scores = [run.score for run in runs if run.score is not None]
-            times = [r.seconds for r in runs if r.score is not None and r.seconds is not None]
             score, own = iqm_of(scores) if scores else None, runs[0].settings
             groups.append(
                 {
@@ -59,7 +58,7 @@ def _groups(comparison: Comparison) -> Iterator[dict[str, Any]]:
                     "runs": [run.name for run in runs],
                     "score": score and score.value,
                     "interval": score and score.interval,
-                    "seconds": iqm_of(times).value if times else None,
+                    "seconds": results.arms[arm].seconds,
                 }
             )
         sign = comparison.sign

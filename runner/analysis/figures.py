@@ -19,7 +19,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from runner.analysis import statistics, tables
 from runner.analysis.comparison import Comparison, EnvResults, counted_runs
 from runner.analysis.curves import Curve, aggregated, line
-from runner.analysis.plots import COLOURS, tick
+from runner.analysis.plots import COLOURS, X_LABELS, tick
 from runner.analysis.statistics import Array, Estimate
 
 # Each arm has a dash pattern too, for print in grey.
@@ -49,7 +49,6 @@ _STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a label such as $x$ stays text
 }
 _LETTERS_PER_INCH = 16
-_ALONG = {"step": "env steps", "seconds": "seconds of training"}
 
 
 @contextmanager
@@ -131,7 +130,7 @@ def _learning_curves(comparison: Comparison, along: str, width: float) -> Figure
         low, high = axes.get_ylim()  # a threshold far from the curves would flatten them
         if env.threshold is not None and abs(2 * env.threshold - low - high) < 2 * (high - low):
             axes.axhline(env.threshold, color="#777777", linewidth=0.5, zorder=1)
-        axes.set(title=_wrapped(name, letters), xlabel=_ALONG[along])
+        axes.set(title=_wrapped(name, letters), xlabel=X_LABELS[along])
         axes.set_ylabel(_wrapped(env.curve or comparison.settings.metric, 20))
     if has_total:
         _draw_curves(panels[-1], list(_across_envs(comparison).values()))
@@ -140,8 +139,12 @@ def _learning_curves(comparison: Comparison, along: str, width: float) -> Figure
     return figure
 
 
+def _band_alpha(bands: int) -> float:
+    return 0.18 if bands <= 4 else 0.08  # many overlapping bands would hide the lines
+
+
 def _draw_curves(axes: Axes, curves: Sequence[Curve | None], roomy: bool = False) -> None:
-    alpha = 0.18 if len(curves) <= 4 else 0.08  # many overlapping bands would hide the lines
+    alpha = _band_alpha(len(curves))
     for curve, colour, dashes in zip(curves, COLOURS, _DASHES, strict=False):
         if curve:
             if curve.band is not None:
@@ -151,7 +154,7 @@ def _draw_curves(axes: Axes, curves: Sequence[Curve | None], roomy: bool = False
     axes.set_xlim(left=0)
     _ticks(axes, 5 if roomy else 3, 6 if roomy else 4)
     if not any(curves):
-        _say(axes, "nothing logged")
+        _placeholder(axes, "nothing logged")
 
 
 def _aggregates(comparison: Comparison, width: float) -> Figure:
@@ -190,7 +193,7 @@ def _draw_intervals(axes: Axes, estimates: Sequence[Estimate | None]) -> None:
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     if not any(estimates):
-        _say(axes, "no scores")
+        _placeholder(axes, "no scores")
 
 
 def _profiles(comparison: Comparison, width: float) -> Figure:
@@ -199,7 +202,7 @@ def _profiles(comparison: Comparison, width: float) -> Figure:
     sign = 1 if comparison.normalised else comparison.sign
     results = [comparison.overall.get(arm) for arm in comparison.drawn()]
     if not any(results):
-        _say(axes, "no scores")
+        _placeholder(axes, "no scores")
         return figure
     steps = np.unique(sign * np.concatenate([s for own in results if own for s in own.scores]))
     margin = 0.03 * (steps[-1] - steps[0] or 1)
@@ -212,7 +215,7 @@ def _profiles(comparison: Comparison, width: float) -> Figure:
                 sign * np.concatenate(own.scores), weights, levels
             )
             if (band := statistics.band(draws)) is not None:
-                alpha = 0.18 if len(results) <= 4 else 0.08
+                alpha = _band_alpha(len(results))
                 x, (low, high) = sign * levels, band
                 axes.fill_between(x, low, high, step="post", color=colour, alpha=alpha, lw=0)
             axes.step(sign * levels, draws[:, 0], where="post", color=colour, linestyle=dashes)
@@ -276,6 +279,6 @@ def _ticks(axes: Axes, across: int, up: int) -> None:
         axis.set_major_formatter(tick)
 
 
-def _say(axes: Axes, words: str) -> None:
+def _placeholder(axes: Axes, words: str) -> None:
     axes.text(0.5, 0.5, words, transform=axes.transAxes, ha="center", color="#555555")
     axes.set_xticks([])

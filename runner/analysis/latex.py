@@ -51,9 +51,9 @@ def as_latex(comparisons: Sequence[Comparison], notice: Callable[[str], None]) -
         stem += f"-{number}" * (len(comparisons) > 1)
         for table in tables.tables(comparison):
             for start in range(0, len(comparison.arms), _ARMS_PER_TABLE):
-                label = f"tab:{stem}-{table.name}" + f"-{start // _ARMS_PER_TABLE + 1}" * (
-                    start > 0
-                )
+                label = f"tab:{stem}-{table.name}"
+                if start:
+                    label += f"-{start // _ARMS_PER_TABLE + 1}"
                 parts.append(_table(comparison, table, start, label))
     if foreign := sorted({c for c in "".join(parts) if c > "\u017f" and c not in "\u2013\u2014"}):
         notice(

@@ -13,7 +13,7 @@ from runner.storage.run_folder import CONFIG, FORMAT_VERSION, VERSION_LINE, note
 _HEADING = f"{VERSION_LINE}{FORMAT_VERSION}\n"
 _COMMENTS = re.compile(r"(?:#.*\n)*")
 # An anchor, an alias or the end of the document affects other entries than its own.
-_TIES = re.compile(r"[\s\[{,][&*]|\n\.\.\.")
+_NON_LOCAL_SYNTAX = re.compile(r"[\s\[{,][&*]|\n\.\.\.")
 _GROUP = re.compile(r"( *)\w+:\n(?=(\1 +)\w+:\s)")  # a key whose value is more keys
 
 
@@ -21,7 +21,7 @@ def read_config(folder: Path) -> tuple[dict[str, Any], str | None]:
     """Returns what `saved_config` would, and the recipe's name. Runs share parts of the tree."""
     text = text_of(folder / CONFIG)
     try:
-        if text.startswith(_HEADING) and not _TIES.search(text):
+        if text.startswith(_HEADING) and not _NON_LOCAL_SYNTAX.search(text):
             return _mapping(_COMMENTS.sub("", text, count=1), ""), noted_recipe(text)
     except InputError:
         pass  # read as a whole, the file is either valid after all, or the error names its line

@@ -15,13 +15,11 @@ from runner.analysis.curves import Records, curve
 from runner.analysis.findings import Findings, SweepReport
 from runner.analysis.markup import Html, figure, joined, table, tag
 from runner.analysis.runs import Run, differing, text
-from runner.analysis.statistics import iqm_of
 from runner.analysis.sweeps import MIN_TRIALS_FOR_IMPORTANCE, Sweep, Trial
 from runner.search.objective import describe, pareto_front
 
-_AXES = {"step": "env steps", "seconds": "seconds of training"}
 _RETURNS = {"episode_return": "Return in training", "eval_return": "Return in evaluation"}
-_UNPLOTTED = (*_AXES, *_RETURNS, "episodes", "updates")
+_UNPLOTTED = (*plots.X_LABELS, *_RETURNS, "episodes", "updates")
 _OF_EPISODES = ("episode_", "eval_")
 
 
@@ -75,7 +73,7 @@ def _curves(series: Sequence[_Series], more: Sequence[Html] = ()) -> Html:
             for seeds, style in [(one.finished, "-"), *(([r], "--") for r in one.unfinished)]
             if (found := curve(seeds, metric, along))
         ]
-        return figure(title, plots.lines(drawn, _AXES[along]))
+        return figure(title, plots.lines(drawn, plots.X_LABELS[along]))
 
     runs = [records for one in series for records in (*one.finished, *one.unfinished)]
     metrics = dict.fromkeys(name for records in runs for record in records for name in record)
@@ -89,7 +87,7 @@ def _curves(series: Sequence[_Series], more: Sequence[Html] = ()) -> Html:
         plot(m, along, f"{title}, by {along.removesuffix('s')}s")
         for m, title in _RETURNS.items()
         if m in metrics
-        for along in _AXES
+        for along in plots.X_LABELS
     ]
     names = [name for name in metrics if name not in _UNPLOTTED and not name.startswith("seconds_")]
     returns += [plot(name, "step", name) for name in names if name.startswith(_OF_EPISODES)]
@@ -107,7 +105,7 @@ def _front(points: Sequence[tuple[float | None, float | None]], coloured: int = 
         return []
     steps = pareto_front(known, lambda point: point)
     colours = [c for c, p in zip(plots.COLOURS, points[:coloured], strict=False) if None not in p]
-    svg = plots.staircase(known, steps, _AXES["seconds"], colours=colours)
+    svg = plots.staircase(known, steps, plots.X_LABELS["seconds"], colours=colours)
     return [figure("Score against time, with the Pareto front", svg)]
 
 
@@ -136,8 +134,7 @@ def _env(comparison: Comparison, env: str) -> Html:
         lead += " A dashed line is one run that did not finish."
     rows, points = [], {}
     for arm, result in results.items():
-        times = [r.seconds for r in result.runs if r.score is not None and r.seconds is not None]
-        seconds = iqm_of(times).value if times else None
+        seconds = result.seconds
         score = result.iqm.value if result.iqm else None
         interval = (result.iqm and result.iqm.interval) or (None, None)
         chance = result.improvement and result.improvement.value
@@ -186,7 +183,7 @@ def _sweep(report: SweepReport) -> Html:
         timed = [(trial.seconds, trial.score) for trial in ranked]
         parts += [
             tag("h3", "The search"),
-            _grid([_progress(sweep), *_front(timed), _shares(report)]),
+            _grid([_progress(sweep), *_front(timed), _importance(report)]),
         ]
         parts += [tag("h3", "Parameters"), _parameters(report)]
     if report.records:
@@ -238,7 +235,7 @@ def _progress(sweep: Sweep) -> Html:
     return figure(f"{measure} by trial, with the best so far", svg)
 
 
-def _shares(report: SweepReport) -> Html:
+def _importance(report: SweepReport) -> Html:
     bars = [
         joined([tag("span", key), tag("i", style=f"width:{share:.1%}"), tag("b", f"{share:.0%}")])
         for key, share in report.importance.items()

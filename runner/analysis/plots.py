@@ -18,6 +18,7 @@ from runner.analysis.sweeps import Axis
 
 # Okabe and Ito's colour-blind palette, with brown in place of yellow.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c510a", "#222222")
+X_LABELS = {"step": "env steps", "seconds": "seconds of training"}
 _GREY = "#8a94a0"
 _STYLE: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "runner"}
 _LONGEST_TICK = 14  # characters

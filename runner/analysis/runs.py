@@ -123,8 +123,8 @@ def inferred_arms(runs: Sequence[Run]) -> dict[str, Arms]:
     """Returns each env's arms, in the order of their first runs."""
     envs: dict[str, dict[str, list[Run]]] = {}
     for run in runs:
-        recipe = repr(sorted(item for item in run.settings.items() if item[0] != "seed"))
-        envs.setdefault(run.settings["env"], {}).setdefault(recipe, []).append(run)
+        arm = repr(sorted(item for item in run.settings.items() if item[0] != "seed"))
+        envs.setdefault(run.settings["env"], {}).setdefault(arm, []).append(run)
     return {
         env: dict(zip(_labels([runs[0] for runs in arms.values()]), arms.values(), strict=True))
         for env, arms in envs.items()

@@ -1,7 +1,7 @@
 """Decides whether two arms differ by more than the noise of their seeds.
 
 Bootstrap intervals are too narrow for that with ten seeds. A permutation test has the right
-rate of false alarms with any number of seeds, and with any distribution of scores.
+false positive rate with any number of seeds, and with any distribution of scores.
 """
 
 import math
@@ -37,7 +37,7 @@ def against_baseline(baseline: Sequence[Sample], arms: Sequence[Sequence[Sample]
     """Tests each arm. The baseline and each arm have one sample for each env."""
     results, level = [permutation_test(arm, baseline) for arm in arms], LEVEL / max(len(arms), 1)
     return [
-        Test(p, sign, _least_p(arm, baseline) <= level, _opposed(arm, baseline, level))
+        Test(p, sign, _smallest_possible_p(arm, baseline) <= level, _opposed(arm, baseline, level))
         for p, (_, sign), arm in zip(holm([p for p, _ in results]), results, arms, strict=True)
     ]
 
@@ -51,7 +51,7 @@ def permutation_test(arm: Sequence[Sample], baseline: Sequence[Sample]) -> tuple
     """Returns the p-value and the sign of the difference. Runs are shuffled within each env.
 
     The statistic is the larger of two standardised differences: of the mean scores, and of the
-    mean ranks. One outlier blinds the first, and scores with two modes weaken the second.
+    mean ranks. The first loses power with an outlier, and the second with bimodal scores.
     """
     sums, variances = np.zeros((PERMUTATIONS + 1, 2)), np.zeros(2)
     for env, (own, other) in enumerate(zip(arm, baseline, strict=True)):
@@ -67,7 +67,7 @@ def permutation_test(arm: Sequence[Sample], baseline: Sequence[Sample]) -> tuple
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's correction: the chance of any false alarm among the tests stays within the level."""
+    """Holm's correction, which keeps the family-wise error rate within the significance level."""
     corrected, highest = list(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         corrected[index] = highest = min(
@@ -76,7 +76,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return corrected
 
 
-def _least_p(arm: Sequence[Sample], baseline: Sequence[Sample]) -> float:
+def _smallest_possible_p(arm: Sequence[Sample], baseline: Sequence[Sample]) -> float:
     sizes = [(len(a.scores), len(b.scores)) for a, b in zip(arm, baseline, strict=True)]
     mirrored = all(a == b for a, b in sizes)  # then the opposite split is just as extreme
     return (1 + mirrored) / math.prod(math.comb(a + b, a) for a, b in sizes)
@@ -96,7 +96,7 @@ def _standardised(values: Array) -> Array:
 
 @lru_cache(maxsize=8)
 def _shuffles(size: int, total: int, stream: int) -> Array:
-    """Returns `[shuffle, run]`: 1 for the runs that a shuffle gives to the arm. Row 0 is as run."""
+    """Returns `[shuffle, run]`: 1 for the runs that go to the arm. Row 0 is the observed split."""
     rows = np.tile(np.arange(total) < size, (PERMUTATIONS + 1, 1)).astype(float)
     rows[1:] = np.random.default_rng(stream).permuted(rows[1:], axis=1)
     return rows

@@ -78,11 +78,11 @@ def performance_profile(values: Array, weights: Array, levels: Array) -> Array:
 def probability_of_improvement(x: Array, y: Array, x_weights: Array, y_weights: Array) -> Array:
     """The chance that a run of `x` beats a run of `y` on one env. A tie counts as half."""
     wins = (x[:, None] > y) + 0.5 * (x[:, None] == y)
-    x_weights, y_weights = alike(x_weights, y_weights)
+    x_weights, y_weights = shared_draws(x_weights, y_weights)
     return np.asarray((x_weights * (wins @ y_weights)).sum(axis=0) / wins.size)
 
 
-def alike(*draws: Array) -> list[Array]:
+def shared_draws(*draws: Array) -> list[Array]:
     """Keeps only draw 0 of each `[..., draw]`, if one of them has no others."""
     count = min(each.shape[-1] for each in draws)
     return [each[..., :count] for each in draws]

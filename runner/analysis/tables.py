@@ -82,7 +82,9 @@ def verdicts(comparison: Comparison) -> list[str]:
             continue
         claim = _SENTENCES[own.verdict].format(arm=arm, baseline=baseline, where=where)
         p = "" if own.p_value is None else f"; p {'= ' * (own.p_value >= 0.001)}{_p(own.p_value)}"
-        sentences.append(f"{claim} (probability of improvement {_share(own.improvement)}{p}).")
+        sentences.append(
+            f"{claim} (probability of improvement {_probability(own.improvement)}{p})."
+        )
     return sentences
 
 
@@ -133,14 +135,11 @@ def _scores(comparison: Comparison) -> Table:
             row("Normalised mean", lambda own: _cell(own.mean, 3)),
         ]
     if any(own and own.improvement for own in overall):
-        decimals = (
-            3
-            if comparison.normalised
-            else max(0, _decimals([o.iqm if o else None for o in overall]))
-        )
+        iqms = [own.iqm if own else None for own in overall]
+        decimals = 3 if comparison.normalised else max(0, _decimals(iqms))
         across += [
             row("Difference in IQM", lambda own: _cell(own.difference, decimals)),
-            row("P(improvement)", lambda own: _share(own.improvement)),
+            row("P(improvement)", lambda own: _probability(own.improvement)),
             row("p-value", lambda own: Cell("" if own.p_value is None else _p(own.p_value))),
             row("Verdict", lambda own: Cell(_VERDICTS[own.verdict] if own.improvement else "")),
         ]
@@ -218,7 +217,7 @@ def outcomes(runs: Sequence[Run]) -> str:
 
 
 def as_text(comparison: Comparison) -> str:
-    """The comparison for the console. The verdicts come last, where the eye lands."""
+    """The comparison for the console. The verdicts come last, so that they stay on screen."""
     if len(comparison.arms) > _MOST_COLUMNS:
         parts, said = [_ranking(comparison)], caveats(comparison)
     else:
@@ -252,7 +251,7 @@ def _ranking(comparison: Comparison) -> str:
         {
             "arm": arm,
             heading: iqm,
-            "P(improvement)": _share(own.improvement if own else None),
+            "P(improvement)": _probability(own.improvement if own else None),
             "verdict": _VERDICTS[own.verdict] if own and own.improvement else "",
             "runs": outcomes(comparison.runs(arm)),
         }
@@ -267,9 +266,9 @@ def _cut(value: str) -> str:
 
 
 def _rest(rows: int) -> str:
-    return f"\n... and {rows - _MOST_ROWS:,} more, which the HTML report lists" * (
-        rows > _MOST_ROWS
-    )
+    if rows <= _MOST_ROWS:
+        return ""
+    return f"\n... and {rows - _MOST_ROWS:,} more, which the HTML report lists"
 
 
 def _p(value: float) -> str:
@@ -277,7 +276,7 @@ def _p(value: float) -> str:
     return "< 0.001" if value < 0.001 else f"{math.ceil(round(value * 1000, 6)) / 1000:.3f}"
 
 
-def _share(estimate: Estimate | None) -> Cell:
+def _probability(estimate: Estimate | None) -> Cell:
     return _cell(estimate, 2)
 
 

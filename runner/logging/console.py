@@ -41,6 +41,13 @@ def _time_left(record: Record, total_steps: int) -> str:
     return duration(record["seconds"] * (total_steps / record["step"] - 1))
 
 
+def _is_own_metric(key: str) -> bool:
+    """Tells whether a key is one of the env's own metrics, or a parameter of its curriculum."""
+    if key.startswith("curriculum_"):
+        return not key.endswith("_stage")
+    return key.startswith("episode_") and key not in ("episode_return", "episode_length")
+
+
 class PlainSink:
     def __init__(self, total_steps: int, start: tuple[int, float]) -> None:
         self._total_steps = total_steps
@@ -60,8 +67,7 @@ class PlainSink:
             f"{short(record['steps_per_second']):>5} steps/s",
             f"{_time_left(record, self._total_steps)} left",
         ]
-        own = [key for key in self._latest if key.startswith(("episode_", "curriculum_"))]
-        own = [key for key in own if not key.endswith(("_return", "_length", "_stage"))]
+        own = list(filter(_is_own_metric, self._latest))
         for name in ("episode_return", "eval_return", *own[:_OWN_METRICS], "loss", "entropy", "kl"):
             if name in self._latest:
                 label = name.removeprefix("episode_").removeprefix("curriculum_")

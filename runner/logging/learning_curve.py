@@ -92,7 +92,7 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 
 @lru_cache(maxsize=512)  # the jobs of a multirun share most of their labels
-def _lettering(text: str, anchor: str, size: int) -> tuple[Coverage, Point, float]:
+def _rendered_text(text: str, anchor: str, size: int) -> tuple[Coverage, Point, float]:
     """Returns a text's pixels, their offset from its anchor, and its width."""
     font = _font(size)
     box = [_SCALE * (int(edge) // _SCALE) for edge in font.getbbox(text, anchor=anchor)]
@@ -127,7 +127,7 @@ class Figure:
 
     def text(self, at: Point, text: str, anchor: str, size: int = 12, colour: str = _INK) -> float:
         """Returns the text's width."""
-        coverage, offset, width = _lettering(" ".join(text.split()), anchor, size)
+        coverage, offset, width = _rendered_text(" ".join(text.split()), anchor, size)
         self._paint(coverage, round(at[0] + offset[0]), round(at[1] + offset[1]), colour)
         return width
 

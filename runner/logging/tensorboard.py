@@ -1,5 +1,6 @@
 """Writes TensorBoard's event file, with env steps as the x axis."""
 
+import re
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -29,7 +30,7 @@ class TensorBoardSink:
 
     def log(self, record: Record) -> None:
         values = [
-            {"tag": name.replace("seconds_", "seconds/", 1), "simple_value": value}
+            {"tag": re.sub("^seconds_", "seconds/", name), "simple_value": value}
             for name, value in record.items()
             if name != "step"
         ]

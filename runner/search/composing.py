@@ -50,7 +50,7 @@ def define(
         folder = Path(first.config.hydra.sweep.dir)
     space = _without_fixed(file.space, settings.fixed)
     groups = [each for each in space if each.key in group_options(config_dir)]
-    # A group of the user's that nothing has chosen from starts at its first option.
+    # If nothing selects an option of a user's config group, the search starts from the first.
     chosen = {each.key: str(request.choices.get(each.key) or each.choices[0]) for each in groups}
     configs = _compose_combinations(first, file, groups, chosen)
 
@@ -68,7 +68,9 @@ def define(
         for (options, composed), tree in zip(configs, trees, strict=True)
     )
     for each in space:
-        for base, value in itertools.product(bases, each.extremes * (each not in groups)):
+        if each in groups:
+            continue
+        for base, value in itertools.product(bases, each.extremes):
             with placed(file.source, "space", each.key):
                 check_run(base.filled({each.key: value}), ignore_note, None, first.probes)
     if both := [each.key for each in space if each.key in typed]:
@@ -166,7 +168,7 @@ def _is_in(trees: Sequence[Tree], key: str, file: SweepFile) -> bool:
 
 
 def _links(config: DictConfig, tree: Tree, searched: Sequence[str]) -> dict[str, str]:
-    """Finds the keys that interpolate a searched key, by changing that key and looking."""
+    """Finds the keys that interpolate a searched key, by changing it and seeing which follow."""
     raw = flat({name: node for name, node in unresolved(config).items() if name in tree})
     written = [key for key, value in raw.items() if key not in searched and "${" in str(value)]
     links = {}

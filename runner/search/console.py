@@ -47,17 +47,19 @@ class Progress:
 
     def show(self, ended: Sequence[Trial]) -> None:
         if self._live and time.monotonic() > self._drawn + _REDRAW_SECONDS:
-            with suppress(OSError):  # a closed terminal must not end the sweep
+            with suppress(OSError, SystemExit):  # rich exits if the terminal has closed
                 self._live.update(self._panel(), refresh=True)
             self._drawn = time.monotonic()
-        for trial in ended if not (self._live or self._quiet) else ():
-            best = ranked(self._study.trials, self._settings)[:1] * (trial.finalist is None)
+        if self._live or self._quiet:
+            return
+        for trial in ended:
+            best = ranked(self._study.trials, self._settings)[:1] if trial.finalist is None else []
             words = [f"best: {each.name}, {_result(each)}" for each in best]
             say(f"{trial.name}: " + "; ".join([_result(trial), *words, self._times()]))
 
     def close(self) -> None:
         if self._live:
-            with suppress(OSError):
+            with suppress(OSError, SystemExit):
                 self._live.update(self._panel())
                 self._live.stop()
 

@@ -36,9 +36,9 @@ def candidates(trials: Sequence[Trial], settings: Settings) -> list[Trial]:
         return ranked(trials, settings)[: settings.finalists]
     if settings.objective == "time":
         return _spread_by_time(ranked(trials, settings), settings)[: settings.finalists]
-    along = front(trials)[::-1]
-    places = np.linspace(0, len(along) - 1, min(settings.finalists, len(along)))
-    return [along[round(slot)] for slot in places]
+    on_front = front(trials)[::-1]
+    indices = np.linspace(0, len(on_front) - 1, min(settings.finalists, len(on_front)))
+    return [on_front[round(index)] for index in indices]
 
 
 def _spread_by_time(best: list[Trial], settings: Settings) -> list[Trial]:

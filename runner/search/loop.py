@@ -45,7 +45,7 @@ class Loop:
                 for slot, item in events:
                     self._handle(slot, item)
                 self._end_overdue()
-                self._stop_if_hopeless()
+                self._stop_if_all_fail()
                 while self._idle and (trial := self.schedule.take()):
                     self._busy[slot := self._idle.pop()] = trial, time.monotonic()
                     self.workers.send(slot, self.order_for(trial))
@@ -93,7 +93,8 @@ class Loop:
         trial = replace(trial, outcome=outcome, wall_seconds=seconds, ended_at=clock)
         self.study.update(trial)
         self._ended.append(trial)
-        self._failures += [trial] * (trial.state == "failed")
+        if trial.state == "failed":
+            self._failures.append(trial)
 
     def _print_notes(self, notices: list[str]) -> None:
         """Prints each kind of note once, since hundreds of trials may repeat it."""
@@ -102,7 +103,7 @@ class Loop:
                 self._noticed.add(kind)
                 self.notice(text)
 
-    def _stop_if_hopeless(self) -> None:
+    def _stop_if_all_fail(self) -> None:
         """Counts only this launch's failures, since earlier causes may have been fixed."""
         reasons = [str(trial.outcome.reason) for trial in self._failures[:_FAILURES_TO_STOP]]
         if (

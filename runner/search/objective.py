@@ -32,7 +32,7 @@ def values(trial: Trial, settings: Settings) -> list[float]:
         return [score, seconds][: len(DIRECTIONS[settings.objective])]
     if reached(trial, settings):
         return [seconds]
-    # A miss costs more than any trial may take, and less the closer it came.
+    # A trial that misses the target counts as slower than the timeout, by more for a larger gap.
     assert settings.target is not None
     gap = settings.target - score
     return [settings.trial_timeout * (1 + gap / (gap + max(abs(settings.target), 1)))]

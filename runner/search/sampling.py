@@ -46,9 +46,13 @@ class Sampler:
 
     def _update_study(self, trials: Sequence[Trial]) -> None:
         results = {t.number: self._scaled(t) for t in trials if t.state == "finished"}
-        ends = [min if way == "maximize" else max for way in DIRECTIONS[self._settings.objective]]
+        directions = DIRECTIONS[self._settings.objective]
         columns = zip(*results.values(), strict=True)
-        if (worst := [end(c) for end, c in zip(ends, columns, strict=False)]) != self._worst:
+        worst = [
+            min(column) if direction == "maximize" else max(column)
+            for direction, column in zip(directions, columns, strict=False)
+        ]
+        if worst != self._worst:
             self._reset_study(worst)
         for trial in trials[self._known :]:
             self._study.add_trial(
@@ -58,7 +62,8 @@ class Sampler:
                     distributions=self._axes if trial.point else {},
                 )
             )
-            self._open |= {trial.number} if trial.point else set()
+            if trial.point:
+                self._open.add(trial.number)
         self._known = len(trials)
         for number in sorted(self._open):
             if trials[number].state != "running" and worst:
@@ -67,8 +72,8 @@ class Sampler:
 
     def _scaled(self, trial: Trial) -> list[float]:
         """Takes the log of seconds, or a Gaussian process would fit only the slowest trials."""
-        ways = DIRECTIONS[self._settings.objective]
+        directions = DIRECTIONS[self._settings.objective]
         return [
-            math.log(value) if way == "minimize" else value
-            for way, value in zip(ways, values(trial, self._settings), strict=True)
+            math.log(value) if direction == "minimize" else value
+            for direction, value in zip(directions, values(trial, self._settings), strict=True)
         ]

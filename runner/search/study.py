@@ -72,7 +72,7 @@ class Study:
             yield
 
     def add(self, trial: Trial) -> None:
-        study, known = self._home(trial)
+        study, known = self._study_of(trial)
         template = optuna.trial.create_trial(
             state=TrialState.RUNNING,
             params=trial.point or {},
@@ -83,7 +83,7 @@ class Study:
         known.append(trial)
 
     def update(self, trial: Trial) -> None:
-        study, known = self._home(trial)
+        study, known = self._study_of(trial)
         row = self._storage.get_trial_id_from_study_id_trial_number(study, trial.number)
         self._storage.set_trial_user_attr(row, _ATTRIBUTE, asdict(trial))
         known[trial.number] = trial
@@ -91,9 +91,11 @@ class Study:
             result = values(trial, self._settings) if trial.state == "finished" else None
             self._storage.set_trial_state_values(row, _STATES[trial.state], result)
 
-    def _home(self, trial: Trial) -> tuple[int, list[Trial]]:
-        part = trial.finalist is not None
-        return self._ids[part], (self.trials, self.reruns)[part]
+    def _study_of(self, trial: Trial) -> tuple[int, list[Trial]]:
+        """Returns the id of the Optuna study that stores the trial, and that study's trials."""
+        if trial.finalist is None:
+            return self._ids[0], self.trials
+        return self._ids[1], self.reruns
 
     def _open(self, name: str, identity: dict[str, Any]) -> optuna.Study:
         study = optuna.create_study(

@@ -16,7 +16,7 @@ _NETWORK = "network."
 
 
 def read_state_dict(path: Path) -> Mapping[str, Any] | None:
-    """Returns None unless `torch.save` wrote the file, or safetensors did outside runner."""
+    """Returns None unless `torch.save` wrote the file, or it is a plain safetensors file."""
     if not path.is_file():
         return None
     if zipfile.is_zipfile(path):

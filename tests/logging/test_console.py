@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from runner.logging.console import duration, short
+from runner.logging.console import PlainSink, duration, short
 from tests.storage.folders import SMALL
 
 
@@ -11,6 +11,18 @@ def test_plain_lines_have_no_escape_codes(train, capsys):
     text = capsys.readouterr().out
     assert "\x1b" not in text
     assert len(re.findall(r"% +step .* steps/s .* left +return .* entropy", text)) == 10
+
+
+def test_a_plain_line_shows_an_envs_own_keys_that_end_in_length(capsys):
+    record = {"step": 10, "seconds": 1, "steps_per_second": 10, "episode_length": 7}
+    record |= {"episode_path_length": 3, "curriculum_length": 2, "curriculum_length_stage": 0}
+    PlainSink(10, (0, 0)).log(record)
+    assert capsys.readouterr().out.partition("left")[2].split() == [
+        "path_length",
+        "3",
+        "length",
+        "2",
+    ]
 
 
 def test_the_live_view_shows_progress_diagnostics_and_where_the_time_goes(train, capsys):
