@@ -1,5 +1,5 @@
 // The replay buffer's logic for one sample, shared by the CPU and GPU kernels: the sum tree,
-// n-step returns and hindsight. The torch versions are runner/replay/torch_ops.py and tree.py.
+// n-step returns and hindsight. The torch versions are runner/replay/torch_ops.py and sum_tree.py.
 #pragma once
 
 #include "core/prelude.hpp"

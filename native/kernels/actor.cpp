@@ -94,7 +94,7 @@ void Actor::act_all(i64 time, u64 seed, u32 first_index, u64 first_step, std::op
   require(rows >= 1 && rows <= envs_, "count must be from 1 to the number of envs");
   if (time == 0) prepare();
   keys_ = {seed, first_index, first_step};
-  // A few envs stay on one thread, which leaves the other cores to their workers.
+  // Up to kTile envs run on one thread, which leaves the other cores to the envs' workers.
   interpreter_.engine().pool().split(rows, kTile, [&](i64 first, i64 some, int thread) {
     act({time, first, some, thread}, keys_);
   });

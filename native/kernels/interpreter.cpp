@@ -29,7 +29,7 @@ Interpreter::Interpreter(Engine engine, std::shared_ptr<Plan> plan, std::vector<
     : engine_(std::move(engine)),
       plan_(std::move(plan)),
       arrays_(std::move(arrays)),
-      // An odd number of lines and a bit, so that a slot's groups fall into different cache sets.
+      // An odd number of cache lines, so that a slot's groups fall into different cache sets.
       group_floats_(round_up(plan_->slots, 64 * kLineFloats) + 17 * kLineFloats),
       uniform_(plan_->uniform) {
   require(arrays_.size() >= plan_->columns().size(), "a column is missing");

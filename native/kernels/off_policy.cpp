@@ -7,7 +7,8 @@
 namespace runner {
 namespace {
 
-// The weights are in the calling thread's cache. The pool sets the floating-point mode.
+// Runs `body` on the calling thread, whose cache holds the weights. It goes through the pool only
+// so that denormals are flushed to zero.
 template <class Body>
 void run_on_caller(const Engine& engine, const Body& body) {
   engine.pool().run(1, [&](i64, int) { body(); });

@@ -20,7 +20,7 @@ class Actor:
 
     With `overlap`, each call returns the rollout that the previous call started, and starts the
     next. A rollout is therefore exactly one update stale, however long either side takes.
-    `on_idle` hears whether the actor's cores are idle, so that the learner can use them meanwhile.
+    `on_idle(True)` is called when a rollout ends, so that the learner can use the actor's cores.
     """
 
     def __init__(

@@ -129,7 +129,7 @@ class Backend:
         return self.meters.timed("collect", lambda first: self.meters.episodes.update(run(first)))
 
     def act(self, step: Act) -> Callable[[ActionKey, int], None]:
-        """Its time counts as that of the rollout in which it runs."""
+        """Binds an opponent's action selection. It runs inside a rollout, and is timed with it."""
         return self._dispatcher.act(step, self.actor_cores.engine)
 
     def apply(self, step: Apply) -> Callable[[], None]:
@@ -210,6 +210,6 @@ class Backend:
         return run
 
     def mean_over_ranks(self, scalar: Tensor) -> float:
-        """This waits for the device."""
+        """Averages a scalar over the ranks. This waits for the device."""
         self.group.average(scalar)
         return scalar.item()

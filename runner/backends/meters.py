@@ -57,14 +57,15 @@ class Meters:
 
     def take_means(self) -> dict[str, float]:
         """Returns the means since the last call."""
-        means = {}
+        sums, counts = dict[str, float](), Counter[str]()
         for totals in self._totals:
             if totals.count:
                 for name, total in zip(totals.names, totals.sums.tolist(), strict=True):
-                    means[name] = total / totals.count
+                    sums[name] = sums.get(name, 0) + total  # a loss may log it in several branches
+                    counts[name] += totals.count
                 totals.sums.zero_()
                 totals.count = 0
-        return means
+        return {name: total / counts[name] for name, total in sums.items()}
 
     def take_episodes(self) -> dict[str, float]:
         """Returns the episode totals since the last call."""

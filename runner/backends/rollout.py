@@ -27,7 +27,7 @@ class Rollout:
     observations: Tensor  # [time + 1, env, feature], as the env gave them
     masks: Tensor  # [time, env, choice]; the last axis is empty if the env has no mask
     actions: Tensor  # [time, env, part], as the policy chose them
-    log_probs: Tensor  # 0 unless the policy is read as PPO reads it
+    log_probs: Tensor  # 0 unless the distribution is Categorical, Gaussian or Mixed
     values: Tensor
     rewards: Tensor  # as the env gave them
     terminated: Tensor

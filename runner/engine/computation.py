@@ -33,7 +33,7 @@ class Computation:
     fractions: Collection[str] = ()  # inputs that are from 0 to 1
     steps: int = 1
     on_sequences: Function | None = None
-    rows_apart: bool = False  # no row may depend on another, and nothing may be written
+    independent_rows: bool = False  # no row may depend on another, and nothing may be written
     owns_inputs: bool = True  # whether the function may change them in place
 
     @property

@@ -77,7 +77,7 @@ class Executable:
     def __init__(self, computation: Computation, record: Record, plans: Compiled) -> None:
         self.plan, self.native = plan, _ = plans
         self.is_random = any(node.kind == "noise" for node in plan.nodes)
-        if computation.rows_apart:
+        if computation.independent_rows:
             _require_independent_rows(plan, record)
         self._rows = 0
         self._copies: list[tuple[Tensor, Tensor]] = []  # for dtypes that C++ does not take

@@ -12,6 +12,8 @@ from runner.engine.cells import LINE, is_run
 from runner.engine.graph import Graph, Node, Table
 from runner.engine.products import RELU
 
+_UNIFORM_B, _UNIFORM_C = 2, 4  # a map's flags: its second or third operand is uniform
+
 
 def live_nodes(graph: Graph) -> list[Node]:
     """Returns the nodes that some effect needs, in topological order."""
@@ -64,7 +66,7 @@ def _become(node: Node, source: Node, tables: Sequence[Table], flags: int = 0) -
 
 
 def _is_plain_product(node: Node) -> bool:
-    return node.kind == "product" and not node.flags and len(node.tables) < 8  # 8 has a gate
+    return node.kind == "product" and not node.flags and len(node.tables) < 8  # 8th: a mask
 
 
 def _relu(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
@@ -80,7 +82,8 @@ def _relu_backward(graph: Graph, node: Node, source: Node, others: list[Table]) 
 
 def _multiply(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
     """Fuses input scaling, `(rows - offset) * scale`, into the load."""
-    if (source.kind, source.function, source.flags, node.flags) != ("map", "subtract", 2, 2):
+    wanted = ("map", "subtract", _UNIFORM_B, _UNIFORM_B)
+    if (source.kind, source.function, source.flags, node.flags) != wanted:
         return False
     load, runs = whole_operand(graph, source, 0), (source.tables[1].values, others[0].values)
     if not (load and load.kind == "load" and not load.tables and all(map(is_run, runs))):
@@ -89,7 +92,7 @@ def _multiply(graph: Graph, node: Node, source: Node, others: list[Table]) -> bo
 
 
 def _clamp(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
-    if source.kind != "load" or len(source.tables) != 1 or node.flags != 6:
+    if source.kind != "load" or len(source.tables) != 1 or node.flags != _UNIFORM_B | _UNIFORM_C:
         return False
     if any((table.values != table.values[0]).any() for table in others):
         return False
@@ -99,7 +102,7 @@ def _clamp(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
 def _add(graph: Graph, node: Node, source: Node, others: list[Table]) -> bool:
     if (source.kind, source.function) != ("map", "multiply"):
         return False
-    _become(node, source, [*source.tables, *others], 4 * bool(node.flags))
+    _become(node, source, [*source.tables, *others], _UNIFORM_C if node.flags else 0)
     node.function = "multiply_add"
     return True
 

@@ -119,6 +119,8 @@ class FixedNoise(TorchDispatchMode):  # type: ignore[no-untyped-call]
         if traits.name in RANDOM_OPS and kwargs.get("generator") is None:
             with self:
                 if (result := RANDOM_OPS[traits.name](self._rand, *args)) is not None:
+                    if (out := kwargs.get("out")) is not None:
+                        return out.copy_(result)
                     return converted(result, kwargs["dtype"]) if kwargs.get("dtype") else result
         return self._perform(op, traits, args, kwargs)
 

@@ -1,5 +1,6 @@
 """The error that makes a step fall back to torch, and the line of the user's code that it names."""
 
+import os
 import sys
 import sysconfig
 import traceback
@@ -16,7 +17,7 @@ _PACKAGE = Path(__file__).parents[1]
 _STANDARD = sysconfig.get_path("stdlib")
 _INSTALLED = ("site-packages", "dist-packages")
 _SPECS = filter(None, map(find_spec, ("torch", "numpy", "omegaconf")))
-_LIBRARIES = ("<frozen", *(str(Path(spec.origin).parent) for spec in _SPECS if spec.origin))
+_LIBRARIES = ("<frozen", *(f"{Path(s.origin).parent}{os.sep}" for s in _SPECS if s.origin))
 _PLUMBING = tuple(str(_PACKAGE / path) for path in ("engine", "backends", "devices/compute.py"))
 
 
@@ -44,7 +45,7 @@ def is_plumbing(file: str) -> bool:
 
 
 def is_runners(file: str) -> bool:
-    return file.startswith(str(_PACKAGE / "_")[:-1])
+    return file.startswith(f"{_PACKAGE}{os.sep}")
 
 
 def _innermost_location(lines: Iterable[tuple[FrameType, int]]) -> str:

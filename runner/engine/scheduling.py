@@ -20,7 +20,7 @@ def schedule(nodes: Sequence[Node], carries: Sequence[Carry]) -> Phases:
     for _ in range(2):  # a carry starts in the phase in which it can be updated
         earliest = _earliest(nodes, starts)
         starts = {
-            c.node: max(starts[c.node], earliest[c.update] | starts[c.node] & 1) for c in carries
+            c.node: max(starts[c.node], earliest[c.update] | (starts[c.node] & 1)) for c in carries
         }
     for carry in carries:
         if earliest[carry.update] > earliest[carry.node]:
@@ -34,9 +34,9 @@ def schedule(nodes: Sequence[Node], carries: Sequence[Carry]) -> Phases:
             needed_by_rows.update(node.parents)
     bulk = max((earliest[node] & ~1 for node in nodes if node.kind == "outer"), default=0)
     ends = [node for node in nodes if node.on_rows and node not in needed_by_rows]
-    phases = _earliest(nodes, starts | {node: bulk | earliest[node] & 1 for node in ends})
+    phases = _earliest(nodes, starts | {node: bulk | (earliest[node] & 1) for node in ends})
     for carry in carries:
-        phases[carry.update] = phases[carry.update] & ~1 | starts[carry.node] & 1
+        phases[carry.update] = (phases[carry.update] & ~1) | (starts[carry.node] & 1)
 
     while True:
         _delay(nodes, phases)
@@ -50,7 +50,7 @@ def schedule(nodes: Sequence[Node], carries: Sequence[Carry]) -> Phases:
 def _earliest(nodes: Sequence[Node], floors: Phases) -> Phases:
     phases: Phases = {}
     for node in nodes:
-        after = (phases[p] + 2 & ~1 if p.is_sum else phases[p] for p in node.parents)
+        after = ((phases[p] + 2) & ~1 if p.is_sum else phases[p] for p in node.parents)
         phases[node] = max([floors.get(node, 0), *after])
     return phases
 

@@ -62,7 +62,7 @@ class StandIns:
                 self._substitutes.append((place, following(place.value)))
         namespaces = watch.reachable.user_globals.values() if places else ()
         self._globals = [namespace for namespace in namespaces if "float" not in namespace]
-        self._holds = True
+        self._holds, self._stale = True, False
 
     @contextmanager
     def in_place(self, keep_formulas: bool) -> Iterator[None]:
@@ -91,7 +91,6 @@ class StandIns:
 
     def refresh(self) -> bool:
         """Reads the current values. Returns whether the record is still valid for them."""
-        changed = False
         for i, place in enumerate(self.places):
             old, new = self._values[i], place.read()
             if new is old and not isinstance(new, Tensor):
@@ -101,9 +100,9 @@ class StandIns:
             if isinstance(new, Tensor):
                 self.stand_ins[i].copy_(new)
             else:
-                self._values[i], self.stand_ins[i].value, changed = new, new, True
-        if changed:
-            self._holds = self.formulas.repeat()
+                self._values[i], self.stand_ins[i].value, self._stale = new, new, True
+        if self._stale:  # also after an earlier call that returned early
+            self._holds, self._stale = self.formulas.repeat(), False
         return self._holds
 
 

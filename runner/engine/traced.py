@@ -24,7 +24,7 @@ Kernel = TypeVar("Kernel")
 Identities = set[tuple[int, object]]
 
 _MAX_VERSIONS = 8  # several are kept, for code that alternates between branches
-# Beyond the first few, a new record must last this many calls to be faster than torch.
+# A step falls back to torch if it needs more than 16 new records plus one for every 50 calls.
 _FREE_RECORDS, _CALLS_PER_RECORD = 16, 50
 # Limits on the tensor elements of the larger record: at the start, and in `record_again`.
 _FIRST_ELEMENTS, _MAX_ELEMENTS = 2**20, 2**25

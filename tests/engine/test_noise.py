@@ -28,6 +28,8 @@ DRAWS = {
     "rand_like": torch.rand_like,
     "randn_like": torch.randn_like,
     "randn": lambda x: torch.randn(len(x), 4),
+    "randn, out=": lambda x: torch.randn(len(x), 4, out=torch.zeros_like(x)),
+    "bernoulli, out=": lambda x: torch.bernoulli(x + 0.3, out=torch.zeros_like(x)),
     "normal": lambda x: torch.normal(x + 1, x + 2),
     "normal, broadcast": lambda x: torch.normal(x[:, :1], torch.ones(len(x), 4)),
     "normal, both broadcast": lambda x: torch.normal(x[:, :3, None], torch.ones(2)).flatten(1),

@@ -143,3 +143,21 @@ def test_an_equal_record_shares_its_plan_and_uses_its_own_tensors():
     assert engines[0].plan is engines[1].plan
     for network, engine in zip(networks, engines, strict=True):
         assert largest_error(network, engine, torch.arange(50)) < 2e-4
+
+
+@pytest.mark.skipif(EVERY_SET == ["baseline"], reason="needs a fused multiply-add")
+@pytest.mark.parametrize("divisor", [0.1, -0.1, 0.7])
+def test_a_quotient_that_rounds_to_a_whole_number_keeps_its_remainder(divisor):
+    def divide(x):
+        return torch.cat([x % divisor, x.fmod(divisor), x // divisor], 1)
+
+    rows = torch.arange(-30.0, 31)[:, None] * 0.7
+    torch.testing.assert_close(OnEngine(divide, rows)(), divide(rows))
+
+
+def test_a_large_image_is_pooled_without_a_table_of_all_pairs_of_pixels():
+    def pool(x):
+        return nn.functional.avg_pool2d(x.view(-1, 1, 256, 256), 60, ceil_mode=True).flatten(1)
+
+    rows = torch.rand(3, 256 * 256)
+    torch.testing.assert_close(OnEngine(pool, rows)(), pool(rows))

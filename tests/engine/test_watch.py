@@ -7,6 +7,7 @@ import os
 import random
 import sys
 from math import cos
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,7 +18,7 @@ from torch import nn
 
 from runner.algos.dqn import DQN
 from runner.algos.ppo import PPO, ppo_loss
-from runner.engine.refusal import UnsupportedError
+from runner.engine.refusal import UnsupportedError, is_library
 from tests.engine.running import OnEngine
 from tests.engine.training import Plain, trained, trained_as_in_torch
 
@@ -336,3 +337,19 @@ def test_recording_again_keeps_code_that_has_not_changed():
     engine.traced.record_again()
     assert torch.equal(engine(), before)
     assert engine.records == 1
+
+
+def test_a_number_that_changes_while_its_record_is_unused_is_not_missed():
+    box = SimpleNamespace(a=0.0, b=0.0)
+
+    def change(value):
+        box.a, box.b = value
+
+    values = [(1.0, 2.0), (1.5, 2.5), (2.0, 3.0), (5.0, None), (5.0, 3.0)]
+    follow(lambda x: x * box.a + (0 if box.b is None else box.b), change, values)
+
+
+def test_a_package_whose_name_starts_with_torch_is_the_users_own():
+    folder = Path(torch.__file__).parent
+    assert is_library(str(folder / "loss.py"))
+    assert not is_library(str(folder.with_name("torch_extras") / "loss.py"))

@@ -105,7 +105,7 @@ RUNNER_INLINE Vec sin(Vec x) { return shifted_sin(x, 0); }
 RUNNER_INLINE Vec cos(Vec x) { return shifted_sin(x, 0.5f); }
 
 // 1 + 2^t in place, by a minimax polynomial for the fraction of t, whose error is below 1e-7.
-// Shorter than `exp`, whose care over a large argument a sigmoid would not show.
+// Faster than `exp`, and less accurate for large arguments, where a sigmoid saturates anyway.
 template <int kCount>
 RUNNER_INLINE void one_plus_powers_of_two(Vec (&t)[kCount]) {
   const auto each = [](auto step) RUNNER_INLINE_LAMBDA {

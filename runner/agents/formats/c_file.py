@@ -122,7 +122,7 @@ def _code(greedy: Greedy) -> tuple[Code, int]:
         return dict(zip(greedy.outputs, results if greedy.outputs[1:] else [results], strict=True))
 
     inputs = {port.name: torch.zeros(1, *port.shape, dtype=port.dtype) for port in greedy.inputs}
-    computation = Computation(act, inputs, greedy.outputs, [greedy], 0, rows_apart=True)
+    computation = Computation(act, inputs, greedy.outputs, [greedy], 0, independent_rows=True)
     engine = native.Engine(native.instruction_sets()[0], native.Pool(1))
     executable: Executable = Traced(computation, engine, lambda made: made).kernel(1)
 

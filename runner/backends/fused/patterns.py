@@ -107,7 +107,7 @@ def candidate_kernel(step: Apply) -> str | None:
 def _require(function: Callable[..., Any], pattern: str | None, wanted: str) -> None:
     name = getattr(function, "__qualname__", name_of(function))
     if pattern != wanted:
-        raise UnsupportedError(f"{name} does not make the calls that its kernel stands for")
+        raise UnsupportedError(f"{name} differs from the torch code that its kernel implements")
     for place in Watch([function]).places:
         if place.is_users and place.is_variable and isinstance(place.value, PLAIN):
             raise UnsupportedError(f"{name} reads {place.name}, which its kernel would ignore")

@@ -92,7 +92,7 @@ class _RecordedPolicy(RecordedStep):
             [step.policy],
             0,
             fractions=["uniforms"],
-            rows_apart=True,
+            independent_rows=True,
         )
         step.policy.eval()
         super().__init__(computation, engine, fall_back)

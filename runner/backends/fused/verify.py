@@ -36,7 +36,7 @@ def compare(what: str, check: Check) -> None:
         try:
             fused = check(True, torch.Generator().manual_seed(seed))
         except (TypeError, ValueError) as error:
-            raise UnsupportedError(f"{what} and its kernel take other arguments") from error
+            raise UnsupportedError(f"{what} and its kernel take different arguments") from error
         plain = check(False, torch.Generator().manual_seed(seed))
         wrong = [name for name in plain if not _close(fused[name], plain[name])]
         if not wrong:
@@ -63,7 +63,7 @@ def _random_like(tensor: Tensor, generator: torch.Generator) -> Tensor:
 
 
 def apply(step: Apply, kernel: Callable[[Apply], Callable[[], None]]) -> None:
-    # Each axis shrinks. Lengths that differ by one, as with a bootstrap step, still do.
+    # Shorten each axis. Lengths that differ by one, such as T and T + 1, keep that difference.
     tensors = [*step.inputs.values(), *step.outputs.values()]
     shorter: dict[int, int] = {}
     for length in sorted({length for tensor in tensors for length in tensor.shape}):

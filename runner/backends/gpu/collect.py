@@ -89,6 +89,6 @@ class GpuCollect:
             flag.logical_or_(~torch.stack(torch.aminmax(values)).isfinite().all())
 
     def fault(self) -> str | None:
-        """This waits for the device."""
+        """Describes an env's fault, if any. This waits for the device."""
         found = next((fault for fault, flag in self._faults.items() if flag), None)
         return found and f"in the env {self._step.envs.name}, {found}"

@@ -32,7 +32,16 @@ def _add(a: Value, b: Value, alpha: Any = 1) -> Value:
 def _divide(a: Value, b: Value, rounding_mode: str | None = None) -> Value:
     if rounding_mode is None:
         return a / b
-    return (a / b).map("floor") if rounding_mode == "floor" else _truncated(a / b)
+    if rounding_mode == "trunc":
+        return _truncated(a / b)
+    # The division may round up to a whole number, as in 1 / 0.1. The remainder's sign shows that.
+    quotient = (a / b).map("floor")
+    return quotient - ((-quotient).map("multiply_add", b, a) * sign(b) < 0)
+
+
+@rule("remainder")
+def _remainder(a: Value, b: Value) -> Value:
+    return (-_divide(a, b, "floor")).map("multiply_add", b, a)
 
 
 @rule("pow")
@@ -149,8 +158,7 @@ rules(
         "reciprocal": lambda x: 1 / x,
         "rsqrt": lambda x: 1 / x.sqrt(),
         "floor_divide": lambda a, b: _divide(a, b, "floor"),
-        "remainder": lambda a, b: a - _divide(a, b, "floor") * b,
-        "fmod": lambda a, b: a - _divide(a, b, "trunc") * b,
+        "fmod": lambda a, b: sign(a) * _remainder(abs(a), abs(b)),
         "addcmul": lambda x, a, b, value: (a * value).map("multiply_add", b, x),
         "addcdiv": lambda x, a, b, value: x + a * value / b,
         "sign": sign,

@@ -102,7 +102,7 @@ def _correlate(windows: _Windows, image: Value, weight: Value, bias: Maybe = Non
     return result.reshape(image.shape[0], *windows.counts, -1).movedim(-1, 1)
 
 
-def _spread(windows: _Windows, result: Value, weight: Value) -> Value:
+def _conv_transpose(windows: _Windows, result: Value, weight: Value) -> Value:
     """Transposes `_correlate`: adds each window's values to the pixels that the window covers."""
     samples, channels, area = result.shape[0], weight.shape[1], math.prod(windows.padded_sides)
     inputs = _by_window(result)
@@ -140,7 +140,7 @@ def _convolution(x: Value, weight: Value, bias: Maybe, *settings: Any) -> Value:
     windows = _Windows(sides, counts, weight.shape[2:], stride, padding, dilation)
     if not transposed:
         return _in_groups(groups, partial(_correlate, windows), 1, (x, 1), (weight, 0), (bias, 0))
-    result = _in_groups(groups, partial(_spread, windows), 1, (x, 1), (weight, 0))
+    result = _in_groups(groups, partial(_conv_transpose, windows), 1, (x, 1), (weight, 0))
     return result + bias.reshape(-1, *[1] * len(sides)) if bias else result
 
 
@@ -150,7 +150,7 @@ def _convolution_backward(grad: Value, x: Value, weight: Value, *settings: Any) 
     image, result = (grad, x) if transposed else (x, grad)
     sides, counts = image.shape[2:], result.shape[2:]
     windows = _Windows(sides, counts, weight.shape[2:], stride, padding, dilation)
-    grad_input = partial(_correlate if transposed else _spread, windows)
+    grad_input = partial(_correlate if transposed else _conv_transpose, windows)
 
     def grad_weight(results: Value, images: Value) -> Value:
         return matmul(_by_window(results).t, _unfolded(images, windows))
@@ -201,10 +201,20 @@ def _max_pool_backward(grad: Value, x: Value, *rest: Any) -> Value:
 
 def _averaging(op: Any, x: Value, *settings: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     """Returns the `[window, tap]` sources and each window's weight, by running torch's pooling."""
-    sides, area = x.shape[-2:], math.prod(x.shape[-2:])
-    weights = op(torch.eye(area).view(area, 1, *sides), *settings).view(area, -1).T.numpy()
-    sources = np.argsort(weights == 0, 1, kind="stable")[:, : (weights != 0).sum(1).max()]
-    return np.where(np.take_along_axis(weights, sources, 1) != 0, sources, -1), weights.max(1)
+    height, width = x.shape[-2:]
+
+    def covered(stripes: torch.Tensor) -> NDArray[Any]:
+        """Returns the numbers of the stripes that each window covers, padded with -1."""
+        covers = op(stripes.expand(-1, 1, height, width), *settings).flatten(1).T.numpy() != 0
+        order = np.argsort(~covers, 1, kind="stable")[:, : covers.sum(1).max()]
+        return np.where(np.take_along_axis(covers, order, 1), order, -1)
+
+    rows = covered(torch.eye(height)[:, None, :, None])[:, :, None]
+    columns = covered(torch.eye(width)[:, None, None])[:, None]
+    sources = np.where((rows < 0) | (columns < 0), -1, rows * width + columns)
+    sources = sources.reshape(len(sources), -1)
+    totals = op(torch.ones(1, 1, height, width), *settings).flatten().numpy()
+    return sources, totals / (sources >= 0).sum(1, dtype=np.float32)
 
 
 _ADAPTIVE, _AVERAGE = torch.ops.aten._adaptive_avg_pool2d.default, torch.ops.aten.avg_pool2d.default
