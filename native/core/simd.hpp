@@ -23,6 +23,8 @@
 namespace runner {
 namespace {
 
+constexpr float kRounder = 12582912;  // 1.5 * 2^23: adding it leaves a whole number in the low bits
+
 #if defined(__AVX512F__)
 #include "core/simd_avx512.hpp"
 #elif defined(__AVX2__)

@@ -23,7 +23,8 @@ RUNNER_INLINE Vec maximum(Vec a, Vec b) { return {_mm256_max_ps(a.v, b.v)}; }
 RUNNER_INLINE Vec minimum(Vec a, Vec b) { return {_mm256_min_ps(a.v, b.v)}; }
 RUNNER_INLINE Vec sqrt(Vec a) { return {_mm256_sqrt_ps(a.v)}; }
 RUNNER_INLINE Vec power_of_two(Vec n) {
-  return {_mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtps_epi32((n + splat(127)).v), 23))};
+  const Vec biased = n + splat(kRounder + 127);
+  return {_mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(biased.v), 23))};
 }
 RUNNER_INLINE Vec exponent(Vec a) {
   return Vec{_mm256_cvtepi32_ps(_mm256_srli_epi32(_mm256_castps_si256(a.v), 23))} - splat(127);

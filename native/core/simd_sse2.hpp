@@ -25,7 +25,7 @@ RUNNER_INLINE Vec maximum(Vec a, Vec b) { return {_mm_max_ps(a.v, b.v)}; }
 RUNNER_INLINE Vec minimum(Vec a, Vec b) { return {_mm_min_ps(a.v, b.v)}; }
 RUNNER_INLINE Vec sqrt(Vec a) { return {_mm_sqrt_ps(a.v)}; }
 RUNNER_INLINE Vec power_of_two(Vec n) {
-  return {_mm_castsi128_ps(_mm_slli_epi32(_mm_cvtps_epi32((n + splat(127)).v), 23))};
+  return {_mm_castsi128_ps(_mm_slli_epi32(_mm_castps_si128((n + splat(kRounder + 127)).v), 23))};
 }
 RUNNER_INLINE Vec exponent(Vec a) {
   return Vec{_mm_cvtepi32_ps(_mm_srli_epi32(_mm_castps_si128(a.v), 23))} - splat(127);

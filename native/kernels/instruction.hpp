@@ -18,15 +18,14 @@ constexpr i64 kTile = kMostGroups * kLineFloats;
 
 // Each function's name, and how many operands it takes.
 // clang-format off
-#define RUNNER_SIMPLE_FUNCTIONS(X) \
+#define RUNNER_FUNCTIONS(X) \
   X(copy, 1) X(abs, 1) X(floor, 1) X(round, 1) X(sqrt, 1) X(exp, 1) X(expm1, 1) X(log, 1) \
   X(log1p, 1) X(sin, 1) X(cos, 1) X(erf, 1) X(erfinv, 1) X(relu, 1) \
-  X(gelu, 1) X(gelu_slope, 1) \
+  X(sigmoid, 1) X(tanh, 1) X(gelu, 1) X(gelu_slope, 1) \
   X(add, 2) X(subtract, 2) X(multiply, 2) X(divide, 2) X(maximum, 2) X(minimum, 2) X(less, 2) \
   X(less_equal, 2) X(equal, 2) X(not_equal, 2) X(power, 2) X(atan2, 2) X(relu_backward, 2) \
   X(tanh_backward, 2) X(sigmoid_backward, 2) \
   X(where, 3) X(multiply_add, 3) X(lerp, 3) X(clamp, 3)
-#define RUNNER_FUNCTIONS(X) RUNNER_SIMPLE_FUNCTIONS(X) X(sigmoid, 1) X(tanh, 1)
 // clang-format on
 
 enum class Function {

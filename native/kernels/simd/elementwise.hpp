@@ -85,30 +85,6 @@ RUNNER_NOINLINE void map_contiguous(const Instruction& op, const Tile& tile) {
   }
 }
 
-// gain sigmoid(gain x) - gain + 1, which is tanh at a gain of 2. Both are common activations, so
-// the loop takes four vectors at a time, which keeps the vector units busy.
-RUNNER_NOINLINE void map_sigmoid(const Instruction& op, const Tile& tile, float gain) {
-  constexpr int kVectors = 4, kSlots = kVectors / kLineVectors;
-  const i32* operands = op.tables[0].at;
-  const i64 last = op.count - 1, offset = op.out;
-  for (i64 group = 0, end = groups_end(tile); group < end; group += tile.group_floats) {
-    float* slots = tile.slots + group;
-    for (i64 i = 0; i <= last; i += kSlots) {
-      const auto element = [&](int v) { return smaller(i + v / kLineVectors, last); };
-      Vec x[kVectors];
-      RUNNER_UNROLL
-      for (int v = 0; v < kVectors; ++v)
-        x[v] = load(slots + operands[element(v)] + v % kLineVectors * kLanes) *
-               splat(-gain * math::kLog2E);
-      math::one_plus_powers_of_two(x);
-      RUNNER_UNROLL
-      for (int v = 0; v < kVectors; ++v)
-        store(slots + offset + element(v) * kLineFloats + v % kLineVectors * kLanes,
-              splat(gain) / x[v] - splat(gain - 1));
-    }
-  }
-}
-
 // Only `copy` may have nothing but uniform operands.
 template <class Apply, int kOperands, int kFlags = 0>
 RUNNER_INLINE void map_with(const Instruction& op, const Tile& tile) {
@@ -129,7 +105,7 @@ RUNNER_INLINE void map_with(const Instruction& op, const Tile& tile) {
       return math::name(x...);                          \
     }                                                   \
   };
-RUNNER_SIMPLE_FUNCTIONS(RUNNER_FUNCTOR)
+RUNNER_FUNCTIONS(RUNNER_FUNCTOR)
 #undef RUNNER_FUNCTOR
 
 RUNNER_INLINE void map(const Instruction& op, const Tile& tile) {
@@ -138,12 +114,8 @@ RUNNER_INLINE void map(const Instruction& op, const Tile& tile) {
 #define RUNNER_CASE(name, operands) \
   case Function::name:              \
     return map_with<Apply_##name, operands>(op, tile);
-    RUNNER_SIMPLE_FUNCTIONS(RUNNER_CASE)
+    RUNNER_FUNCTIONS(RUNNER_CASE)
 #undef RUNNER_CASE
-    case Function::sigmoid:
-      return map_sigmoid(op, tile, 1);
-    case Function::tanh:
-      return map_sigmoid(op, tile, 2);
   }
 }
 

@@ -9,7 +9,6 @@ namespace {
 namespace math {
 
 constexpr float kLog2E = 1.44269504f;
-constexpr float kRounder = 12582912;  // 1.5 * 2^23: adding it drops the fraction
 
 RUNNER_INLINE Vec one() { return splat(1); }
 RUNNER_INLINE Vec flag(Mask mask) { return select(mask, one(), zeros()); }
@@ -104,23 +103,18 @@ RUNNER_INLINE Vec shifted_sin(Vec x, float half_turns) {
 RUNNER_INLINE Vec sin(Vec x) { return shifted_sin(x, 0); }
 RUNNER_INLINE Vec cos(Vec x) { return shifted_sin(x, 0.5f); }
 
-// 1 + 2^t in place, by a minimax polynomial for the fraction of t, whose error is below 1e-7.
-// Faster than `exp`, and less accurate for large arguments, where a sigmoid saturates anyway.
-template <int kCount>
-RUNNER_INLINE void one_plus_powers_of_two(Vec (&t)[kCount]) {
-  const auto each = [](auto step) RUNNER_INLINE_LAMBDA {
-    RUNNER_UNROLL
-    for (int i = 0; i < kCount; ++i) step(i);
-  };
-  constexpr float kSeries[] = {0.00967151297f, 0.0555073375f, 0.240222421f, 0.693146978f, 1};
-  Vec n[kCount], sum[kCount];
-  each([&](int i) { t[i] = clamp(t[i], splat(-126), splat(126)); });
-  each([&](int i) { n[i] = t[i] + splat(kRounder) - splat(kRounder); });
-  each([&](int i) { t[i] = t[i] - n[i], sum[i] = splat(0.00132647274f); });
-  RUNNER_UNROLL
-  for (float term : kSeries) each([&](int i) { sum[i] = fma(sum[i], t[i], splat(term)); });
-  each([&](int i) { t[i] = fma(sum[i], power_of_two(n[i]), one()); });
+// sigmoid(gain x) = 1 / (1 + 2^n 2^-f), with n whole. 2^-f is taken as a ratio of two quadratics,
+// which shares the sigmoid's division. The error is below 2e-7.
+RUNNER_INLINE Vec scaled_sigmoid(Vec x, float gain) {
+  const Vec scale = splat(gain * kLog2E), limited = clamp(x, splat(-87 / gain), splat(87 / gain));
+  const Vec n = splat(kRounder) - fma(limited, scale, splat(kRounder)), f = fma(limited, scale, n);
+  const Vec even = fma(f, f, splat(25.0391067f));
+  const Vec above = fma(f, splat(-8.67783884f), even), below = fma(f, splat(8.67783884f), even);
+  return below / fma(above, power_of_two(n), below);
 }
+
+RUNNER_INLINE Vec sigmoid(Vec x) { return scaled_sigmoid(x, 1); }
+RUNNER_INLINE Vec tanh(Vec x) { return fma(scaled_sigmoid(x, 2), splat(2), splat(-1)); }
 
 // erfc(|x|) e^(x^2), by Abramowitz and Stegun 7.1.26, whose error in erf is below 1.5e-7.
 RUNNER_INLINE Vec scaled_erfc(Vec x) {
