@@ -47,11 +47,9 @@ Optimiser::Optimiser(Engine engine, Array<float> parameters, Array<const float> 
     done += rows * columns;
     const i64 long_side = larger(rows, columns), short_side = smaller(rows, columns);
     const i64 tall = long_side * padded(short_side), square = short_side * padded(short_side);
-    Muon muon{offset, rows, columns, long_side, short_side, Buffer<float>(rows * columns),
-              {},     {},   {}};
+    Muon muon{offset, rows, columns, long_side, short_side, Buffer<float>(rows * columns), {}, {}};
     for (Buffer<float>& buffer : muon.tall) buffer = Buffer<float>(tall);
-    muon.gram = Buffer<float>(square);
-    muon.polynomial = Buffer<float>(square);
+    for (Buffer<float>& buffer : muon.square) buffer = Buffer<float>(square);
     const bool is_large = long_side * short_side * short_side >= kLargeProduct;
     (is_large ? large_ : small_).push_back(std::move(muon));
   }
@@ -76,7 +74,8 @@ void Optimiser::step_muon(Muon& muon, float gradient_scale, const Multiply& mult
   const float* gradients = gradients_.data + muon.offset;
   float *velocity = first_.data + muon.offset, *flat = muon.flat.data();
   float *x = muon.tall[0].data(), *next = muon.tall[1].data();
-  float *gram = muon.gram.data(), *polynomial = muon.polynomial.data();
+  float *gram = muon.square[0].data(), *polynomial = muon.square[1].data();
+  float *combined = muon.square[2].data(), *spare = muon.square[3].data();
 
   kernels.combine(gradients, gradient_scale, velocity, momentum, size, velocity);
   kernels.combine(gradients, gradient_scale, velocity, momentum, size, flat);
@@ -91,13 +90,28 @@ void Optimiser::step_muon(Muon& muon, float gradient_scale, const Multiply& mult
     }
   }
 
-  // x <- x (a + b G + c G^2), with G = x' x.
-  for (int step = 0; step < kNewtonSchulzSteps; ++step, std::swap(x, next)) {
+  // A step is x <- x P, with P = a + b G + c G^2 and G = x' x. The next G is then P G P, which is
+  // cheaper for a tall x. That way rounding errors grow twelvefold a step, so G is soon made anew.
+  const auto square_product = [&](const float* left, const float* right, float* out) {
+    multiply({side, side, side, left, row, 1, right, row, out, row});
+  };
+  const auto make_polynomial = [&](float* out) {
+    square_product(gram, gram, out);
+    kernels.combine(gram, kCubic, out, kQuintic, side * row, out);
+    for (i64 i = 0; i < side; ++i) out[i * row + i] += kLinear;
+  };
+  const int steps_per_gram = muon.long_side >= 2 * side ? 3 : 1;
+  for (int left = kNewtonSchulzSteps; left > 0; left -= steps_per_gram, std::swap(x, next)) {
     multiply({side, side, muon.long_side, x, 1, row, x, row, gram, row});
-    multiply({side, side, side, gram, row, 1, gram, row, polynomial, row});
-    kernels.combine(gram, kCubic, polynomial, kQuintic, side * row, polynomial);
-    for (i64 i = 0; i < side; ++i) polynomial[i * row + i] += kLinear;
-    multiply({muon.long_side, side, side, x, row, 1, polynomial, row, next, row});
+    make_polynomial(combined);
+    for (int step = 1; step < smaller(left, steps_per_gram); ++step, std::swap(combined, spare)) {
+      const float* latest = step == 1 ? combined : polynomial;
+      square_product(gram, latest, spare);
+      square_product(latest, spare, gram);
+      make_polynomial(polynomial);
+      square_product(combined, polynomial, spare);
+    }
+    multiply({muon.long_side, side, side, x, row, 1, combined, row, next, row});
   }
 
   const float rate = -*learning_rate_.data * float(settings_.muon_rate);

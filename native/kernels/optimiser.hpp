@@ -32,7 +32,7 @@ class Optimiser final : public Step {
   // that neither of its products needs a transposed copy.
   struct Muon {
     i64 offset, rows, columns, long_side, short_side;
-    Buffer<float> flat, tall[2], gram, polynomial;
+    Buffer<float> flat, tall[2], square[4];
   };
 
   float gradient_norm();

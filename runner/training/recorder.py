@@ -1,6 +1,7 @@
 """Turns the meters of all ranks into the records of metrics.jsonl, and detects divergence."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 
 from runner.envs.totals import means
@@ -85,7 +86,9 @@ class Recorder:
     def _read_meters(self) -> None:
         self.meters.check_envs()
         # Means are weighted by gradient steps, because updates differ in how many they take.
-        counts = {name: n for each, n in self.meters.counts().items() if n for name in each.names}
+        counts = Counter[str]()
+        for totals, count in self.meters.counts().items():
+            counts.update(dict.fromkeys(totals.names, count))
         for name, mean in self.meters.take_means().items():
             total, count = self.progress.sums.get(name, (0.0, 0))
             self.progress.sums[name] = [total + counts[name] * mean, count + counts[name]]

@@ -125,3 +125,17 @@ def test_after_a_non_finite_gradient_no_step_changes_a_weight(backend, bad):
         step()
     assert torch.equal(optimiser.flat.parameters, before)
     assert backend.meters.fault() == "the gradient of network.layers.2.weight is not finite"
+
+
+@on_every_backend
+def test_muon_is_accurate_on_a_gradient_of_nearly_low_rank(kernels):
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(32, 200, bias=False)
+    optimiser = Optimiser(optimiser_config(name="muon"), layer, [layer.weight])
+    optimiser.learning_rate.fill_(1 / 8)
+    left, _, right = torch.linalg.svd(torch.randn(200, 32), full_matrices=False)
+    gradient = left * torch.logspace(0, -8, 32) @ right
+    layer.weight.data.zero_()
+    layer.weight.grad.copy_(gradient)
+    backend_for(kernels).optimise(optimiser)()
+    assert_close(layer.weight, -polar_steps(gradient), 1e-4)
