@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the native code's tests under ASan and UBSan, and the thread pool's under TSan (Linux, GCC).
-# `make sanitize` calls it with the venv on the PATH. With --build-only it needs no torch.
+# `make sanitize` calls it with the venv on the PATH.
 # With --updates it runs whole training updates under TSan instead.
 set -euo pipefail
 build=${1:-build}
@@ -56,7 +56,6 @@ if nm -C "$build"/asan/CMakeFiles/simd_*.dir/native/kernels/simd/*.o | grep ' W 
   echo "error: the linker may use these wide functions on a narrower CPU; make them static" >&2
   exit 1
 fi
-[ "${2:-}" != --build-only ] || exit 0
 # Python is not built with ASan, so its runtime must be loaded first, and libstdc++ with it for
 # exceptions to work. Python itself frees little at exit, which would count as leaks.
 LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \

@@ -1,6 +1,8 @@
 """The config folders, runner's and the user's, and the options in their groups."""
 
+import os
 from collections.abc import Callable, Sequence
+from glob import glob
 from pathlib import Path
 from unicodedata import normalize
 
@@ -29,8 +31,9 @@ def group_options(config_dir: Path | None = None) -> dict[str, list[str]]:
     """Returns the options of each group. As in any Hydra app, every folder is a group."""
     options: dict[str, set[str]] = {}
     for folder in filter(None, (CONF, config_dir)):
-        for file in folder.glob("*/**/*.yaml"):
-            group, _, option = file.relative_to(folder).with_suffix("").as_posix().partition("/")
+        # Every composition lists the files several times, and `Path.glob` is slower.
+        for file in glob("*/**/*.yaml", root_dir=folder, recursive=True):  # noqa: PTH207
+            group, _, option = file.removesuffix(".yaml").replace(os.sep, "/").partition("/")
             if group not in ("hydra", SWEEPS.name):
                 options.setdefault(group, set()).add(option)
     return {group: sorted(options[group]) for group in sorted(options)}

@@ -87,8 +87,8 @@ class Recorder:
         self.meters.check_envs()
         # Means are weighted by gradient steps, because updates differ in how many they take.
         counts = Counter[str]()
-        for totals, count in self.meters.counts().items():
-            counts.update(dict.fromkeys(totals.names, count))
+        for totals, steps in self.meters.counts().items():
+            counts.update(dict.fromkeys(totals.names, steps))
         for name, mean in self.meters.take_means().items():
             total, count = self.progress.sums.get(name, (0.0, 0))
             self.progress.sums[name] = [total + counts[name] * mean, count + counts[name]]

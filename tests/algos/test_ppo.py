@@ -6,6 +6,7 @@ import torch
 import runner
 from runner.extension import native
 from tests.building import assert_same_weights, holds_for
+from tests.marks import mostly_long
 from tests.storage.folders import records
 
 CONSTANT_REWARD = (
@@ -15,6 +16,10 @@ CONSTANT_REWARD = (
     "env.length=5",
     "algo.gamma=0.9",
 )
+
+
+# Learning in torch is slow, and other tests show that both backends reach the same weights.
+torch_is_long = pytest.mark.parametrize("backend", mostly_long(["fused", "torch"]))
 
 
 def first_value(result):
@@ -27,6 +32,7 @@ def test_a_truncated_episode_is_worth_what_an_endless_one_is(train, backend):
     assert first_value(result) == pytest.approx(10, abs=0.05)
 
 
+@torch_is_long
 def test_a_terminated_episode_is_worth_its_own_rewards(train, backend):
     result = train(*CONSTANT_REWARD, "total_steps=500000", f"backend={backend}")
     assert first_value(result) == pytest.approx(4.0951, abs=0.02)
@@ -95,6 +101,7 @@ MEMORY += ("algo.learning_rate=0.01", "policy.hidden_size=16")
 
 
 @pytest.mark.parametrize(("policy", "steps"), [("mingru", 300_000), ("lstm", 120_000)])
+@torch_is_long
 def test_a_recurrent_policy_solves_a_task_that_needs_memory(train, backend, policy, steps):
     words = (f"policy={policy}", "policy.num_layers=1", f"total_steps={steps}")
     assert train(*MEMORY, *words, f"backend={backend}").eval_return > 0.95
@@ -116,6 +123,7 @@ def test_an_mlp_stays_at_chance_on_a_task_that_needs_memory(train):
         (("env.actions=3", "env.pixels=6", "policy.activation=gelu"), 1),
     ],
 )
+@torch_is_long
 def test_each_kind_of_action_is_learnt_and_none_is_ever_illegal(train, backend, task, best):
     steps = 100_000 if "env.continuous=1" in task else 30_000
     words = ("algo.learning_rate=0.01", f"total_steps={steps}", f"backend={backend}")

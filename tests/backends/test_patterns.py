@@ -66,8 +66,8 @@ def test_an_edit_to_a_function_with_a_kernel_moves_its_step_to_torch(
     assert (steps_in_torch(summary), summary["backend"]) == ({step}, "mixed")
     (note,) = summary["notices"]
     assert re.fullmatch(
-        rf"the {step} step runs in torch, because \S+ does not make the calls that its kernel "
-        "stands for",
+        rf"the {step} step runs in torch, because \S+ differs from the torch code that its "
+        "kernel implements",
         note,
     )
     assert note in capsys.readouterr().err

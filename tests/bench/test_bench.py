@@ -129,6 +129,7 @@ def test_the_stopwatch_scores_at_each_growth_by_a_tenth_and_does_not_count_that_
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_race_shows_the_median_seed_and_survives_a_library_that_fails(
     tmp_path, capsys, monkeypatch
 ):
@@ -153,6 +154,7 @@ def test_a_race_shows_the_median_seed_and_survives_a_library_that_fails(
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_tracing_reports_each_runs_backend_and_seconds(bench, monkeypatch):
     for runs in ("suite.NETWORKS", "user_code_speed.CASES", "suite.OFF_POLICY"):
         monkeypatch.setattr(f"runner.bench.{runs}", {})

@@ -41,6 +41,7 @@ def test_the_leftmost_column_loses_to_tree_search():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_command_scores_an_agent(tmp_path, capsys):
     pytest.importorskip("pettingzoo", "1.28")
     words = ["total_steps=1", "env.workers=0", "algo.epochs=1", "eval.episodes=4"]

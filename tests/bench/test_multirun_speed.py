@@ -7,6 +7,7 @@ from runner.bench import multirun
 from runner.cli.main import main
 
 
+@pytest.mark.long
 def test_the_target_comes_from_the_jobs_own_seconds(bench, monkeypatch, tmp_path):
     work = []
 

@@ -43,6 +43,7 @@ def test_the_mean_return_counts_whole_episodes():
 
 
 @pytest.mark.parametrize(("scores", "reached"), [((1, 5, 600), 3), ((1, 600, 600), 0)])
+@pytest.mark.long
 def test_a_race_times_us_to_the_rivals_median_score(monkeypatch, scores, reached):
     clock = [0.0]
 

@@ -12,6 +12,7 @@ from runner.devices.transfer import CPU, Replica
 from runner.errors import DivergenceError, EnvError
 from tests.building import assert_same_weights, make_backend, make_envs, random_policy
 from tests.devices import any_device
+from tests.marks import mostly_long
 from tests.storage.folders import untimed
 
 # Enough updates for a warm-up, a capture and replays. The last minibatch is a shorter one.
@@ -201,11 +202,13 @@ using Env = Faulty;
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [
-        (1, "a reward is not finite"),
-        (2, "an observation is not finite"),
-        (3, "the action mask has no"),
-    ],
+    mostly_long(
+        [
+            (1, "a reward is not finite"),
+            (2, "an observation is not finite"),
+            (3, "the action mask has no"),
+        ]
+    ),
 )
 def test_a_users_env_runs_there_too_and_its_faults_are_named(
     train, gpu, tmp_path_factory, fault, message

@@ -25,6 +25,7 @@ from runner.replay import Goals, PrioritizedReplay
 from tests.algos.off_policy import make_algo
 from tests.building import assert_close, make_backend, make_envs, random_policy
 from tests.devices import any_device, simulated
+from tests.marks import mostly_long
 from tests.storage.folders import SMALL
 
 simulated.install()
@@ -103,7 +104,7 @@ def test_every_policy_and_action_gives_the_weights_of_the_cpu(train, actor, opti
     any_device.check_same_weights(train, "device=sim:0", f"inference_device={actor}", both=both)
 
 
-@pytest.mark.parametrize(("learner", "actor"), PAIRS)
+@pytest.mark.parametrize(("learner", "actor"), mostly_long(PAIRS))
 def test_a_run_resumes_on_another_device_and_back(train, learner, actor):
     gentle = ("algo.optimiser.epsilon=1e-4", "algo.learning_rate=3e-4", "algo.schedule=constant")
     words = (*SMALL, *gentle, "policy=lstm", "backend=torch")
@@ -199,17 +200,24 @@ def broken(_):
 
 @pytest.mark.parametrize(
     ("operation", "fault", "reason"),
-    [
-        (aten.mm.default, broken, "RuntimeError: the driver gave up"),
-        (aten.relu.default, broken, "RuntimeError: the driver gave up"),
-        (aten.addcdiv_.default, broken, "RuntimeError: the driver gave up"),
-        (
-            aten.tanh_backward.default,
-            lambda result: 0 * result,
-            "its results differ from the CPU's",
-        ),
-        (aten.mm.default, lambda result: torch.nan * result, "its results differ from the CPU's"),
-    ],
+    mostly_long(
+        [
+            (aten.mm.default, broken, "RuntimeError: the driver gave up"),
+            (aten.relu.default, broken, "RuntimeError: the driver gave up"),
+            (aten.addcdiv_.default, broken, "RuntimeError: the driver gave up"),
+            (
+                aten.tanh_backward.default,
+                lambda result: 0 * result,
+                "its results differ from the CPU's",
+            ),
+            (
+                aten.mm.default,
+                lambda result: torch.nan * result,
+                "its results differ from the CPU's",
+            ),
+        ],
+        2,
+    ),
 )
 def test_auto_moves_on_from_a_device_that_fails_and_says_why(
     train, as_the_gpu, operation, fault, reason
@@ -286,7 +294,7 @@ def test_a_copy_between_two_devices_is_checked(fault):
     assert (probe_copies(SIM, SIM) is None) == (fault is None)
 
 
-@pytest.mark.parametrize("winner", ["sim:0", "sim:0 with inference on cpu", "cpu"])
+@pytest.mark.parametrize("winner", mostly_long(["sim:0", "sim:0 with inference on cpu", "cpu"]))
 def test_fastest_takes_the_best_time_and_its_trials_leave_no_trace(train, monkeypatch, winner):
     from runner.training import fastest_device as fastest
 
@@ -314,6 +322,7 @@ def test_the_fused_backend_is_refused_on_another_device(train):
         train("backend=fused", "inference_device=sim:0")
 
 
+@pytest.mark.long
 def test_doctor_finds_a_fault_that_the_probe_misses(capsys, monkeypatch):
     monkeypatch.setattr("runner.bench.doctor_check._setups", lambda _: [(["device=sim:0"], True)])
     monkeypatch.setattr(
@@ -340,6 +349,7 @@ def test_doctor_checks_every_pair():
 
 
 @pytest.mark.parametrize("options", any_device.OFF_POLICY, ids=lambda options: options[0])
+@pytest.mark.long
 def test_off_policy_weights_are_those_of_the_cpu(train, options):
     any_device.check_same_off_policy_weights(train, options, "device=sim:0")
 

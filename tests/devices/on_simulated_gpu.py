@@ -19,6 +19,7 @@ from tests.devices import any_device, simulated
 from tests.devices.gpu_checks import *  # noqa: F403
 from tests.devices.gpu_checks import PPO_RUN, assert_as_on_the_cpu
 from tests.devices.host_gpu import HostGpu
+from tests.marks import mostly_long
 
 simulated.install()
 SIM = torch.device("sim:0")
@@ -87,11 +88,17 @@ def test_an_off_policy_round_needs_no_host_and_each_update_is_one_replay(gpu, na
 
 @pytest.mark.parametrize(
     ("unit", "edit", "reason"),
-    [
-        ("functions", ("advantage + values[at]", "advantage"), "gae in Python differs"),
-        ("functions", ("step + u64(time)", "step + 0 * u64(time)"), "drawing on the CPU differs"),
-        ("envs", ("first_index + u32(row)", "first_index"), "the env probe on the CPU differs"),
-    ],
+    mostly_long(
+        [
+            ("functions", ("advantage + values[at]", "advantage"), "gae in Python differs"),
+            (
+                "functions",
+                ("step + u64(time)", "step + 0 * u64(time)"),
+                "drawing on the CPU differs",
+            ),
+            ("envs", ("first_index + u32(row)", "first_index"), "the env probe on the CPU differs"),
+        ]
+    ),
 )
 def test_a_wrong_kernel_is_caught_and_the_run_finishes_in_torch(train, become, unit, edit, reason):
     gpu = become(HostGpu(SIM, {unit: edit}))

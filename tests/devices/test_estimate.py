@@ -13,6 +13,7 @@ from runner.notices import ignore_note
 from runner.policies.check_network import check_network
 from runner.training import hardware_options
 from runner.training.preflight import make_plan
+from tests.marks import mostly_long
 
 LARGE_CNN = "env=minatar_breakout policy=cnn policy.convolutions=[[128,3,1],[128,3,1]]"
 
@@ -26,7 +27,7 @@ def chosen(monkeypatch, words, gpus=(), cores=2, fast=None):
     return make_plan(config_of(*words.split()), ignore_note).options[0]
 
 
-@pytest.mark.parametrize("gpu", ["cuda:0", "mps"])
+@pytest.mark.parametrize("gpu", mostly_long(["cuda:0", "mps"]))
 @pytest.mark.parametrize("cores", [1, 8])
 def test_small_runs_stay_on_the_cpu_and_a_large_cnn_goes_to_the_gpu(monkeypatch, gpu, cores):
     for words in ("env=breakout", "env=cartpole algo=dqn", "env=gym env.id=CartPole-v1"):

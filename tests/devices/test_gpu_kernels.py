@@ -30,6 +30,7 @@ from runner.notices import ignore_note
 from runner.replay import gpu_kernels as replay
 from tests.building import make_envs, random_policy
 from tests.devices.host_gpu import HostGpu
+from tests.marks import mostly_long
 
 ATTENTION = torch.ops.aten._scaled_dot_product_flash_attention
 ARCHITECTURES = ("sm_80", "sm_90")
@@ -53,7 +54,9 @@ def test_every_file_of_kernels_is_among_those_tested():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "architecture"),
-    [*product(OTHERS, ARCHITECTURES), *zip(native.env_names(), cycle(ARCHITECTURES))],
+    mostly_long(
+        [*product(OTHERS, ARCHITECTURES), *zip(native.env_names(), cycle(ARCHITECTURES))], 8
+    ),
 )
 def test_nvrtc_compiles_it_with_the_parameters_that_launches_pack(has_nvrtc, name, architecture):
     unit = unit_named(name)

@@ -13,6 +13,7 @@ import runner
 from runner.errors import InputError
 from runner.extension import native
 from tests.building import assert_same_weights
+from tests.marks import mostly_long
 from tests.processes import PYTHONPATH, has_records, limit_files, started
 from tests.storage import folders
 
@@ -202,7 +203,7 @@ def test_a_taken_folder_ends_every_rank_and_uneven_shares_are_announced(tmp_path
     assert (tmp_path / "config.yaml").read_text() == "mine"
 
 
-@pytest.mark.parametrize("end", [psutil.Process.kill, psutil.Process.suspend])
+@pytest.mark.parametrize("end", mostly_long([psutil.Process.kill, psutil.Process.suspend]))
 def test_a_rank_that_dies_or_hangs_ends_the_other_with_a_message(tmp_path, end):
     # Only a fork starts quickly enough for a short timeout.
     words = (*PLAIN, *ENDLESS, f"rank_timeout={4 if sys.platform == 'linux' else 20}")

@@ -20,6 +20,7 @@ from runner.envs.classes import config as classes
 from runner.errors import EnvError, InputError
 from tests.envs import class_envs
 from tests.envs.class_envs import Coins, Herd
+from tests.marks import mostly_long
 
 SMALL = ("env.num_envs=64", "total_steps=8192", "eval.episodes=16")
 
@@ -44,7 +45,7 @@ def played(cls, steps, **keywords):
     return seen, envs.take_metrics()
 
 
-@pytest.mark.parametrize("cls", [Coins, Herd])
+@pytest.mark.parametrize("cls", mostly_long([Coins, Herd]))
 def test_the_compiled_class_plays_the_same_games_as_the_uncompiled(cls):
     (fast, metrics), (plain, plain_metrics) = (played(cls, 40, compile=c) for c in (True, False))
     assert metrics == plain_metrics

@@ -8,6 +8,7 @@ import safetensors.numpy
 import runner
 from runner.errors import InputError
 from runner.self_play.league import League
+from tests.marks import mostly_long
 from tests.self_play.games import Nim
 from tests.storage.folders import records, stopped
 from tests.training.test_load_checkpoint import assert_same_run
@@ -26,7 +27,7 @@ def last_checkpoint(result):
     return max((result.run_dir / "checkpoints").glob("step_*"))
 
 
-@pytest.mark.parametrize("algo", ["ppo", "pqn"])
+@pytest.mark.parametrize("algo", mostly_long(["ppo", "pqn"]))
 def test_self_play_finds_the_winning_strategy_of_nim(train, algo):
     words = "self_play=true", f"algo={algo}", "total_steps=200_000", "env.num_envs=64"
     result = train(*words, "policy.hidden_size=32", "eval.greedy=true", env=Nim)
@@ -43,7 +44,7 @@ def test_self_play_finds_the_winning_strategy_of_nim(train, algo):
     assert result.summary["backend_by_step"]["opponents"] == "fused"
 
 
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize("name", mostly_long(GAMES))
 def test_self_play_has_the_same_weights_on_more_threads_and_after_a_resume(train, name):
     whole = train(*GAMES[name])
     assert (

@@ -42,6 +42,7 @@ def test_an_easy_stage_neither_stops_the_run_nor_gives_its_best_policy(train):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+@pytest.mark.long
 def test_a_run_that_is_killed_between_two_stages_resumes_to_the_same_weights(train, tmp_path):
     words = (*LOCK, STAGES, "checkpoint.interval=1", "log.interval=1", "total_steps=80_000")
     whole = train(*words, env=Lock)
