@@ -14,7 +14,7 @@ from runner.analysis.comparison_section import comparison_section
 from runner.analysis.curves import Records, curve
 from runner.analysis.findings import Findings, SweepReport
 from runner.analysis.markup import Html, figure, joined, table, tag
-from runner.analysis.runs import Run, differing, text
+from runner.analysis.runs import differing, text
 from runner.analysis.sweeps import MIN_TRIALS_FOR_IMPORTANCE, Sweep, Trial
 from runner.search.objective import describe, pareto_front
 
@@ -49,7 +49,7 @@ def _page(findings: Findings) -> str:
         *(tag("p", note, kind="note") for note in findings.notes),
         *map(_sweep, findings.sweeps),
         *map(_comparison, findings.comparisons),
-        _runs(findings.runs) if findings.runs else "",
+        _runs(findings) if findings.runs else "",
     ]
     return "<!doctype html>\n" + tag(
         "html",
@@ -152,9 +152,12 @@ def _env(comparison: Comparison, env: str) -> Html:
     )
 
 
-def _runs(runs: Sequence[Run]) -> Html:
+def _runs(findings: Findings) -> Html:
+    runs, sign = findings.runs, max(comparison.sign for comparison in findings.comparisons)
     keys = differing(runs)
-    ranked = sorted(runs, key=lambda r: (r.settings["env"], r.score is None, -(r.score or 0)))
+    ranked = sorted(
+        runs, key=lambda r: (r.settings["env"], r.score is None, -sign * (r.score or 0))
+    )
     rows = [
         [r.name, r.outcome, r.score, r.steps, r.seconds, *map(r.settings.get, keys), r.note]
         for r in ranked

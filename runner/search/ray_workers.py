@@ -13,9 +13,7 @@ from urllib.parse import urlsplit
 
 from runner.config.schema import check_run
 from runner.config.trees import Tree, with_values
-from runner.devices.estimate import Work
 from runner.devices.placement import kind
-from runner.envs.native import EnvConfig
 from runner.errors import InputError
 from runner.launch.workers import Death, settle_in
 from runner.notices import counted, ignore_note
@@ -65,17 +63,7 @@ def _suits_gpu(tree: Tree, threads: int) -> bool:
         plan = make_plan(config, ignore_note)
     except InputError:  # the run may still work on the cluster, which may have more memory
         return True
-    if not plan.cost.operations_per_step:
-        return True
-    work = Work(
-        plan.cost.operations_per_step,
-        plan.cost.gradient_steps_per_step,
-        plan.num_envs * config.learners,
-        config.total_steps,
-        native_envs=isinstance(config.env, EnvConfig),
-        fused=config.backend != "torch",
-    )
-    return work.suits_gpu("cuda", threads, plan.options[0].instruction_set)
+    return plan.work.suits_gpu("cuda", threads, plan.options[0].instruction_set)
 
 
 class RayWorkers:

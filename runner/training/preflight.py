@@ -29,6 +29,7 @@ class Plan:
     num_envs: int  # this rank's share
     options: tuple[Hardware, ...]  # one, unless device=fastest
     cost: Cost
+    work: Work  # what device=auto chooses by
     spaces: Spaces  # the env's, with the algorithm's readout
     opponents: dict[str, Policy | None]  # the fixed ones, by name; None moves at random
     match: Match | None  # of the evaluations
@@ -98,13 +99,13 @@ def make_plan(
     if config.self_play:
         cost = replace(cost, memory=cost.memory + 4 * size.weights * config.opponents.pool_size)
 
-    options = hardware_options(config, notice, _work(config, share, cost), ranks, keep_device)
+    work = _work(config, share, cost)
+    options = hardware_options(config, notice, work, ranks, keep_device)
     learner, actor = options[0].learner, options[0].actor
     # A second device or an overlapping actor means a second rollout.
     copies = 1 if actor.on_host and learner.on_host and not config.overlap else 2
     require_memory(ranks.local_count * (copies * cost.memory + config.env.memory(own)), _SIZE_KEYS)
     if (free := learner.free_memory()) is not None:
         require_memory(cost.memory, _SIZE_KEYS, free, f"memory on {learner.device}")
-    return Plan(
-        config, ranks, own, options, cost, spaces, fixed_opponents(config), evaluation_match(config)
-    )
+    opponents, match = fixed_opponents(config), evaluation_match(config)
+    return Plan(config, ranks, own, options, cost, work, spaces, opponents, match)

@@ -27,6 +27,16 @@ def test_seeds_are_grouped_within_an_env_and_the_best_group_comes_first(tmp_path
     assert 1 <= groups[1]["interval"][0] < 3 < groups[1]["interval"][1] <= 100
 
 
+@pytest.mark.parametrize(
+    ("better", "order"), [("higher", ["big", "few"]), ("lower", ["few", "big"])]
+)
+def test_the_table_of_runs_starts_with_the_best(tmp_path, report, better, order):
+    write_run(tmp_path / "all/big", 9, seed=1)
+    write_run(tmp_path / "all/few", 2, seed=2)
+    texts = Parsed(report("html", "all", "--better", better)).texts
+    assert [text[-3:] for text in texts if text[-3:] in order][-2:] == order
+
+
 def test_values_that_round_alike_still_get_labels_of_their_own(tmp_path, report):
     write_run(tmp_path / "all/a", 2, gamma=0.99991)
     write_run(tmp_path / "all/b", 1, gamma=0.99992)
