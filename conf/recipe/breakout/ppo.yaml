@@ -1,6 +1,6 @@
 # @package _global_
 # This recipe was tuned on seeds above 2000. docs/performance.md gives its score on other seeds.
-total_steps: 600_000
+total_steps: 540_000
 
 env:
   num_envs: 128
