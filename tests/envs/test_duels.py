@@ -12,7 +12,7 @@ import runner
 )
 def test_a_board_game_has_pettingzoos_observations_masks_turns_and_rewards(name, original):
     pytest.importorskip("pygame")
-    theirs = pytest.importorskip("pettingzoo").make("aec", original)
+    theirs = pytest.importorskip("pettingzoo", "1.28").make("aec", original)
     ours, random, results = runner.make_vec(name), np.random.default_rng(0), set()
     observations, info = ours.reset()
     for _ in range(60):

@@ -100,6 +100,7 @@ def test_episodes_of_three_steps_are_logged_as_three(train, name):
         words += ("env.num_envs=1", "total_steps=1")
         pytest.importorskip("pygame")
         pytest.importorskip("scipy")
+        pytest.importorskip("pettingzoo", "1.28")  # for its registry
     elif name == "native":
         words = ("env.length=3", "total_steps=1")
     else:

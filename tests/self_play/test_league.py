@@ -146,6 +146,7 @@ def test_an_opponent_from_another_game_is_refused(train):
 @pytest.mark.slow
 def test_pettingzoos_tic_tac_toe_trains_alike_with_and_without_workers(train):
     pytest.importorskip("pygame")
+    pytest.importorskip("pettingzoo", "1.28")  # for its registry
     words = "env=pettingzoo", "env.id=classic/tictactoe-v3", "self_play=true", "env.num_envs=6"
     results = [
         train(*words, "total_steps=300", "eval.episodes=6", f"env.workers={n}") for n in (0, 2)
