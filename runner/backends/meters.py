@@ -55,8 +55,8 @@ class Meters:
     def counts(self) -> dict[Totals, int]:
         return {totals: totals.count for totals in self._totals}
 
-    def take_means(self) -> dict[str, float]:
-        """Returns the means since the last call."""
+    def take_sums(self) -> dict[str, tuple[float, int]]:
+        """Returns each metric's sum and count since the last call."""
         sums, counts = dict[str, float](), Counter[str]()
         for totals in self._totals:
             if totals.count:
@@ -65,7 +65,10 @@ class Meters:
                     counts[name] += totals.count
                 totals.sums.zero_()
                 totals.count = 0
-        return {name: total / counts[name] for name, total in sums.items()}
+        return {name: (total, counts[name]) for name, total in sums.items()}
+
+    def take_means(self) -> dict[str, float]:
+        return {name: total / count for name, (total, count) in self.take_sums().items()}
 
     def take_episodes(self) -> dict[str, float]:
         """Returns the episode totals since the last call."""

@@ -1,7 +1,6 @@
 """Turns the meters of all ranks into the records of metrics.jsonl, and detects divergence."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass, field
 
 from runner.envs.totals import means
@@ -86,12 +85,9 @@ class Recorder:
     def _read_meters(self) -> None:
         self.meters.check_envs()
         # Means are weighted by gradient steps, because updates differ in how many they take.
-        counts = Counter[str]()
-        for totals, steps in self.meters.counts().items():
-            counts.update(dict.fromkeys(totals.names, steps))
-        for name, mean in self.meters.take_means().items():
+        for name, (added, steps) in self.meters.take_sums().items():
             total, count = self.progress.sums.get(name, (0.0, 0))
-            self.progress.sums[name] = [total + counts[name] * mean, count + counts[name]]
+            self.progress.sums[name] = [total + added, count + steps]
 
     def _raise_on_any_rank(self, own_problem: str | None) -> None:
         problems = self.group.gather(own_problem)
